@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(gpumemtrace VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "gpumemtrace runs on x86-64 Linux only")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_options(-Wall -Wextra)
+include_directories("${PROJECT_SOURCE_DIR}")
+
+# The build folder is laid out like an installation, so that the parts find each other in both.
+set(PRIVATE_LIB_DIR lib/gpumemtrace)
+
+find_package(Threads REQUIRED)
+include(cmake/CudaHeaders.cmake)
+
+add_subdirectory(simulator)
