@@ -1,0 +1,15 @@
+add_stand_in(sim_driver libcuda.so.1 driver SOURCES
+  address_space.cpp context.cpp copy.cpp device.cpp entry_points.cpp kernel.cpp memory.cpp pool.cpp
+  stream.cpp virtual_memory.cpp)
+target_link_libraries(sim_driver PRIVATE sim_machine)
+
+find_api_names(names PREFIX "cu[A-Z]" HEADERS cuda.h cudaProfiler.h)
+add_stubs(sim_driver TABLE
+  NAMES ${names} cuGetProcAddress cuStreamGetCaptureInfo_v2 cuStreamGetCaptureInfo_v3 cuEventElapsedTime_v2
+        cuCtxGetDevice_v2 cuCtxSynchronize_v2
+  ERROR 801 # CUDA_ERROR_NOT_SUPPORTED
+  SUCCEED "^cu(Func|Kernel)Set" "^cu(Module|Library)Unload" "^cuLaunch(Cooperative)?Kernel" "^cuTensorMap"
+          "^cuCtxSet(Limit|CacheConfig|Flags)" "^cuCtx(En|Dis)ablePeerAccess" "^cuDevicePrimaryCtxSetFlags"
+          "^cuProfiler" "^cuMem(Advise|PrefetchAsync|SetAccess|PoolSetAccess)"
+          "^cuStream(Query|WriteValue|WaitValue)" "^cuEvent(Query|Synchronize)"
+          "^cuGraph(Launch|Upload|Destroy$|ExecDestroy|DebugDotPrint)")

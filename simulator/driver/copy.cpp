@@ -1,0 +1,41 @@
+// Copies and fills. Short ones are real and immediate; long ones are skipped to spare host memory.
+#include <algorithm>
+#include <cstring>
+
+#include "simulator/driver/driver.h"
+
+using namespace simulator;
+
+namespace {
+
+void* pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
+
+CUresult copy(void* to, const void* from, size_t size) {
+  if (size && size <= settings().copy_limit) memmove(to, from, size);
+  return CUDA_SUCCESS;
+}
+
+template <class T>
+CUresult fill(CUdeviceptr to, T value, size_t count) {
+  if (count <= settings().copy_limit / sizeof(T)) std::fill_n(static_cast<T*>(pointer(to)), count, value);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
+  return copy(pointer(to), pointer(from), size);
+}
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t size) { return cuMemcpy(to, from, size); }
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t size) { return copy(pointer(to), from, size); }
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) { return copy(to, pointer(from), size); }
+CUresult cuMemsetD8(CUdeviceptr to, unsigned char value, size_t count) { return fill(to, value, count); }
+CUresult cuMemsetD32(CUdeviceptr to, unsigned value, size_t count) { return fill(to, value, count); }
+
+// The asynchronous forms only add a trailing stream argument.
+ALIAS(cuMemcpyAsync, cuMemcpy);
+ALIAS(cuMemcpyDtoDAsync_v2, cuMemcpyDtoD_v2);
+ALIAS(cuMemcpyHtoDAsync_v2, cuMemcpyHtoD_v2);
+ALIAS(cuMemcpyDtoHAsync_v2, cuMemcpyDtoH_v2);
+ALIAS(cuMemsetD8Async, cuMemsetD8_v2);
+ALIAS(cuMemsetD32Async, cuMemsetD32_v2);

@@ -1,0 +1,141 @@
+// Streams, events and graph capture. All work is complete when it is submitted, so what remains is
+// which streams are being captured: PyTorch's allocator chooses a graph's private pool by that.
+#include <chrono>
+#include <set>
+#include <utility>
+
+#include "simulator/driver/driver.h"
+
+using namespace simulator;
+
+struct CUstream_st {
+  unsigned flags;
+  int priority;
+  uint64_t capture;  // the last capture that it joined
+};
+
+struct CUevent_st {
+  std::chrono::steady_clock::time_point time;
+  uint64_t capture;  // the capture that it was recorded in
+};
+
+namespace {
+
+uint64_t last_capture;
+std::set<uint64_t>& open_captures() { return immortal<std::set<uint64_t>>(); }
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+// Handles 0, 1 and 2 name the built-in streams.
+CUstream_st& state(CUstream stream) {
+  static CUstream_st built_in[3];
+  const auto number = reinterpret_cast<uintptr_t>(stream);
+  return number < 3 ? built_in[number] : *stream;
+}
+
+uint64_t capture_of(CUstream stream) {
+  Lock lock;
+  return open_captures().count(state(stream).capture) ? state(stream).capture : 0;
+}
+
+CUgraph graph_of(uint64_t capture) { return reinterpret_cast<CUgraph>(capture * 16); }
+
+}  // namespace
+
+CUresult cuStreamCreateWithPriority(CUstream* out, unsigned flags, int priority) {
+  return answer(out, new CUstream_st{flags, priority, 0});
+}
+
+CUresult cuStreamCreate(CUstream* out, unsigned flags) { return cuStreamCreateWithPriority(out, flags, 0); }
+CUresult cuStreamGetFlags(CUstream stream, unsigned* out) { return answer(out, state(stream).flags); }
+CUresult cuStreamGetPriority(CUstream stream, int* out) { return answer(out, state(stream).priority); }
+CUresult cuStreamSynchronize(CUstream stream) { return cuCtxSynchronize(); }
+
+CUresult cuStreamDestroy(CUstream stream) {
+  if (&state(stream) != stream) return CUDA_ERROR_INVALID_HANDLE;
+  delete stream;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
+  if (!capture_of(stream)) function(argument);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* argument, unsigned flags) {
+  callback(stream, CUDA_SUCCESS, argument);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* out, unsigned flags) { return answer(out, new CUevent_st{}); }
+
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  Lock lock;
+  return answer(event, CUevent_st{std::chrono::steady_clock::now(), capture_of(stream)});
+}
+ALIAS(cuEventRecordWithFlags, cuEventRecord);
+
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* out, CUevent start, CUevent end) {
+  return answer(out, std::chrono::duration<float, std::milli>(end->time - start->time).count());
+}
+ALIAS(cuEventElapsedTime_v2, cuEventElapsedTime);
+
+// Waiting for a captured event draws the stream into that capture.
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  Lock lock;
+  if (open_captures().count(event->capture)) state(stream).capture = event->capture;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  Lock lock;
+  if (capture_of(stream)) return CUDA_ERROR_ILLEGAL_STATE;
+  open_captures().insert(state(stream).capture = ++last_capture);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* out) {
+  Lock lock;
+  const uint64_t capture = state(stream).capture;
+  return open_captures().erase(capture) ? answer(out, graph_of(capture)) : CUDA_ERROR_ILLEGAL_STATE;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* out) {
+  return answer(out, capture_of(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+extern "C" CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                              CUgraph* graph, const CUgraphNode** nodes,
+                                              const CUgraphEdgeData** edges, size_t* count) {
+  give(id, capture_of(stream));
+  give(graph, graph_of(capture_of(stream)));
+  give(nodes, nullptr);
+  give(edges, nullptr);
+  give(count, 0);
+  return cuStreamIsCapturing(stream, status);
+}
+
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                              CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
+  return cuStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, nullptr, count);
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* out, CUgraph graph, unsigned long long flags) {
+  return answer_handle(out);
+}
+
+// One node, because PyTorch warns about an empty graph.
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  if (nodes && *count) give_handle(nodes);
+  return answer(count, 1);
+}

@@ -1,0 +1,1 @@
+add_stand_in(sim_machine libgpumemtrace_machine.so driver SOURCES ledger.cpp settings.cpp)

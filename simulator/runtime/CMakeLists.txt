@@ -1,0 +1,21 @@
+# Compiler-generated code calls these, and no public header declares them.
+set(registration_names
+  __cudaRegisterFatBinaryEnd __cudaUnregisterFatBinary __cudaRegisterVar __cudaRegisterManagedVar
+  __cudaRegisterHostVar __cudaRegisterUnifiedTable __cudaInitModule)
+
+foreach(major IN LISTS cuda_majors)
+  set(target sim_runtime${major})
+  add_stand_in(${target} libcudart.so.${major} preload VERSIONED SOURCES
+    device.cpp kernel.cpp memory.cpp properties.cpp stream.cpp)
+  target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
+
+  find_api_names(names PREFIX "_*cuda[A-Z]" HEADERS cuda_runtime_api.h LIBRARY libcudart.so.${major})
+  add_stubs(${target}
+    NAMES ${names} ${registration_names} cudaProfilerStart cudaProfilerStop
+    ERROR 801 # cudaErrorNotSupported
+    SUCCEED "^__cuda(Register|Unregister|InitModule)" "^cudaFuncSet" "^cudaProfiler" "^cudaSetDeviceFlags"
+            "^cudaDevice(SetLimit|SetCacheConfig|SetSharedMemConfig|GraphMemTrim)"
+            "^cudaDevice(En|Dis)ablePeerAccess" "^cudaMem(Advise|PrefetchAsync|PoolSetAccess|cpyToSymbol)"
+            "^cudaStream(Query|SetAttribute|AttachMemAsync)" "^cudaEvent(Query|Synchronize)"
+            "^cudaGraph(Launch|Upload|Destroy$|ExecDestroy|DebugDotPrint)")
+endforeach()
