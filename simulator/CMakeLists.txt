@@ -2,16 +2,34 @@
 include(StandIn.cmake)
 include(stubs/Stubs.cmake)
 
+file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" cuda_version REGEX "^#define CUDA_VERSION ")
+string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+if(cuda_version LESS 12050)
+  message(STATUS "Simulator: skipped, because it needs the headers of CUDA 12.5 or later")
+  return()
+endif()
+
 # In a toolkit everything is under one root. NVIDIA's PyPI packages keep cuDNN and NCCL beside it.
 set(cuda_root "${CUDA_INCLUDE_DIR}/..")
 set(nvidia_include_dirs ${CUDA_INCLUDE_DIRS} "${cuda_root}/../cudnn/include" "${cuda_root}/../nccl/include")
-set(nvidia_library_dirs "${cuda_root}/lib64" "${cuda_root}/lib" "${cuda_root}/../cudnn/lib" "${cuda_root}/../nccl/lib")
+set(nvidia_library_dirs
+  "${cuda_root}/lib64" "${cuda_root}/lib" "${cuda_root}/../cudnn/lib" "${cuda_root}/../nccl/lib")
 
+# Both are built and both are preloaded. A job's symbols carry the SONAME that they were linked against,
+# so each job binds to its own.
 set(cuda_majors 12 13)
-
-add_compile_options(-Wno-unused-parameter)
 
 add_subdirectory(machine)
 add_subdirectory(driver)
 add_subdirectory(runtime)
+add_subdirectory(nvml)
+add_subdirectory(cupti)
 add_subdirectory(libraries)
+
+get_property(skipped GLOBAL PROPERTY SKIPPED_STAND_INS)
+if(skipped)
+  list(REMOVE_DUPLICATES skipped)
+  list(JOIN skipped ", " skipped)
+  message(STATUS "Simulator: skipped ${skipped} for lack of their headers; "
+                 "to run PyTorch, set CUDA_ROOT to the nvidia/cu13 folder installed beside it")
+endif()

@@ -1,12 +1,15 @@
-add_stand_in(sim_driver libcuda.so.1 driver SOURCES
-  address_space.cpp context.cpp copy.cpp device.cpp entry_points.cpp kernel.cpp memory.cpp pool.cpp
-  stream.cpp virtual_memory.cpp)
+add_stand_in(sim_driver libcuda.so.1 driver EXPORTS "cu*" SOURCES
+  address_space.cpp context.cpp copy.cpp device.cpp entry_points.cpp errors.cpp export_tables.cpp kernel.cpp
+  memory.cpp pool.cpp regions.cpp stream.cpp virtual_memory.cpp visible_devices.cpp)
 target_link_libraries(sim_driver PRIVATE sim_machine)
 
-find_api_names(names PREFIX "cu[A-Z]" HEADERS cuda.h cudaProfiler.h)
-add_stubs(sim_driver TABLE
-  NAMES ${names} cuGetProcAddress cuStreamGetCaptureInfo_v2 cuStreamGetCaptureInfo_v3 cuEventElapsedTime_v2
-        cuCtxGetDevice_v2 cuCtxSynchronize_v2
+find_api_names(names PREFIX "cu[A-Z]" HEADERS cuda.h)
+# Those that some versions of cuda.h do not declare by name.
+list(APPEND names
+  cuCtxCreate_v2 cuCtxCreate_v3 cuCtxGetDevice_v2 cuCtxSynchronize_v2 cuEventElapsedTime_v2
+  cuGraphInstantiateWithFlags cuProfilerStart cuProfilerStop cuStreamGetCaptureInfo_v2 cuStreamGetCaptureInfo_v3)
+
+add_stubs(sim_driver TABLE NAMES ${names}
   ERROR 801 # CUDA_ERROR_NOT_SUPPORTED
   SUCCEED "^cu(Func|Kernel)Set" "^cu(Module|Library)Unload" "^cuLaunch(Cooperative)?Kernel" "^cuTensorMap"
           "^cuCtxSet(Limit|CacheConfig|Flags)" "^cuCtx(En|Dis)ablePeerAccess" "^cuDevicePrimaryCtxSetFlags"

@@ -1,65 +1,77 @@
-// The address space behind all allocations: one reservation, handed out lowest address first.
+// One reservation, handed out lowest address first.
 //
-// The order matters. PyTorch's allocator picks the lowest of equally good free blocks, so leaving
-// placement to mmap, which works downwards, changes which segments get emptied and released.
+// The order matters. PyTorch's allocator picks the lowest of equally good free blocks, so leaving placement
+// to mmap, which works downwards, changes which segments get emptied and released.
+#include "simulator/driver/address_space.h"
+
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <map>
 
-#include "simulator/driver/driver.h"
+#include "simulator/common/sizes.h"
+#include "simulator/driver/lock.h"
 
-using namespace simulator;
-
+namespace simulator {
 namespace {
 
-constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+constexpr int kMapAnywhere = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+constexpr int kMapInPlace = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+
+// A quarter of the address space: expandable segments reserve more than a whole device for each stream.
+constexpr size_t kLargestArena = 32 * kTiB;
 
 struct Arena {
   std::map<CUdeviceptr, CUdeviceptr> gaps;  // start to end
 
   Arena() {
-    for (size_t size = size_t{32} << 40; size >= kPage && gaps.empty(); size /= 2) {
-      void* mapping = mmap(nullptr, size, PROT_NONE, kFlags, -1, 0);
+    for (size_t size = kLargestArena; size >= kDevicePage && gaps.empty(); size /= 2) {
+      void* mapping = mmap(nullptr, size, PROT_NONE, kMapAnywhere, -1, 0);
       const auto start = reinterpret_cast<CUdeviceptr>(mapping);
-      if (mapping != MAP_FAILED) gaps[round_up(start, kPage)] = start + size;
+      if (mapping != MAP_FAILED) gaps[round_up(start, kDevicePage)] = start + size;
     }
   }
 };
 
 }  // namespace
 
-bool simulator::reset_pages(CUdeviceptr base, size_t size, bool accessible) {
+bool reset_pages(CUdeviceptr base, size_t size, Access access) {
   void* address = reinterpret_cast<void*>(base);
-  const int protection = accessible ? PROT_READ | PROT_WRITE : PROT_NONE;
-  if (mmap(address, size, protection, kFlags | MAP_FIXED, -1, 0) == MAP_FAILED) return false;
-  if (accessible) madvise(address, size, MADV_NOHUGEPAGE);  // or one written byte could cost 2 MiB
+  const int protection = access == Access::kReadWrite ? PROT_READ | PROT_WRITE : PROT_NONE;
+  if (mmap(address, size, protection, kMapInPlace, -1, 0) == MAP_FAILED) return false;
+  // With transparent huge pages, one written byte would cost 2 MiB of host memory.
+  if (access == Access::kReadWrite) madvise(address, size, MADV_NOHUGEPAGE);
   return true;
 }
 
-CUdeviceptr simulator::take_addresses(size_t size, size_t alignment, bool accessible) {
-  if (size == 0 || size > SIZE_MAX / 2) return 0;
+CUdeviceptr take_addresses(size_t size, size_t alignment, Access access) {
+  if (size == 0 || size > kLargestArena || alignment > kLargestArena) return 0;
   size = round_up(size, kHostPage);
-  Lock lock;
+  const DriverLock lock;
   auto& gaps = immortal<Arena>().gaps;
-  for (const auto [start, end] : gaps) {
-    const CUdeviceptr base = round_up(start, alignment);
-    if (base + size > end) continue;
-    if (accessible && !reset_pages(base, size, true)) return 0;
-    gaps.erase(start);
-    if (start < base) gaps[start] = base;
-    if (base + size < end) gaps[base + size] = end;
-    return base;
-  }
-  return 0;
+  const auto gap = std::find_if(gaps.begin(), gaps.end(), [&](const auto& candidate) {
+    return round_up(candidate.first, alignment) + size <= candidate.second;
+  });
+  if (gap == gaps.end()) return 0;
+
+  const auto [start, end] = *gap;
+  const CUdeviceptr base = round_up(start, alignment);
+  if (access != Access::kNone && !reset_pages(base, size, access)) return 0;
+  gaps.erase(gap);
+  if (start < base) gaps[start] = base;
+  if (base + size < end) gaps[base + size] = end;
+  return base;
 }
 
-void simulator::return_addresses(CUdeviceptr base, size_t size) {
-  Lock lock;
-  reset_pages(base, size, false);
+void return_addresses(CUdeviceptr base, size_t size) {
+  const DriverLock lock;
+  reset_pages(base, size, Access::kNone);
   auto& gaps = immortal<Arena>().gaps;
   CUdeviceptr end = base + round_up(size, kHostPage);
-  if (auto following = gaps.extract(end)) end = following.mapped();
+  if (const auto following = gaps.extract(end)) end = following.mapped();
   const auto next = gaps.lower_bound(base);
   if (next != gaps.begin() && std::prev(next)->second == base) base = std::prev(next)->first;
   gaps[base] = end;
 }
+
+}  // namespace simulator

@@ -1,8 +1,11 @@
 // Copies and fills. Short ones are real and immediate; long ones are skipped to spare host memory.
+#include <cuda.h>
+
 #include <algorithm>
 #include <cstring>
 
-#include "simulator/driver/driver.h"
+#include "simulator/common/api.h"
+#include "simulator/machine/settings.h"
 
 using namespace simulator;
 

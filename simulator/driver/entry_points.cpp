@@ -1,96 +1,92 @@
-// cuGetProcAddress, and the names of errors.
-#include <cstring>
-#include <string>
+// cuGetProcAddress: from a function's base name, to the form of it that was in force at a version of CUDA.
+#include <cuda.h>
 
-#include "simulator/driver/driver.h"
+#include <string>
+#include <string_view>
+
+#include "simulator/common/api.h"
+#include "simulator/machine/identity.h"
 #include "simulator/stubs/stub.h"
 
 using namespace simulator;
 
+// The generated table, and the linker's bounds for the section of unimplemented functions.
 extern "C" const EntryPoint simulator_entry_points[];
 extern "C" const char __start_simulator_missing[], __stop_simulator_missing[];
 
 namespace {
 
-// A table rather than dlsym, which a profiler may have replaced.
-void* find_exact(const std::string& name) {
+struct Revision {
+  std::string_view symbol;
+  int since;
+};
+
+// The revisions that changed the signature of a function that is implemented here.
+constexpr Revision kRevisions[] = {
+    {"cuCtxCreate_v3", 11040},
+    {"cuCtxCreate_v4", 12050},
+    {"cuCtxGetDevice_v2", 13000},
+    {"cuCtxSynchronize_v2", 13000},
+    {"cuGetProcAddress_v2", 12000},
+    {"cuStreamGetCaptureInfo_v2", 11030},
+    {"cuStreamGetCaptureInfo_v3", 12030},
+};
+
+bool exists_at(std::string_view symbol, int cuda_version) {
+  for (const Revision& revision : kRevisions) {
+    if (revision.symbol == symbol) return cuda_version >= revision.since;
+  }
+  return true;
+}
+
+// A table rather than dlsym, which a profiler may have replaced: it would then wrap a function twice.
+void* address_of(std::string_view symbol) {
   for (const EntryPoint* entry = simulator_entry_points; entry->name; ++entry) {
-    if (name == entry->name) return entry->address;
+    if (symbol == entry->name) return entry->address;
   }
   return nullptr;
 }
 
-// Callers ask for "cuMemAlloc" and mean cuMemAlloc_v2: take the newest revision that is implemented.
-void* find_function(const std::string& name, int cuda_version) {
-  if (name == "cuGetProcAddress" && cuda_version < 12000) return find_exact(name);
-  if (name == "cuStreamGetCaptureInfo" && cuda_version < 12030) return find_exact(name + "_v2");
-  if ((name == "cuCtxGetDevice" || name == "cuCtxSynchronize") && cuda_version < 13000)
-    return find_exact(name);
-  void* complaining = nullptr;
-  for (const char* revision : {"_v4", "_v3", "_v2", ""}) {
-    void* address = find_exact(name + revision);
-    if (!address) continue;
-    if (address < __start_simulator_missing || address >= __stop_simulator_missing) return address;
-    if (!complaining) complaining = address;
-  }
-  return complaining;
+bool is_implemented(const void* address) {
+  return address < __start_simulator_missing || address >= __stop_simulator_missing;
 }
 
-const struct {
-  CUresult code;
-  const char* name;
-  const char* text;
-} kErrors[] = {
-#define ENTRY(code, text) {code, #code, text}
-    ENTRY(CUDA_SUCCESS, "no error"),
-    ENTRY(CUDA_ERROR_INVALID_VALUE, "invalid argument"),
-    ENTRY(CUDA_ERROR_OUT_OF_MEMORY, "out of memory"),
-    ENTRY(CUDA_ERROR_NO_DEVICE, "no device"),
-    ENTRY(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
-    ENTRY(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
-    ENTRY(CUDA_ERROR_NOT_FOUND, "symbol not found"),
-    ENTRY(CUDA_ERROR_NOT_SUPPORTED, "operation not supported by the simulator"),
-#undef ENTRY
-};
+// Callers ask for "cuMemAlloc" and mean cuMemAlloc_v2. Empty if there is no such function.
+std::string choose_symbol(const std::string& name, int cuda_version) {
+  std::string newest;
+  for (const char* suffix : {"_v4", "_v3", "_v2", ""}) {
+    std::string symbol = name + suffix;
+    const void* address = address_of(symbol);
+    if (!address || !exists_at(symbol, cuda_version)) continue;
+    if (is_implemented(address)) return symbol;
+    if (newest.empty()) newest = symbol;
+  }
+  return newest;
+}
+
+void* find_function(const char* name, int cuda_version, cuuint64_t flags) {
+  const std::string symbol = choose_symbol(name, cuda_version);
+  if (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) {
+    for (const char* suffix : {"_ptsz", "_ptds"}) {
+      if (void* address = address_of(symbol + suffix)) return address;
+    }
+  }
+  return address_of(symbol);
+}
 
 }  // namespace
 
+// An unknown name is a success with a null address.
 CUresult cuGetProcAddress(const char* name, void** out, int cuda_version, cuuint64_t flags,
-                          CUdriverProcAddressQueryResult* status) {
-  *out = find_function(name, cuda_version);
-  return answer(status, *out ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+                          CUdriverProcAddressQueryResult* result) {
+  if (!name || !out || cuda_version > kDriverVersion) return CUDA_ERROR_INVALID_VALUE;
+  *out = find_function(name, cuda_version, flags);
+  return succeed_with(result, *out ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
 
+// CUDA 11's form.
 #undef cuGetProcAddress
-API cuGetProcAddress(const char* name, void** out, int cuda_version, cuuint64_t flags) {
-  *out = find_function(name, cuda_version);
+EXPORT CUresult cuGetProcAddress(const char* name, void** out, int cuda_version, cuuint64_t flags) {
+  if (const CUresult status = cuGetProcAddress_v2(name, out, cuda_version, flags, nullptr)) return status;
   return *out ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
-}
-
-// NVIDIA's own libraries use these undocumented tables, and cannot start without them.
-CUresult cuGetExportTable(const void** out, const CUuuid* id) {
-  static std::atomic_flag told = ATOMIC_FLAG_INIT;
-  if (!told.test_and_set()) {
-    fputs(
-        "gpumemtrace simulator: a real NVIDIA library called cuGetExportTable and will not work. If it is "
-        "the runtime, "
-        "check GPUMEMTRACE_SIM_CUDA.\n",
-        stderr);
-  }
-  *out = nullptr;
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult cuGetErrorName(CUresult code, const char** out) {
-  for (const auto& error : kErrors) {
-    if (error.code == code) return answer(out, error.name);
-  }
-  return answer(out, "CUDA_ERROR_UNKNOWN");
-}
-
-CUresult cuGetErrorString(CUresult code, const char** out) {
-  for (const auto& error : kErrors) {
-    if (error.code == code) return answer(out, error.text);
-  }
-  return answer(out, "unknown error");
 }

@@ -1,157 +1,136 @@
-// Plain device, managed and pinned allocations, and the map from addresses to allocations.
-#include <algorithm>
-#include <map>
+// Plain device, managed and pinned allocations.
+#include "simulator/driver/memory.h"
 
-#include "simulator/driver/driver.h"
+#include "simulator/common/api.h"
+#include "simulator/common/sizes.h"
+#include "simulator/driver/address_space.h"
+#include "simulator/driver/context.h"
+#include "simulator/driver/lock.h"
+#include "simulator/driver/pool.h"
+#include "simulator/driver/regions.h"
+#include "simulator/driver/visible_devices.h"
+#include "simulator/machine/ledger.h"
+#include "simulator/machine/settings.h"
 
 using namespace simulator;
 
 namespace {
 
-std::map<CUdeviceptr, Region>& regions() { return immortal<std::map<CUdeviceptr, Region>>(); }
+constexpr size_t kDeviceAlignment = 512;
 
 // Large blocks take whole pages. Small ones share pages on a real device, so they pay only their size.
-size_t footprint(size_t size) { return round_up(size, size > kPage / 2 ? kPage : 512); }
+bool takes_whole_pages(size_t size) { return size > kDevicePage / 2; }
 
-CUresult allocate(CUdeviceptr* out, size_t size, Kind kind) {
-  const int device = current_device();
-  if (device < 0) return CUDA_ERROR_INVALID_CONTEXT;
+// Managed memory is resident only where a kernel touches it, and none does.
+size_t device_bytes(const Region& region) {
+  if (region.kind != RegionKind::kDevice) return 0;
+  return round_up(region.size, takes_whole_pages(region.size) ? kDevicePage : kDeviceAlignment);
+}
+
+CUresult allocate(CUdeviceptr* out, size_t size, RegionKind kind) {
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
   if (!out || size == 0) return CUDA_ERROR_INVALID_VALUE;
-  const CUdeviceptr base = take_addresses(size, size > kPage / 2 ? kPage : kHostPage, true);
+
+  const CUdeviceptr base =
+      take_addresses(size, takes_whole_pages(size) ? kDevicePage : kHostPage, Access::kReadWrite);
   if (!base) return CUDA_ERROR_OUT_OF_MEMORY;
-  const size_t charged = kind == Kind::kDevice ? footprint(size) : 0;
-  if (charged && !charge(physical(device), charged)) {
+  const Region region{
+      .base = base, .size = size, .kind = kind, .device = context->device, .context = context};
+  if (!charge(physical_device(region.device), device_bytes(region))) {
     return_addresses(base, size);
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
-  add_region({base, size, kind, device, charged});
-  return answer(out, base);
+  add_region(region);
+  report_activity(MemoryActivity::Operation::kAllocation, region);
+  return succeed_with(out, base);
 }
 
-const Region* region_starting_at(CUdeviceptr base) {
-  const Region* region = find_region(base);
-  return region && region->base == base ? region : nullptr;
-}
-
-void release(Region region) {
-  remove_region(region.base);
+void release(const Region& region) {
+  if (region.kind == RegionKind::kRegistered) return;  // the caller's own memory
+  // Reported first, or another thread could reuse the address and report that before this.
+  report_activity(MemoryActivity::Operation::kRelease, region);
   return_addresses(region.base, region.size);
-  if (region.charged) refund(physical(region.device), region.charged);
+  if (region.pool) {
+    return_to_pool(region.pool, region.size);
+  } else {
+    refund(physical_device(region.device), device_bytes(region));
+  }
 }
 
-bool on_host(const Region& region) {
-  return region.kind == Kind::kPinned || region.kind == Kind::kRegistered;
+CUresult release_if_one_of(std::initializer_list<RegionKind> kinds, CUdeviceptr base) {
+  if (!base) return CUDA_SUCCESS;
+  const std::optional<Region> region = take_region(base, kinds);
+  if (!region) return CUDA_ERROR_INVALID_VALUE;
+  release(*region);
+  return CUDA_SUCCESS;
 }
 
 }  // namespace
 
-void simulator::add_region(const Region& region) {
-  Lock lock;
-  regions()[region.base] = region;
+void simulator::free_memory_of(CUcontext context) {
+  for (const Region& region : take_regions_of(context)) release(region);
 }
 
-void simulator::remove_region(CUdeviceptr base) { regions().erase(base); }
+CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { return allocate(out, size, RegionKind::kDevice); }
 
-const Region* simulator::find_region(CUdeviceptr address) {
-  const auto next = regions().upper_bound(address);
-  if (next == regions().begin()) return nullptr;
-  const Region& region = std::prev(next)->second;
-  return address - region.base < region.size ? &region : nullptr;
-}
-
-CUresult cuMemAlloc(CUdeviceptr* out, size_t size) { return allocate(out, size, Kind::kDevice); }
-CUresult cuMemAllocManaged(CUdeviceptr* out, size_t size, unsigned flags) {
-  return allocate(out, size, Kind::kManaged);
+CUresult cuMemAllocManaged(CUdeviceptr* out, size_t size, unsigned /*flags*/) {
+  return allocate(out, size, RegionKind::kManaged);
 }
 
 CUresult cuMemAllocPitch(CUdeviceptr* out, size_t* pitch, size_t width, size_t height,
-                         unsigned element_size) {
-  *pitch = round_up(width, 512);
-  return allocate(out, *pitch * height, Kind::kDevice);
+                         unsigned /*element_size*/) {
+  if (!pitch) return CUDA_ERROR_INVALID_VALUE;
+  *pitch = round_up(width, kDeviceAlignment);
+  size_t size = 0;
+  if (__builtin_mul_overflow(*pitch, height, &size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  return allocate(out, size, RegionKind::kDevice);
 }
 
 CUresult cuMemFree(CUdeviceptr base) {
-  if (!base) return CUDA_SUCCESS;
-  Lock lock;
-  const Region* region = region_starting_at(base);
-  if (!region || on_host(*region) || region->kind == Kind::kMapped) return CUDA_ERROR_INVALID_VALUE;
-  if (region->kind == Kind::kPooled) {
-    free_pooled(*region);
-  } else {
-    release(*region);
-  }
-  return CUDA_SUCCESS;
+  return release_if_one_of({RegionKind::kDevice, RegionKind::kManaged, RegionKind::kPooled}, base);
 }
 
-CUresult cuMemHostAlloc(void** out, size_t size, unsigned flags) {
-  return allocate(reinterpret_cast<CUdeviceptr*>(out), size, Kind::kPinned);
+CUresult cuMemHostAlloc(void** out, size_t size, unsigned /*flags*/) {
+  CUdeviceptr base = 0;
+  if (const CUresult status = allocate(out ? &base : nullptr, size, RegionKind::kPinned)) return status;
+  return succeed_with(out, reinterpret_cast<void*>(base));
 }
 
 CUresult cuMemAllocHost(void** out, size_t size) { return cuMemHostAlloc(out, size, 0); }
 
 CUresult cuMemFreeHost(void* base) {
-  Lock lock;
-  const Region* region = region_starting_at(reinterpret_cast<CUdeviceptr>(base));
-  if (!region || region->kind != Kind::kPinned) return CUDA_ERROR_INVALID_VALUE;
-  release(*region);
+  return release_if_one_of({RegionKind::kPinned}, reinterpret_cast<CUdeviceptr>(base));
+}
+
+CUresult cuMemHostRegister(void* host, size_t size, unsigned /*flags*/) {
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (!host || size == 0) return CUDA_ERROR_INVALID_VALUE;
+  const auto base = reinterpret_cast<CUdeviceptr>(host);
+  const DriverLock lock;
+  if (region_containing(base)) return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+  add_region({.base = base,
+              .size = size,
+              .kind = RegionKind::kRegistered,
+              .device = context->device,
+              .context = context});
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostRegister(void* base, size_t size, unsigned flags) {
-  if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
-  add_region({reinterpret_cast<CUdeviceptr>(base), size, Kind::kRegistered, current_device()});
-  return CUDA_SUCCESS;
+CUresult cuMemHostUnregister(void* host) {
+  const bool registered =
+      take_region(reinterpret_cast<CUdeviceptr>(host), {RegionKind::kRegistered}).has_value();
+  return registered ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
 }
 
-CUresult cuMemHostUnregister(void* base) {
-  Lock lock;
-  const Region* region = region_starting_at(reinterpret_cast<CUdeviceptr>(base));
-  if (!region || region->kind != Kind::kRegistered) return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
-  remove_region(region->base);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostGetDevicePointer(CUdeviceptr* out, void* host, unsigned flags) {
-  return answer(out, reinterpret_cast<CUdeviceptr>(host));
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* out, void* host, unsigned /*flags*/) {
+  return succeed_with(out, reinterpret_cast<CUdeviceptr>(host));
 }
 
 CUresult cuMemGetInfo(size_t* available, size_t* total) {
-  if (current_device() < 0) return CUDA_ERROR_INVALID_CONTEXT;
-  const size_t capacity = settings().capacity;
-  give(available, capacity - std::min(capacity, used_on(physical(current_device()))));
-  return answer(total, capacity);
-}
-
-CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
-  Lock lock;
-  const Region* region = find_region(address);
-  if (!region) return CUDA_ERROR_NOT_FOUND;
-  give(base, region->base);
-  return answer(size, region->size);
-}
-
-CUresult cuPointerGetAttribute(void* out, CUpointer_attribute attribute, CUdeviceptr address) {
-  Lock lock;
-  const Region* region = find_region(address);
-  if (!region) return CUDA_ERROR_INVALID_VALUE;
-  switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-      return answer(static_cast<CUcontext*>(out), primary_context(region->device));
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-      return answer(static_cast<unsigned*>(out),
-                    on_host(*region) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-      return answer(static_cast<CUdeviceptr*>(out), address);
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-      return answer(static_cast<unsigned*>(out), region->kind == Kind::kManaged);
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      return answer(static_cast<int*>(out), region->device);
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-      return answer(static_cast<CUdeviceptr*>(out), region->base);
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-      return answer(static_cast<size_t*>(out), region->size);
-    default:
-      return CUDA_ERROR_NOT_SUPPORTED;
-  }
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  set_if_given(available, free_bytes_on(physical_device(context->device)));
+  return succeed_with(total, settings().capacity);
 }

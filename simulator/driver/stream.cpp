@@ -1,10 +1,13 @@
 // Streams, events and graph capture. All work is complete when it is submitted, so what remains is
 // which streams are being captured: PyTorch's allocator chooses a graph's private pool by that.
+#include <cuda.h>
+
 #include <chrono>
 #include <set>
 #include <utility>
 
-#include "simulator/driver/driver.h"
+#include "simulator/common/api.h"
+#include "simulator/driver/lock.h"
 
 using namespace simulator;
 
@@ -33,8 +36,8 @@ CUstream_st& state(CUstream stream) {
 }
 
 uint64_t capture_of(CUstream stream) {
-  Lock lock;
-  return open_captures().count(state(stream).capture) ? state(stream).capture : 0;
+  const DriverLock lock;
+  return open_captures().contains(state(stream).capture) ? state(stream).capture : 0;
 }
 
 CUgraph graph_of(uint64_t capture) { return reinterpret_cast<CUgraph>(capture * 16); }
@@ -42,13 +45,15 @@ CUgraph graph_of(uint64_t capture) { return reinterpret_cast<CUgraph>(capture * 
 }  // namespace
 
 CUresult cuStreamCreateWithPriority(CUstream* out, unsigned flags, int priority) {
-  return answer(out, new CUstream_st{flags, priority, 0});
+  if (!out) return CUDA_ERROR_INVALID_VALUE;
+  *out = new CUstream_st{flags, priority, 0};
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream* out, unsigned flags) { return cuStreamCreateWithPriority(out, flags, 0); }
-CUresult cuStreamGetFlags(CUstream stream, unsigned* out) { return answer(out, state(stream).flags); }
-CUresult cuStreamGetPriority(CUstream stream, int* out) { return answer(out, state(stream).priority); }
-CUresult cuStreamSynchronize(CUstream stream) { return cuCtxSynchronize(); }
+CUresult cuStreamGetFlags(CUstream stream, unsigned* out) { return succeed_with(out, state(stream).flags); }
+CUresult cuStreamGetPriority(CUstream stream, int* out) { return succeed_with(out, state(stream).priority); }
+CUresult cuStreamSynchronize(CUstream /*stream*/) { return cuCtxSynchronize(); }
 
 CUresult cuStreamDestroy(CUstream stream) {
   if (&state(stream) != stream) return CUDA_ERROR_INVALID_HANDLE;
@@ -61,12 +66,16 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* argument, unsigned flags) {
+CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* argument, unsigned /*flags*/) {
   callback(stream, CUDA_SUCCESS, argument);
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* out, unsigned flags) { return answer(out, new CUevent_st{}); }
+CUresult cuEventCreate(CUevent* out, unsigned /*flags*/) {
+  if (!out) return CUDA_ERROR_INVALID_VALUE;
+  *out = new CUevent_st{};
+  return CUDA_SUCCESS;
+}
 
 CUresult cuEventDestroy(CUevent event) {
   delete event;
@@ -74,54 +83,58 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  Lock lock;
-  return answer(event, CUevent_st{std::chrono::steady_clock::now(), capture_of(stream)});
+  const DriverLock lock;
+  *event = {std::chrono::steady_clock::now(), capture_of(stream)};
+  return CUDA_SUCCESS;
 }
 ALIAS(cuEventRecordWithFlags, cuEventRecord);
 
+// The headers of CUDA 12 and 13 give this name to different revisions, which behave alike.
 #undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float* out, CUevent start, CUevent end) {
-  return answer(out, std::chrono::duration<float, std::milli>(end->time - start->time).count());
+EXPORT CUresult cuEventElapsedTime(float* out, CUevent start, CUevent end) {
+  return succeed_with(out, std::chrono::duration<float, std::milli>(end->time - start->time).count());
 }
 ALIAS(cuEventElapsedTime_v2, cuEventElapsedTime);
 
 // Waiting for a captured event draws the stream into that capture.
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  Lock lock;
-  if (open_captures().count(event->capture)) state(stream).capture = event->capture;
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  const DriverLock lock;
+  if (open_captures().contains(event->capture)) state(stream).capture = event->capture;
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  Lock lock;
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  const DriverLock lock;
   if (capture_of(stream)) return CUDA_ERROR_ILLEGAL_STATE;
-  open_captures().insert(state(stream).capture = ++last_capture);
+  state(stream).capture = ++last_capture;
+  open_captures().insert(last_capture);
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* out) {
-  Lock lock;
+  const DriverLock lock;
   const uint64_t capture = state(stream).capture;
-  return open_captures().erase(capture) ? answer(out, graph_of(capture)) : CUDA_ERROR_ILLEGAL_STATE;
+  return open_captures().erase(capture) ? succeed_with(out, graph_of(capture)) : CUDA_ERROR_ILLEGAL_STATE;
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* out) {
-  return answer(out, capture_of(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
+  return succeed_with(out,
+                      capture_of(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-extern "C" CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
-                                              CUgraph* graph, const CUgraphNode** nodes,
-                                              const CUgraphEdgeData** edges, size_t* count) {
-  give(id, capture_of(stream));
-  give(graph, graph_of(capture_of(stream)));
-  give(nodes, nullptr);
-  give(edges, nullptr);
-  give(count, 0);
+EXPORT CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                          CUgraph* graph, const CUgraphNode** nodes,
+                                          const CUgraphEdgeData** edges, size_t* count) {
+  set_if_given(id, capture_of(stream));
+  set_if_given(graph, graph_of(capture_of(stream)));
+  set_if_given(nodes, nullptr);
+  set_if_given(edges, nullptr);
+  set_if_given(count, 0);
   return cuStreamIsCapturing(stream, status);
 }
 
-extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
-                                              CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
+EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                          CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
   return cuStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, nullptr, count);
 }
 
@@ -130,12 +143,12 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* out, CUgraph graph, unsigned long long flags) {
-  return answer_handle(out);
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* out, CUgraph /*graph*/, unsigned long long /*flags*/) {
+  return succeed_with_handle(out);
 }
 
 // One node, because PyTorch warns about an empty graph.
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  if (nodes && *count) give_handle(nodes);
-  return answer(count, 1);
+CUresult cuGraphGetNodes(CUgraph /*graph*/, CUgraphNode* nodes, size_t* count) {
+  if (nodes && *count) succeed_with_handle(nodes);
+  return succeed_with(count, 1);
 }

@@ -1,108 +1,140 @@
-// Virtual memory management, as used by expandable segments and NCCL. Memory from cuMemCreate is
-// charged until its handle is released and its last mapping is gone. Contents do not survive unmapping.
+// Virtual memory management, as used by expandable segments and NCCL. Memory from cuMemCreate is charged
+// until its handle is released and its last mapping is gone. Contents do not survive unmapping.
 #include <algorithm>
 #include <map>
 
-#include "simulator/driver/driver.h"
+#include "simulator/common/api.h"
+#include "simulator/common/sizes.h"
+#include "simulator/driver/address_space.h"
+#include "simulator/driver/lock.h"
+#include "simulator/driver/regions.h"
+#include "simulator/driver/visible_devices.h"
+#include "simulator/machine/ledger.h"
 
 using namespace simulator;
 
 namespace {
 
-struct Physical {
+struct PhysicalMemory {
   CUmemAllocationProp properties;
   size_t size;
-  int references;
-  bool on_device() const { return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE; }
-};
-std::map<uint64_t, Physical>& handles() { return immortal<std::map<uint64_t, Physical>>(); }
-uint64_t last_handle = 0x10000;
+  int references;  // handles and mappings
 
-Physical* find_handle(uint64_t handle) {
-  const auto found = handles().find(handle);
-  return found == handles().end() ? nullptr : &found->second;
-}
+  bool on_device() const { return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE; }
+  CUdevice device() const { return on_device() ? properties.location.id : 0; }
+};
+
+struct VirtualMemory {
+  std::map<CUmemGenericAllocationHandle, PhysicalMemory> handles;
+  CUmemGenericAllocationHandle last_handle = 0x10000;
+  std::map<CUdeviceptr, size_t> reservations;
+
+  PhysicalMemory* find(CUmemGenericAllocationHandle handle) {
+    const auto found = handles.find(handle);
+    return found == handles.end() ? nullptr : &found->second;
+  }
+
+  bool is_reserved(CUdeviceptr base, size_t size) const {
+    const auto next = reservations.upper_bound(base);
+    if (next == reservations.begin()) return false;
+    const auto [start, length] = *std::prev(next);
+    return size <= length && base - start <= length - size;
+  }
+};
+
+VirtualMemory& state() { return immortal<VirtualMemory>(); }
 
 }  // namespace
 
-CUresult cuMemGetAllocationGranularity(size_t* out, const CUmemAllocationProp*,
-                                       CUmemAllocationGranularity_flags) {
-  return answer(out, kPage);
+CUresult cuMemGetAllocationGranularity(size_t* out, const CUmemAllocationProp* /*properties*/,
+                                       CUmemAllocationGranularity_flags /*option*/) {
+  return succeed_with(out, kDevicePage);
 }
 
-CUresult cuMemAddressReserve(CUdeviceptr* out, size_t size, size_t alignment, CUdeviceptr hint,
-                             unsigned long long flags) {
-  *out = take_addresses(size, std::max(alignment, kPage), false);
-  return *out ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+CUresult cuMemAddressReserve(CUdeviceptr* out, size_t size, size_t alignment, CUdeviceptr /*hint*/,
+                             unsigned long long /*flags*/) {
+  const DriverLock lock;
+  const CUdeviceptr base = take_addresses(size, std::max(alignment, kDevicePage), Access::kNone);
+  if (!base) return CUDA_ERROR_OUT_OF_MEMORY;
+  state().reservations[base] = size;
+  return succeed_with(out, base);
 }
 
 CUresult cuMemAddressFree(CUdeviceptr base, size_t size) {
+  const DriverLock lock;
+  const auto found = state().reservations.find(base);
+  if (found == state().reservations.end() || found->second != size) return CUDA_ERROR_INVALID_VALUE;
+  state().reservations.erase(found);
   return_addresses(base, size);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t size, const CUmemAllocationProp* properties,
-                     unsigned long long flags) {
-  if (size == 0 || size % kPage) return CUDA_ERROR_INVALID_VALUE;
+                     unsigned long long /*flags*/) {
+  if (!properties || size == 0 || size % kDevicePage != 0) return CUDA_ERROR_INVALID_VALUE;
   // Callers probe for multi-node fabric memory, which an ordinary machine refuses.
   if (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC) return CUDA_ERROR_NOT_PERMITTED;
-  Lock lock;
-  const Physical memory{*properties, size, 1};
-  if (memory.on_device()) {
-    if (!is_device(properties->location.id)) return CUDA_ERROR_INVALID_DEVICE;
-    if (!charge(physical(properties->location.id), size)) return CUDA_ERROR_OUT_OF_MEMORY;
-  }
-  handles()[++last_handle] = memory;
-  return answer(out, last_handle);
+
+  const PhysicalMemory memory{*properties, size, 1};
+  if (const CUresult status = check_device(memory.device())) return status;
+  if (memory.on_device() && !charge(physical_device(memory.device()), size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  const DriverLock lock;
+  state().handles[++state().last_handle] = memory;
+  return succeed_with(out, state().last_handle);
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  Lock lock;
-  Physical* memory = find_handle(handle);
+  const DriverLock lock;
+  PhysicalMemory* memory = state().find(handle);
   if (!memory) return CUDA_ERROR_INVALID_VALUE;
   if (--memory->references > 0) return CUDA_SUCCESS;
-  if (memory->on_device()) refund(physical(memory->properties.location.id), memory->size);
-  handles().erase(handle);
+  if (memory->on_device()) refund(physical_device(memory->device()), memory->size);
+  state().handles.erase(handle);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemMap(CUdeviceptr base, size_t size, size_t offset, CUmemGenericAllocationHandle handle,
-                  unsigned long long flags) {
-  Lock lock;
-  Physical* memory = find_handle(handle);
-  if (!memory || offset + size > memory->size || find_region(base)) return CUDA_ERROR_INVALID_VALUE;
-  if (!reset_pages(base, size, true)) return CUDA_ERROR_OUT_OF_MEMORY;
+                  unsigned long long /*flags*/) {
+  const DriverLock lock;
+  PhysicalMemory* memory = state().find(handle);
+  if (!memory || size == 0 || offset + size > memory->size) return CUDA_ERROR_INVALID_VALUE;
+  if (!state().is_reserved(base, size) || region_containing(base)) return CUDA_ERROR_INVALID_VALUE;
+  if (!reset_pages(base, size, Access::kReadWrite)) return CUDA_ERROR_OUT_OF_MEMORY;
   ++memory->references;
-  add_region(
-      {base, size, Kind::kMapped, memory->on_device() ? memory->properties.location.id : 0, 0, handle});
+  add_region({.base = base,
+              .size = size,
+              .kind = RegionKind::kMapped,
+              .device = memory->device(),
+              .handle = handle});
   return CUDA_SUCCESS;
 }
 
 // One call may cover several adjacent mappings.
 CUresult cuMemUnmap(CUdeviceptr base, size_t size) {
-  Lock lock;
+  const DriverLock lock;
   for (CUdeviceptr address = base; address < base + size;) {
-    const Region* region = find_region(address);
-    if (!region || region->kind != Kind::kMapped) return CUDA_ERROR_INVALID_VALUE;
-    address = region->base + region->size;
-    reset_pages(region->base, region->size, false);
-    cuMemRelease(region->owner);
-    remove_region(region->base);
+    const std::optional<Region> region = take_region(address, {RegionKind::kMapped});
+    if (!region) return CUDA_ERROR_INVALID_VALUE;
+    reset_pages(region->base, region->size, Access::kNone);
+    cuMemRelease(region->handle);
+    address += region->size;
   }
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* out, void* address) {
-  Lock lock;
-  const Region* region = find_region(reinterpret_cast<CUdeviceptr>(address));
-  if (!region || region->kind != Kind::kMapped) return CUDA_ERROR_INVALID_VALUE;
-  ++find_handle(region->owner)->references;
-  return answer(out, region->owner);
+  const DriverLock lock;
+  const std::optional<Region> region = region_containing(reinterpret_cast<CUdeviceptr>(address));
+  if (!region) return CUDA_ERROR_INVALID_VALUE;
+  PhysicalMemory* memory = state().find(region->handle);
+  if (!memory) return CUDA_ERROR_INVALID_VALUE;
+  ++memory->references;
+  return succeed_with(out, region->handle);
 }
 
 CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* out,
                                                 CUmemGenericAllocationHandle handle) {
-  Lock lock;
-  const Physical* memory = find_handle(handle);
-  return memory ? answer(out, memory->properties) : CUDA_ERROR_INVALID_VALUE;
+  const DriverLock lock;
+  const PhysicalMemory* memory = state().find(handle);
+  return memory ? succeed_with(out, memory->properties) : CUDA_ERROR_INVALID_VALUE;
 }

@@ -5,9 +5,10 @@ set(registration_names
 
 foreach(major IN LISTS cuda_majors)
   set(target sim_runtime${major})
-  add_stand_in(${target} libcudart.so.${major} preload VERSIONED SOURCES
-    device.cpp kernel.cpp memory.cpp properties.cpp stream.cpp)
+  add_stand_in(${target} libcudart.so.${major} preload VERSIONED EXPORTS "cuda*" "__cuda*" SOURCES
+    copy.cpp device.cpp entry_points.cpp errors.cpp kernel.cpp memory.cpp properties.cpp stream.cpp)
   target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
+  target_link_libraries(${target} PRIVATE sim_machine)
 
   find_api_names(names PREFIX "_*cuda[A-Z]" HEADERS cuda_runtime_api.h LIBRARY libcudart.so.${major})
   add_stubs(${target}

@@ -1,101 +1,71 @@
-// Device selection, errors, versions and driver entry points.
+// Device selection and queries.
 #include <mutex>
-#include <utility>
 
-#include "simulator/machine/machine.h"
+#include "simulator/common/api.h"
+#include "simulator/machine/settings.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
 
 namespace {
 
-thread_local int last_error;
+std::mutex retained_mutex;
+CUcontext retained[kMaxDevices];
 
-int activate(int device) {
-  static std::mutex mutex;
-  static CUcontext retained[kMaxDevices];
-  if (device < 0 || device >= kMaxDevices) return CUDA_ERROR_INVALID_DEVICE;
-  std::lock_guard guard(mutex);
-  if (!retained[device]) {
-    if (const int status = DRIVER(cuDevicePrimaryCtxRetain)(&retained[device], device)) return status;
-  }
-  return DRIVER(cuCtxSetCurrent)(retained[device]);
+CUresult count_devices(int* out) {
+  *out = 0;
+  // The driver stays uninitialized when CUDA_VISIBLE_DEVICES hides every device.
+  return DRIVER(cuDeviceGetCount)(out) == CUDA_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
 }  // namespace
 
-int simulator::record(int status) {
-  if (status) last_error = status;
-  return status;
+CUresult simulator::select_device(int device) {
+  int count = 0;
+  if (const CUresult status = count_devices(&count)) return status;
+  if (device < 0 || device >= count) return CUDA_ERROR_INVALID_DEVICE;
+  const std::lock_guard guard(retained_mutex);
+  if (!retained[device]) {
+    if (const CUresult status = DRIVER(cuDevicePrimaryCtxRetain)(&retained[device], device)) return status;
+  }
+  return DRIVER(cuCtxSetCurrent)(retained[device]);
 }
 
-int simulator::ensure_context() {
+CUresult simulator::ensure_device() {
   CUcontext context = nullptr;
   DRIVER(cuCtxGetCurrent)(&context);
-  return context ? 0 : activate(0);
+  return context ? CUDA_SUCCESS : select_device(0);
 }
 
-API cudaGetLastError() { return std::exchange(last_error, 0); }
-API cudaPeekAtLastError() { return last_error; }
-
-extern "C" const char* cudaGetErrorString(CUresult code) {
-  const char* text;
-  DRIVER(cuGetErrorString)(code, &text);
-  return text;
-}
-
-extern "C" const char* cudaGetErrorName(CUresult code) {
-  switch (code) {
-    case CUDA_SUCCESS:
-      return "cudaSuccess";
-    case CUDA_ERROR_INVALID_VALUE:
-      return "cudaErrorInvalidValue";
-    case CUDA_ERROR_OUT_OF_MEMORY:
-      return "cudaErrorMemoryAllocation";
-    case CUDA_ERROR_INVALID_DEVICE:
-      return "cudaErrorInvalidDevice";
-    case CUDA_ERROR_NOT_SUPPORTED:
-      return "cudaErrorNotSupported";
-    default:
-      return "cudaErrorUnknown";
-  }
-}
-
-API cudaRuntimeGetVersion(int* out) { return give(out, kRuntimeVersion); }
-API cudaDriverGetVersion(int* out) { return DRIVER(cuDriverGetVersion)(out); }
-
-API cudaGetDeviceCount(int* out) {
-  DRIVER(cuDeviceGetCount)(out);
-  return record(*out ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE);
-}
+EXPORT int cudaGetDeviceCount(int* out) { return note_status(count_devices(out)); }
 
 // Since CUDA 12, selecting a device creates its context.
-API cudaSetDevice(int device) { return record(activate(device)); }
-API cudaGetDevice(int* out) { return DRIVER(cuCtxGetDevice)(out) == CUDA_SUCCESS ? 0 : give(out, 0); }
-API cudaGetDeviceFlags(unsigned* out) { return give(out, 0); }
-API cudaDeviceSynchronize() { return IN_CONTEXT(DRIVER(cuCtxSynchronize)()); }
-API cudaDeviceGetLimit(size_t* out, CUlimit limit) { return IN_CONTEXT(DRIVER(cuCtxGetLimit)(out, limit)); }
+EXPORT int cudaSetDevice(int device) { return note_status(select_device(device)); }
 
-API cudaDeviceGetAttribute(int* out, CUdevice_attribute attribute, int device) {
-  return record(DRIVER(cuDeviceGetAttribute)(out, attribute, device));
+EXPORT int cudaGetDevice(int* out) {
+  return DRIVER(cuCtxGetDevice)(out) == CUDA_SUCCESS ? 0 : succeed_with(out, 0);
 }
 
-API cudaDeviceGetPCIBusId(char* out, int size, int device) {
-  return record(DRIVER(cuDeviceGetPCIBusId)(out, size, device));
+EXPORT int cudaDeviceReset() {
+  int device = 0;
+  cudaGetDevice(&device);
+  return note_status(DRIVER(cuDevicePrimaryCtxReset)(device));
 }
 
-API cudaDeviceCanAccessPeer(int* out, int device, int peer) {
-  return record(DRIVER(cuDeviceCanAccessPeer)(out, device, peer));
+EXPORT int cudaGetDeviceFlags(unsigned* out) { return succeed_with(out, 0); }
+EXPORT int cudaDeviceSynchronize() { return IN_CONTEXT(DRIVER(cuCtxSynchronize)()); }
+EXPORT int cudaDeviceGetLimit(size_t* out, CUlimit limit) {
+  return IN_CONTEXT(DRIVER(cuCtxGetLimit)(out, limit));
 }
 
-API cudaGetDriverEntryPointByVersion(const char* name, void** out, unsigned version, unsigned long long flags,
-                                     CUdriverProcAddressQueryResult* result) {
-  const int status = get_proc_address()(name, out, version, flags, result);
-  if (!*out) fprintf(stderr, "gpumemtrace simulator: the driver has no entry point %s\n", name);
-  return record(status);
+EXPORT int cudaDeviceGetAttribute(int* out, CUdevice_attribute attribute, int device) {
+  return note_status(DRIVER(cuDeviceGetAttribute)(out, attribute, device));
 }
 
-API cudaGetDriverEntryPoint(const char* name, void** out, unsigned long long flags,
-                            CUdriverProcAddressQueryResult* result) {
-  return cudaGetDriverEntryPointByVersion(name, out, kRuntimeVersion, flags, result);
+EXPORT int cudaDeviceGetPCIBusId(char* out, int size, int device) {
+  return note_status(DRIVER(cuDeviceGetPCIBusId)(out, size, device));
+}
+
+EXPORT int cudaDeviceCanAccessPeer(int* out, int device, int peer) {
+  return note_status(DRIVER(cuDeviceCanAccessPeer)(out, device, peer));
 }

@@ -4,24 +4,24 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
+#include "simulator/machine/activity.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
 
 namespace {
 
-struct Dim3 {
-  unsigned x, y, z;
-};
-
+// Also the head of cudaLaunchConfig_t.
 struct LaunchShape {
   Dim3 grid, block;
-  size_t shared;
+  size_t shared_bytes;
   CUstream stream;
 };
-thread_local LaunchShape pending;
+thread_local LaunchShape pushed_shape;
 
-// The head of cudaFuncAttributes, which is the same in both major versions.
+// cudaFuncAttributes, of which the fields that are filled are the same in both major versions.
 struct FunctionAttributes {
   size_t shared_bytes, constant_bytes, local_bytes;
   int max_threads, registers, ptx_version, binary_version, cache_mode, max_dynamic_shared_bytes;
@@ -29,78 +29,99 @@ struct FunctionAttributes {
 };
 static_assert(sizeof(FunctionAttributes) == 144);
 
-// These CUB kernels produce the count by which nonzero, boolean indexing and unique size their results.
-// Left alone, the count would be whatever its block last held, so a launch sets it to zero.
-const struct {
+struct CountingKernel {
   const char* name;
   int count_argument;
-} kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 1}, {"DeviceCompactInitKernel", 2}};
-
-struct Counters {
-  std::mutex mutex;
-  std::unordered_map<const void*, int> argument_of;
 };
 
-void clear_count(const void* function, void** arguments) {
-  Counters& counters = immortal<Counters>();
-  std::lock_guard guard(counters.mutex);
-  const auto found = counters.argument_of.find(function);
-  if (found == counters.argument_of.end()) return;
-  CUdeviceptr count, base;
-  size_t size;
-  memcpy(&count, arguments[found->second], sizeof count);
+// These CUB kernels produce the count by which nonzero, boolean indexing and unique size their results.
+// Left alone, the count would be whatever its block last held, so a launch sets it to zero.
+constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 1},
+                                               {"DeviceCompactInitKernel", 2}};
+
+class KernelNames {
+ public:
+  void add(const void* function, const char* name) {
+    const std::lock_guard guard(mutex_);
+    names_[function] = name;
+  }
+
+  const char* find(const void* function) {
+    const std::lock_guard guard(mutex_);
+    const auto found = names_.find(function);
+    return found == names_.end() ? "unregistered kernel" : found->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const void*, const char*> names_;
+};
+
+void clear_count(const void* argument) {
+  CUdeviceptr count = 0, base = 0;
+  size_t size = 0;
+  memcpy(&count, argument, sizeof count);
   // The argument may be an iterator rather than a pointer.
   if (DRIVER(cuMemGetAddressRange)(&base, &size, count) != CUDA_SUCCESS) return;
   DRIVER(cuMemsetD8)(count, 0, std::min<size_t>(sizeof(int64_t), base + size - count));
 }
 
+CUresult launch(const void* function, Dim3 grid, Dim3 block, void** arguments) {
+  const char* name = immortal<KernelNames>().find(function);
+  for (const CountingKernel& kernel : kCountingKernels) {
+    if (strstr(name, kernel.name)) clear_count(arguments[kernel.count_argument]);
+  }
+  if (const ActivityObserver* observer = activity_observer()) {
+    int device = 0;
+    DRIVER(cuCtxGetDevice)(&device);
+    observer->on_kernel({name, grid, block, device});
+  }
+  return CUDA_SUCCESS;
+}
+
 }  // namespace
 
-extern "C" void** __cudaRegisterFatBinary(void* binary) {
+EXPORT void** __cudaRegisterFatBinary(void* /*binary*/) {
   static void* handle;
   return &handle;
 }
 
-extern "C" void __cudaRegisterFunction(void** binary, const void* function, const char*, const char* name) {
-  for (const auto& kernel : kCountingKernels) {
-    if (!strstr(name, kernel.name)) continue;
-    std::lock_guard guard(immortal<Counters>().mutex);
-    immortal<Counters>().argument_of[function] = kernel.count_argument;
-  }
+EXPORT void __cudaRegisterFunction(void** /*binary*/, const void* function, const char* /*symbol*/,
+                                   const char* name) {
+  immortal<KernelNames>().add(function, name);
 }
 
-API __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t shared, CUstream stream) {
-  return give(&pending, LaunchShape{grid, block, shared, stream});
+EXPORT int __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t shared_bytes, CUstream stream) {
+  pushed_shape = {grid, block, shared_bytes, stream};
+  return CUDA_SUCCESS;
 }
 
-API __cudaPopCallConfiguration(Dim3* grid, Dim3* block, size_t* shared, CUstream* stream) {
-  give(grid, pending.grid);
-  give(block, pending.block);
-  give(shared, pending.shared);
-  return give(stream, pending.stream);
+EXPORT int __cudaPopCallConfiguration(Dim3* grid, Dim3* block, size_t* shared_bytes, CUstream* stream) {
+  *grid = pushed_shape.grid;
+  *block = pushed_shape.block;
+  *shared_bytes = pushed_shape.shared_bytes;
+  *stream = pushed_shape.stream;
+  return CUDA_SUCCESS;
 }
 
-API cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments) {
-  clear_count(function, arguments);
-  return record(ensure_context());
+EXPORT int cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments) {
+  return IN_CONTEXT(launch(function, grid, block, arguments));
 }
 ALIAS(cudaLaunchCooperativeKernel, cudaLaunchKernel);
+ALIAS(__cudaLaunchKernel, cudaLaunchKernel);
 
-API cudaLaunchKernelExC(const void* configuration, const void* function, void** arguments) {
-  return cudaLaunchKernel(function, {}, {}, arguments);
+EXPORT int cudaLaunchKernelExC(const LaunchShape* shape, const void* function, void** arguments) {
+  return cudaLaunchKernel(function, shape->grid, shape->block, arguments);
 }
 
-// CUDA 13's compiler launches through this pair.
-API __cudaGetKernel(const void** out, const void* function) { return give(out, function); }
-ALIAS(__cudaLaunchKernel, cudaLaunchKernel);
+// A kernel's or a device variable's twin on the host stands in for it.
+EXPORT int __cudaGetKernel(const void** out, const void* twin) { return succeed_with(out, twin); }
 ALIAS(cudaGetKernel, __cudaGetKernel);
 ALIAS(cudaGetFuncBySymbol, __cudaGetKernel);
-
-// A device variable's host twin stands in for it.
-API cudaGetSymbolAddress(const void** out, const void* symbol) { return give(out, symbol); }
+ALIAS(cudaGetSymbolAddress, __cudaGetKernel);
 
 // CUB picks its tuning, and with it the size of its scratch memory, by ptx_version.
-API cudaFuncGetAttributes(FunctionAttributes* out, CUfunction function) {
+EXPORT int cudaFuncGetAttributes(FunctionAttributes* out, CUfunction function) {
   const auto query = DRIVER(cuFuncGetAttribute);
   *out = {};
   query(&out->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
@@ -108,10 +129,11 @@ API cudaFuncGetAttributes(FunctionAttributes* out, CUfunction function) {
   query(&out->ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION, function);
   query(&out->binary_version, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
   query(&out->max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
-  return record(ensure_context());
+  return note_status(ensure_device());
 }
 
-API cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction function, int threads, size_t shared) {
+EXPORT int cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction function, int threads,
+                                                         size_t shared) {
   return IN_CONTEXT(DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(out, function, threads, shared));
 }
 ALIAS(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, cudaOccupancyMaxActiveBlocksPerMultiprocessor);

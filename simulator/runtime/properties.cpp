@@ -1,8 +1,11 @@
 // cudaGetDeviceProperties. CUDA 13 dropped fields from the middle of cudaDeviceProp, so the structure
 // is filled by offset. The offsets for the headers' own major version are checked when compiling.
+#include <driver_types.h>
+
 #include <cstddef>
 #include <cstring>
 
+#include "simulator/common/api.h"
 #include "simulator/runtime/runtime.h"
 
 // X(field, offset in CUDA 12, offset in CUDA 13, device attribute)
@@ -43,36 +46,39 @@
   X(memoryPoolsSupported, 744, 720, MEMORY_POOLS_SUPPORTED)                     \
   X(clusterLaunch, 772, 748, CLUSTER_LAUNCH)
 
-#if __has_include(<driver_types.h>) && __has_include(<crt/host_defines.h>)
-#include <driver_types.h>
-#define CHECK(field, in12, in13, attribute) \
-  static_assert(offsetof(cudaDeviceProp, field) == (CUDA_VERSION < 13000 ? in12 : in13));
-FIELDS(CHECK)
-static_assert(sizeof(cudaDeviceProp) == (CUDA_VERSION < 13000 ? 1032 : 1008));
-#endif
-
 using namespace simulator;
 
 namespace {
 
-constexpr bool kCuda12 = CUDA_MAJOR == 12;
-constexpr size_t kSize = kCuda12 ? 1032 : 1008;
+constexpr size_t for_major(int major, size_t in12, size_t in13) { return major == 12 ? in12 : in13; }
+constexpr size_t size_for(int major) { return for_major(major, 1032, 1008); }
+
 constexpr size_t kNameSize = 256, kUuidOffset = 256, kTotalMemoryOffset = 288;
 
-const struct {
+constexpr int kHeaderMajor = CUDA_VERSION / 1000;
+#define CHECK(field, in12, in13, attribute) \
+  static_assert(offsetof(cudaDeviceProp, field) == for_major(kHeaderMajor, in12, in13));
+FIELDS(CHECK)
+static_assert(sizeof(cudaDeviceProp) == size_for(kHeaderMajor));
+static_assert(offsetof(cudaDeviceProp, uuid) == kUuidOffset);
+static_assert(offsetof(cudaDeviceProp, totalGlobalMem) == kTotalMemoryOffset);
+
+struct Field {
   size_t offset;
   CUdevice_attribute attribute;
-} kFields[] = {
-#define ENTRY(field, in12, in13, attribute) {kCuda12 ? in12 : in13, CU_DEVICE_ATTRIBUTE_##attribute},
-    FIELDS(ENTRY)};
+};
+
+#define FIELD(field, in12, in13, attribute) \
+  {for_major(CUDA_MAJOR, in12, in13), CU_DEVICE_ATTRIBUTE_##attribute},
+constexpr Field kFields[] = {FIELDS(FIELD)};
 
 }  // namespace
 
-API cudaGetDeviceProperties(char* out, int device) {
-  memset(out, 0, kSize);
-  if (const int status =
+EXPORT int cudaGetDeviceProperties(char* out, int device) {
+  memset(out, 0, size_for(CUDA_MAJOR));
+  if (const CUresult status =
           DRIVER(cuDeviceTotalMem)(reinterpret_cast<size_t*>(out + kTotalMemoryOffset), device)) {
-    return record(status);
+    return note_status(status);
   }
   DRIVER(cuDeviceGetName)(out, kNameSize, device);
   DRIVER(cuDeviceGetUuid)(reinterpret_cast<CUuuid*>(out + kUuidOffset), device);

@@ -1,0 +1,166 @@
+// NVML: the devices, their memory, and the processes that hold it. It ignores CUDA_VISIBLE_DEVICES.
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "simulator/common/api.h"
+#include "simulator/machine/identity.h"
+#include "simulator/machine/ledger.h"
+#include "simulator/machine/settings.h"
+
+using namespace simulator;
+
+namespace {
+
+constexpr unsigned kNoMigInstance = 0xFFFFFFFF;
+
+std::atomic<int> initializations;
+
+// A handle is the device's number plus one, so that none is null.
+nvmlDevice_t handle_of(unsigned device) { return reinterpret_cast<nvmlDevice_t>(uintptr_t{device} + 1); }
+int device_of(nvmlDevice_t handle) { return static_cast<int>(reinterpret_cast<uintptr_t>(handle) - 1); }
+
+nvmlReturn_t check(nvmlDevice_t handle) {
+  if (initializations <= 0) return NVML_ERROR_UNINITIALIZED;
+  const int device = device_of(handle);
+  return device >= 0 && device < settings().devices ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t succeed_with_text(char* out, unsigned size, const char* text) {
+  return static_cast<unsigned>(snprintf(out, size, "%s", text)) < size ? NVML_SUCCESS
+                                                                       : NVML_ERROR_INSUFFICIENT_SIZE;
+}
+
+template <class ProcessInfo>
+nvmlReturn_t list_processes(nvmlDevice_t handle, unsigned* count, ProcessInfo* out) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  if (!count) return NVML_ERROR_INVALID_ARGUMENT;
+  const std::vector<ProcessUse> uses = processes_on(device_of(handle));
+  const unsigned room = out ? *count : 0;
+  *count = uses.size();
+  if (uses.size() > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+  for (unsigned i = 0; i < room && i < uses.size(); ++i) {
+    out[i].pid = uses[i].pid;
+    out[i].usedGpuMemory = uses[i].bytes;
+    if constexpr (requires { out->gpuInstanceId; })
+      out[i].gpuInstanceId = out[i].computeInstanceId = kNoMigInstance;
+  }
+  return NVML_SUCCESS;
+}
+
+}  // namespace
+
+nvmlReturn_t nvmlInit_v2() {
+  ++initializations;
+  return NVML_SUCCESS;
+}
+ALIAS(nvmlInit, nvmlInit_v2);
+ALIAS(nvmlInitWithFlags, nvmlInit_v2);
+
+nvmlReturn_t nvmlShutdown() {
+  if (initializations <= 0) return NVML_ERROR_UNINITIALIZED;
+  --initializations;
+  return NVML_SUCCESS;
+}
+
+const char* nvmlErrorString(nvmlReturn_t status) {
+  return status == NVML_SUCCESS ? "Success" : "simulated NVML error";
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* out, unsigned size) {
+  return succeed_with_text(out, size, kDriverRelease);
+}
+nvmlReturn_t nvmlSystemGetCudaDriverVersion(int* out) { return succeed_with(out, kDriverVersion); }
+ALIAS(nvmlSystemGetCudaDriverVersion_v2, nvmlSystemGetCudaDriverVersion);
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* out) {
+  return initializations > 0 ? succeed_with(out, settings().devices) : NVML_ERROR_UNINITIALIZED;
+}
+ALIAS(nvmlDeviceGetCount, nvmlDeviceGetCount_v2);
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* out) {
+  if (const nvmlReturn_t status = check(handle_of(index))) return status;
+  return succeed_with(out, handle_of(index));
+}
+ALIAS(nvmlDeviceGetHandleByIndex, nvmlDeviceGetHandleByIndex_v2);
+
+// The text is "domain:bus:device.function", in hexadecimal.
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* text, nvmlDevice_t* out) {
+  const char* colon = strchr(text, ':');
+  const long bus = colon ? strtol(colon + 1, nullptr, 16) : -1;
+  for (int device = 0; device < settings().devices; ++device) {
+    if (pci_bus_of(device) == bus) return nvmlDeviceGetHandleByIndex_v2(device, out);
+  }
+  return NVML_ERROR_NOT_FOUND;
+}
+ALIAS(nvmlDeviceGetHandleByPciBusId, nvmlDeviceGetHandleByPciBusId_v2);
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* out) {
+  const std::optional<int> device = device_with_uuid(uuid);
+  return device ? nvmlDeviceGetHandleByIndex_v2(*device, out) : NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t handle, unsigned* out) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  return succeed_with(out, device_of(handle));
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t handle, char* out, unsigned size) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  return succeed_with_text(out, size, kDeviceName);
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t handle, char* out, unsigned size) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  return succeed_with_text(out, size, uuid_text_of(device_of(handle)).c_str());
+}
+
+nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t handle, int* major, int* minor) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  set_if_given(major, kComputeMajor);
+  return succeed_with(minor, kComputeMinor);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t handle, nvmlUtilization_t* out) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  return succeed_with(out, nvmlUtilization_t{});
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t handle, nvmlMemory_t* out) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  const size_t total = settings().capacity, available = free_bytes_on(device_of(handle));
+  return succeed_with(out, nvmlMemory_t{.total = total, .free = available, .used = total - available});
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t handle, nvmlMemory_v2_t* out) {
+  nvmlMemory_t memory{};
+  if (const nvmlReturn_t status = nvmlDeviceGetMemoryInfo(handle, &memory)) return status;
+  if (!out) return NVML_ERROR_INVALID_ARGUMENT;
+  *out = {.version = out->version,
+          .total = memory.total,
+          .reserved = 0,
+          .free = memory.free,
+          .used = memory.used};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t handle, unsigned* count,
+                                                  nvmlProcessInfo_v1_t* out) {
+  return list_processes(handle, count, out);
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned* count,
+                                                     nvmlProcessInfo_t* out) {
+  return list_processes(handle, count, out);
+}
+ALIAS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
+
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t handle, unsigned* count,
+                                                      nvmlProcessInfo_t* /*out*/) {
+  if (const nvmlReturn_t status = check(handle)) return status;
+  return succeed_with(count, 0);
+}
