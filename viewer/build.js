@@ -1,0 +1,50 @@
+// Bundles the viewer into one HTML file: node build.js OUTPUT
+// Packages come from the working directory's node_modules, which CMake keeps in the build folder.
+import { createHash } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import process from "node:process";
+import { fileURLToPath, URL } from "node:url";
+
+const DATA_MARK = "__GPUMEMTRACE_DATA__";
+
+const require = createRequire(join(process.cwd(), "package.json"));
+const source = (name) => fileURLToPath(new URL(`src/${name}`, import.meta.url));
+const digest = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
+
+function bundle(name) {
+  const { outputFiles } = require("esbuild").buildSync({
+    entryPoints: [source(name)],
+    // An alias is resolved in the working directory, not beside the importing file.
+    alias: { uplot: "uplot" },
+    bundle: true,
+    minify: true,
+    target: ["chrome100", "firefox100", "safari15"],
+    write: false,
+  });
+  return outputFiles[0].text;
+}
+
+const output = process.argv[2];
+if (!output) throw new Error("usage: node build.js OUTPUT");
+
+const licence = readFileSync(require.resolve("uplot/LICENSE"), "utf8");
+const script = `/*! Includes uPlot.\n\n${licence}\n*/\n${bundle("main.ts")}`;
+const style = bundle("style.css");
+const parts = {
+  policy: [
+    "default-src 'none'",
+    `script-src ${digest(script)}`,
+    `style-src ${digest(style)}`,
+    "base-uri 'none'",
+    "form-action 'none'",
+  ].join("; "),
+  style: `<style>${style}</style>`,
+  data: `<script id="data" type="application/json">${DATA_MARK}</script>`,
+  script: `<script>${script}</script>`,
+};
+const template = readFileSync(source("page.html"), "utf8");
+const page = template.replace(/\{\{(\w+)\}\}/g, (_, name) => parts[name]);
+if (page.split(DATA_MARK).length !== 2) throw new Error(`${DATA_MARK} must occur exactly once`);
+writeFileSync(output, page);
