@@ -21,6 +21,13 @@ include_directories("${PROJECT_SOURCE_DIR}")
 set(PRIVATE_LIB_DIR lib/gpumemtrace)
 
 find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
 include(cmake/CudaHeaders.cmake)
+include(cmake/Embed.cmake)
 
+add_subdirectory(trace)
+add_subdirectory(cupti)
+add_subdirectory(preload)
+add_subdirectory(viewer)
+add_subdirectory(analyzer)
 add_subdirectory(simulator)

@@ -1,0 +1,10 @@
+# Compilers and libraries for binaries that run on glibc 2.28.
+channels: [conda-forge]
+dependencies:
+  - gxx_linux-64=13
+  - sysroot_linux-64=2.28
+  - sqlite=3.28  # the last build that has a static library
+  - libunwind
+  - fmt=11
+  - cli11
+  - nlohmann_json

@@ -1,0 +1,2 @@
+add_library(cupti_client STATIC memory_records.cpp session.cpp)
+target_link_libraries(cupti_client PUBLIC cuda_headers fmt::fmt-header-only)

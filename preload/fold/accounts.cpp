@@ -1,0 +1,110 @@
+#include "preload/fold/accounts.h"
+
+#include <utility>
+
+namespace gpumemtrace::fold {
+
+using trace::Layer;
+
+void Accounts::LayerAccount::set_live(int64_t bytes, int64_t time_ns) {
+  if (bytes == totals.live_bytes) return;
+  totals.live_bytes = bytes;
+  timeline.record(time_ns, bytes);
+  if (bytes <= totals.peak_bytes) return;
+  totals.peak_bytes = bytes;
+  totals.peak_ns = time_ns;
+  ++peaks;
+}
+
+// A new peak visits no site. A site that has not changed since the peak still holds what it held then, so
+// it is enough to look just before each change.
+void Accounts::SiteAccount::catch_up_with_peak() {
+  if (std::exchange(peaks_seen, layer->peaks) == layer->peaks) return;
+  changed |= row.bytes_at_peak != row.live_bytes || row.blocks_at_peak != row.live_blocks();
+  row.bytes_at_peak = row.live_bytes;
+  row.blocks_at_peak = row.live_blocks();
+}
+
+Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
+  const auto [entry, is_new] = layers_.try_emplace({device, layer});
+  if (is_new) entry->second.totals = {.device = device, .layer = layer};
+  return entry->second;
+}
+
+Accounts::SiteAccount& Accounts::site_account(const trace::Event& event) {
+  SiteAccount*& site = sites_by_key_[{event.stack, event.native_stack, event.api, event.device, layer_of(event)}];
+  if (site) return *site;
+  site = &sites_.emplace_back();
+  site->layer = &layer_account(event.device, layer_of(event));
+  site->row = {.id = std::ssize(sites_),
+               .device = event.device,
+               .layer = layer_of(event),
+               .stack = event.stack,
+               .native_stack = event.native_stack,
+               .in_cache = event.in_cache,
+               .first_allocation = allocations_ + 1};
+  if (event.api) site->row.api = event.api;
+  return *site;
+}
+
+void Accounts::change(SiteAccount& site, int64_t bytes, int64_t time_ns) {
+  site.catch_up_with_peak();
+  site.changed = true;
+  site.row.live_bytes += bytes;
+  if (site.row.in_cache) site.layer->cache_bytes += bytes;
+  site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
+}
+
+int64_t Accounts::allocate(const trace::Event& event) {
+  SiteAccount& site = site_account(event);
+  change(site, event.bytes, event.time_ns);
+  ++site.layer->totals.allocations;
+  ++site.row.allocations;
+  site.row.allocated_bytes += event.bytes;
+  site.row.last_allocation = ++allocations_;
+  site.history.record_allocation(site.row, event.bytes, event.time_ns);
+  return site.row.id;
+}
+
+void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
+  SiteAccount& site = sites_[site_id - 1];
+  change(site, -bytes, time_ns);
+  ++site.layer->totals.frees;
+  ++site.row.frees;
+  if (!site.row.in_cache || site.row.layer != Layer::kDriver) return;
+  // PyTorch reports nothing when it empties its cache.
+  const auto reserved = layers_.find({site.row.device, Layer::kReserved});
+  if (reserved != layers_.end() && reserved->second.totals.live_bytes > site.layer->cache_bytes) {
+    reserved->second.set_live(site.layer->cache_bytes, time_ns);
+  }
+}
+
+void Accounts::count_refusal(const trace::Event& event) {
+  ++layer_account(event.device, layer_of(event)).totals.refusals;
+}
+
+void Accounts::set_reserved(int device, int64_t bytes, int64_t time_ns) {
+  layer_account(device, Layer::kReserved).set_live(bytes, time_ns);
+}
+
+void Accounts::list_holdings(const trace::Failure& failure, std::vector<trace::Holding>& out) const {
+  for (const SiteAccount& site : sites_) {
+    if (site.row.device != failure.device || site.row.live_bytes == 0) continue;
+    out.push_back({failure.id, site.row.id, site.row.live_bytes, site.row.live_blocks()});
+  }
+}
+
+void Accounts::take_changes(trace::Rows& out) {
+  for (auto& [key, layer] : layers_) {
+    out.layers.push_back(layer.totals);
+    layer.timeline.take_changes(key.first, key.second, out.timeline);
+  }
+  for (SiteAccount& site : sites_) {
+    site.catch_up_with_peak();
+    if (!std::exchange(site.changed, false)) continue;
+    out.sites.push_back(site.row);
+    site.history.take_changes(out.site_windows);
+  }
+}
+
+}  // namespace gpumemtrace::fold

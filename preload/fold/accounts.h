@@ -1,0 +1,66 @@
+// Totals for each layer and each site, and what each site held at its layer's peak.
+#pragma once
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "preload/fold/site_history.h"
+#include "preload/fold/timeline.h"
+#include "trace/event.h"
+
+namespace gpumemtrace::fold {
+
+class Accounts {
+ public:
+  // Returns the id of the event's site.
+  int64_t allocate(const trace::Event& event);
+  void release(int64_t site, int64_t bytes, int64_t time_ns);
+  void count_refusal(const trace::Event& event);
+  void set_reserved(int device, int64_t bytes, int64_t time_ns);
+
+  int64_t live_bytes(int device, trace::Layer layer) { return layer_account(device, layer).totals.live_bytes; }
+  void list_holdings(const trace::Failure& failure, std::vector<trace::Holding>& out) const;
+  void take_changes(trace::Rows& out);
+
+ private:
+  struct LayerAccount {
+    trace::LayerTotals totals;
+    Timeline timeline;
+    int64_t peaks = 0;        // how often the peak has risen
+    int64_t cache_bytes = 0;  // the driver's layer: what PyTorch's allocator holds of it
+    void set_live(int64_t bytes, int64_t time_ns);
+  };
+
+  struct SiteAccount {
+    trace::Site row;
+    SiteHistory history;
+    LayerAccount* layer = nullptr;
+    int64_t peaks_seen = 0;
+    bool changed = true;
+    void catch_up_with_peak();
+  };
+
+  struct SiteKey {
+    trace::StackId stack, native_stack;
+    const char* api;
+    int device;
+    trace::Layer layer;
+    bool operator==(const SiteKey&) const = default;
+  };
+  struct SiteKeyHash {
+    size_t operator()(const SiteKey& key) const {
+      return (size_t{key.native_stack} << 32 | key.stack) * 31 + key.device;
+    }
+  };
+
+  LayerAccount& layer_account(int device, trace::Layer layer);
+  SiteAccount& site_account(const trace::Event& event);
+  static void change(SiteAccount& site, int64_t bytes, int64_t time_ns);
+
+  std::map<std::pair<int, trace::Layer>, LayerAccount> layers_;
+  std::deque<SiteAccount> sites_;
+  std::unordered_map<SiteKey, SiteAccount*, SiteKeyHash> sites_by_key_;
+  int64_t allocations_ = 0;
+};
+
+}  // namespace gpumemtrace::fold

@@ -1,0 +1,32 @@
+#include "preload/fold/event_list.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpumemtrace::fold {
+
+void EventList::record(trace::ListedEvent event) {
+  event.id = ++count_;
+  if (!full_) {
+    recent_[event.id % kBeforeFailure] = event;
+  } else if (pending_.size() < kMaxPending) {
+    pending_.push_back(event);
+  } else {
+    ++unlisted_;
+  }
+}
+
+void EventList::keep_recent_for(int64_t failure) {
+  if (full_) return;
+  std::erase_if(pending_, [&](const trace::ListedEvent& event) { return event.failure == failure; });
+  for (int64_t id = std::max<int64_t>(1, count_ - kBeforeFailure + 1); id <= count_; ++id) {
+    pending_.emplace_back(recent_[id % kBeforeFailure]).failure = failure;
+  }
+}
+
+void EventList::take_changes(trace::Rows& out) {
+  out.events = std::exchange(pending_, {});
+  out.process.unlisted_events = unlisted_;
+}
+
+}  // namespace gpumemtrace::fold

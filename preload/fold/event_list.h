@@ -1,0 +1,31 @@
+// The single events that a trace keeps: the last before each failure or, in a full trace, all.
+#pragma once
+#include <array>
+#include <vector>
+
+#include "trace/rows.h"
+
+namespace gpumemtrace::fold {
+
+class EventList {
+ public:
+  static constexpr int64_t kBeforeFailure = 256;
+
+  explicit EventList(bool full) : full_(full) {}
+
+  void record(trace::ListedEvent event);
+  void keep_recent_for(int64_t failure);
+  bool has_backlog() const { return pending_.size() >= kBacklog; }
+  void take_changes(trace::Rows& out);
+
+ private:
+  static constexpr size_t kBacklog = 1 << 16;
+  static constexpr size_t kMaxPending = 1 << 21;  // beyond it a stalled disk costs events, not the job's memory
+
+  bool full_;
+  int64_t count_ = 0, unlisted_ = 0;
+  std::array<trace::ListedEvent, kBeforeFailure> recent_{};
+  std::vector<trace::ListedEvent> pending_;
+};
+
+}  // namespace gpumemtrace::fold

@@ -1,0 +1,31 @@
+// One layer's live bytes over time, in a bounded number of windows.
+//
+// A window is limited both in changes and in its share of the run, so that a short burst keeps its shape
+// and a long pause stays flat. Merging keeps every least and greatest value, so no spike is lost.
+#pragma once
+#include <vector>
+
+#include "trace/rows.h"
+
+namespace gpumemtrace::fold {
+
+class Timeline {
+ public:
+  static constexpr size_t kMaxWindows = 1024;
+
+  void record(int64_t time_ns, int64_t live_bytes);
+  void take_changes(int device, trace::Layer layer, std::vector<trace::TimelineWindow>& out);
+
+ private:
+  struct Window {
+    int64_t changes, start_ns, end_ns, least, greatest, last;
+  };
+  void append(const Window& next, int64_t now_ns);
+  void coarsen(int64_t now_ns);
+
+  std::vector<Window> windows_;
+  int64_t max_changes_ = 1;
+  size_t first_unwritten_ = 0;
+};
+
+}  // namespace gpumemtrace::fold

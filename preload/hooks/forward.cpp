@@ -1,0 +1,65 @@
+#include "preload/hooks/forward.h"
+
+#include <dlfcn.h>
+
+#include <cerrno>
+#include <new>
+
+#include "preload/system/loader.h"
+
+namespace gpumemtrace::hooks {
+namespace {
+
+// Searches a module and the libraries that it depends on.
+void* find_in_scope(const loader::Module& module, const char* symbol) {
+  void* handle = module.path.empty() ? nullptr : loader::open_loaded(module.path);
+  if (!handle) return nullptr;
+  void* address = loader::symbol(handle, symbol);
+  dlclose(handle);
+  return loader::own_module().contains(address) ? nullptr : address;
+}
+
+bool is_in_runtime(const void* address) {
+  const auto module = loader::module_of(address);
+  return module && module->name_starts_with("libcudart");
+}
+
+// A tail call, or one through a pointer, seems to come from a module that has never heard of the symbol.
+void* find_anywhere(const char* symbol) {
+  for (const loader::Module& module : loader::modules()) {
+    if (void* address = find_in_scope(module, symbol)) return address;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void* find_original(const char* symbol, const void* caller) noexcept try {
+  void* global = loader::symbol(RTLD_NEXT, symbol);
+  const auto module = loader::module_of(caller);
+  void* local = module ? find_in_scope(*module, symbol) : nullptr;
+  // Another preload keeps its turn, but another version of the runtime was never the caller's.
+  return local && (!global || is_in_runtime(global)) ? local : global;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+void* Forward::add_route(const void* caller) noexcept try {
+  const int saved_errno = errno;
+  void* original = find_original(symbol_, caller);
+  if (!original) original = find_anywhere(symbol_);
+  if (const auto owner = loader::module_of(original)) {
+    loader::open_loaded(owner->path);  // never closed, so that the route stays good
+    const auto address = reinterpret_cast<uintptr_t>(caller);
+    const auto module = loader::module_of(caller).value_or(loader::Module{{}, {}, 0, address, address + 1});
+    auto* route = new Route{module.begin, module.end - module.begin, original, routes_};
+    while (!routes_.compare_exchange_weak(route->next, route)) {
+    }
+  }
+  errno = saved_errno;
+  return original;
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+}  // namespace gpumemtrace::hooks

@@ -1,0 +1,91 @@
+// Hooks on PyTorch, by the mangled names of functions that its libraries call through the GOT.
+#include "preload/hooks/forward.h"
+#include "preload/recorder/recorder.h"
+#include "preload/system/clock.h"
+
+namespace gpumemtrace::hooks {
+namespace {
+
+using trace::Action;
+
+// c10::Device
+struct Device {
+  int8_t type, index;
+  bool is_cuda() const { return type == 1; }
+};
+
+// c10::reportMemoryUsageToProfiler. The caching allocator calls it under its lock for each block that it
+// hands out or takes back, whether or not a profiler is on.
+void report_usage(Forward& forward, const void* caller, void* block, int64_t change, int64_t allocated,
+                  int64_t reserved, Device device) {
+  if (device.is_cuda()) {
+    recorder::record({.action = change > 0 ? Action::kAllocate : Action::kFree,
+                      .device = device.index,
+                      .time_ns = monotonic_ns(),
+                      .address = reinterpret_cast<uint64_t>(block),
+                      .bytes = change > 0 ? change : -change,
+                      .detail = static_cast<uint64_t>(reserved)},
+                     caller);
+  }
+  if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
+    original(block, change, allocated, reserved, device);
+  }
+}
+
+// c10::reportOutOfMemoryToProfiler, called just before the error is thrown.
+void report_failure(Forward& forward, const void* caller, int64_t requested, int64_t allocated, int64_t reserved,
+                    Device device) {
+  if (device.is_cuda()) {
+    recorder::record({.action = Action::kOutOfMemory,
+                      .device = device.index,
+                      .time_ns = monotonic_ns(),
+                      .bytes = requested,
+                      .detail = static_cast<uint64_t>(reserved)},
+                     caller);
+  }
+  if (auto* original = forward.from<void(int64_t, int64_t, int64_t, Device)>(caller)) {
+    original(requested, allocated, reserved, device);
+  }
+}
+
+// Engine::compute_dependencies, on the thread that called backward().
+void plan_backward(Forward& forward, const void* caller, void* engine, void* root, void* task, uint64_t depth) {
+  recorder::backward_begins(task);
+  forward.from<void(void*, void*, void*, uint64_t)>(caller)(engine, root, task, depth);
+}
+
+// Engine::evaluate_function, on whichever thread runs a node. `task` is a shared_ptr, whose first word is
+// its pointer.
+void run_node(Forward& forward, const void* caller, void* engine, void** task, void* node, void* inputs,
+              void* queue) {
+  recorder::backward_continues(*task);
+  forward.from<void(void*, void**, void*, void*, void*)>(caller)(engine, task, node, inputs, queue);
+}
+
+}  // namespace
+
+#define EXPORT_HOOK(symbol, hook, parameters, ...)                \
+  extern "C" [[gnu::visibility("default")]] void symbol parameters { \
+    static constinit Forward forward{#symbol};                    \
+    hook(forward, __builtin_return_address(0), __VA_ARGS__);      \
+  }
+
+#define EXPORT_REPORTS(usage, failure)                                                                       \
+  EXPORT_HOOK(usage, report_usage, (void* block, int64_t change, int64_t used, int64_t reserved, Device device), \
+              block, change, used, reserved, device)                                                         \
+  EXPORT_HOOK(failure, report_failure, (int64_t requested, int64_t used, int64_t reserved, Device device),   \
+              requested, used, reserved, device)
+
+EXPORT_REPORTS(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
+               _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE)
+// PyTorch 1.13 has signed totals.
+EXPORT_REPORTS(_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE,
+               _ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE)
+
+EXPORT_HOOK(_ZN5torch8autograd6Engine20compute_dependenciesEPNS0_4NodeERNS0_9GraphTaskEm, plan_backward,
+            (void* engine, void* root, void* task, uint64_t depth), engine, root, task, depth)
+EXPORT_HOOK(
+    _ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_INS0_10ReadyQueueEE,
+    run_node, (void* engine, void** task, void* node, void* inputs, void* queue), engine, task, node, inputs, queue)
+
+}  // namespace gpumemtrace::hooks

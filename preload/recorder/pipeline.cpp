@@ -1,0 +1,164 @@
+#include "preload/recorder/pipeline.h"
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <thread>
+#include <utility>
+
+#include "cupti/session.h"
+
+namespace gpumemtrace::recorder {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+constexpr size_t kQueueCapacity = 1 << 15;
+constexpr nanoseconds kQueuePatience = 1s;
+
+// Together with a commit's own time, these keep the trace within 250 ms of the job.
+constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
+constexpr nanoseconds kIdleCommitEvery = 2s, kFlushCuptiEvery = 1s;
+constexpr nanoseconds kLongestFailureWait = 1s, kLongestExitWait = 10s;
+
+}  // namespace
+
+Pipeline::Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::Process process)
+    : process_(std::move(process)),
+      stacks_(stacks),
+      queue_(kQueueCapacity, kQueuePatience, fold_bell_),
+      output_(settings),
+      ledger_(settings.full) {}
+
+// The threads inherit a full mask, so that the job's signals go to the job's threads.
+void Pipeline::start_threads() {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  try {
+    start_thread("gpumem-fold", &Pipeline::fold_loop);
+    start_thread("gpumem-write", &Pipeline::write_loop);
+  } catch (const std::exception& error) {
+    abandon(error.what());
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Pipeline::start_thread(const char* name, void (Pipeline::*loop)()) {
+  std::thread([this, name, loop] {
+    prctl(PR_SET_NAME, name);
+    try {
+      (this->*loop)();
+    } catch (const std::exception& error) {
+      abandon(error.what());
+    }
+  }).detach();
+}
+
+void Pipeline::add_device(trace::Device device) {
+  const std::lock_guard lock(facts_mutex_);
+  new_devices_.push_back(std::move(device));
+}
+
+void Pipeline::add_notice(std::string text) {
+  const std::lock_guard lock(facts_mutex_);
+  new_notices_.push_back({++notice_count_, std::move(text)});
+}
+
+void Pipeline::commit_now() noexcept {
+  const uint64_t position = queue_.pushed();
+  uint64_t wanted = wanted_position_;
+  while (wanted < position && !wanted_position_.compare_exchange_weak(wanted, position)) {
+  }
+  fold_bell_.ring();
+  commit_bell_.wait(kLongestFailureWait, [&] { return closed_ || committed_position_ >= position; });
+}
+
+void Pipeline::finish() noexcept {
+  finishing_ = true;
+  fold_bell_.ring();
+  if (!commit_bell_.wait(kLongestExitWait, [&] { return closed_.load(); })) {
+    abandon("the trace's last commit is taking too long");
+  }
+}
+
+void Pipeline::abandon(const char* cause) noexcept {
+  if (closed_.exchange(true)) return;
+  say(cause, ". Recording has stopped; the job is not affected.");
+  commit_bell_.ring();
+}
+
+void Pipeline::fold_loop() {
+  int64_t last_ns = 0;
+  while (!closed_) {
+    const bool final = finishing_;
+    fold_waiting_events();
+    const auto is_urgent = [&] { return finishing_ || wanted_position_ > handed_over_ || ledger_.has_backlog(); };
+    const nanoseconds interval = queue_.popped() > handed_over_ ? kCommitEvery : kIdleCommitEvery;
+    if (!batch_is_ready_ && (is_urgent() || nanoseconds(monotonic_ns() - last_ns) >= interval)) {
+      last_ns = monotonic_ns();
+      hand_over(final);
+      if (final) return;
+    }
+    fold_bell_.wait(kFoldEvery, [&] {
+      return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_);
+    });
+  }
+}
+
+void Pipeline::fold_waiting_events() {
+  trace::Event event;
+  for (size_t count = 0; count < kQueueCapacity && queue_.pop(event); ++count) {
+    if (!ledger_.knows(std::max(event.stack, event.native_stack))) learn_stacks();
+    ledger_.apply(event);
+  }
+}
+
+void Pipeline::learn_stacks() {
+  std::vector<trace::Stack> stacks;
+  stacks_.take_new(new_frames_, stacks);
+  ledger_.add_stacks(stacks);
+}
+
+void Pipeline::hand_over(bool final) {
+  if (stacks_.is_full() && !std::exchange(told_of_full_tree_, true)) {
+    add_notice("the job has too many different stacks, so new ones are cut short");
+  }
+  batch_ = {};
+  batch_.process = process_;
+  ledger_.take_changes(final, batch_);
+  batch_.frames = std::exchange(new_frames_, {});
+  batch_.process.duration_ns = elapsed_ns(monotonic_ns());
+  batch_.process.dropped_events = queue_.dropped();
+  batch_.process.exited = final;
+  {
+    const std::lock_guard lock(facts_mutex_);
+    batch_.devices = std::exchange(new_devices_, {});
+    batch_.notices = std::exchange(new_notices_, {});
+  }
+  batch_position_ = handed_over_ = queue_.popped();
+  batch_is_ready_ = true;
+  write_bell_.ring();
+}
+
+void Pipeline::write_loop() {
+  int64_t last_flush_ns = monotonic_ns();
+  while (!closed_) {
+    if (!write_bell_.wait(kIdleCommitEvery, [&] { return batch_is_ready_.load(); })) continue;
+    const bool flush = nanoseconds(monotonic_ns() - last_flush_ns) >= kFlushCuptiEvery;
+    if (flush) last_flush_ns = monotonic_ns();
+    cupti::take_changes(flush, batch_);
+    output_.commit(batch_);
+    if (batch_.process.exited) {
+      output_.close(batch_.process);
+      closed_ = true;
+    }
+    committed_position_ = batch_position_;
+    batch_is_ready_ = false;
+    commit_bell_.ring();
+    fold_bell_.ring();
+  }
+}
+
+}  // namespace gpumemtrace::recorder

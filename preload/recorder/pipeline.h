@@ -1,0 +1,72 @@
+// Carries events to the trace: a queue, a thread that folds them, and a thread that writes.
+//
+// Folding never waits for the disk. While a commit is under way, changes add up in the ledger.
+#pragma once
+#include <mutex>
+
+#include "preload/fold/ledger.h"
+#include "preload/recorder/event_queue.h"
+#include "preload/recorder/output.h"
+#include "preload/stacks/stack_tree.h"
+
+namespace gpumemtrace::recorder {
+
+class Pipeline {
+ public:
+  Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::Process process);
+
+  // The object must never be destroyed after this.
+  void start_threads();
+
+  int64_t elapsed_ns(int64_t monotonic) const { return monotonic - origin_ns_; }
+  bool is_open() const { return !closed_.load(std::memory_order_relaxed); }
+
+  void post(const trace::Event& event) { queue_.push(event); }
+  void add_device(trace::Device device);
+  void add_notice(std::string text);
+
+  // Both wait for a limited time, and may be called in a signal handler.
+  void commit_now() noexcept;
+  void finish() noexcept;
+
+  // Ends the recording, with one line on stderr. The job runs on.
+  void abandon(const char* cause) noexcept;
+
+  void forget_in_child() noexcept { output_.forget_in_child(); }
+
+ private:
+  void start_thread(const char* name, void (Pipeline::*loop)());
+  void fold_loop();
+  void fold_waiting_events();
+  void learn_stacks();
+  void hand_over(bool final);
+  void write_loop();
+
+  const int64_t origin_ns_ = monotonic_ns();
+  const trace::Process process_;
+  stacks::StackTree& stacks_;
+  Bell fold_bell_, write_bell_, commit_bell_;
+  EventQueue queue_;
+  Output output_;
+
+  // The folding thread's.
+  fold::Ledger ledger_;
+  std::vector<trace::Frame> new_frames_;
+  uint64_t handed_over_ = 0;
+  bool told_of_full_tree_ = false;
+
+  std::mutex facts_mutex_;
+  std::vector<trace::Device> new_devices_;
+  std::vector<trace::Notice> new_notices_;
+  int64_t notice_count_ = 0;
+
+  // The folding thread fills the batch and sets the flag; the writing thread empties it and clears the flag.
+  trace::Rows batch_;
+  uint64_t batch_position_ = 0;
+  std::atomic<bool> batch_is_ready_{false};
+
+  std::atomic<uint64_t> wanted_position_{0}, committed_position_{0};
+  std::atomic<bool> finishing_{false}, closed_{false};
+};
+
+}  // namespace gpumemtrace::recorder

@@ -1,0 +1,103 @@
+// The recording's life: its start, forks, and its end.
+#include "preload/recorder/recorder.h"
+
+#include <unistd.h>
+
+#include <climits>
+
+#include "cupti/session.h"
+#include "preload/recorder/recording.h"
+
+namespace gpumemtrace::recorder {
+namespace {
+
+constinit std::array<char, PATH_MAX> start_folder{};
+constinit std::mutex start_mutex;
+constinit std::atomic<bool> start_was_tried{false};
+// CUDA does not work in a fork of a process that has used it, and our threads and locks are not there.
+constinit std::atomic<bool> is_late_fork{false};
+constinit std::atomic<pid_t> recorded_pid{0};
+// Never destroyed, because the job's threads can outlive main.
+constinit std::atomic<Recording*> recording{nullptr};
+
+void after_fork_in_child() {
+  is_late_fork = start_was_tried.load();
+  if (Recording* parents = recording.exchange(nullptr)) parents->pipeline().forget_in_child();
+}
+
+[[gnu::constructor]] void on_load() {
+  const int saved_errno = errno;
+  if (!getcwd(start_folder.data(), start_folder.size())) start_folder[0] = '\0';
+  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  errno = saved_errno;
+}
+
+template <class Work>
+void guarded(Work work) noexcept {
+  const int saved_errno = errno;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    if (Recording* current = recording) {
+      current->pipeline().abandon(error.what());
+    } else {
+      say("cannot record: ", error.what());
+    }
+  }
+  errno = saved_errno;
+}
+
+void at_exit() {
+  if (recorded_pid != getpid()) return;
+  guarded(cupti::finish);
+  process_ends_abruptly();
+}
+
+void start() {
+  if (is_late_fork) return;
+  {
+    const std::lock_guard lock(start_mutex);
+    if (start_was_tried.exchange(true)) return;
+    recording = new Recording(Settings::from_environment(start_folder.data()));
+    recorded_pid = getpid();
+    recording.load()->pipeline().start_threads();
+  }
+  recording.load()->start_cupti();
+  atexit(at_exit);  // after CUPTI's own handlers are registered, so as to run before them
+}
+
+template <class Work>
+void while_recording(Work work) noexcept {
+  Recording* current = recording.load(std::memory_order_acquire);
+  if (current && current->pipeline().is_open()) guarded([&] { work(*current); });
+}
+
+}  // namespace
+
+void record(trace::Event event, const void* caller) noexcept {
+  if (!recording.load(std::memory_order_relaxed) && is_request(event)) guarded(start);
+  while_recording([&](Recording& current) { current.record(event, caller); });
+}
+
+void context_created(int device) noexcept {
+  if (!recording) guarded(start);
+  while_recording([&](Recording& current) { current.notice_device(device); });
+}
+
+void backward_begins(const void* task) noexcept {
+  while_recording([&](Recording& current) { current.capture().begin_backward(task); });
+}
+
+void backward_continues(const void* task) noexcept {
+  while_recording([&](Recording& current) { current.capture().work_on_backward(task); });
+}
+
+void another_cupti_client_arrives() noexcept {
+  if (!is_late_fork) guarded([] { cupti::stop("stepped aside for another profiler"); });
+}
+
+void process_ends_abruptly() noexcept {
+  if (Recording* current = recording; current && recorded_pid == getpid()) current->pipeline().finish();
+}
+
+}  // namespace gpumemtrace::recorder

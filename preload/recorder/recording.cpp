@@ -1,0 +1,69 @@
+#include "preload/recorder/recording.h"
+
+#include <fmt/format.h>
+
+#include "cupti/session.h"
+#include "preload/recorder/driver_queries.h"
+#include "preload/system/loader.h"
+
+namespace gpumemtrace::recorder {
+
+using trace::Action;
+
+Recording::Recording(Settings settings)
+    : settings_(std::move(settings)),
+      capture_(settings_.start_folder),
+      pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())) {
+  if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
+    pipeline_.add_notice(fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
+                                     "CPython 3.8 to 3.14 work",
+                                     *version));
+  }
+  if (!capture_.native().problem().empty()) {
+    pipeline_.add_notice("native stacks have one frame only: " + capture_.native().problem());
+  }
+}
+
+// Only the job's own libcupti will do: loading another could displace the one that the job loads later.
+void Recording::start_cupti() {
+  if (!settings_.cupti) return cupti::stop("turned off by GPUMEMTRACE_CUPTI");
+  if (getenv("CUDA_INJECTION64_PATH")) return cupti::stop("left to the tool in CUDA_INJECTION64_PATH");
+  for (const loader::Module& module : loader::modules()) {
+    if (void* handle = module.name_starts_with("libcupti") ? loader::open_loaded(module.path) : nullptr) {
+      return cupti::start([&](const char* name) { return loader::symbol(handle, name); }, settings_.full,
+                          pipeline_.elapsed_ns(monotonic_ns()));
+    }
+  }
+  cupti::stop("the job has not loaded libcupti");
+}
+
+void Recording::record(trace::Event event, const void* caller) {
+  event.time_ns = std::max<int64_t>(0, pipeline_.elapsed_ns(event.time_ns));
+  event.at_teardown = capture_.python().is_shutting_down();
+  if (is_request(event)) {
+    notice_device(event.device);
+    if (event.action != Action::kRefusal) add_stacks(event, caller);
+  }
+  pipeline_.post(event);
+  // The error may be the end of the job, and of its machine.
+  if (event.action == Action::kOutOfMemory) pipeline_.commit_now();
+}
+
+void Recording::add_stacks(trace::Event& event, const void* caller) {
+  const stacks::Place place = capture_.python_place();
+  event.stack = place.stack;
+  event.thread = place.thread;
+  const bool is_tensor = event.space == trace::Space::kTensor;
+  if (is_tensor && !settings_.native) return;
+  const stacks::NativePlace native = capture_.native_place(caller);
+  event.native_stack = native.stack;
+  event.in_cache = native.in_cache && !is_tensor;
+}
+
+void Recording::notice_device(int device) {
+  if (device < 0 || device >= std::ssize(known_devices_)) return;
+  if (known_devices_[device].load(std::memory_order_relaxed) || known_devices_[device].exchange(true)) return;
+  pipeline_.add_device(describe_device(device));
+}
+
+}  // namespace gpumemtrace::recorder

@@ -1,0 +1,93 @@
+#include "preload/recorder/settings.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <climits>
+#include <ctime>
+#include <fstream>
+
+namespace gpumemtrace::recorder {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = getenv(name);
+  return value ? value : "";
+}
+
+bool flag(const char* name, bool unless_given) {
+  const std::string value = variable(name);
+  if (value.empty()) return unless_given;
+  return std::ranges::none_of(std::array{"0", "no", "off", "false"},
+                              [&](const char* no) { return strcasecmp(value.c_str(), no) == 0; });
+}
+
+// RANK comes first, because the workers that torchrun starts inherit one Slurm task's number.
+std::optional<int64_t> find_rank() {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+    const std::string text = variable(name);
+    int64_t rank = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), rank).ec == std::errc()) return rank;
+  }
+  return std::nullopt;
+}
+
+std::string read_command() {
+  std::ifstream file("/proc/self/cmdline");
+  std::string command;
+  for (std::string word; std::getline(file, word, '\0');) command.append(command.empty() ? 0 : 1, ' ').append(word);
+  return command;
+}
+
+std::string expand(std::string_view pattern, const trace::Process& process) {
+  std::string out;
+  while (!pattern.empty()) {
+    const std::string_view code = pattern.substr(0, 2);
+    std::optional<std::string> value;
+    if (code == "%p") value = std::to_string(process.pid);
+    if (code == "%h") value = process.host;
+    if (code == "%r") value = std::to_string(process.rank.value_or(0));
+    if (code == "%%") value.emplace(1, '%');
+    out += value.value_or(std::string(1, pattern[0]));
+    pattern.remove_prefix(value ? 2 : 1);
+  }
+  return out;
+}
+
+}  // namespace
+
+Settings Settings::from_environment(std::filesystem::path start_folder) {
+  return {.start_folder = std::move(start_folder),
+          .output = variable("GPUMEMTRACE_OUTPUT"),
+          .manifest = variable("GPUMEMTRACE_MANIFEST"),
+          .native = flag("GPUMEMTRACE_NATIVE", false),
+          .full = flag("GPUMEMTRACE_FULL", false),
+          .quiet = flag("GPUMEMTRACE_QUIET", false),
+          .cupti = flag("GPUMEMTRACE_CUPTI", true)};
+}
+
+std::filesystem::path Settings::trace_path(const trace::Process& process) const {
+  std::error_code ignored;
+  const bool is_plain_folder = std::filesystem::is_directory(start_folder / output, ignored);
+  auto path = start_folder / (is_plain_folder ? output : expand(output, process));
+  if (!path.has_filename() || std::filesystem::is_directory(path, ignored)) {
+    path /= expand("gpumemtrace.%p.db", process);
+  }
+  return path;
+}
+
+trace::Process describe_this_process(std::optional<std::string> python) {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return {.pid = getpid(),
+          .host = host.data(),
+          .rank = find_rank(),
+          .command = read_command(),
+          .python = std::move(python),
+          .started_at = time(nullptr)};
+}
+
+}  // namespace gpumemtrace::recorder

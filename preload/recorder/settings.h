@@ -1,0 +1,22 @@
+// What the job's environment says about the recording, and about the process itself.
+#pragma once
+#include <filesystem>
+
+#include "trace/rows.h"
+
+namespace gpumemtrace::recorder {
+
+struct Settings {
+  std::filesystem::path start_folder;  // relative paths are relative to it, wherever the job goes later
+  std::string output;                  // a folder or a file pattern
+  std::string manifest;                // a file in which `gpumemtrace run` collects the paths of traces
+  bool native = false, full = false, quiet = false, cupti = true;
+
+  static Settings from_environment(std::filesystem::path start_folder);
+
+  std::filesystem::path trace_path(const trace::Process& process) const;
+};
+
+trace::Process describe_this_process(std::optional<std::string> python);
+
+}  // namespace gpumemtrace::recorder

@@ -1,0 +1,103 @@
+#include "preload/stacks/capture.h"
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+#include "preload/system/loader.h"
+
+namespace gpumemtrace::stacks {
+namespace {
+
+using trace::StackId;
+
+constexpr size_t kMaxDepth = 512;  // deeper stacks lose their outermost frames
+constexpr size_t kMaxBackwards = 256;
+
+// A thread's last stack. The next mostly shares its outer frames, which then need no look-up and no lock.
+class LastStack {
+ public:
+  template <class Namer>
+  StackId intern(StackTree& tree, StackId root, std::span<const RawFrame> inner_first, Namer name) {
+    if (root != root_) steps_.clear();
+    root_ = root;
+    auto frame = inner_first.rbegin();
+    size_t shared = 0;
+    for (; frame != inner_first.rend() && shared < steps_.size() && steps_[shared].raw == *frame; ++frame) ++shared;
+    steps_.resize(shared);
+    for (; frame != inner_first.rend(); ++frame) steps_.push_back({*frame, tree.child(innermost(), *frame, name)});
+    return innermost();
+  }
+
+ private:
+  struct Step {
+    RawFrame raw;
+    StackId node = trace::kNoStack;
+  };
+  StackId innermost() const { return steps_.empty() ? root_ : steps_.back().node; }
+
+  StackId root_ = trace::kNoStack;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+struct Capture::Thread {
+  uint32_t number = 0;
+  Place origin{};  // the backward() call that this thread works for
+  LastStack python{}, native{};
+  std::unordered_map<const void*, bool> caller_is_cache{};
+  std::array<RawFrame, kMaxDepth> scratch{};
+};
+
+Capture::Capture(const std::filesystem::path& start_folder) : native_(start_folder) {
+  // Unlike a thread_local object, a key's value can be made again if a destructor allocates after it is gone.
+  const int error = pthread_key_create(&thread_key_, [](void* thread) { delete static_cast<Thread*>(thread); });
+  if (error) throw std::system_error(error, std::generic_category());
+}
+
+Capture::Thread& Capture::this_thread() {
+  auto* thread = static_cast<Thread*>(pthread_getspecific(thread_key_));
+  if (!thread) pthread_setspecific(thread_key_, thread = new Thread{++thread_count_});
+  return *thread;
+}
+
+Place Capture::python_place() {
+  Thread& thread = this_thread();
+  const std::span frames(thread.scratch.data(), python_.walk(thread.scratch));
+  const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
+  return {thread.python.intern(tree_, thread.origin.stack, frames, name),
+          thread.origin.thread ? thread.origin.thread : thread.number};
+}
+
+NativePlace Capture::native_place(const void* caller) {
+  Thread& thread = this_thread();
+  const auto [known, is_new] = thread.caller_is_cache.try_emplace(caller);
+  if (is_new) known->second = loader::module_of(caller).value_or(loader::Module{}).name_starts_with("libc10_cuda");
+  const std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
+  return {thread.native.intern(tree_, trace::kNoStack, frames, NativeFrames::name), known->second};
+}
+
+// Nothing tells when a task ends, so the one that was used least recently makes room.
+void Capture::begin_backward(const void* task) {
+  const Backward backward{task, python_place(), &this_thread(), this_thread().origin};
+  const std::lock_guard lock(backwards_mutex_);
+  std::erase_if(backwards_, [&](const Backward& old) { return old.task == task; });
+  if (backwards_.size() == kMaxBackwards) backwards_.pop_back();
+  backwards_.insert(backwards_.begin(), backward);
+}
+
+void Capture::work_on_backward(const void* task) {
+  Thread& thread = this_thread();
+  const std::lock_guard lock(backwards_mutex_);
+  const auto found = std::ranges::find(backwards_, task, &Backward::task);
+  if (found == backwards_.end()) {
+    thread.origin = {};
+    return;
+  }
+  // The calling thread does some of the work itself, and has the call's frames already.
+  thread.origin = found->caller == &thread ? found->callers_origin : found->call;
+  std::rotate(backwards_.begin(), found, found + 1);
+}
+
+}  // namespace gpumemtrace::stacks

@@ -1,0 +1,55 @@
+// Turns the calling thread's stacks into nodes of the stack tree.
+#pragma once
+#include <pthread.h>
+
+#include "preload/stacks/native_frames.h"
+#include "preload/stacks/python_frames.h"
+
+namespace gpumemtrace::stacks {
+
+// Where the job is: a Python stack, and the thread that it belongs to.
+struct Place {
+  trace::StackId stack = trace::kNoStack;
+  uint32_t thread = 0;
+};
+
+struct NativePlace {
+  trace::StackId stack = trace::kNoStack;
+  bool in_cache = false;  // the caller is PyTorch's allocator
+};
+
+class Capture {
+ public:
+  explicit Capture(const std::filesystem::path& start_folder);
+
+  Place python_place();
+  NativePlace native_place(const void* caller);
+
+  // An autograd thread works for the thread that called backward(), so its frames go below that call's.
+  void begin_backward(const void* task);
+  void work_on_backward(const void* task);
+
+  StackTree& tree() { return tree_; }
+  const PythonFrames& python() const { return python_; }
+  const NativeFrames& native() const { return native_; }
+
+ private:
+  struct Thread;
+  struct Backward {
+    const void* task;
+    Place call;
+    const Thread* caller;
+    Place callers_origin;
+  };
+  Thread& this_thread();
+
+  StackTree tree_;
+  PythonFrames python_;
+  NativeFrames native_;
+  pthread_key_t thread_key_{};
+  std::atomic<uint32_t> thread_count_{0};
+  std::mutex backwards_mutex_;
+  std::vector<Backward> backwards_;  // the one used last comes first
+};
+
+}  // namespace gpumemtrace::stacks

@@ -1,0 +1,28 @@
+// Reads the calling thread's native frames with libunwind, and names them by module and offset.
+#pragma once
+#include <filesystem>
+#include <span>
+
+#include "preload/stacks/stack_tree.h"
+
+namespace gpumemtrace::stacks {
+
+class NativeFrames {
+ public:
+  // A relative LD_PRELOAD is relative to the folder in which the job started.
+  explicit NativeFrames(const std::filesystem::path& start_folder);
+
+  // Why there is no libunwind, or empty. Without it, a stack is the hook's caller alone.
+  const std::string& problem() const { return problem_; }
+
+  // Fills `out` from the return address `caller` outwards, and returns how many frames there are.
+  size_t walk(const void* caller, std::span<RawFrame> out) const;
+
+  static NamedFrame name(const RawFrame& raw);
+
+ private:
+  int (*backtrace_)(void**, int) = nullptr;
+  std::string problem_;
+};
+
+}  // namespace gpumemtrace::stacks

@@ -1,0 +1,150 @@
+#include "preload/stacks/python_frames.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cstring>
+
+#include "preload/system/loader.h"
+
+namespace gpumemtrace::stacks {
+namespace {
+
+template <class T = const char*>
+T field(const void* object, int offset) {
+  T value;
+  memcpy(static_cast<void*>(&value), static_cast<const char*>(object) + offset, sizeof value);
+  return value;
+}
+
+// A new code object often takes the address of a dead one, and its strings the addresses of that one's. So
+// deaths are counted, in the type's destructor: the one way that needs no GIL and serves every version.
+using Destructor = void (*)(void*);
+Destructor code_destructor;
+std::array<std::atomic<uint32_t>, 4096> deaths;
+
+std::atomic<uint32_t>& deaths_at(const void* code) {
+  return deaths[(reinterpret_cast<uintptr_t>(code) * 0x9e3779b97f4a7c15) >> 52];
+}
+
+void count_death(void* code) {
+  deaths_at(code).fetch_add(1, std::memory_order_relaxed);
+  code_destructor(code);
+}
+
+void watch_deaths(void* code_type, const PythonLayout& layout) {
+  auto* slot = reinterpret_cast<Destructor*>(static_cast<char*>(code_type) + layout.dealloc_of_type());
+  code_destructor = *slot;
+  std::atomic_ref(*slot).store(count_death);
+}
+
+void append_utf8(std::string& out, uint32_t character) {
+  // Python keeps each undecodable byte of a file name as a surrogate.
+  if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
+    return out.push_back(static_cast<char>(character));
+  }
+  const int tail = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+  out.push_back(static_cast<char>(0xff80 >> tail | character >> 6 * tail));
+  for (int index = tail - 1; index >= 0; --index) {
+    out.push_back(static_cast<char>(0x80 | (character >> 6 * index & 0x3f)));
+  }
+}
+
+}  // namespace
+
+PythonFrames::PythonFrames() {
+  using loader::bind;
+  const char* (*get_version)() = nullptr;
+  if (!bind(get_version, RTLD_DEFAULT, "Py_GetVersion")) return;
+  const std::string_view banner = get_version();
+  version_ = banner.substr(0, banner.find(' '));
+
+  void* type_type = nullptr;
+  bind(location_of_, RTLD_DEFAULT, "PyCode_Addr2Location");
+  if (!(bind(is_finalizing_, RTLD_DEFAULT, "Py_IsFinalizing") ||
+        bind(is_finalizing_, RTLD_DEFAULT, "_Py_IsFinalizing")) ||
+      !bind(code_type_, RTLD_DEFAULT, "PyCode_Type") || !bind(type_type, RTLD_DEFAULT, "PyType_Type") ||
+      !bind(this_thread_, RTLD_DEFAULT, "PyGILState_GetThisThreadState") ||
+      !bind(line_of_, RTLD_DEFAULT, "PyCode_Addr2Line") || !bind(length_of_, RTLD_DEFAULT, "PyUnicode_GetLength") ||
+      !bind(character_of_, RTLD_DEFAULT, "PyUnicode_ReadChar")) {
+    return;
+  }
+  for (const PythonLayout& layout : kPythonLayouts) {
+    // Where an object's type lies tells a free-threaded build, and rules out builds with other headers.
+    if (banner.starts_with(fmt::format("3.{}.", layout.minor)) &&
+        field<void*>(code_type_, layout.type_of_object()) == type_type) {
+      layout_ = &layout;
+      watch_deaths(code_type_, layout);
+      return;
+    }
+  }
+}
+
+size_t PythonFrames::walk(std::span<RawFrame> out) const {
+  // Shutting down frees the frames of threads that are still running.
+  if (!layout_ || is_finalizing_()) return 0;
+  const void* thread = this_thread_();
+  if (!thread) return 0;
+  const void* frame = field(thread, layout_->thread.frame);
+  if (frame && layout_->thread.in_cframe != kAbsent) frame = field(frame, layout_->thread.in_cframe);
+  size_t depth = 0;
+  for (; frame && depth < out.size(); frame = field(frame, layout_->frame.caller)) {
+    if (const auto raw = read(frame)) out[depth++] = *raw;
+  }
+  return depth;
+}
+
+// Nothing for the frames that tracebacks leave out: the interpreter's own, and those that have not begun.
+std::optional<RawFrame> PythonFrames::read(const void* frame) const {
+  constexpr char kOwnedByGenerator = 1, kOwnedByInterpreter = 3;
+  constexpr uintptr_t kTagBits = 3;
+  const PythonLayout& layout = *layout_;
+  const char owner = layout.frame.owner == kAbsent ? char{0} : field<char>(frame, layout.frame.owner);
+  if (owner >= kOwnedByInterpreter) return std::nullopt;
+  const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout.frame.code) & ~kTagBits);
+  if (!code || field<void*>(code, layout.type_of_object()) != code_type_) return std::nullopt;
+
+  ptrdiff_t offset = 0;
+  if (layout.code.bytecode == kAbsent) {
+    offset = ptrdiff_t{field<int>(frame, layout.frame.position)} * (layout.minor == 10 ? 2 : 1);
+  } else {
+    const char* bytecode = code + layout.code.bytecode;
+    if (layout.code.thread_local_copies != kAbsent) {
+      bytecode = field(field(code, layout.code.thread_local_copies),
+                       8 + 8 * field<int>(frame, layout.frame.thread_local_copy));
+    }
+    offset = field(frame, layout.frame.position) - bytecode;
+    if (owner != kOwnedByGenerator && offset / 2 < field<int>(code, layout.code.first_traceable)) {
+      return std::nullopt;
+    }
+  }
+  return RawFrame{code, static_cast<int32_t>(offset), deaths_at(code).load(std::memory_order_relaxed)};
+}
+
+NamedFrame PythonFrames::name(const RawFrame& raw) const {
+  NamedFrame named{{.file = text(field(raw.code, layout_->code.file)),
+                    .function = text(field(raw.code, layout_->code.name))}};
+  int line = -1;
+  if (location_of_) {
+    // From 3.11 a call moves to another instruction when it is specialised, but keeps its columns.
+    int column = 0, end_line = 0, end_column = 0;
+    location_of_(raw.code, raw.offset, &line, &column, &end_line, &end_column);
+    named.spot = (int64_t{end_line} * 0x10000 + end_column) * 0x10000 + column;
+  } else {
+    line = line_of_(raw.code, raw.offset);
+    named.spot = raw.offset;
+  }
+  if (line > 0) named.frame.line = line;
+  return named;
+}
+
+std::string PythonFrames::text(const void* string) const {
+  constexpr ssize_t kLongest = 4096;
+  std::string out;
+  const ssize_t length = std::min(length_of_(string), kLongest);
+  for (ssize_t index = 0; index < length; ++index) append_utf8(out, character_of_(string, index));
+  return out;
+}
+
+}  // namespace gpumemtrace::stacks

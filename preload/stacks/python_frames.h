@@ -1,0 +1,44 @@
+// Reads the calling thread's Python frames without the GIL.
+//
+// That is safe because only a thread itself changes its frames, and they keep their code objects alive. The
+// interpreter's functions that are called here only read, and touch no reference count.
+#pragma once
+#include <span>
+
+#include "preload/stacks/python_layouts.h"
+#include "preload/stacks/stack_tree.h"
+
+namespace gpumemtrace::stacks {
+
+class PythonFrames {
+ public:
+  // Finds the process's interpreter. There must be only one object of this class, and it must never die.
+  PythonFrames();
+
+  const std::optional<std::string>& version() const { return version_; }
+  bool is_readable() const { return layout_ != nullptr; }
+  bool is_shutting_down() const { return is_finalizing_ && is_finalizing_(); }
+
+  // Fills `out` from the innermost frame outwards, and returns how many there are.
+  size_t walk(std::span<RawFrame> out) const;
+
+  // The frame must still be on this thread's stack.
+  NamedFrame name(const RawFrame& raw) const;
+
+ private:
+  std::optional<RawFrame> read(const void* frame) const;
+  std::string text(const void* string) const;
+
+  std::optional<std::string> version_;
+  const PythonLayout* layout_ = nullptr;
+  void* code_type_ = nullptr;
+  int (*is_finalizing_)() = nullptr;
+  void* (*this_thread_)() = nullptr;
+  int (*line_of_)(const void* code, int offset) = nullptr;
+  int (*location_of_)(const void* code, int offset, int* line, int* column, int* end_line,
+                      int* end_column) = nullptr;
+  ssize_t (*length_of_)(const void* string) = nullptr;
+  uint32_t (*character_of_)(const void* string, ssize_t index) = nullptr;
+};
+
+}  // namespace gpumemtrace::stacks

@@ -1,0 +1,46 @@
+// Where each CPython keeps the few fields that have no accessor which is safe without the GIL.
+// Offsets are bytes on x86-64, from the headers of each version.
+#pragma once
+#include <array>
+
+namespace gpumemtrace::stacks {
+
+constexpr int kAbsent = -1;
+
+struct PythonLayout {
+  int minor;
+  bool free_threaded;
+  struct {
+    int frame;     // the top frame, or the _PyCFrame that points to it
+    int in_cframe;
+  } thread;
+  struct {
+    int caller, code;
+    int position;  // f_lasti before 3.11, then a pointer to the instruction
+    int owner;
+    int thread_local_copy;  // tlbc_index
+  } frame;
+  struct {
+    int file, name;
+    int bytecode;         // co_code_adaptive
+    int first_traceable;
+    int thread_local_copies;  // co_tlbc
+  } code;
+
+  constexpr int type_of_object() const { return free_threaded ? 24 : 8; }
+  constexpr int dealloc_of_type() const { return free_threaded ? 64 : 48; }
+};
+
+constexpr std::array<PythonLayout, 9> kPythonLayouts{{
+    {8, false, {24, kAbsent}, {24, 32, 104, kAbsent, kAbsent}, {104, 112, kAbsent, kAbsent, kAbsent}},
+    {9, false, {24, kAbsent}, {24, 32, 104, kAbsent, kAbsent}, {104, 112, kAbsent, kAbsent, kAbsent}},
+    {10, false, {24, kAbsent}, {24, 32, 96, kAbsent, kAbsent}, {104, 112, kAbsent, kAbsent, kAbsent}},
+    {11, false, {56, 8}, {48, 32, 56, 69, kAbsent}, {112, 120, 184, 168, kAbsent}},
+    {12, false, {56, 0}, {8, 0, 56, 70, kAbsent}, {112, 120, 192, 176, kAbsent}},
+    {13, false, {72, kAbsent}, {8, 0, 56, 70, kAbsent}, {112, 120, 200, 184, kAbsent}},
+    {13, true, {72, kAbsent}, {8, 0, 56, 70, kAbsent}, {128, 136, 216, 200, kAbsent}},
+    {14, false, {72, kAbsent}, {8, 0, 56, 74, kAbsent}, {112, 120, 208, 192, kAbsent}},
+    {14, true, {72, kAbsent}, {8, 0, 56, 78, 72}, {128, 136, 232, 208, 224}},
+}};
+
+}  // namespace gpumemtrace::stacks

@@ -1,0 +1,45 @@
+// What the dynamic loader knows: the loaded modules, and symbols as they are without our hooks.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpumemtrace::loader {
+
+struct Module {
+  std::string path;  // empty for the main program
+  std::string build_id;
+  uintptr_t base = 0, begin = 0, end = 0;
+
+  bool contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - begin < end - begin;
+  }
+  bool name_starts_with(std::string_view prefix) const {
+    return std::string_view(path).substr(path.rfind('/') + 1).starts_with(prefix);
+  }
+};
+
+std::vector<Module> modules();
+std::optional<Module> module_of(const void* address);
+const Module& own_module();
+
+// Changes whenever a module is unloaded, after which an address may mean another.
+uint64_t unload_count();
+
+using Dlsym = void* (*)(void*, const char*);
+Dlsym libc_dlsym() noexcept;
+
+// Null if there is none; leaves no error for the job's next dlerror().
+void* symbol(void* handle, const char* name);
+
+template <class Pointer>
+bool bind(Pointer& out, void* handle, const char* name) {
+  out = reinterpret_cast<Pointer>(symbol(handle, name));
+  return out != nullptr;
+}
+
+// A handle to a library that the job has loaded, or null. It loads nothing.
+void* open_loaded(const std::string& name);
+
+}  // namespace gpumemtrace::loader

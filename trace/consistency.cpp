@@ -1,0 +1,68 @@
+#include "trace/consistency.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "trace/format.h"
+
+namespace gpumemtrace::trace {
+namespace {
+
+template <class Row, class Rule>
+void require(const std::vector<Row>& rows, const char* fault, Rule holds) {
+  if (!std::ranges::all_of(rows, holds)) {
+    throw Error(fmt::format("the trace is damaged: table {}: {}", Row::kTable, fault));
+  }
+}
+
+template <class Row>
+void require_numbered(const std::vector<Row>& rows) {
+  require(rows, "rows are missing", [&](const Row& row) { return row.id == &row - rows.data() + 1; });
+}
+
+template <class Row>
+bool is_id(int64_t id, const std::vector<Row>& rows) {
+  return id >= 1 && id <= std::ssize(rows);
+}
+
+// Far above any machine, and low enough that sums do not overflow.
+bool plausible(auto... amounts) { return ((amounts >= 0 && amounts < (int64_t{1} << 48)) && ...); }
+
+}  // namespace
+
+void check_consistency(const Rows& rows) {
+  require_numbered(rows.frames);
+  require_numbered(rows.stacks);
+  require_numbered(rows.sites);
+
+  const auto has_stacks = [&](const auto& row) {
+    return std::min(row.stack, row.native_stack) >= 0 &&
+           std::max(row.stack, row.native_stack) <= std::ssize(rows.stacks);
+  };
+  const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
+  require(rows.stacks, "a stack is its own ancestor",
+          [](const Stack& row) { return row.parent >= 0 && row.parent < row.id; });
+  require(rows.stacks, "a frame is missing", [&](const Stack& row) { return is_id(row.frame, rows.frames); });
+  require(rows.sites, "a stack is missing", has_stacks);
+  require(rows.failures, "a stack is missing", has_stacks);
+  require(rows.site_windows, "a site is missing", has_site);
+  require(rows.site_windows, "rows are out of order", [&](const SiteWindow& row) {
+    return &row == rows.site_windows.data() || (&row - 1)->site <= row.site;
+  });
+  require(rows.holdings, "a site is missing", has_site);
+
+  const char* impossible = "an amount is impossible";
+  require(rows.layers, impossible, [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
+  require(rows.holdings, impossible, [](const Holding& row) { return plausible(row.bytes, row.blocks); });
+  require(rows.sites, impossible, [](const Site& row) {
+    return plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak, row.blocks_at_peak,
+                     row.first_allocation, row.last_allocation);
+  });
+  require(rows.site_windows, impossible, [](const SiteWindow& row) {
+    return row.allocations > 0 &&
+           plausible(row.allocations, row.least_bytes, row.greatest_bytes, row.last_bytes, row.last_blocks);
+  });
+}
+
+}  // namespace gpumemtrace::trace

@@ -1,0 +1,87 @@
+#include "trace/database.h"
+
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <algorithm>
+
+namespace gpumemtrace::trace {
+namespace {
+
+// A reader and the writer of a running job take turns.
+constexpr int kBusyTimeoutMs = 3000;
+
+}  // namespace
+
+SqliteError::SqliteError(sqlite3* connection)
+    : Error(sqlite3_errmsg(connection)), code(sqlite3_extended_errcode(connection)) {}
+
+Statement::Statement(sqlite3* connection, const std::string& sql) : statement_(nullptr, sqlite3_finalize) {
+  sqlite3_stmt* statement = nullptr;
+  if (sqlite3_prepare_v2(connection, sql.c_str(), -1, &statement, nullptr)) throw SqliteError(connection);
+  statement_.reset(statement);
+}
+
+bool Statement::step() {
+  if (sqlite3_step(statement_.get()) == SQLITE_ROW) return true;
+  if (sqlite3_reset(statement_.get())) throw SqliteError(sqlite3_db_handle(statement_.get()));
+  return false;
+}
+
+void Statement::bind(int index, int64_t value) { sqlite3_bind_int64(statement_.get(), index, value); }
+
+void Statement::bind(int index, std::string_view value) {
+  sqlite3_bind_text64(statement_.get(), index, value.data(), value.size(), SQLITE_STATIC, SQLITE_UTF8);
+}
+
+void Statement::bind(int index, std::nullopt_t) { sqlite3_bind_null(statement_.get(), index); }
+
+bool Statement::is_null(int index) { return sqlite3_column_type(statement_.get(), index) == SQLITE_NULL; }
+
+int64_t Statement::integer(int index) {
+  if (sqlite3_column_type(statement_.get(), index) != SQLITE_INTEGER) {
+    throw Error(fmt::format("column {} lacks a whole number", index + 1));
+  }
+  return sqlite3_column_int64(statement_.get(), index);
+}
+
+void Statement::read(int index, std::string& out) {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index));
+  if (!text) throw Error(fmt::format("column {} lacks text", index + 1));
+  out = text;
+}
+
+void Statement::read(int index, Layer& out) {
+  std::string name;
+  read(index, name);
+  const auto* found = std::ranges::find(kLayerNames, name);
+  if (found == kLayerNames.end()) throw Error(fmt::format("'{}' is not a layer", name));
+  out = static_cast<Layer>(found - kLayerNames.begin());
+}
+
+Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
+  const int flags = access == Access::kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  sqlite3* connection = nullptr;
+  const int status = sqlite3_open_v2(path.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection_.reset(connection);
+  if (status) throw SqliteError(connection);
+  sqlite3_busy_timeout(connection, kBusyTimeoutMs);
+}
+
+void Database::execute(const std::string& sql) {
+  if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)) {
+    throw SqliteError(connection_.get());
+  }
+}
+
+Statement& Database::prepared(const std::string& sql) {
+  return statements_.try_emplace(sql, connection_.get(), sql).first->second;
+}
+
+int64_t Database::integer(const std::string& query) {
+  int64_t value = 0;
+  Statement(connection_.get(), query).next(std::tie(value));
+  return value;
+}
+
+}  // namespace gpumemtrace::trace

@@ -1,0 +1,56 @@
+// What a hook tells the recorder: one fixed-size value, which owns nothing.
+#pragma once
+#include <cstdint>
+
+#include "trace/layer.h"
+
+namespace gpumemtrace::trace {
+
+// A node of the tree of stacks. Parents have smaller ids than their children.
+using StackId = uint32_t;
+constexpr StackId kNoStack = 0;
+
+enum class Action : uint8_t {
+  kAllocate,
+  kFree,         // for a handle, drops one reference
+  kRetain,       // adds a reference to the handle in `address`
+  kMap,          // maps a handle at `address`, which keeps it alive
+  kUnmap,        // ends every mapping in `bytes` from `address`
+  kRefusal,      // the driver had no room; callers often recover
+  kOutOfMemory,  // PyTorch gave up
+};
+
+// Equal numbers name different blocks in different spaces: a segment's first tensor has its address.
+enum class Space : uint8_t { kTensor, kDevice, kHost, kHandle };
+
+struct Event {
+  Action action = Action::kAllocate;
+  Space space = Space::kTensor;
+  int8_t device = 0;
+  bool in_cache : 1 = false;     // PyTorch's allocator made this driver call
+  bool at_teardown : 1 = false;  // the interpreter is shutting down
+  uint32_t thread = 0;
+  StackId stack = kNoStack;
+  StackId native_stack = kNoStack;
+  int64_t time_ns = 0;
+  uint64_t address = 0;
+  int64_t bytes = 0;
+  uint64_t detail = 0;  // for a tensor, PyTorch's reserved bytes on the device; for kMap, the handle
+  const char* api = nullptr;  // the CUDA call that the job made; a literal
+};
+static_assert(sizeof(Event) == 56, "an event and its sequence number fill one cache line");
+
+// Whether the job asked for memory, with or without success.
+constexpr bool is_request(const Event& event) {
+  return event.action == Action::kAllocate || event.action == Action::kRefusal ||
+         event.action == Action::kOutOfMemory;
+}
+
+constexpr int64_t reserved_bytes(const Event& event) { return static_cast<int64_t>(event.detail); }
+
+constexpr Layer layer_of(const Event& event) {
+  if (event.space == Space::kTensor) return Layer::kTensor;
+  return event.device == kHost ? Layer::kPinned : Layer::kDriver;
+}
+
+}  // namespace gpumemtrace::trace

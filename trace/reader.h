@@ -1,0 +1,24 @@
+// Reads a trace without changing it.
+#pragma once
+#include <filesystem>
+
+#include "trace/format.h"
+#include "trace/rows.h"
+
+namespace gpumemtrace::trace {
+
+// Frames, stacks and sites are numbered from 1 without gaps, and every reference to them holds.
+// The lists of single events and CUPTI records are not read.
+struct Trace : Rows {
+  std::filesystem::path path;
+  bool running = false;
+
+  const Frame& frame(int64_t id) const { return frames[id - 1]; }
+  const Stack& stack(int64_t id) const { return stacks[id - 1]; }
+  const Site& site(int64_t id) const { return sites[id - 1]; }
+};
+
+// Throws Error, with the path and the cause.
+Trace read(const std::filesystem::path& path);
+
+}  // namespace gpumemtrace::trace

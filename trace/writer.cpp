@@ -1,0 +1,111 @@
+#include "trace/writer.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sqlite3.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <utility>
+#include <system_error>
+
+#include "embedded/schema_sql.h"
+
+namespace gpumemtrace::trace {
+namespace {
+
+std::filesystem::path numbered(const std::filesystem::path& path, int number) {
+  if (number == 0) return path;
+  return path.parent_path() / fmt::format("{}.{}{}", path.stem().string(), number, path.extension().string());
+}
+
+ino_t inode_of(int descriptor) {
+  struct stat status {};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+}
+
+template <class Row>
+void store(Database& database, const std::vector<Row>& rows) {
+  if (rows.empty()) return;
+  const std::vector<char> slots(std::tuple_size_v<decltype(rows[0].columns())>, '?');
+  Statement& insert =
+      database.prepared(fmt::format("REPLACE INTO {} VALUES ({})", Row::kTable, fmt::join(slots, ",")));
+  for (const Row& row : rows) std::apply([&](const auto&... values) { insert.run(values...); }, row.columns());
+}
+
+// Someone who has a query open holds up the commit, and must not end the recording by it.
+void commit_when_readers_allow(Database& database) {
+  while (true) {
+    try {
+      return database.execute("COMMIT");
+    } catch (const SqliteError& error) {
+      if (error.code != SQLITE_BUSY) throw;
+    }
+  }
+}
+
+}  // namespace
+
+Writer::Writer(const std::filesystem::path& wanted) {
+  if (wanted.has_parent_path()) std::filesystem::create_directories(wanted.parent_path());
+  for (int number = 0; lock_descriptor_ < 0; ++number) {
+    path_ = numbered(wanted, number);
+    lock_descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (lock_descriptor_ < 0 && errno != EEXIST) throw std::system_error(errno, std::generic_category());
+  }
+  inode_ = inode_of(lock_descriptor_);
+  struct flock lock = writer_lock();
+  fcntl(lock_descriptor_, F_OFD_SETLK, &lock);
+  database_ = std::make_unique<Database>(path_, Database::Access::kWrite);
+  // A rollback journal, unlike WAL, is safe on NFS and leaves one file between commits. A killed process
+  // loses nothing without fsync. Spilling the cache would need the lock before COMMIT.
+  database_->execute("PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF");
+}
+
+Writer::~Writer() {
+  if (!still_owns_descriptors()) {
+    std::ignore = database_.release();
+    return;
+  }
+  database_.reset();
+  close(lock_descriptor_);
+}
+
+void Writer::forget_in_child() noexcept {
+  if (still_owns_descriptors()) close(lock_descriptor_);
+}
+
+// A job that closes every descriptor gets our numbers back for files of its own.
+bool Writer::still_owns_descriptors() const { return inode_of(lock_descriptor_) == inode_; }
+
+void Writer::commit(Rows& changes) {
+  if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
+  database_->execute("BEGIN");
+  if (!std::exchange(has_schema_, true)) {
+    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}", kApplicationId,
+                                   kFormatVersion, embedded::schema_sql()));
+  }
+  remove_replaced(changes);
+  store(*database_, std::vector{changes.process});
+  std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.folded_tables());
+  store(*database_, changes.events);
+  store(*database_, changes.cupti_records);
+  commit_when_readers_allow(*database_);
+}
+
+void Writer::remove_replaced(const Rows& changes) {
+  Statement& timeline = database_->prepared("DELETE FROM timeline WHERE device = ? AND layer = ?");
+  for (const TimelineWindow& window : changes.timeline) {
+    if (window.position == 0) timeline.run(window.device, window.layer);
+  }
+  Statement& history = database_->prepared("DELETE FROM site_windows WHERE site = ?");
+  for (const SiteWindow& window : changes.site_windows) {
+    if (window.position == 0) history.run(window.site);
+  }
+  for (const Failure& failure : changes.failures) {
+    database_->prepared("DELETE FROM holdings WHERE failure = ?").run(failure.id);
+    database_->prepared("DELETE FROM events WHERE failure = ?").run(failure.id);
+  }
+}
+
+}  // namespace gpumemtrace::trace
