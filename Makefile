@@ -1,0 +1,76 @@
+# Sets up what is missing, then builds. docs/building.md describes the targets.
+PYTHON ?= python3
+BIN := .venv/bin
+BUILD := build/native
+CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
+CXX_FILES = $(shell find analyzer cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
+
+.PHONY: all system-packages browser demo test lint format pythons portable gpu-check gpu-bundle clean
+.NOTPARALLEL:
+
+all: .venv/installed
+	cmake -S . -B $(BUILD) -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
+	cmake --build $(BUILD)
+	cmake --install $(BUILD) --prefix .venv >/dev/null
+
+system-packages:
+	@tools/install-system-packages
+
+.venv/installed: requirements.txt cmake/cuda-headers.txt | system-packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	touch $@
+
+browser: .venv/installed
+	@tools/install-system-packages --browser
+	@command -v chromium >/dev/null || $(BIN)/playwright install --with-deps chromium
+
+demo: all
+	@examples/demo.sh "$(CURDIR)/.venv" build/demo
+
+test: all browser
+	$(BUILD)/tests/unit/unit_tests
+	$(BIN)/pytest
+
+lint: all
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy --quiet -p $(BUILD)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy examples
+	npm --prefix viewer run --silent lint
+
+format: .venv/installed
+	$(BIN)/clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+gpu-check: all
+	@tools/gpu-check .venv $(BIN)/python
+
+# The rest take packages from conda-forge, with micromamba.
+
+# More interpreters for the tests of Python stacks, which use all that they find here.
+pythons: $(addprefix build/pythons/,3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t)
+
+build/pythons/%:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge \
+	  $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$* $(if $(filter 3.13 3.14,$*),python-gil))
+
+build/toolchain/installed: cmake/portable-environment.yml
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $<
+	touch $@
+
+portable: .venv/installed build/toolchain/installed
+	cmake -S . -B build/portable -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" --log-level=WARNING \
+	  -DCMAKE_PREFIX_PATH="$(CURDIR)/build/toolchain" \
+	  -DCMAKE_C_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-gcc" \
+	  -DCMAKE_CXX_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-g++"
+	cmake --build build/portable
+
+# The GPU machine's glibc may be older than this one's, so the portable build is preferred.
+BUNDLE_FROM ?= $(if $(shell command -v micromamba),portable,native)
+gpu-bundle: $(BUNDLE_FROM:native=all)
+	@tools/gpu-bundle build/$(BUNDLE_FROM) $(BIN)/python
+
+clean:
+	rm -rf build dist viewer/node_modules

@@ -1,0 +1,19 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(analysis STATIC
+  command/amounts.cpp
+  model/code.cpp model/diff.cpp model/iterations.cpp model/job.cpp model/leaks.cpp model/lines.cpp
+  model/summary.cpp model/trend.cpp
+  output/json.cpp output/terminal.cpp output/text_diff.cpp output/text_lines.cpp output/text_summary.cpp
+  output/words.cpp)
+target_link_libraries(analysis PUBLIC trace PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp)
+embed_file(gpumemtrace viewer_page "${VIEWER_PAGE}")
+add_dependencies(gpumemtrace viewer_page)
+target_compile_definitions(gpumemtrace PRIVATE GPUMEMTRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpumemtrace PRIVATE analysis CLI11::CLI11)
+target_link_options(gpumemtrace PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(gpumemtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+install(TARGETS gpumemtrace RUNTIME DESTINATION bin)

@@ -1,0 +1,69 @@
+#include "analyzer/command/commands.h"
+
+#include <csignal>
+
+#include "analyzer/command/child.h"
+#include "analyzer/output/html.h"
+#include "analyzer/output/json.h"
+#include "analyzer/output/text.h"
+
+namespace gpumemtrace::analyzer {
+
+void notify(std::string_view message) {
+  fputs(fmt::format("gpumemtrace: {}\n", printable(message)).c_str(), stderr);
+}
+
+int run(const Options& options) {
+  const auto gpus = options.gpus.empty() ? std::nullopt : std::optional(parse_gpus(options.gpus));
+  const Outcome outcome = launch(options.command, options.recording, gpus);
+  signal(SIGPIPE, SIG_IGN);
+  try {
+    if (outcome.traces.empty()) throw std::runtime_error("no trace was written: no process was seen to use a GPU");
+    const Job job = load_job(outcome.traces);
+    Terminal out(stderr);
+    out.blank();
+    print_summary(out, summarise(job));
+  } catch (const std::exception& error) {
+    notify(error.what());  // the exit status stays the job's
+  }
+  return end_like_child(outcome.wait_status);
+}
+
+int simulate(const Options& options) {
+  return end_like_child(launch(options.command, std::nullopt, parse_gpus(options.gpus)).wait_status);
+}
+
+int summary(const Options& options) {
+  const Job job = load_job(options.traces);
+  Terminal out(stdout);
+  options.json ? fmt::print("{}\n", summary_json(summarise(job))) : print_summary(out, summarise(job));
+  return kFine;
+}
+
+int report(const Options& options) {
+  const Job job = load_job(options.traces);
+  write_page(options.report, report_page_json(summarise(job)));
+  notify("wrote " + options.report.string());
+  return kFine;
+}
+
+int diff(const Options& options) {
+  const Tolerance tolerance = parse_tolerance(options.tolerance);
+  const Job old_job = load_job({options.old_trace}), new_job = load_job({options.new_trace});
+  const Summary old_run = summarise(old_job), new_run = summarise(new_job);
+  const Diff changes = compare(old_run, new_run, tolerance);
+  if (!options.diff_page.empty()) {
+    write_page(options.diff_page, diff_page_json(changes));
+    notify("wrote " + options.diff_page.string());
+  }
+  Terminal out(stdout);
+  options.json ? fmt::print("{}\n", diff_json(changes)) : print_diff(out, changes);
+  return changes.is_regression() ? kRegression : kFine;
+}
+
+int lib(const Options&) {
+  fmt::print("{}\n", preload_library().string());
+  return kFine;
+}
+
+}  // namespace gpumemtrace::analyzer

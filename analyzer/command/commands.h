@@ -1,0 +1,30 @@
+// The subcommands. Each returns the exit status.
+#pragma once
+#include "analyzer/command/launch.h"
+
+namespace gpumemtrace::analyzer {
+
+constexpr int kFine = 0, kRegression = 1, kTrouble = 2;
+
+struct Options {
+  std::vector<std::string> command;
+  std::string gpus;
+  RecordingOptions recording;
+  std::vector<std::filesystem::path> traces;
+  std::filesystem::path old_trace, new_trace;
+  std::filesystem::path report = "gpumemtrace.html", diff_page;
+  std::string tolerance = "5%";
+  bool json = false;
+};
+
+int run(const Options& options);
+int simulate(const Options& options);
+int summary(const Options& options);
+int report(const Options& options);
+int diff(const Options& options);
+int lib(const Options& options);
+
+// One line on stderr.
+void notify(std::string_view message);
+
+}  // namespace gpumemtrace::analyzer

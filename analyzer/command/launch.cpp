@@ -1,0 +1,96 @@
+#include "analyzer/command/launch.h"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <set>
+
+#include "analyzer/command/child.h"
+#include "trace/temporary_folder.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path library_folder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib"; }
+
+// LD_PRELOAD splits at spaces and colons, and has no way to quote them.
+fs::path preloadable(const fs::path& folder, const fs::path& scratch) {
+  if (folder.string().find_first_of(" :") == std::string::npos) return folder;
+  fs::create_directory_symlink(folder, scratch / "lib");
+  return scratch / "lib";
+}
+
+void set(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+std::string joined(const std::string& first, const std::string& second) {
+  return first.empty() || second.empty() ? first + second : first + ':' + second;
+}
+
+std::string variable(const char* name) {
+  const char* value = getenv(name);
+  return value ? value : "";
+}
+
+void preload(const fs::path& library) { set("LD_PRELOAD", joined(variable("LD_PRELOAD"), library)); }
+
+void set_to_new_file(const char* name, const fs::path& file) {
+  std::ofstream(file).close();
+  set(name, file);
+}
+
+// An unusable folder is refused now, and not after the job has run unrecorded.
+void check_writable(const std::string& output) {
+  fs::path folder = output.substr(0, output.find('%'));
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) folder = folder.parent_path();
+  while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+  if (access((folder / "").c_str(), W_OK | X_OK) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write traces in " + folder.string());
+  }
+}
+
+void set_up_recording(const RecordingOptions& options, const fs::path& libraries, const fs::path& manifest) {
+  preload(libraries / preload_library().filename());
+  // Absolute, so that processes which start in other folders write to the same one.
+  const std::string output = options.output.empty() ? variable("GPUMEMTRACE_OUTPUT") : options.output;
+  const std::string absolute = fs::current_path() / output;
+  check_writable(absolute);
+  set("GPUMEMTRACE_OUTPUT", absolute);
+  set_to_new_file("GPUMEMTRACE_MANIFEST", manifest);
+  if (options.native) set("GPUMEMTRACE_NATIVE", "1");
+  if (options.full) set("GPUMEMTRACE_FULL", "1");
+}
+
+void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, const fs::path& ledger) {
+  const fs::path simulator = libraries / "gpumemtrace/simulator";
+  if (!fs::is_directory(simulator)) throw std::runtime_error("the simulator is not installed in " + simulator.string());
+  for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {})) preload(library);
+  set("LD_LIBRARY_PATH", joined(simulator / "driver", variable("LD_LIBRARY_PATH")));
+  set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
+  set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
+  set_to_new_file("GPUMEMTRACE_SIM_LEDGER", ledger);
+}
+
+}  // namespace
+
+fs::path preload_library() {
+  fs::path library = library_folder() / "libgpumemtrace.so";
+  if (!fs::exists(library)) throw std::runtime_error(library.string() + " is missing; install gpumemtrace again");
+  return library;
+}
+
+Outcome launch(const std::vector<std::string>& command, const std::optional<RecordingOptions>& recording,
+               const std::optional<SimulatedGpus>& gpus) {
+  const TemporaryFolder scratch;
+  const fs::path libraries = preloadable(library_folder(), scratch.path());
+  if (recording) set_up_recording(*recording, libraries, scratch.path() / "manifest");
+  if (gpus) set_up_simulator(*gpus, libraries, scratch.path() / "ledger");
+  Outcome outcome{run_child(command), {}};
+  std::ifstream manifest(scratch.path() / "manifest");
+  for (std::string path; std::getline(manifest, path, '\0');) outcome.traces.emplace_back(path);
+  return outcome;
+}
+
+}  // namespace gpumemtrace::analyzer

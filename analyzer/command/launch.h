@@ -1,0 +1,25 @@
+// Runs the user's command, with the recorder, on simulated GPUs, or both.
+#pragma once
+#include <filesystem>
+#include <vector>
+
+#include "analyzer/command/amounts.h"
+
+namespace gpumemtrace::analyzer {
+
+struct RecordingOptions {
+  std::string output;
+  bool native = false, full = false;
+};
+
+struct Outcome {
+  int wait_status;
+  std::vector<std::filesystem::path> traces;
+};
+
+std::filesystem::path preload_library();
+
+Outcome launch(const std::vector<std::string>& command, const std::optional<RecordingOptions>& recording,
+               const std::optional<SimulatedGpus>& gpus);
+
+}  // namespace gpumemtrace::analyzer

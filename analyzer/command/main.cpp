@@ -1,0 +1,88 @@
+// The command line of `gpumemtrace`.
+#include <CLI/CLI.hpp>
+
+#include "analyzer/command/child.h"
+#include "analyzer/command/commands.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+using Command = int (*)(const Options&);
+
+// All that follows the first word of the job's command is the job's, with or without a "--" before it.
+void add_job(CLI::App& app, Options& options) {
+  app.add_option("CMD", options.command, "The job and its arguments")->required();
+  app.positionals_at_end();
+}
+
+void add_traces(CLI::App& app, Options& options) {
+  app.add_option("TRACE", options.traces, "Trace files, or a folder that holds one job's")->required();
+}
+
+void describe(CLI::App& app, Options& options, Command& chosen) {
+  const auto add = [&](const char* name, Command command, const char* description) -> CLI::App& {
+    return *app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
+  };
+  app.require_subcommand(1);
+  app.set_version_flag("--version", "gpumemtrace " GPUMEMTRACE_VERSION);
+  app.footer("Examples:\n  gpumemtrace run python train.py\n  gpumemtrace report gpumemtrace.4711.db");
+
+  CLI::App& running = add("run", run, "Record a job, then print its summary");
+  running.add_option("-o,--output", options.recording.output, "A folder, or a file pattern with %p pid, %h host, %r rank")->type_name("PATH");
+  running.add_option("--simulate", options.gpus, "Use simulated GPUs, such as 2x24GiB")->type_name("NxSIZE");
+  running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
+  running.add_flag("--full", options.recording.full, "Keep every event");
+  add_job(running, options);
+
+  CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");
+  simulating.add_option("NxSIZE", options.gpus, "The GPUs, such as 2x24GiB")->required();
+  add_job(simulating, options);
+
+  CLI::App& summarising = add("summary", summary, "Print leaks, failures, peaks and the lines that held the memory");
+  summarising.add_flag("--json", options.json, "Print JSON");
+  add_traces(summarising, options);
+
+  CLI::App& reporting = add("report", report, "Write one HTML file with a timeline");
+  reporting.add_option("-o,--output", options.report, "The file to write")->type_name("FILE")->capture_default_str();
+  add_traces(reporting, options);
+
+  CLI::App& comparing = add("diff", diff, "Compare two runs; exit 1 on a regression");
+  comparing.add_flag("--json", options.json, "Print JSON");
+  comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")->type_name("FILE");
+  comparing.add_option("--tolerance", options.tolerance, "How far a peak may rise: a percentage or a size")->capture_default_str();
+  comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
+  comparing.add_option("NEW", options.new_trace, "Likewise")->required();
+
+  add("lib", lib, "Print the path of libgpumemtrace.so, for LD_PRELOAD");
+}
+
+int parse_and_run(int count, char** words) {
+  CLI::App app("Tells where a job's GPU memory went.", "gpumemtrace");
+  Options options;
+  Command chosen = nullptr;
+  describe(app, options, chosen);
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) ? kTrouble : kFine;
+  }
+  const int status = chosen(options);
+  if (fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the result");
+  return status;
+}
+
+}  // namespace
+}  // namespace gpumemtrace::analyzer
+
+int main(int count, char** words) {
+  using namespace gpumemtrace::analyzer;
+  try {
+    return parse_and_run(count, words);
+  } catch (const CannotStart& error) {
+    notify(error.what());
+    return error.shell_status();
+  } catch (const std::exception& error) {
+    notify(error.what());
+    return kTrouble;
+  }
+}

@@ -1,0 +1,33 @@
+// Whose code a frame is, and which frames of a stack a person wants to be told.
+#pragma once
+#include <optional>
+#include <string_view>
+
+#include "trace/reader.h"
+
+namespace gpumemtrace::analyzer {
+
+// For a file of an installed package, its path from the package on: "torch/optim/adam.py".
+std::optional<std::string_view> installed_path(std::string_view file);
+
+bool is_users(const trace::Frame& frame);
+
+// The nodes of a stack, innermost first.
+std::vector<const trace::Stack*> path_of(const trace::Trace& trace, int64_t stack);
+
+// Either can be null.
+struct Origin {
+  const trace::Frame* location = nullptr;  // the innermost frame of the user's own code
+  const trace::Frame* inside = nullptr;    // the library's frame beneath it that did the allocating
+};
+
+Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, int64_t native_stack);
+
+inline Origin origin_of(const trace::Trace& trace, const trace::Site& site) {
+  return origin_of(trace, site.layer, site.stack, site.native_stack);
+}
+
+// PyTorch's segments are accounted for by the tensors in them, where its allocator reports those.
+bool is_explained_by_tensors(const trace::Trace& trace, const trace::Site& site);
+
+}  // namespace gpumemtrace::analyzer

@@ -1,0 +1,135 @@
+#include "analyzer/model/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+using trace::Layer;
+using Layers = std::map<Slot, const LayerSummary*>;
+
+// A line keeps its function and its text when it moves, and when its file does.
+std::string identity_of(const Line& line) {
+  const trace::Frame* frame = line.main_frame();
+  if (!frame) return {};
+  if (frame->source) return fmt::format("{}\n{}", frame->function.value_or(""), *frame->source);
+  // A native frame's offset changes with every build.
+  return fmt::format("{}:{}", std::filesystem::path(frame->file).filename().string(), frame->line.value_or(0));
+}
+
+// Where processes without ranks share a device, the largest stands for them.
+Layers layers_of(const Summary& run) {
+  static const LayerSummary kNothingPinned{};
+  Layers layers;
+  for (const ProcessSummary& process : run.processes) {
+    const auto& rank = process.trace->process.rank;
+    layers.try_emplace({rank, trace::kHost, Layer::kPinned}, &kNothingPinned);
+    for (const auto& [number, device] : process.devices) {
+      for (const auto& [layer, summary] : device.layers) {
+        const LayerSummary*& chosen = layers[{rank, number, layer}];
+        if (!chosen || summary.totals.peak_bytes > chosen->totals.peak_bytes) chosen = &summary;
+      }
+    }
+  }
+  return layers;
+}
+
+void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSummary* after, Diff& diff) {
+  std::map<std::string, LineChange> changes;
+  const auto add = [&](const LayerSummary* layer, int64_t LineChange::* side) {
+    if (!layer) return;
+    for (const Line& line : layer->at_peak) {
+      LineChange& change = changes.try_emplace(identity_of(line), LineChange{slot}).first->second;
+      if (change.*side == 0) change.line = &line;
+      change.*side += line.bytes;
+    }
+  };
+  add(before, &LineChange::old_bytes);
+  add(after, &LineChange::new_bytes);
+  for (const auto& [identity, change] : changes) {
+    if (change.old_bytes != change.new_bytes) diff.lines.push_back(change);
+  }
+}
+
+void compare_layers(Tolerance tolerance, Diff& diff) {
+  std::map<Slot, std::pair<const LayerSummary*, const LayerSummary*>> pairs;
+  for (const auto& [slot, layer] : layers_of(diff.old_run)) pairs[slot].first = layer;
+  for (const auto& [slot, layer] : layers_of(diff.new_run)) pairs[slot].second = layer;
+  const auto peak = [](const LayerSummary* layer) {
+    return layer ? std::optional(layer->totals.peak_bytes) : std::nullopt;
+  };
+  for (const auto& [slot, pair] : pairs) {
+    const auto before = peak(pair.first), after = peak(pair.second);
+    if (before.value_or(0) == 0 && after.value_or(0) == 0) continue;
+    // The reserved layer lies between two that are judged.
+    const bool is_regression = slot.layer != Layer::kReserved && before && after && tolerance.is_exceeded(*before, *after);
+    diff.peaks.push_back({slot, before, after, is_regression});
+    compare_lines(slot, pair.first, pair.second, diff);
+  }
+  std::ranges::stable_sort(diff.lines, std::greater(),
+                           [](const LineChange& line) { return std::abs(line.new_bytes - line.old_bytes); });
+}
+
+Slot slot_of(const Summary& run, const Finding& finding) {
+  return {run.process_of(finding).rank, finding.leak.device, finding.leak.layer};
+}
+
+bool share_a_line(const Leak& one, const Leak& other) {
+  return std::ranges::find_first_of(one.lines, other.lines, {}, identity_of, identity_of) != one.lines.end();
+}
+
+// Rates are compared, over the same number of iterations, so that a longer run is not a worse one.
+Change compare_leaks(const Leak& before, const Leak& after, Tolerance tolerance) {
+  tolerance.bytes /= after.iterations;
+  if (tolerance.is_exceeded(before.bytes_per_iteration, after.bytes_per_iteration)) return Change::kWorse;
+  return tolerance.is_exceeded(after.bytes_per_iteration, before.bytes_per_iteration) ? Change::kBetter : Change::kSame;
+}
+
+void compare_findings(Tolerance tolerance, Diff& diff) {
+  std::vector<const Finding*> unmatched;
+  unmatched.reserve(diff.old_run.findings.size());
+  for (const Finding& finding : diff.old_run.findings) unmatched.push_back(&finding);
+  for (const Finding& finding : diff.new_run.findings) {
+    const auto match = std::ranges::find_if(unmatched, [&](const Finding* old) {
+      return slot_of(diff.old_run, *old) == slot_of(diff.new_run, finding) && share_a_line(old->leak, finding.leak);
+    });
+    if (match == unmatched.end()) {
+      diff.findings.push_back({Change::kNew, &finding, nullptr});
+    } else {
+      diff.findings.push_back({compare_leaks((*match)->leak, finding.leak, tolerance), &finding, *match});
+      unmatched.erase(match);
+    }
+  }
+  for (const Finding* finding : unmatched) diff.findings.push_back({Change::kGone, finding, nullptr});
+  std::ranges::stable_sort(diff.findings, {}, &FindingChange::change);
+}
+
+std::set<Slot> failing_slots(const Summary& run) {
+  std::set<Slot> slots;
+  for (const ProcessSummary& process : run.processes) {
+    for (const trace::Failure& failure : process.trace->failures) {
+      slots.insert({process.trace->process.rank, failure.device, Layer::kTensor});
+    }
+  }
+  return slots;
+}
+
+}  // namespace
+
+bool Diff::is_regression() const {
+  return !new_failures.empty() || std::ranges::any_of(peaks, &PeakChange::is_regression) ||
+         std::ranges::any_of(findings, [](const FindingChange& finding) { return finding.change < Change::kSame; });
+}
+
+Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance) {
+  Diff diff{old_run, new_run};
+  compare_layers(tolerance, diff);
+  compare_findings(tolerance, diff);
+  std::ranges::set_difference(failing_slots(new_run), failing_slots(old_run), std::back_inserter(diff.new_failures));
+  return diff;
+}
+
+}  // namespace gpumemtrace::analyzer

@@ -1,0 +1,40 @@
+#include "analyzer/model/job.h"
+
+#include <algorithm>
+#include <set>
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<fs::path> files_of(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::set<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(path, error)) {
+    if (entry.path().extension() == ".db") files.insert(entry.path());
+  }
+  if (error) throw trace::Error(path.string() + ": " + error.message());
+  if (files.empty()) throw trace::Error(path.string() + ": the folder holds no traces (*.db)");
+  return files;
+}
+
+}  // namespace
+
+Job load_job(const std::vector<fs::path>& paths) {
+  Job job;
+  std::set<fs::path> seen;
+  for (const fs::path& path : paths) {
+    for (const fs::path& file : files_of(path)) {
+      trace::Trace trace = trace::read(file);
+      if (seen.insert(fs::canonical(file)).second) job.push_back(std::move(trace));
+    }
+  }
+  std::ranges::sort(job, {}, [](const trace::Trace& trace) {
+    return std::tie(trace.process.rank, trace.process.started_at, trace.process.pid, trace.path);
+  });
+  return job;
+}
+
+}  // namespace gpumemtrace::analyzer

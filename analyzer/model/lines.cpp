@@ -1,0 +1,47 @@
+#include "analyzer/model/lines.h"
+
+#include <algorithm>
+#include <map>
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+std::vector<FrameBytes> added_up(const std::vector<FrameBytes>& parts) {
+  std::map<const trace::Frame*, int64_t> sums;
+  for (const FrameBytes& part : parts) sums[part.frame] += part.bytes;
+  std::vector<FrameBytes> frames;
+  frames.reserve(sums.size());
+  for (const auto& [frame, bytes] : sums) frames.push_back({frame, bytes});
+  std::ranges::stable_sort(frames, std::greater(), &FrameBytes::bytes);
+  return frames;
+}
+
+}  // namespace
+
+std::vector<Line> lines_of(const trace::Trace& trace, const std::vector<Share>& shares) {
+  std::map<const trace::Frame*, Line> by_frame;
+  for (const Share& share : shares) {
+    if (share.bytes == 0 || is_explained_by_tensors(trace, *share.site)) continue;
+    const Origin origin = origin_of(trace, *share.site);
+    Line& line = by_frame[origin.location ? origin.location : origin.inside];
+    line.location = origin.location;
+    line.bytes += share.bytes;
+    line.blocks += share.blocks;
+    if (origin.inside) line.inside.push_back({origin.inside, share.bytes});
+  }
+  std::vector<Line> lines;
+  lines.reserve(by_frame.size());
+  for (const auto& [frame, line] : by_frame) {
+    lines.push_back({line.location, added_up(line.inside), line.bytes, line.blocks});
+  }
+  std::ranges::stable_sort(lines, std::greater(), &Line::bytes);
+  return lines;
+}
+
+std::vector<FrameBytes> inside_of(const std::vector<Line>& lines) {
+  std::vector<FrameBytes> parts;
+  for (const Line& line : lines) parts.insert(parts.end(), line.inside.begin(), line.inside.end());
+  return added_up(parts);
+}
+
+}  // namespace gpumemtrace::analyzer

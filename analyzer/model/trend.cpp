@@ -1,0 +1,61 @@
+#include "analyzer/model/trend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "analyzer/model/iterations.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+// Each quarter of the history must add at least this much of what even growth would.
+constexpr int kParts = 4;
+constexpr double kLeastShareOfEvenGrowth = 0.4;
+
+// For each window, the bytes that the site never went below again. Memory that is given back from time to
+// time, and noise above a leak, leave no mark on it.
+std::vector<int64_t> floors_of(History history) {
+  std::vector<int64_t> floors(history.size());
+  int64_t floor = INT64_MAX;
+  for (size_t index = history.size(); index-- > 0;) floors[index] = floor = std::min(floor, history[index].least_bytes);
+  return floors;
+}
+
+int64_t count_rises(const std::vector<int64_t>& floors) {
+  int64_t rises = 0;
+  for (size_t index = 1; index < floors.size(); ++index) rises += floors[index] > floors[index - 1];
+  return rises;
+}
+
+bool rises_all_along(const std::vector<int64_t>& floors) {
+  const size_t steps = floors.size() - 1;
+  const double even_step = static_cast<double>(floors.back() - floors.front()) / static_cast<double>(steps);
+  for (size_t part = 0; part < kParts; ++part) {
+    const size_t from = steps * part / kParts, to = steps * (part + 1) / kParts;
+    const double least = kLeastShareOfEvenGrowth * even_step * static_cast<double>(to - from);
+    if (static_cast<double>(floors[to] - floors[from]) < least) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<Trend> find_trend(History history) {
+  const std::vector<int64_t> floors = floors_of(history);
+  const int64_t rises = count_rises(floors);
+  if (rises < kFewestIterations || !rises_all_along(floors)) return std::nullopt;
+
+  // Sizes that vary at random can make a rising floor by chance, but not one that rises in every window.
+  const trace::SiteWindow& last = history.back();
+  const bool is_regrown = last.last_blocks - history.front().last_blocks < rises / 2;
+  if (is_regrown && rises < std::ssize(history) - 1) return std::nullopt;
+
+  int64_t allocations = 0;
+  for (const trace::SiteWindow& window : history.first(history.size() - 1)) allocations += window.allocations;
+  const double slope = static_cast<double>(floors.back() - floors.front()) / static_cast<double>(allocations);
+  const int64_t extended = floors.back() + std::llround(slope * static_cast<double>(last.allocations));
+  return Trend{slope, std::min(extended, last.last_bytes), is_regrown};
+}
+
+}  // namespace gpumemtrace::analyzer

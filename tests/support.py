@@ -1,0 +1,103 @@
+"""Runs the installed command and real jobs, on the simulator or, for `make gpu-check`, on the GPU."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+import textwrap
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+JOBS = ROOT / "tests" / "jobs"
+PREFIX = Path(os.environ.get("TEST_PREFIX", ROOT / ".venv"))
+TOOL = PREFIX / "bin" / "gpumemtrace"
+LIBRARY = PREFIX / "lib" / "libgpumemtrace.so"
+PYTHON = Path(sys.executable)
+ON_REAL_GPU = "TEST_ON_REAL_GPU" in os.environ
+MIB = 2**20
+
+
+def execute(*command, cwd=None, env=None, status=0):
+    """Runs a command to its end, and checks its exit status unless that is None."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def tool(*words, **options):
+    return execute(TOOL, *words, **options)
+
+
+def summarise(*traces):
+    return json.loads(tool("summary", "--json", *traces).stdout)
+
+
+def query(trace, sql, *values):
+    with closing(sqlite3.connect(trace)) as database:
+        return database.execute(sql, values).fetchall()
+
+
+def write_job(folder, source, name="job.py"):
+    path = Path(folder) / name
+    path.write_text(textwrap.dedent(source), encoding="utf-8")
+    return path
+
+
+def line_of(job, marker):
+    """The number of the one line that ends in `# marker`."""
+    lines = Path(job).read_text(encoding="utf-8").splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if line.endswith(f"# {marker}")]
+    return number
+
+
+def on_gpus(gpus="1x16GiB"):
+    """The words to put before a command that needs a GPU."""
+    return [] if ON_REAL_GPU else [TOOL, "simulate", gpus, "--"]
+
+
+@dataclass
+class Recording:
+    folder: Path
+    stdout: str
+    stderr: str
+
+    @property
+    def trace(self):
+        (path,) = self.folder.glob("*.db")
+        return path
+
+    @cached_property
+    def summary(self):
+        return summarise(self.folder)
+
+    @property
+    def printed(self):
+        """The JSON on the job's last line of output."""
+        return json.loads(self.stdout.splitlines()[-1])
+
+    def query(self, sql, *values):
+        return query(self.trace, sql, *values)
+
+
+def record(folder, *command, gpus="1x16GiB", flags=(), **options):
+    """Records a command with `gpumemtrace run` into a new folder."""
+    simulate = [] if ON_REAL_GPU else ["--simulate", gpus]
+    result = tool("run", *simulate, *flags, "-o", f"{folder}/", "--", *command, **options)
+    return Recording(Path(folder), result.stdout, result.stderr)
+
+
+def record_source(folder, source, *arguments, python=PYTHON, **options):
+    """Records a script, which can import the modules in tests/jobs."""
+    options["env"] = {"PYTHONPATH": str(JOBS), **options.get("env", {})}
+    return record(Path(folder) / "trace", python, write_job(folder, source), *arguments, **options)
