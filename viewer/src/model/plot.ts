@@ -1,0 +1,122 @@
+// What a chart shows, apart from how it is drawn.
+import { layerOf, type Memory, type MemoryLayer, memoryIn } from "./memories";
+import type { Layer, Slot, Timeline } from "./page";
+import { activeSpan, covering, padded, shifted, type Span } from "./timeline";
+import { LAYER_WORDS, sizeText } from "./words";
+
+export type CurveStyle = Layer | "old" | "new";
+
+export interface Curve {
+  label: string;
+  style: CurveStyle;
+  timeline: Timeline;
+  /** The time in the run that the axis calls 0. */
+  origin: number;
+  runEnd: number;
+}
+
+export interface Peak {
+  label: string;
+  style: CurveStyle;
+  seconds: number;
+  bytes: number;
+}
+
+export interface Plot {
+  title: string;
+  timeLabel: string;
+  whole: Span;
+  /** The first is drawn on top. */
+  curves: Curve[];
+  peaks: Peak[];
+  failures: { label: string; seconds: number }[];
+  growth: (Span & { label: string })[];
+  capacity: number | null;
+}
+
+type Marks = Pick<Plot, "curves" | "peaks" | "failures" | "growth">;
+
+function curveOf(memory: Memory, { layer, timeline }: MemoryLayer, origin: number): Curve[] {
+  const runEnd = memory.process.seconds;
+  return timeline
+    ? [{ label: LAYER_WORDS[layer].name, style: layer, timeline, origin, runEnd }]
+    : [];
+}
+
+function eventsOf(memory: Memory, origin: number, prefix: string, only?: Layer) {
+  const findings = memory.findings.filter(({ layer }) => !only || layer === only);
+  return {
+    failures: memory.failures.map(({ seconds }) => ({
+      label: `${prefix}out of memory`,
+      seconds: seconds - origin,
+    })),
+    growth: findings.map((finding) => ({
+      label: `${prefix}leak`,
+      ...shifted({ start: finding.start_seconds, end: finding.end_seconds }, -origin),
+    })),
+  };
+}
+
+function peakMark(layer: MemoryLayer, style: CurveStyle, origin: number, name: string): Peak {
+  const label = `${name} peak ${sizeText(layer.peak_bytes)}`;
+  return { label, style, seconds: layer.peak_seconds - origin, bytes: layer.peak_bytes };
+}
+
+// Imports take seconds in which nothing is allocated, so the chart starts at the first allocation.
+function wholeSpan({ curves, failures }: Marks): Span {
+  const spans = [
+    ...curves.map(({ timeline, origin }) => shifted(activeSpan(timeline), -origin)),
+    ...curves.map(({ runEnd, origin }) => ({ start: Infinity, end: runEnd - origin })),
+    ...failures.map(({ seconds }) => ({ start: seconds, end: seconds })),
+  ];
+  return padded(covering(spans), 0.01);
+}
+
+/** All the layers of one memory. */
+export function memoryPlot(memory: Memory): Plot {
+  const innermost = memory.layers.find((layer) => layer.peak_bytes > 0);
+  const marks = {
+    curves: memory.layers.flatMap((layer) => curveOf(memory, layer, 0)),
+    peaks: innermost ? [peakMark(innermost, innermost.layer, 0, innermost.layer)] : [],
+    ...eventsOf(memory, 0, ""),
+  };
+  return {
+    ...marks,
+    title: `Memory over time on ${memory.title}`,
+    timeLabel: "time since recording began",
+    whole: wholeSpan(marks),
+    capacity: memory.capacity,
+  };
+}
+
+function sideOf(memory: Memory | undefined, slot: Slot, side: "old" | "new"): Marks {
+  const layer = memory && layerOf(memory, slot.layer);
+  if (!layer?.timeline || !memory) return { curves: [], peaks: [], failures: [], growth: [] };
+  // Start-up takes a different time in each run, so the two are aligned where it ends.
+  const origin = activeSpan(layer.timeline).start;
+  const label = side === "old" ? "Old run" : "New run";
+  return {
+    curves: curveOf(memory, layer, origin).map((curve) => ({ ...curve, label, style: side })),
+    peaks: [peakMark(layer, side, origin, side)],
+    ...eventsOf(memory, origin, `${side}: `, slot.layer),
+  };
+}
+
+/** One layer of one device in two runs. */
+export function overlayPlot(before: Memory[], after: Memory[], slot: Slot): Plot {
+  const [oldMemory, newMemory] = [memoryIn(before, slot), memoryIn(after, slot)];
+  const [oldSide, newSide] = [sideOf(oldMemory, slot, "old"), sideOf(newMemory, slot, "new")];
+  const marks = {
+    curves: [...oldSide.curves, ...newSide.curves],
+    peaks: [...newSide.peaks, ...oldSide.peaks],
+    failures: [...newSide.failures, ...oldSide.failures],
+    growth: [...newSide.growth, ...oldSide.growth],
+  };
+  return {
+    ...marks,
+    title: `${LAYER_WORDS[slot.layer].name} over time in both runs`,
+    timeLabel: "time since each run's first allocation",
+    whole: wholeSpan(marks),
+    capacity: oldMemory?.capacity === newMemory?.capacity ? (newMemory?.capacity ?? null) : null,
+  };
+}

@@ -1,0 +1,58 @@
+import type { Layer } from "./page";
+
+export const LAYER_WORDS: Record<Layer, { name: string; meaning: string }> = {
+  tensor: { name: "Tensors", meaning: "torch.cuda.memory_allocated()" },
+  reserved: { name: "Reserved", meaning: "tensors, plus what PyTorch keeps for reuse" },
+  driver: { name: "Driver", meaning: "all taken from CUDA, by PyTorch and other libraries" },
+  pinned: { name: "Pinned", meaning: "page-locked host memory, as from pin_memory()" },
+};
+
+const UNITS = ["KiB", "MiB", "GiB", "TiB"];
+
+// Ties such as 1.125 GiB are common. toFixed rounds them up, the command's text to even.
+function fixedToEven(value: number, decimals: number): string {
+  const scaled = value * 10 ** decimals;
+  const rounded = scaled % 1 === 0.5 ? 2 * Math.round(scaled / 2) : Math.round(scaled);
+  return (rounded / 10 ** decimals).toFixed(decimals);
+}
+
+/** Three significant digits in binary units, as the command prints them. */
+export function sizeText(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  let value = bytes / 1024;
+  let unit = 0;
+  for (; value >= 1023.5 && unit + 1 < UNITS.length; unit++) value /= 1024;
+  return `${fixedToEven(value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${UNITS[unit] ?? ""}`;
+}
+
+export function changeText(bytes: number): string {
+  return bytes === 0 ? "same" : `${bytes < 0 ? "−" : "+"}${sizeText(Math.abs(bytes))}`;
+}
+
+/** With enough decimals to tell apart two times that are `step` seconds from each other. */
+export function secondsText(seconds: number, step = 0.01): string {
+  const decimals = Math.min(Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0), 6);
+  return `${seconds.toFixed(decimals)} s`;
+}
+
+export function numberText(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+export function countText(count: number, noun: string): string {
+  return `${numberText(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function shareText(part: number, whole: number): string {
+  const percent = whole > 0 ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 1 ? "<1%" : `${Math.round(percent)}%`;
+}
+
+export function deviceText({ rank, device }: { rank: number | null; device: number | null }) {
+  const name = device === null ? "the host" : `GPU ${device}`;
+  return rank === null ? name : `${name} of rank ${rank}`;
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

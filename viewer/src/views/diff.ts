@@ -1,0 +1,124 @@
+import { Chart } from "../chart/chart";
+import { type Child, element } from "../dom";
+import { groupBy, memoriesOf, type Memory } from "../model/memories";
+import type { Diff, DiffPage, LineChange, PeakChange, Slot } from "../model/page";
+import { overlayPlot } from "../model/plot";
+import { capitalised, changeText, deviceText, LAYER_WORDS } from "../model/words";
+import { card, CARDS_SHOWN, failureCards, findingCard } from "./findings";
+import { originView } from "./lines";
+import { type Column, list, muted, size, switcher, table } from "./parts";
+import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
+
+function verdict({ regression, reasons }: Diff): HTMLElement {
+  if (!regression) {
+    const body = "No leak began or got faster, no device newly ran out of memory, and no peak rose";
+    return card(
+      "verdict",
+      "good",
+      ["No regression"],
+      element("p", {}, `${body} past the tolerance.`),
+    );
+  }
+  const items = list(reasons, 6, (reason) => element("p", {}, capitalised(reason)));
+  return card("verdict", "bad", ["Regression: the new run is worse"], items);
+}
+
+function change(before: number | null, after: number | null): HTMLElement {
+  if (before === null || after === null) return size(null);
+  return element("data", { value: String(after - before) }, changeText(after - before));
+}
+
+function peaksTable(peaks: PeakChange[]): HTMLElement {
+  const columns: Column<PeakChange>[] = [
+    {
+      heading: "Memory",
+      kind: "text",
+      cell: ({ layer, regression }) => [
+        element("b", {}, LAYER_WORDS[layer].name),
+        muted(` ${LAYER_WORDS[layer].meaning} `),
+        regression && element("b", { class: "bad" }, "regression"),
+      ],
+    },
+    { heading: "Old peak", kind: "figure", cell: (peak) => size(peak.old_bytes) },
+    { heading: "New peak", kind: "figure", cell: (peak) => size(peak.new_bytes) },
+    { heading: "Change", kind: "figure", cell: (peak) => change(peak.old_bytes, peak.new_bytes) },
+  ];
+  return table("Peaks", columns, peaks);
+}
+
+function sitesTable(sites: LineChange[]): HTMLElement {
+  if (sites.length === 0) return element("p", { class: "muted" }, "Each line held the same.");
+  const columns: Column<LineChange>[] = [
+    {
+      heading: "Change",
+      kind: "figure",
+      cell: (site) => change(site.old_bytes_at_peak, site.new_bytes_at_peak),
+    },
+    { heading: "Old", kind: "figure", cell: (site) => size(site.old_bytes_at_peak) },
+    { heading: "New", kind: "figure", cell: (site) => size(site.new_bytes_at_peak) },
+    { heading: "Memory", kind: "name", cell: (site) => LAYER_WORDS[site.layer].name },
+    { heading: "Allocated by", kind: "text", cell: originView },
+  ];
+  return table("Changed lines", columns, sites, 6);
+}
+
+function deviceSection(
+  diff: Diff,
+  peaks: [PeakChange, ...PeakChange[]],
+  before: Memory[],
+  after: Memory[],
+): HTMLElement {
+  const [{ rank, device }] = peaks;
+  const isHere = (slot: Slot) => slot.rank === rank && slot.device === device;
+  const charts = peaks.map((peak) => ({
+    label: LAYER_WORDS[peak.layer].name,
+    view: () => new Chart(overlayPlot(before, after, peak)).root,
+  }));
+  const firstWorse = peaks.findIndex((peak) => peak.regression);
+  return element(
+    "section",
+    { class: "memory" },
+    element("h2", {}, capitalised(deviceText({ rank, device }))),
+    switcher(charts, Math.max(firstWorse, 0)),
+    peaksTable(peaks),
+    element("h3", {}, "Which lines held more or less at the peak"),
+    sitesTable(diff.sites.filter(isHere)),
+  );
+}
+
+function simulation(page: DiffPage): Child {
+  const [wasBefore, isNow] = [isSimulated(page.old.summary), isSimulated(page.new.summary)];
+  if (wasBefore && isNow) return simulatedNotice("Both runs were");
+  return (wasBefore || isNow) && simulatedNotice(`Only the ${isNow ? "new" : "old"} run was`);
+}
+
+export function diffView(page: DiffPage): Child[] {
+  const { diff } = page;
+  const [before, after] = [memoriesOf(page.old), memoriesOf(page.new)];
+  const command = (side: "old" | "new") =>
+    element(
+      "p",
+      { class: "command" },
+      muted(`${capitalised(side)} `),
+      element("code", {}, commandText(page[side].summary)),
+    );
+  return [
+    element("h1", {}, "GPU memory of two runs"),
+    command("old"),
+    command("new"),
+    simulation(page),
+    ...notices(page.old.summary, "Old run"),
+    ...notices(page.new.summary, "New run"),
+    verdict(diff),
+    list(diff.findings, CARDS_SHOWN, (finding) => {
+      const { summary } = finding.change === "gone" ? page.old : page.new;
+      return findingCard(summary, finding, finding.change);
+    }),
+    failureCards(page.new.summary, "New run: out of memory"),
+    ...groupBy(diff.peaks, ({ rank, device }) => [rank, device]).map((peaks) =>
+      deviceSection(diff, peaks, before, after),
+    ),
+    processesSection(page.old.summary, "Old run"),
+    processesSection(page.new.summary, "New run"),
+  ];
+}

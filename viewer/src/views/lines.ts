@@ -1,0 +1,67 @@
+// Where memory was allocated: one line of code, and tables of them.
+import { element } from "../dom";
+import type { Frame, LibraryFrame, Line, Origin } from "../model/page";
+import { numberText, shareText } from "../model/words";
+import { bar, type Column, list, muted, size, table } from "./parts";
+
+function placeText(frame: Frame | LibraryFrame): string {
+  // A library's path is already short, and names its package.
+  const isInPackage = "offset" in frame && !frame.file.startsWith("/");
+  const file = isInPackage ? frame.file : frame.file.slice(frame.file.lastIndexOf("/") + 1);
+  if (frame.line !== null) return `${file}:${frame.line}`;
+  return "offset" in frame && frame.offset !== null
+    ? `${file}+0x${frame.offset.toString(16)}`
+    : file;
+}
+
+function place(frame: Frame): HTMLElement {
+  return element(
+    "span",
+    { class: "place" },
+    element("bdi", { class: "file", title: frame.file }, placeText(frame)),
+    frame.function !== null && muted(" in ", element("bdi", {}, frame.function)),
+  );
+}
+
+export function frameView(frame: Frame): HTMLElement {
+  const source = frame.source !== null && element("code", {}, frame.source);
+  return element("div", { class: "frame" }, place(frame), " ", source);
+}
+
+/** The library frames beneath a line: the largest, and the others on request. */
+export function insideView(frames: LibraryFrame[]): HTMLElement | null {
+  const [largest] = frames;
+  if (!largest) return null;
+  const others = frames.length > 1 && ` and ${numberText(frames.length - 1)} more`;
+  const summary = element("summary", {}, "inside ", place(largest), others);
+  const details = element("details", { class: "inside" }, summary);
+  const row = (frame: LibraryFrame) =>
+    element("div", { class: "sized" }, size(frame.bytes), frameView(frame));
+  const fill = () => {
+    details.append(list(frames, 8, row));
+  };
+  details.addEventListener("toggle", fill, { once: true });
+  return details;
+}
+
+export function originView({ location, inside }: Origin): HTMLElement {
+  const frame = location ?? inside[0];
+  if (!frame) return muted("no stack");
+  const hasMore = location !== null || inside.length > 1;
+  return element("div", {}, frameView(frame), hasMore && insideView(inside));
+}
+
+export function linesTable(name: string, lines: Line[], total: number, limit: number): HTMLElement {
+  if (lines.length === 0) return element("p", { class: "muted" }, "Nothing was held.");
+  const columns: Column<Line>[] = [
+    { heading: "Held", kind: "figure", cell: (line) => size(line.bytes) },
+    {
+      heading: "Share",
+      kind: "name",
+      cell: (line) => [bar(line.bytes, total), shareText(line.bytes, total)],
+    },
+    { heading: "Blocks", kind: "figure", cell: (line) => numberText(line.blocks) },
+    { heading: "Allocated by", kind: "text", cell: originView },
+  ];
+  return table(name, columns, lines, limit);
+}

@@ -1,0 +1,75 @@
+// One device of a report: its timeline, its layers and the lines that held it.
+import { Chart } from "../chart/chart";
+import { swatch } from "../chart/tooltip";
+import { element } from "../dom";
+import type { Memory, MemoryLayer } from "../model/memories";
+import type { Layer } from "../model/page";
+import { memoryPlot } from "../model/plot";
+import { capitalised, LAYER_WORDS, numberText } from "../model/words";
+import { linesTable } from "./lines";
+import { type Choice, type Column, muted, size, switcher, table } from "./parts";
+
+const LINES_SHOWN = 6;
+
+// The driver layer's lines leave out PyTorch's cache, whose tensors have lines of their own.
+const HOLDERS: Record<Layer, string> = {
+  tensor: "Tensors",
+  reserved: "Reserved",
+  driver: "Outside PyTorch's cache",
+  pinned: "Pinned",
+};
+
+export function anchorOf({ process_index, device }: Memory): string {
+  return `process-${process_index}-${device === null ? "host" : `gpu-${device}`}`;
+}
+
+function layersTable(layers: MemoryLayer[]): HTMLElement {
+  const count = (value: number | null) => (value === null ? size(null) : numberText(value));
+  const columns: Column<MemoryLayer>[] = [
+    {
+      heading: "Memory",
+      kind: "text",
+      cell: ({ layer }) => [
+        swatch(layer),
+        element("b", {}, LAYER_WORDS[layer].name),
+        muted(` ${LAYER_WORDS[layer].meaning}`),
+      ],
+    },
+    { heading: "Peak", kind: "figure", cell: (layer) => size(layer.peak_bytes) },
+    { heading: "At the end", kind: "figure", cell: (layer) => size(layer.final_bytes) },
+    { heading: "Allocations", kind: "figure", cell: (layer) => count(layer.allocations) },
+    { heading: "Frees", kind: "figure", cell: (layer) => count(layer.frees) },
+  ];
+  return table("Layers", columns, layers);
+}
+
+function momentsOf(layer: MemoryLayer): Choice[] {
+  if (layer.lines_at_peak.length + layer.lines_at_end.length === 0) return [];
+  const moments = [
+    { name: "at the peak", lines: layer.lines_at_peak, total: layer.peak_bytes },
+    { name: "at the end", lines: layer.lines_at_end, total: layer.final_bytes },
+  ];
+  return moments.map(({ name, lines, total }) => {
+    const label = `${HOLDERS[layer.layer]} ${name}`;
+    return { label, view: () => linesTable(label, lines, total, LINES_SHOWN) };
+  });
+}
+
+export function memorySection(memory: Memory): HTMLElement {
+  const { model, capacity } = memory;
+  const about = muted(" ", model, model !== null && capacity !== null && ", ");
+  if (capacity !== null) about.append(size(capacity));
+  const heading = element("h2", {}, capitalised(memory.title), about);
+  const section = element("section", { id: anchorOf(memory), class: "memory" }, heading);
+  const plot = memoryPlot(memory);
+  if (plot.curves.length === 0) {
+    section.append(element("p", { class: "muted" }, "Nothing was allocated here."));
+    return section;
+  }
+  section.append(new Chart(plot).root, layersTable(memory.layers));
+  const moments = memory.layers.flatMap(momentsOf);
+  if (moments.length > 0) {
+    section.append(element("h3", {}, "Which lines held the memory"), switcher(moments));
+  }
+  return section;
+}

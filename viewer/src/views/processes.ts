@@ -1,0 +1,71 @@
+// What was recorded, and what limits the trust that the figures deserve.
+import { element } from "../dom";
+import { groupBy } from "../model/memories";
+import type { Process, Summary } from "../model/page";
+import { capitalised, countText, secondsText } from "../model/words";
+import { type Column, table } from "./parts";
+
+const ENDINGS: Record<Process["ended"], string> = {
+  exit: "exited",
+  running: "still running",
+  killed: "killed",
+};
+
+function processText({ rank, pid }: Process): string {
+  return rank === null ? `pid ${pid}` : `rank ${rank}`;
+}
+
+export function commandText({ processes }: Summary): string {
+  return processes[0]?.command ?? "";
+}
+
+export function simulatedNotice(subject: string): HTMLElement {
+  return element(
+    "p",
+    { class: "notice simulated" },
+    element("b", {}, "Simulated. "),
+    `${subject} on a simulated GPU, where kernels do nothing: times are not a real GPU's, ` +
+      "and code that branches on a tensor's values may have gone another way.",
+  );
+}
+
+export function isSimulated({ processes }: Summary): boolean {
+  return processes.some((process) => process.simulated);
+}
+
+/** Each caveat once, with the processes that it is about. */
+export function notices({ processes }: Summary, heading = "Note"): HTMLElement[] {
+  const notes = processes.flatMap((process) => {
+    const running = process.ended === "running" ? ["the job was still running"] : [];
+    return [...running, ...process.notes].map((text) => ({ text, process }));
+  });
+  return groupBy(notes, (note) => note.text).map((group) => {
+    const names = group.map((note) => processText(note.process)).join(", ");
+    const about = group.length < processes.length ? ` (${names})` : "";
+    const title = element("b", {}, `${heading}${about}: `);
+    return element("p", { class: "notice" }, title, group[0].text);
+  });
+}
+
+export function processesSection({ processes }: Summary, heading: string): HTMLElement {
+  const columns: Column<Process>[] = [
+    {
+      heading: "Process",
+      kind: "name",
+      cell: (one) => capitalised(processText(one)) + (one.rank === null ? "" : `, pid ${one.pid}`),
+    },
+    { heading: "Host", kind: "name", cell: (one) => one.host },
+    { heading: "Recorded", kind: "figure", cell: (one) => secondsText(one.seconds) },
+    { heading: "End", kind: "name", cell: (one) => ENDINGS[one.ended] },
+    {
+      heading: "Command and trace",
+      kind: "text",
+      cell: (one) => [
+        element("code", {}, one.command),
+        element("div", { class: "muted" }, one.trace),
+      ],
+    },
+  ];
+  const name = `${heading}: ${countText(processes.length, "trace")}`;
+  return element("section", {}, element("h2", {}, name), table(heading, columns, processes, 8));
+}

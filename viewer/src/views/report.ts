@@ -1,0 +1,75 @@
+import { type Child, element } from "../dom";
+import { layerOf, memoriesOf, type Memory, peakOf } from "../model/memories";
+import type { Run, Summary } from "../model/page";
+import { capitalised } from "../model/words";
+import { card, CARDS_SHOWN, failureCards, findingCard } from "./findings";
+import { anchorOf, memorySection } from "./memory";
+import { bar, type Column, list, size, table } from "./parts";
+import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
+
+function allClear(gpus: Memory[]): HTMLElement {
+  const [fullest] = [...gpus].sort((one, other) => peakOf(other) - peakOf(one));
+  const layer = fullest?.layers.find((one) => one.peak_bytes > 0);
+  const body: Child[] =
+    fullest && layer
+      ? [
+          `${layer.layer === "tensor" ? "Tensors" : "Memory"} peaked at `,
+          size(layer.peak_bytes),
+          ` on ${fullest.title}${gpus.length > 1 ? ", the fullest" : ""}.`,
+        ]
+      : ["No GPU memory was allocated."];
+  const title = "No leak found, and no out-of-memory error recorded";
+  return card("clear", "good", [title], element("p", {}, ...body));
+}
+
+function verdicts(summary: Summary, gpus: Memory[]): HTMLElement[] {
+  if (summary.findings.length + summary.failures.length === 0) return [allClear(gpus)];
+  const findings = list(summary.findings, CARDS_SHOWN, (one) => findingCard(summary, one));
+  return [findings, failureCards(summary)];
+}
+
+// Each chart has its own scale, so this is where devices are compared.
+function overview(gpus: Memory[]): HTMLElement {
+  const greatest = Math.max(...gpus.map(peakOf));
+  const trouble = ({ findings, failures }: Memory) =>
+    [findings.length > 0 && "leak", failures.length > 0 && "out of memory"].filter(Boolean);
+  const columns: Column<Memory>[] = [
+    {
+      heading: "Device",
+      kind: "name",
+      cell: (gpu) => element("a", { href: `#${anchorOf(gpu)}` }, capitalised(gpu.title)),
+    },
+    {
+      heading: "Tensor peak",
+      kind: "figure",
+      cell: (gpu) => size(layerOf(gpu, "tensor")?.peak_bytes ?? null),
+    },
+    { heading: "Peak in all", kind: "figure", cell: (gpu) => size(peakOf(gpu)) },
+    {
+      heading: "Compared",
+      kind: "text",
+      cell: (gpu) => [
+        bar(peakOf(gpu), greatest),
+        element("b", { class: "bad" }, trouble(gpu).join(", ")),
+      ],
+    },
+    { heading: "Capacity", kind: "figure", cell: (gpu) => size(gpu.capacity) },
+  ];
+  const heading = element("h2", {}, "All devices");
+  return element("section", { class: "overview" }, heading, table("Devices", columns, gpus, 16));
+}
+
+export function reportView(run: Run): Child[] {
+  const { summary } = run;
+  const memories = memoriesOf(run);
+  const gpus = memories.filter((memory) => memory.device !== null);
+  return [
+    element("h1", {}, "GPU memory of ", element("code", {}, commandText(summary))),
+    isSimulated(summary) && simulatedNotice("This job ran"),
+    ...notices(summary),
+    ...verdicts(summary, gpus),
+    gpus.length > 1 && overview(gpus),
+    ...memories.map(memorySection),
+    processesSection(summary, "Recorded"),
+  ];
+}
