@@ -10,6 +10,8 @@ add_library(analysis STATIC
 target_link_libraries(analysis PUBLIC trace PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp)
+# Parsing takes no time, and optimising the parser takes a minute.
+set_source_files_properties(command/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 embed_file(gpumemtrace viewer_page "${VIEWER_PAGE}")
 add_dependencies(gpumemtrace viewer_page)
 target_compile_definitions(gpumemtrace PRIVATE GPUMEMTRACE_VERSION="${PROJECT_VERSION}")

@@ -1,5 +1,6 @@
 // The command line of `gpumemtrace`.
 #include <CLI/CLI.hpp>
+#include <utility>
 
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
@@ -9,10 +10,22 @@ namespace {
 
 using Command = int (*)(const Options&);
 
-// All that follows the first word of the job's command is the job's, with or without a "--" before it.
-void add_job(CLI::App& app, Options& options) {
-  app.add_option("CMD", options.command, "The job and its arguments")->required();
-  app.positionals_at_end();
+void add_job(CLI::App& app) { app.add_option("CMD", "The job and its arguments")->required(); }
+
+// Where the job's command begins, with or without a "--" before it; `count` if there is none. The parser must
+// not see the job's arguments: it would take "--full" as ours, and "[1,2]" as two words.
+int find_job(const CLI::App& app, int count, char** words) {
+  const std::string_view name = count > 1 ? words[1] : "";
+  if (name != "run" && name != "simulate") return count;
+  bool awaits_gpus = name == "simulate";
+  for (int index = 2; index < count; ++index) {
+    const std::string word = words[index];
+    if (word == "--") return index + 1;
+    if (!word.starts_with('-') && !std::exchange(awaits_gpus, false)) return index;
+    const CLI::Option* option = app.get_subcommand(words[1])->get_option_no_throw(word);
+    if (option && word.starts_with('-') && option->get_items_expected_min() > 0) ++index;
+  }
+  return count;
 }
 
 void add_traces(CLI::App& app, Options& options) {
@@ -32,11 +45,11 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   running.add_option("--simulate", options.gpus, "Use simulated GPUs, such as 2x24GiB")->type_name("NxSIZE");
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
-  add_job(running, options);
+  add_job(running);
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");
   simulating.add_option("NxSIZE", options.gpus, "The GPUs, such as 2x24GiB")->required();
-  add_job(simulating, options);
+  add_job(simulating);
 
   CLI::App& summarising = add("summary", summary, "Print leaks, failures, peaks and the lines that held the memory");
   summarising.add_flag("--json", options.json, "Print JSON");
@@ -61,8 +74,10 @@ int parse_and_run(int count, char** words) {
   Options options;
   Command chosen = nullptr;
   describe(app, options, chosen);
+  const int job = find_job(app, count, words);
+  options.command.assign(words + job, words + count);
   try {
-    app.parse(count, words);
+    app.parse(std::min(job + 1, count), words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) ? kTrouble : kFine;
   }
