@@ -26,13 +26,18 @@ export class Chart {
   private span: Span;
 
   constructor(private readonly plot: Plot) {
-    this.span = plot.whole;
+    this.span = plot.opening;
     this.area = element("div", { class: "area", role: "img", "aria-label": plot.title });
     this.area.style.height = `${HEIGHT}px`;
     this.area.addEventListener("dblclick", () => {
       this.show(plot.whole);
     });
-    const caption = element("figcaption", {}, this.caption, "Drag to zoom, double-click to reset");
+    const caption = element(
+      "figcaption",
+      {},
+      this.caption,
+      "Drag to zoom, double-click for the whole run",
+    );
     this.root = element("figure", { class: "chart" }, this.toolbar(), this.area, caption);
 
     // Also called when the chart first gets a width, as it is added to the page or revealed.
@@ -44,13 +49,11 @@ export class Chart {
     });
   }
 
-  show(span: Span): void {
+  private show(span: Span): void {
     this.span = span;
     this.reset.disabled = span === this.plot.whole;
-    const [start, end] = [Math.max(span.start, 0), span.end].map((seconds) =>
-      secondsText(seconds, lengthOf(span) / 100),
-    );
-    this.caption.textContent = `${start ?? ""} to ${end ?? ""}, ${this.plot.timeLabel}`;
+    const time = (seconds: number) => secondsText(seconds, lengthOf(span) / 1000);
+    this.caption.textContent = `${time(span.start)} to ${time(span.end)}, ${this.plot.timeLabel}`;
     this.tooltip.hidden = true;
     this.drawing?.setData(this.sample());
   }

@@ -81,6 +81,11 @@ export function memoriesOf(run: Run): Memory[] {
   return [...gpus, ...hosts];
 }
 
+export function troubledFirst(memories: Memory[]): Memory[] {
+  const trouble = ({ findings, failures }: Memory) => Number(findings.length + failures.length > 0);
+  return [...memories].sort((one, other) => trouble(other) - trouble(one));
+}
+
 export function layerOf(memory: Memory, layer: Layer): MemoryLayer | undefined {
   return memory.layers.find((one) => one.layer === layer);
 }

@@ -1,7 +1,7 @@
 // What a chart shows, apart from how it is drawn.
 import { layerOf, type Memory, type MemoryLayer, memoryIn } from "./memories";
 import type { Layer, Slot, Timeline } from "./page";
-import { activeSpan, covering, padded, shifted, type Span } from "./timeline";
+import { activeSpan, covering, lengthOf, padded, shifted, type Span } from "./timeline";
 import { LAYER_WORDS, sizeText } from "./words";
 
 export type CurveStyle = Layer | "old" | "new";
@@ -26,6 +26,8 @@ export interface Plot {
   title: string;
   timeLabel: string;
   whole: Span;
+  /** What is shown first. */
+  opening: Span;
   /** The first is drawn on top. */
   curves: Curve[];
   peaks: Peak[];
@@ -62,21 +64,24 @@ function peakMark(layer: MemoryLayer, style: CurveStyle, origin: number, name: s
   return { label, style, seconds: layer.peak_seconds - origin, bytes: layer.peak_bytes };
 }
 
-// Imports take seconds in which nothing is allocated, so the chart starts at the first allocation.
-function wholeSpan({ curves, failures }: Marks): Span {
-  const spans = [
+function spansOf({ curves, failures }: { curves: Curve[]; failures: { seconds: number }[] }) {
+  const active = covering([
     ...curves.map(({ timeline, origin }) => shifted(activeSpan(timeline), -origin)),
-    ...curves.map(({ runEnd, origin }) => ({ start: Infinity, end: runEnd - origin })),
     ...failures.map(({ seconds }) => ({ start: seconds, end: seconds })),
-  ];
-  return padded(covering(spans), 0.01);
+  ]);
+  const end = Math.max(active.end, ...curves.map(({ runEnd, origin }) => runEnd - origin));
+  const whole = padded({ start: 0, end }, 0.01);
+  // Start-up and shut-down can take far longer than the work, and would squeeze it into a few pixels.
+  return { whole, opening: lengthOf(active) < 0.8 * end ? padded(active, 0.04) : whole };
 }
 
-/** All the layers of one memory. */
-export function memoryPlot(memory: Memory): Plot {
+/** All the layers of one memory, on a time axis that suits all the memories of its process. */
+export function memoryPlot(memory: Memory, all: Memory[]): Plot {
   const innermost = memory.layers.find((layer) => layer.peak_bytes > 0);
+  const siblings = all.filter((other) => other.process === memory.process);
+  const curvesOf = (one: Memory) => one.layers.flatMap((layer) => curveOf(one, layer, 0));
   const marks = {
-    curves: memory.layers.flatMap((layer) => curveOf(memory, layer, 0)),
+    curves: curvesOf(memory),
     peaks: innermost ? [peakMark(innermost, innermost.layer, 0, innermost.layer)] : [],
     ...eventsOf(memory, 0, ""),
   };
@@ -84,7 +89,10 @@ export function memoryPlot(memory: Memory): Plot {
     ...marks,
     title: `Memory over time on ${memory.title}`,
     timeLabel: "time since recording began",
-    whole: wholeSpan(marks),
+    ...spansOf({
+      curves: siblings.flatMap(curvesOf),
+      failures: siblings.flatMap((one) => one.failures),
+    }),
     capacity: memory.capacity,
   };
 }
@@ -116,7 +124,7 @@ export function overlayPlot(before: Memory[], after: Memory[], slot: Slot): Plot
     ...marks,
     title: `${LAYER_WORDS[slot.layer].name} over time in both runs`,
     timeLabel: "time since each run's first allocation",
-    whole: wholeSpan(marks),
+    ...spansOf(marks),
     capacity: oldMemory?.capacity === newMemory?.capacity ? (newMemory?.capacity ?? null) : null,
   };
 }

@@ -19,7 +19,7 @@ export function lengthOf(span: Span): number {
 export function padded(span: Span, share: number): Span {
   // Times are stored in microseconds, and a span of one instant still needs a width.
   const margin = Math.max(lengthOf(span) * share, 5e-6);
-  return { start: span.start - margin, end: span.end + margin };
+  return { start: Math.max(span.start - margin, 0), end: span.end + margin };
 }
 
 export function shifted(span: Span, seconds: number): Span {

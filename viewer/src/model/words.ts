@@ -1,7 +1,7 @@
 import type { Layer } from "./page";
 
 export const LAYER_WORDS: Record<Layer, { name: string; meaning: string }> = {
-  tensor: { name: "Tensors", meaning: "torch.cuda.memory_allocated()" },
+  tensor: { name: "Tensors", meaning: "in use, as in torch.cuda.memory_allocated()" },
   reserved: { name: "Reserved", meaning: "tensors, plus what PyTorch keeps for reuse" },
   driver: { name: "Driver", meaning: "all taken from CUDA, by PyTorch and other libraries" },
   pinned: { name: "Pinned", meaning: "page-locked host memory, as from pin_memory()" },

@@ -1,6 +1,6 @@
 // The cards at the top of a page: leaks and failures, in plain words.
 import { type Child, element } from "../dom";
-import { groupBy, ownerText } from "../model/memories";
+import { groupBy, isSameOwner, ownerText } from "../model/memories";
 import type { Change, Failure, Finding, Layer, Summary } from "../model/page";
 import { countText, secondsText } from "../model/words";
 import { frameView, insideView, linesTable, originView } from "./lines";
@@ -11,7 +11,7 @@ export const CARDS_SHOWN = 3;
 const WHAT_GROWS: Record<Layer, string> = {
   tensor: "tensors grow",
   reserved: "PyTorch's cache grows",
-  driver: "memory outside PyTorch's cache grows",
+  driver: "CUDA memory outside PyTorch's cache grows",
   pinned: "pinned memory grows",
 };
 
@@ -62,6 +62,21 @@ export function findingCard(summary: Summary, finding: Finding, change?: Change)
   );
 }
 
+// A failure at 2 GiB on a GPU of 80 looks like a mistake in the report, unless it is explained.
+function roomLeft(summary: Summary, failure: Failure): Child {
+  const gpu = summary.devices.find((device) => isSameOwner(device, failure));
+  const capacity = gpu?.capacity_bytes ?? 0;
+  const taken = Math.max(gpu?.driver?.peak_bytes ?? 0, failure.reserved_bytes);
+  if (taken + failure.requested_bytes > capacity / 2) return null;
+  return element(
+    "p",
+    { class: "muted" },
+    "That is far below the GPU's ",
+    size(capacity),
+    ". Look for set_per_process_memory_fraction(), or for other processes on this GPU.",
+  );
+}
+
 function failureCard(
   summary: Summary,
   failures: [Failure, ...Failure[]],
@@ -86,6 +101,7 @@ function failureCard(
       " failed",
       failures.length > 1 && ` (${failures.length} failures stored for this line)`,
     ],
+    originView(last),
     element(
       "p",
       {},
@@ -93,9 +109,9 @@ function failureCard(
       size(last.allocated_bytes),
       " of the ",
       size(last.reserved_bytes),
-      " that PyTorch had reserved. The request came from",
+      " that PyTorch had reserved.",
     ),
-    originView(last),
+    roomLeft(summary, last),
     last.lines.length > 0 && held,
   );
 }

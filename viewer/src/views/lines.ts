@@ -14,12 +14,17 @@ function placeText(frame: Frame | LibraryFrame): string {
     : file;
 }
 
+// Without brackets, "in to" and "in forward" read as broken English. Native names have their own.
+function functionText(name: string): string {
+  return /^[\w.]+$/.test(name) ? `${name}()` : name;
+}
+
 function place(frame: Frame): HTMLElement {
   return element(
     "span",
     { class: "place" },
     element("bdi", { class: "file", title: frame.file }, placeText(frame)),
-    frame.function !== null && muted(" in ", element("bdi", {}, frame.function)),
+    frame.function !== null && muted(" in ", element("bdi", {}, functionText(frame.function))),
   );
 }
 
@@ -32,7 +37,7 @@ export function frameView(frame: Frame): HTMLElement {
 export function insideView(frames: LibraryFrame[]): HTMLElement | null {
   const [largest] = frames;
   if (!largest) return null;
-  const others = frames.length > 1 && ` and ${numberText(frames.length - 1)} more`;
+  const others = frames.length > 1 && `, and ${numberText(frames.length - 1)} more`;
   const summary = element("summary", {}, "inside ", place(largest), others);
   const details = element("details", { class: "inside" }, summary);
   const row = (frame: LibraryFrame) =>

@@ -15,7 +15,7 @@ const LINES_SHOWN = 6;
 const HOLDERS: Record<Layer, string> = {
   tensor: "Tensors",
   reserved: "Reserved",
-  driver: "Outside PyTorch's cache",
+  driver: "Other CUDA memory",
   pinned: "Pinned",
 };
 
@@ -46,22 +46,23 @@ function layersTable(layers: MemoryLayer[]): HTMLElement {
 function momentsOf(layer: MemoryLayer): Choice[] {
   if (layer.lines_at_peak.length + layer.lines_at_end.length === 0) return [];
   const moments = [
-    { name: "at the peak", lines: layer.lines_at_peak, total: layer.peak_bytes },
-    { name: "at the end", lines: layer.lines_at_end, total: layer.final_bytes },
+    { name: "at the peak", lines: layer.lines_at_peak },
+    { name: "at the end", lines: layer.lines_at_end },
   ];
-  return moments.map(({ name, lines, total }) => {
+  return moments.map(({ name, lines }) => {
+    const total = lines.reduce((sum, line) => sum + line.bytes, 0);
     const label = `${HOLDERS[layer.layer]} ${name}`;
     return { label, view: () => linesTable(label, lines, total, LINES_SHOWN) };
   });
 }
 
-export function memorySection(memory: Memory): HTMLElement {
+export function memorySection(memory: Memory, all: Memory[]): HTMLElement {
   const { model, capacity } = memory;
   const about = muted(" ", model, model !== null && capacity !== null && ", ");
   if (capacity !== null) about.append(size(capacity));
   const heading = element("h2", {}, capitalised(memory.title), about);
   const section = element("section", { id: anchorOf(memory), class: "memory" }, heading);
-  const plot = memoryPlot(memory);
+  const plot = memoryPlot(memory, all);
   if (plot.curves.length === 0) {
     section.append(element("p", { class: "muted" }, "Nothing was allocated here."));
     return section;

@@ -15,8 +15,9 @@ function processText({ rank, pid }: Process): string {
   return rank === null ? `pid ${pid}` : `rank ${rank}`;
 }
 
+/** Without the folders of absolute paths, which would push the script's name out of a heading. */
 export function commandText({ processes }: Summary): string {
-  return processes[0]?.command ?? "";
+  return (processes[0]?.command ?? "").replace(/(^| )\/\S*\/(?=\S)/g, "$1");
 }
 
 export function simulatedNotice(subject: string): HTMLElement {
@@ -24,8 +25,7 @@ export function simulatedNotice(subject: string): HTMLElement {
     "p",
     { class: "notice simulated" },
     element("b", {}, "Simulated. "),
-    `${subject} on a simulated GPU, where kernels do nothing: times are not a real GPU's, ` +
-      "and code that branches on a tensor's values may have gone another way.",
+    `${subject} on a simulated GPU: times are not real, and code that branches on tensor values may differ.`,
   );
 }
 

@@ -1,5 +1,5 @@
 import { type Child, element } from "../dom";
-import { layerOf, memoriesOf, type Memory, peakOf } from "../model/memories";
+import { layerOf, memoriesOf, type Memory, peakOf, troubledFirst } from "../model/memories";
 import type { Run, Summary } from "../model/page";
 import { capitalised } from "../model/words";
 import { card, CARDS_SHOWN, failureCards, findingCard } from "./findings";
@@ -7,7 +7,7 @@ import { anchorOf, memorySection } from "./memory";
 import { bar, type Column, list, size, table } from "./parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
-function allClear(gpus: Memory[]): HTMLElement {
+function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
   const [fullest] = [...gpus].sort((one, other) => peakOf(other) - peakOf(one));
   const layer = fullest?.layers.find((one) => one.peak_bytes > 0);
   const body: Child[] =
@@ -19,11 +19,13 @@ function allClear(gpus: Memory[]): HTMLElement {
         ]
       : ["No GPU memory was allocated."];
   const title = "No leak found, and no out-of-memory error recorded";
-  return card("clear", "good", [title], element("p", {}, ...body));
+  // A job that was killed, or whose trace has gaps, is not known to be well.
+  const tone = notices(summary).length > 0 ? "plain" : "good";
+  return card("clear", tone, [title], element("p", {}, ...body));
 }
 
 function verdicts(summary: Summary, gpus: Memory[]): HTMLElement[] {
-  if (summary.findings.length + summary.failures.length === 0) return [allClear(gpus)];
+  if (summary.findings.length + summary.failures.length === 0) return [allClear(summary, gpus)];
   const findings = list(summary.findings, CARDS_SHOWN, (one) => findingCard(summary, one));
   return [findings, failureCards(summary)];
 }
@@ -56,7 +58,7 @@ function overview(gpus: Memory[]): HTMLElement {
     { heading: "Capacity", kind: "figure", cell: (gpu) => size(gpu.capacity) },
   ];
   const heading = element("h2", {}, "All devices");
-  return element("section", { class: "overview" }, heading, table("Devices", columns, gpus, 16));
+  return element("section", { class: "overview" }, heading, table("Devices", columns, gpus));
 }
 
 export function reportView(run: Run): Child[] {
@@ -69,7 +71,7 @@ export function reportView(run: Run): Child[] {
     ...notices(summary),
     ...verdicts(summary, gpus),
     gpus.length > 1 && overview(gpus),
-    ...memories.map(memorySection),
+    ...troubledFirst(memories).map((memory) => memorySection(memory, memories)),
     processesSection(summary, "Recorded"),
   ];
 }
