@@ -8,6 +8,9 @@ import { list, size } from "./parts";
 
 export const CARDS_SHOWN = 3;
 
+// A generous allowance for CUDA's context, which no layer counts.
+const CONTEXT_BYTES = 2 ** 30;
+
 const WHAT_GROWS: Record<Layer, string> = {
   tensor: "tensors grow",
   reserved: "PyTorch's cache grows",
@@ -67,7 +70,7 @@ function roomLeft(summary: Summary, failure: Failure): Child {
   const gpu = summary.devices.find((device) => isSameOwner(device, failure));
   const capacity = gpu?.capacity_bytes ?? 0;
   const taken = Math.max(gpu?.driver?.peak_bytes ?? 0, failure.reserved_bytes);
-  if (taken + failure.requested_bytes > capacity / 2) return null;
+  if (taken + failure.requested_bytes + CONTEXT_BYTES > capacity / 2) return null;
   return element(
     "p",
     { class: "muted" },

@@ -1,0 +1,80 @@
+"""Reads a report in a real browser as a user does: by its words, its pixels and the pointer."""
+
+from contextlib import contextmanager
+
+TENSOR_COLOUR = {"light": (0x00, 0x72, 0xB2), "dark": (0x56, 0xB4, 0xE9)}
+RESERVED_COLOUR = (0xC4, 0x6A, 0x00)
+
+FIND_PIXELS = """(canvas, colour) => {
+  const {data, width} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const found = [];
+  for (let at = 0; at < data.length; at += 4) {
+    if (data[at + 3] > 200 && colour.every((value, part) => Math.abs(data[at + part] - value) < 16)) {
+      found.push([(at / 4) % width, Math.floor(at / 4 / width)]);
+    }
+  }
+  return found;
+}"""
+
+
+@contextmanager
+def opened(browser, path):
+    """Fails if the page reports an error, or asks for anything but its own file."""
+    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
+    page.set_default_timeout(10_000)
+    errors, requests = [], []
+    page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+    try:
+        page.goto(path.as_uri())
+        yield page
+    finally:
+        page.close()
+    assert errors == []
+    assert requests == [path.as_uri()]
+
+
+def sizes_in(locator):
+    """The exact bytes behind each size that is shown."""
+    return locator.locator("data").evaluate_all("nodes => nodes.map(node => Number(node.value))")
+
+
+def rows_of(parent, table):
+    return parent.get_by_role("table", name=table, exact=True).locator("tbody tr").all()
+
+
+def settle(page):
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def pixels_of(chart, colour):
+    """The (x, y) of each pixel of the chart that has this colour."""
+    settle(chart.page)
+    return chart.locator("canvas").evaluate(FIND_PIXELS, list(colour))
+
+
+def point_at(chart, share):
+    """Moves the pointer to a share of the time axis."""
+    area = chart.locator(".u-over")
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    chart.page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2, steps=3)
+
+
+def drag(chart, start, end):
+    point_at(chart, start)
+    chart.page.mouse.down()
+    point_at(chart, end)
+    chart.page.mouse.up()
+
+
+def span_of(chart):
+    """The first and last second that the chart says it shows."""
+    start, _, _, end, *_ = chart.locator(".span").inner_text().split()
+    return float(start), float(end)
+
+
+def share_at(chart, seconds):
+    start, end = span_of(chart)
+    return (seconds - start) / (end - start)

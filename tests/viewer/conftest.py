@@ -1,0 +1,77 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from browsing import opened
+from playwright.sync_api import sync_playwright
+from support import record_source, tool
+
+SCORING = """
+    import sys, time, torch
+
+    weights = torch.empty(48 << 20, dtype=torch.uint8, device="cuda")
+    scores = []
+    for batch in range(200):
+        logits = torch.empty(8 << 20, dtype=torch.uint8, device="cuda")  # leaks
+        scores.append(logits[:4] if "leaky" in sys.argv else None)
+        time.sleep(0.001)
+"""
+
+
+@pytest.fixture(scope="session")
+def leaky(tmp_path_factory):
+    """Leaks 8 MiB a batch until its GPU is full."""
+    return record_source(tmp_path_factory.mktemp("leaky"), SCORING, "leaky", gpus="1x1GiB", status=1)
+
+
+@pytest.fixture(scope="session")
+def mended(tmp_path_factory):
+    return record_source(tmp_path_factory.mktemp("mended"), SCORING, gpus="1x1GiB")
+
+
+@pytest.fixture(scope="session")
+def limited(tmp_path_factory):
+    """Fails at a limit of its own, and then idles."""
+    source = """
+        import atexit, time, torch
+
+        atexit.register(time.sleep, 1)
+        torch.cuda.set_per_process_memory_fraction(0.05)
+        kept = [torch.empty(32 << 20, device="cuda") for _ in range(100)]
+    """
+    return record_source(tmp_path_factory.mktemp("limited"), source, status=1)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # Without a Chromium on the path, Playwright uses its own, or says how to install it.
+    path = shutil.which("chromium") or shutil.which("google-chrome")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    with ExitStack() as pages:
+        yield lambda path: pages.enter_context(opened(browser, path))
+
+
+@pytest.fixture
+def open_report(open_page, tmp_path):
+    def write_and_open(*recordings):
+        tool("report", "-o", tmp_path / "report.html", *(recording.folder for recording in recordings))
+        return open_page(tmp_path / "report.html")
+
+    return write_and_open
+
+
+@pytest.fixture
+def open_diff(open_page, tmp_path):
+    def write_and_open(old, new):
+        tool("diff", "--html", tmp_path / "diff.html", old.folder, new.folder, status=None)
+        return open_page(tmp_path / "diff.html")
+
+    return write_and_open

@@ -1,0 +1,49 @@
+"""The diff page says what `diff --json` says, and draws both runs in one chart."""
+
+import json
+
+from browsing import RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, rows_of, sizes_in
+from playwright.sync_api import expect
+from support import tool
+
+
+def test_a_regression_equals_the_json(open_diff, mended, leaky):
+    diff = json.loads(tool("diff", "--json", mended.folder, leaky.folder, status=1).stdout)
+    page = open_diff(mended, leaky)
+    expect(page.locator(".verdict h2")).to_contain_text("Regression")
+    expect(page.locator(".verdict p")).to_have_text(diff["reasons"], ignore_case=True)
+    expect(page.locator(".finding")).to_contain_text("New leak on GPU 0")
+    expect(page.locator(".failure")).to_contain_text("New run: out of memory on GPU 0")
+    expect(page.locator(".simulated")).to_contain_text("Both runs")
+    peaks = [(peak["old_bytes"], peak["new_bytes"]) for peak in diff["peaks"]]
+    assert [sizes_in(row) for row in rows_of(page, "Peaks")] == [[old, new, new - old] for old, new in peaks]
+    sites = [(site["old_bytes_at_peak"], site["new_bytes_at_peak"]) for site in diff["sites"]]
+    assert sites
+    shown = [sizes_in(row) for row in rows_of(page, "Changed lines")]
+    assert shown == [[new - old, old, new] for old, new in sites]
+
+
+def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
+    page = open_diff(mended, leaky)
+    chart = page.locator(".chart")
+    for layer in ("Driver", "Reserved", "Tensors"):
+        page.get_by_role("button", name=layer).click()
+        expect(chart.get_by_role("img")).to_have_accessible_name(f"{layer} over time in both runs")
+        old_top = min(y for _, y in pixels_of(chart, RESERVED_COLOUR))
+        new_top = min(y for _, y in pixels_of(chart, TENSOR_COLOUR["light"]))
+        assert new_top < old_top - 100
+    point_at(chart, 0.1)
+    expect(chart.locator(".tooltip")).to_contain_text("Old run")
+    expect(chart.locator(".tooltip")).to_contain_text("New run")
+
+
+def test_a_mended_leak_is_good_news(open_diff, mended, leaky):
+    page = open_diff(leaky, mended)
+    expect(page.locator(".card h2")).to_contain_text(["No regression", "Leak gone on GPU 0"])
+    expect(page.locator(".failure")).to_have_count(0)
+
+
+def test_a_run_does_not_differ_from_itself(open_diff, mended):
+    page = open_diff(mended, mended)
+    expect(page.locator(".card h2")).to_have_text("No regression")
+    expect(page.get_by_text("Each line held the same.")).to_be_visible()

@@ -1,0 +1,147 @@
+"""The report says what `summary --json` says, in words."""
+
+import pytest
+from browsing import rows_of, sizes_in
+from playwright.sync_api import expect
+from support import MIB, PYTHON, line_of, record, record_source, tool, write_job
+
+MARKUP = "<img src=x onerror=console.error(1)>"
+HOSTILE_LINE = f"# </script><!--<script>{MARKUP} &amp; $& __GPUMEMTRACE_DATA__ é"
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    """Three devices, pinned memory, many lines, and a failure that is retried; then it is killed."""
+    blocks = "\n".join(["kept.append(block(device=0))"] * 12)
+    source = f"""
+import os, signal, time, torch
+from functools import partial
+
+block = partial(torch.empty, 1 << 20, dtype=torch.uint8)
+kept = [torch.empty(1152 << 20, dtype=torch.uint8, device=2), block(device=1), block(pin_memory=True)]
+{blocks}
+for attempt in range(3):
+    try:
+        torch.empty(8 << 30, dtype=torch.uint8, device=2)
+    except torch.OutOfMemoryError:
+        pass
+time.sleep(1)
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    return record_source(tmp_path_factory.mktemp("busy"), source, gpus="3x4GiB", status=None)
+
+
+def test_the_leak_comes_first_with_its_line(open_report, leaky):
+    (finding,) = leaky.summary["findings"]
+    card = open_report(leaky).locator(".card").first
+    expect(card).to_contain_text("Leak on GPU 0: tensors grow by 8.00 MiB per iteration")
+    expect(card).to_contain_text(f"over {finding['iterations']} iterations")
+    expect(card).to_contain_text(f"job.py:{line_of(leaky.folder.parent / 'job.py', 'leaks')}")
+    expect(card.locator("code")).to_have_text(finding["locations"][0]["source"])
+    assert sizes_in(card) == [finding["bytes_per_iteration"], finding["bytes"]]
+
+
+def test_a_failure_shows_the_request_and_what_was_held(open_report, leaky):
+    (failure,) = leaky.summary["failures"]
+    card = open_report(leaky).locator(".failure")
+    expect(card).to_contain_text("Out of memory on GPU 0: a request for 8.00 MiB failed")
+    card.get_by_text("What held the memory then").click()
+    expect(card.get_by_role("table")).to_be_visible()
+    figures = [failure[f"{name}_bytes"] for name in ("requested", "allocated", "reserved")]
+    assert sizes_in(card) == figures + [line["bytes"] for line in failure["lines"]]
+
+
+def test_layers_and_lines_equal_the_summary(open_report, leaky):
+    (device,) = leaky.summary["devices"]
+    page = open_report(leaky)
+    layers = [device[name] for name in ("tensor", "reserved", "driver")]
+    rows = rows_of(page, "Layers")
+    assert [sizes_in(row) for row in rows] == [[one["peak_bytes"], one["final_bytes"]] for one in layers]
+    expect(rows[0].locator("td").nth(3)).to_have_text(str(device["tensor"]["allocations"]))
+    for moment in ("peak", "end"):
+        name = f"Tensors at the {moment}"
+        page.get_by_role("button", name=name).click()
+        lines = device["tensor"][f"lines_at_{moment}"]
+        assert [sizes_in(row) for row in rows_of(page, name)] == [[line["bytes"]] for line in lines]
+
+
+def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
+    page = open_report(mended)
+    expect(page.locator(".card")).to_contain_text("No leak found")
+    assert sizes_in(page.locator(".card")) == [mended.summary["devices"][0]["tensor"]["peak_bytes"]]
+    expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
+
+
+def test_each_device_and_pinned_memory_has_a_chart(open_report, busy):
+    page = open_report(busy)
+    expect(page.locator(".memory h2")).to_contain_text(["GPU 2", "GPU 0", "GPU 1", "The host"])
+    expect(page.locator("canvas")).to_have_count(4)
+    rows = rows_of(page, "Devices")
+    assert [sizes_in(row)[0] for row in rows] == [d["tensor"]["peak_bytes"] for d in busy.summary["devices"]]
+    assert ["out of memory" in row.inner_text() for row in rows] == [False, False, True]
+    page.get_by_role("link", name="GPU 1").click()
+    expect(page.get_by_role("img", name="Memory over time on GPU 1")).to_be_in_viewport()
+
+
+def test_sizes_are_rounded_as_the_command_rounds_them(open_report, busy):
+    # 1.125 GiB is a tie, which JavaScript and C++ break differently.
+    expect(open_report(busy).locator(f'data[value="{1152 * MIB}"]').first).to_have_text("1.12 GiB")
+    assert "1.12 GiB" in tool("summary", busy.folder).stdout
+
+
+def test_a_long_table_opens_on_request(open_report, busy):
+    section = open_report(busy).locator(".memory", has_text="GPU 0")
+    lines = busy.summary["devices"][0]["tensor"]["lines_at_peak"]
+    assert len(rows_of(section, "Tensors at the peak")) == 6
+    section.get_by_role("button", name="Show 6 more").click()
+    shown = [sizes_in(row) for row in rows_of(section, "Tensors at the peak")]
+    assert shown == [[line["bytes"]] for line in lines]
+
+
+def test_retries_share_a_card_and_caveats_are_shown(open_report, busy):
+    page = open_report(busy)
+    expect(page.locator(".failure")).to_contain_text("3 failures")
+    notes = busy.summary["processes"][0]["notes"]
+    assert notes
+    for note in notes:
+        expect(page.get_by_text(note)).to_be_in_viewport()
+
+
+def test_a_failure_far_below_capacity_is_explained(open_report, leaky, limited):
+    expect(open_report(limited).locator(".failure")).to_contain_text("far below the GPU's 16.0 GiB")
+    expect(open_report(leaky).locator(".failure")).not_to_contain_text("far below")
+
+
+def test_processes_on_one_device_are_told_apart(open_report, leaky, mended):
+    page = open_report(leaky, mended)
+    for recording in (leaky, mended):
+        (device,) = recording.summary["devices"]
+        section = page.locator(".memory", has_text=f"GPU 0 (pid {device['pid']})")
+        assert sizes_in(rows_of(section, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
+
+
+def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, tmp_path):
+    source = f"import torch\nkept = [torch.empty(1 << 20, device='cuda')]  {HOSTILE_LINE}\n"
+    job = write_job(tmp_path, source, name=f'"{MARKUP}.py')
+    recording = record(tmp_path / "trace", PYTHON, job)
+    for page in (open_report(recording), open_diff(mended, recording)):
+        row = page.locator("tr", has_text=HOSTILE_LINE)
+        expect(row.locator(".file")).to_have_text(f"{job.name}:2")
+        expect(row.locator(".file")).to_have_attribute("title", str(job))
+        expect(page.locator("img")).to_have_count(0)
+        expect(page.locator("script")).to_have_count(2)
+
+
+def test_the_file_forbids_the_network_and_keeps_its_licence(open_report, mended):
+    page = open_report(mended)
+    policy = page.locator('meta[http-equiv="Content-Security-Policy"]').get_attribute("content")
+    assert policy.startswith("default-src 'none';")
+    assert "unsafe" not in policy
+    assert "Leon Sorokin" in page.content()
+
+
+def test_a_damaged_page_says_so(open_page, mended, tmp_path):
+    path = tmp_path / "report.html"
+    tool("report", "-o", path, mended.folder)
+    path.write_bytes(path.read_bytes().replace(b'"kind":"report"', b'"kind":'))
+    expect(open_page(path).get_by_role("alert")).to_contain_text("cannot be read")
