@@ -17,10 +17,11 @@ constexpr size_t kBufferBytes = 1 << 20;
 constexpr uint32_t kOldestVersion = 18;  // CUDA 11.8 and 12.0, with the layout that MemoryRecords reads
 constexpr std::chrono::seconds kLongestWait{2};
 
-#define CUPTI_FUNCTIONS(X)                                                                   \
-  X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiActivityEnable)     \
-  X(cuptiActivityDisable) X(cuptiActivityRegisterCallbacks) X(cuptiActivityFlushAll)         \
-  X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords)
+#define CUPTI_FUNCTIONS(X)                                                                     \
+  X(cuptiGetVersion)                                                                           \
+  X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiActivityEnable) X(cuptiActivityDisable)  \
+      X(cuptiActivityRegisterCallbacks) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+          X(cuptiActivityGetNumDroppedRecords)
 
 struct Session {
 #define DECLARE(name) decltype(&::name) name = nullptr;
@@ -79,8 +80,8 @@ void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, s
 
 // Returns the new state.
 std::string begin(Session& self, const FindFunction& find, bool full, int64_t elapsed_ns) {
-#define BIND(name)                                                 \
-  self.name = reinterpret_cast<decltype(self.name)>(find(#name));  \
+#define BIND(name)                                                \
+  self.name = reinterpret_cast<decltype(self.name)>(find(#name)); \
   if (!self.name) return "the job's libcupti lacks " #name;
   CUPTI_FUNCTIONS(BIND)
 #undef BIND
@@ -127,7 +128,8 @@ void take_changes(bool flush, trace::Rows& out) {
   out.process.cupti = "not answering";
   exclusively([&](Session& self) {
     if (flush && self.collecting) self.cuptiActivityFlushAll(0);
-    out.process.cupti = self.lost ? fmt::format("{}; {} records lost", self.state, self.lost.load()) : self.state;
+    out.process.cupti =
+        self.lost ? fmt::format("{}; {} records lost", self.state, self.lost.load()) : self.state;
   });
   if (MemoryRecords* records = session().records) records->take_changes(out);
 }

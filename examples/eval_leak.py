@@ -21,7 +21,9 @@ def random_text(batches: int) -> Loader:
     return DataLoader(TensorDataset(torch.randint(VOCABULARY, (batches * 8, 128))), batch_size=8)
 
 
-def train(accelerator: Accelerator, model: torch.nn.Module, optimizer: torch.optim.Optimizer, loader: Loader) -> None:
+def train(
+    accelerator: Accelerator, model: torch.nn.Module, optimizer: torch.optim.Optimizer, loader: Loader
+) -> None:
     for (tokens,) in loader:
         accelerator.backward(model(tokens, labels=tokens).loss)
         optimizer.step()
@@ -43,7 +45,9 @@ def main() -> None:
     parser.add_argument("--fixed", action="store_true", help="run the mended job")
     fixed = parser.parse_args().fixed
 
-    torch.cuda.set_per_process_memory_fraction(MEMORY_LIMIT / torch.cuda.get_device_properties(0).total_memory)
+    torch.cuda.set_per_process_memory_fraction(
+        MEMORY_LIMIT / torch.cuda.get_device_properties(0).total_memory
+    )
     accelerator = Accelerator()
     model = GPT2LMHeadModel(
         GPT2Config(vocab_size=VOCABULARY, n_embd=256, n_layer=2, n_head=4, bos_token_id=0, eos_token_id=0)

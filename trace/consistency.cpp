@@ -53,7 +53,8 @@ void check_consistency(const Rows& rows) {
   require(rows.holdings, "a site is missing", has_site);
 
   const char* impossible = "an amount is impossible";
-  require(rows.layers, impossible, [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
+  require(rows.layers, impossible,
+          [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
   require(rows.holdings, impossible, [](const Holding& row) { return plausible(row.bytes, row.blocks); });
   require(rows.sites, impossible, [](const Site& row) {
     return plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak, row.blocks_at_peak,

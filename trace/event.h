@@ -35,7 +35,7 @@ struct Event {
   int64_t time_ns = 0;
   uint64_t address = 0;
   int64_t bytes = 0;
-  uint64_t detail = 0;  // for a tensor, PyTorch's reserved bytes on the device; for kMap, the handle
+  uint64_t detail = 0;        // for a tensor, PyTorch's reserved bytes on the device; for kMap, the handle
   const char* api = nullptr;  // the CUDA call that the job made; a literal
 };
 static_assert(sizeof(Event) == 56, "an event and its sequence number fill one cache line");

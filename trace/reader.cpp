@@ -20,7 +20,8 @@ void load(Database& database, std::vector<Row>& rows) {
   try {
     // A view in a table's place could run for ever.
     const auto is_table = fmt::format(
-        "SELECT count(*) FROM sqlite_master WHERE name = '{}' AND type = 'table' AND rootpage > 0", Row::kTable);
+        "SELECT count(*) FROM sqlite_master WHERE name = '{}' AND type = 'table' AND rootpage > 0",
+        Row::kTable);
     if (!database.integer(is_table)) throw Error("it is missing");
     Statement& select = database.prepared(fmt::format("SELECT * FROM {}", Row::kTable));
     for (Row row; select.next(row.columns());) rows.push_back(row);
@@ -35,8 +36,8 @@ void check_format(Database& database) {
   }
   const int64_t version = database.integer("PRAGMA user_version");
   if (version != kFormatVersion) {
-    throw Error(fmt::format("the trace has format {}, and this gpumemtrace reads format {}: upgrade it", version,
-                            kFormatVersion));
+    throw Error(fmt::format("the trace has format {}, and this gpumemtrace reads format {}: upgrade it",
+                            version, kFormatVersion));
   }
 }
 

@@ -9,9 +9,9 @@
 #include "trace/layer.h"
 
 // Names a struct's table and lists its members in the order of the table's columns.
-#define TRACE_ROW(table, ...)                            \
-  static constexpr const char* kTable = #table;          \
-  auto columns() { return std::tie(__VA_ARGS__); }       \
+#define TRACE_ROW(table, ...)                      \
+  static constexpr const char* kTable = #table;    \
+  auto columns() { return std::tie(__VA_ARGS__); } \
   auto columns() const { return std::tie(__VA_ARGS__); }
 
 namespace gpumemtrace::trace {
@@ -147,8 +147,8 @@ struct Rows {
 
   // The tables whose size does not follow the job's length.
   auto folded_tables() {
-    return std::tie(notices, devices, frames, stacks, layers, timeline, sites, site_windows, failures, holdings,
-                    cupti_totals);
+    return std::tie(notices, devices, frames, stacks, layers, timeline, sites, site_windows, failures,
+                    holdings, cupti_totals);
   }
 };
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <utility>
 #include <system_error>
+#include <utility>
 
 #include "embedded/schema_sql.h"
 
@@ -20,7 +20,7 @@ std::filesystem::path numbered(const std::filesystem::path& path, int number) {
 }
 
 ino_t inode_of(int descriptor) {
-  struct stat status {};
+  struct stat status{};
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
@@ -30,7 +30,8 @@ void store(Database& database, const std::vector<Row>& rows) {
   const std::vector<char> slots(std::tuple_size_v<decltype(rows[0].columns())>, '?');
   Statement& insert =
       database.prepared(fmt::format("REPLACE INTO {} VALUES ({})", Row::kTable, fmt::join(slots, ",")));
-  for (const Row& row : rows) std::apply([&](const auto&... values) { insert.run(values...); }, row.columns());
+  for (const Row& row : rows)
+    std::apply([&](const auto&... values) { insert.run(values...); }, row.columns());
 }
 
 // Someone who has a query open holds up the commit, and must not end the recording by it.
@@ -82,8 +83,8 @@ void Writer::commit(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
   database_->execute("BEGIN");
   if (!std::exchange(has_schema_, true)) {
-    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}", kApplicationId,
-                                   kFormatVersion, embedded::schema_sql()));
+    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}",
+                                   kApplicationId, kFormatVersion, embedded::schema_sql()));
   }
   remove_replaced(changes);
   store(*database_, std::vector{changes.process});

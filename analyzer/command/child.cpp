@@ -17,7 +17,8 @@ int run_child(std::vector<std::string> command) {
 
   sigset_t awaited, before;
   sigemptyset(&awaited);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) sigaddset(&awaited, number);
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
+    sigaddset(&awaited, number);
   signal(SIGCHLD, SIG_DFL);  // an ignored one would take the child's status with it
   sigprocmask(SIG_BLOCK, &awaited, &before);
 

@@ -8,17 +8,24 @@
 #include "analyzer/output/text.h"
 
 namespace gpumemtrace::analyzer {
+namespace {
+
+std::optional<SimulatedGpus> gpus_of(const Options& options) {
+  return options.gpus ? std::optional(parse_gpus(*options.gpus)) : std::nullopt;
+}
+
+}  // namespace
 
 void notify(std::string_view message) {
   fputs(fmt::format("gpumemtrace: {}\n", printable(message)).c_str(), stderr);
 }
 
 int run(const Options& options) {
-  const auto gpus = options.gpus.empty() ? std::nullopt : std::optional(parse_gpus(options.gpus));
-  const Outcome outcome = launch(options.command, options.recording, gpus);
+  const Outcome outcome = launch(options.command, options.recording, gpus_of(options));
   signal(SIGPIPE, SIG_IGN);
   try {
-    if (outcome.traces.empty()) throw std::runtime_error("no trace was written: no process was seen to use a GPU");
+    if (outcome.traces.empty())
+      throw std::runtime_error("no trace was written: no process was seen to use a GPU");
     const Job job = load_job(outcome.traces);
     Terminal out(stderr);
     out.blank();
@@ -30,7 +37,7 @@ int run(const Options& options) {
 }
 
 int simulate(const Options& options) {
-  return end_like_child(launch(options.command, std::nullopt, parse_gpus(options.gpus)).wait_status);
+  return end_like_child(launch(options.command, std::nullopt, gpus_of(options)).wait_status);
 }
 
 int summary(const Options& options) {

@@ -8,7 +8,7 @@ constexpr int kFine = 0, kRegression = 1, kTrouble = 2;
 
 struct Options {
   std::vector<std::string> command;
-  std::string gpus;
+  std::optional<std::string> gpus;
   RecordingOptions recording;
   std::vector<std::filesystem::path> traces;
   std::filesystem::path old_trace, new_trace;

@@ -65,8 +65,10 @@ void set_up_recording(const RecordingOptions& options, const fs::path& libraries
 
 void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, const fs::path& ledger) {
   const fs::path simulator = libraries / "gpumemtrace/simulator";
-  if (!fs::is_directory(simulator)) throw std::runtime_error("the simulator is not installed in " + simulator.string());
-  for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {})) preload(library);
+  if (!fs::is_directory(simulator))
+    throw std::runtime_error("the simulator is not installed in " + simulator.string());
+  for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {}))
+    preload(library);
   set("LD_LIBRARY_PATH", joined(simulator / "driver", variable("LD_LIBRARY_PATH")));
   set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
@@ -77,7 +79,8 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
 
 fs::path preload_library() {
   fs::path library = library_folder() / "libgpumemtrace.so";
-  if (!fs::exists(library)) throw std::runtime_error(library.string() + " is missing; install gpumemtrace again");
+  if (!fs::exists(library))
+    throw std::runtime_error(library.string() + " is missing; install gpumemtrace again");
   return library;
 }
 

@@ -36,33 +36,43 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, Command command, const char* description) -> CLI::App& {
     return *app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
   };
+  const auto set_gpus = [&options](const std::string& text) { options.gpus = text; };
   app.require_subcommand(1);
   app.set_version_flag("--version", "gpumemtrace " GPUMEMTRACE_VERSION);
   app.footer("Examples:\n  gpumemtrace run python train.py\n  gpumemtrace report gpumemtrace.4711.db");
 
   CLI::App& running = add("run", run, "Record a job, then print its summary");
-  running.add_option("-o,--output", options.recording.output, "A folder, or a file pattern with %p pid, %h host, %r rank")->type_name("PATH");
-  running.add_option("--simulate", options.gpus, "Use simulated GPUs, such as 2x24GiB")->type_name("NxSIZE");
+  running
+      .add_option("-o,--output", options.recording.output,
+                  "A folder, or a file pattern with %p pid, %h host, %r rank")
+      ->type_name("PATH");
+  running.add_option_function<std::string>("--simulate", set_gpus, "Use simulated GPUs, such as 2x24GiB")
+      ->type_name("NxSIZE");
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
   add_job(running);
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");
-  simulating.add_option("NxSIZE", options.gpus, "The GPUs, such as 2x24GiB")->required();
+  simulating.add_option_function<std::string>("NxSIZE", set_gpus, "The GPUs, such as 2x24GiB")->required();
   add_job(simulating);
 
-  CLI::App& summarising = add("summary", summary, "Print leaks, failures, peaks and the lines that held the memory");
+  CLI::App& summarising =
+      add("summary", summary, "Print leaks, failures, peaks and the lines that held the memory");
   summarising.add_flag("--json", options.json, "Print JSON");
   add_traces(summarising, options);
 
   CLI::App& reporting = add("report", report, "Write one HTML file with a timeline");
-  reporting.add_option("-o,--output", options.report, "The file to write")->type_name("FILE")->capture_default_str();
+  reporting.add_option("-o,--output", options.report, "The file to write")
+      ->type_name("FILE")
+      ->capture_default_str();
   add_traces(reporting, options);
 
   CLI::App& comparing = add("diff", diff, "Compare two runs; exit 1 on a regression");
   comparing.add_flag("--json", options.json, "Print JSON");
-  comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")->type_name("FILE");
-  comparing.add_option("--tolerance", options.tolerance, "How far a peak may rise: a percentage or a size")->capture_default_str();
+  comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")
+      ->type_name("FILE");
+  comparing.add_option("--tolerance", options.tolerance, "How far a peak may rise: a percentage or a size")
+      ->capture_default_str();
   comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
   comparing.add_option("NEW", options.new_trace, "Likewise")->required();
 

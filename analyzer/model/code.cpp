@@ -9,8 +9,9 @@ namespace {
 using trace::Frame;
 
 // They pass every model's allocations on, and so say nothing about this one.
-constexpr std::array kGenericInTorch{"torch/nn/modules/", "torch/nn/functional.py", "torch/autograd/",
-                                     "torch/functional.py", "torch/_", "torch/utils/_"};
+constexpr std::array kGenericInTorch{"torch/nn/modules/", "torch/nn/functional.py",
+                                     "torch/autograd/",   "torch/functional.py",
+                                     "torch/_",           "torch/utils/_"};
 
 bool is_standard_library(std::string_view file) {
   for (const std::string_view folder : {"/lib/python3.", "/lib64/python3."}) {
@@ -28,7 +29,8 @@ bool is_generated(const Frame& frame) {
 
 bool is_telling(const Frame& frame) {
   const auto path = installed_path(frame.file);
-  return path && std::ranges::none_of(kGenericInTorch, [&](const char* prefix) { return path->starts_with(prefix); });
+  return path &&
+         std::ranges::none_of(kGenericInTorch, [&](const char* prefix) { return path->starts_with(prefix); });
 }
 
 // In a program without Python, the first frame outside PyTorch is the nearest thing to a line of the user's.
@@ -45,7 +47,8 @@ const Frame* native_caller(const trace::Trace& trace, int64_t stack) {
 
 std::optional<std::string_view> installed_path(std::string_view file) {
   for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
-    if (const size_t at = file.rfind(folder); at != std::string_view::npos) return file.substr(at + folder.size());
+    if (const size_t at = file.rfind(folder); at != std::string_view::npos)
+      return file.substr(at + folder.size());
   }
   return std::nullopt;
 }
@@ -73,7 +76,8 @@ Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, i
     if (!origin.inside && is_telling(frame)) origin.inside = &frame;
   }
   if (!stack) return {nullptr, native_caller(trace, native_stack)};
-  if (layer == trace::Layer::kDriver && native_stack) origin.inside = &trace.frame(trace.stack(native_stack).frame);
+  if (layer == trace::Layer::kDriver && native_stack)
+    origin.inside = &trace.frame(trace.stack(native_stack).frame);
   if (!origin.location && !origin.inside) origin.inside = &trace.frame(trace.stack(stack).frame);
   return origin;
 }

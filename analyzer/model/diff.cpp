@@ -17,7 +17,8 @@ std::string identity_of(const Line& line) {
   if (!frame) return {};
   if (frame->source) return fmt::format("{}\n{}", frame->function.value_or(""), *frame->source);
   // A native frame's offset changes with every build.
-  return fmt::format("{}:{}", std::filesystem::path(frame->file).filename().string(), frame->line.value_or(0));
+  return fmt::format("{}:{}", std::filesystem::path(frame->file).filename().string(),
+                     frame->line.value_or(0));
 }
 
 // Where processes without ranks share a device, the largest stands for them.
@@ -65,7 +66,8 @@ void compare_layers(Tolerance tolerance, Diff& diff) {
     const auto before = peak(pair.first), after = peak(pair.second);
     if (before.value_or(0) == 0 && after.value_or(0) == 0) continue;
     // The reserved layer lies between two that are judged.
-    const bool is_regression = slot.layer != Layer::kReserved && before && after && tolerance.is_exceeded(*before, *after);
+    const bool is_regression =
+        slot.layer != Layer::kReserved && before && after && tolerance.is_exceeded(*before, *after);
     diff.peaks.push_back({slot, before, after, is_regression});
     compare_lines(slot, pair.first, pair.second, diff);
   }
@@ -85,7 +87,8 @@ bool share_a_line(const Leak& one, const Leak& other) {
 Change compare_leaks(const Leak& before, const Leak& after, Tolerance tolerance) {
   tolerance.bytes /= after.iterations;
   if (tolerance.is_exceeded(before.bytes_per_iteration, after.bytes_per_iteration)) return Change::kWorse;
-  return tolerance.is_exceeded(after.bytes_per_iteration, before.bytes_per_iteration) ? Change::kBetter : Change::kSame;
+  return tolerance.is_exceeded(after.bytes_per_iteration, before.bytes_per_iteration) ? Change::kBetter
+                                                                                      : Change::kSame;
 }
 
 void compare_findings(Tolerance tolerance, Diff& diff) {
@@ -94,7 +97,8 @@ void compare_findings(Tolerance tolerance, Diff& diff) {
   for (const Finding& finding : diff.old_run.findings) unmatched.push_back(&finding);
   for (const Finding& finding : diff.new_run.findings) {
     const auto match = std::ranges::find_if(unmatched, [&](const Finding* old) {
-      return slot_of(diff.old_run, *old) == slot_of(diff.new_run, finding) && share_a_line(old->leak, finding.leak);
+      return slot_of(diff.old_run, *old) == slot_of(diff.new_run, finding) &&
+             share_a_line(old->leak, finding.leak);
     });
     if (match == unmatched.end()) {
       diff.findings.push_back({Change::kNew, &finding, nullptr});
@@ -121,14 +125,16 @@ std::set<Slot> failing_slots(const Summary& run) {
 
 bool Diff::is_regression() const {
   return !new_failures.empty() || std::ranges::any_of(peaks, &PeakChange::is_regression) ||
-         std::ranges::any_of(findings, [](const FindingChange& finding) { return finding.change < Change::kSame; });
+         std::ranges::any_of(findings,
+                             [](const FindingChange& finding) { return finding.change < Change::kSame; });
 }
 
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance) {
   Diff diff{old_run, new_run};
   compare_layers(tolerance, diff);
   compare_findings(tolerance, diff);
-  std::ranges::set_difference(failing_slots(new_run), failing_slots(old_run), std::back_inserter(diff.new_failures));
+  std::ranges::set_difference(failing_slots(new_run), failing_slots(old_run),
+                              std::back_inserter(diff.new_failures));
   return diff;
 }
 

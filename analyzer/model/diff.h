@@ -50,7 +50,9 @@ struct Diff {
   std::vector<Slot> new_failures{};
 
   bool is_regression() const;
-  const Summary& run_of(const FindingChange& change) const { return change.change == Change::kGone ? old_run : new_run; }
+  const Summary& run_of(const FindingChange& change) const {
+    return change.change == Change::kGone ? old_run : new_run;
+  }
 };
 
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance);

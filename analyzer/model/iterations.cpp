@@ -14,12 +14,16 @@ constexpr std::array kOperationsInLibraries{
     "_apply",          "_call_impl",      "_wrapped_call_impl", "deepcopy",   "dispatch_model",
     "from_pretrained", "generate",        "get_peft_model",     "load_state", "load_state_dict",
     "prepare",         "save_pretrained", "save_state",         "save_model", "state_dict"};
-constexpr std::array kOperationFiles{"torch/autograd/", "torch/optim/", "torch/serialization.py", "safetensors/"};
+constexpr std::array kOperationFiles{"torch/autograd/", "torch/optim/", "torch/serialization.py",
+                                     "safetensors/"};
 
 bool is_operation(const trace::Frame& frame) {
   const auto is_named = [&](const char* name) { return frame.function == name; };
-  const auto is_under = [&](const char* prefix) { return installed_path(frame.file).value_or("").starts_with(prefix); };
-  return std::ranges::any_of(kOperationsAnywhere, is_named) || std::ranges::any_of(kOperationFiles, is_under) ||
+  const auto is_under = [&](const char* prefix) {
+    return installed_path(frame.file).value_or("").starts_with(prefix);
+  };
+  return std::ranges::any_of(kOperationsAnywhere, is_named) ||
+         std::ranges::any_of(kOperationFiles, is_under) ||
          (!is_users(frame) && std::ranges::any_of(kOperationsInLibraries, is_named));
 }
 
@@ -27,8 +31,9 @@ bool is_operation(const trace::Frame& frame) {
 
 int64_t count_iterations(const trace::Trace& trace, const trace::Site& site) {
   const auto path = path_of(trace, site.stack);
-  const auto outermost = std::ranges::find_if(
-      path.rbegin(), path.rend(), [&](const trace::Stack* node) { return is_operation(trace.frame(node->frame)); });
+  const auto outermost = std::ranges::find_if(path.rbegin(), path.rend(), [&](const trace::Stack* node) {
+    return is_operation(trace.frame(node->frame));
+  });
   if (outermost == path.rend()) {
     // A loop in which nothing else allocates never leaves the site, and each allocation is a turn of it.
     const int64_t visits = path.empty() ? 0 : path.front()->visits;

@@ -40,13 +40,15 @@ bool recycles(History history) {
 
 // Filling a list of buffers looks like a leak, except that it does no work and that the job then moves on.
 bool is_set_up(const Trace& trace, const Site& site, int64_t jobs_allocations) {
-  if (jobs_allocations - site.last_allocation <= (site.last_allocation - site.first_allocation) / 4) return false;
-  return std::ranges::none_of(
-      trace.sites, [&](const Site& other) { return overlap(site, other) && recycles(history_of(trace, other)); });
+  if (jobs_allocations - site.last_allocation <= (site.last_allocation - site.first_allocation) / 4)
+    return false;
+  return std::ranges::none_of(trace.sites, [&](const Site& other) {
+    return overlap(site, other) && recycles(history_of(trace, other));
+  });
 }
 
-// Inputs that come sorted by length make each step's tensors larger than the last's, the short-lived ones too.
-// A result that is concatenated to grows alone.
+// Inputs that come sorted by length make each step's tensors larger than the last's, the short-lived ones
+// too. A result that is concatenated to grows alone.
 bool inputs_grow(const Trace& trace, const Site& site) {
   return std::ranges::any_of(trace.sites, [&](const Site& other) {
     const History history = history_of(trace, other);
@@ -99,7 +101,8 @@ Leak describe(const Trace& trace, const std::vector<GrowingSite>& group) {
 // One cause often keeps the blocks of many sites, as a loss keeps its whole graph.
 std::vector<Leak> find_leaks(const Trace& trace) {
   std::vector<GrowingSite> sites = find_growing_sites(trace);
-  std::ranges::stable_sort(sites, std::greater(), [](const GrowingSite& growing) { return growing.trend.bytes; });
+  std::ranges::stable_sort(sites, std::greater(),
+                           [](const GrowingSite& growing) { return growing.trend.bytes; });
   std::vector<std::vector<GrowingSite>> groups;
   for (const GrowingSite& growing : sites) {
     const auto group = std::ranges::find_if(groups, [&](const std::vector<GrowingSite>& members) {

@@ -44,28 +44,34 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
                                 process.dropped_events));
   }
   if (process.unlisted_events) {
-    notes.push_back(fmt::format("the disk fell behind, so the events table lacks {} events; the figures count them",
-                                process.unlisted_events));
+    notes.push_back(
+        fmt::format("the disk fell behind, so the events table lacks {} events; the figures count them",
+                    process.unlisted_events));
   }
   if (summary.ended() == "killed") {
     notes.emplace_back("the trace has no end: the process was killed, or recording stopped early");
   }
   if (process.failures > std::ssize(trace.failures)) {
-    notes.push_back(fmt::format("of {} out-of-memory errors, the first {} and the last are stored", process.failures,
-                                std::ssize(trace.failures) - 1));
+    notes.push_back(fmt::format("of {} out-of-memory errors, the first {} and the last are stored",
+                                process.failures, std::ssize(trace.failures) - 1));
   }
   for (const trace::LayerTotals& totals : trace.layers) {
     // PyTorch's allocator meets refusals whenever the card is full, and reports those that matter.
     if (totals.refusals && !process.failures) {
-      notes.push_back(fmt::format("CUDA refused {} request(s) for {} memory; the job may have recovered", totals.refusals,
-                                  totals.layer == Layer::kPinned ? "pinned" : fmt::format("GPU {}'s", totals.device)));
+      notes.push_back(
+          fmt::format("CUDA refused {} request(s) for {} memory; the job may have recovered", totals.refusals,
+                      totals.layer == Layer::kPinned ? "pinned" : fmt::format("GPU {}'s", totals.device)));
     }
   }
-  if (std::ranges::any_of(trace.sites, [&](const Site& site) {
-        return site.in_cache && site.layer == Layer::kDriver && !is_explained_by_tensors(trace, site);
-      }) && !process.failures) {
+  if (std::ranges::any_of(trace.sites,
+                          [&](const Site& site) {
+                            return site.in_cache && site.layer == Layer::kDriver &&
+                                   !is_explained_by_tensors(trace, site);
+                          }) &&
+      !process.failures) {
     notes.emplace_back(
-        "PyTorch's allocator reported no tensors, as with backend:cudaMallocAsync; they are in the driver layer");
+        "PyTorch's allocator reported no tensors, as with backend:cudaMallocAsync; they are in the driver "
+        "layer");
   }
   for (const trace::Notice& notice : trace.notices) notes.push_back(notice.text);
   return notes;
@@ -79,10 +85,12 @@ ProcessSummary summarise_process(const Trace& trace, size_t index) {
     summary.simulated |= device.name.value_or("").starts_with("Simulated");
   }
   for (const trace::LayerTotals& totals : trace.layers) {
-    DeviceSummary& device = summary.devices.try_emplace(totals.device, DeviceSummary{{totals.device}}).first->second;
+    DeviceSummary& device =
+        summary.devices.try_emplace(totals.device, DeviceSummary{{totals.device}}).first->second;
     device.layers[totals.layer] = summarise_layer(trace, totals);
   }
-  for (const trace::Failure& failure : trace.failures) summary.failures.push_back(summarise_failure(trace, failure));
+  for (const trace::Failure& failure : trace.failures)
+    summary.failures.push_back(summarise_failure(trace, failure));
   summary.notes = notes_on(summary);
   return summary;
 }

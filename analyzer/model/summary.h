@@ -31,7 +31,9 @@ struct ProcessSummary {
   std::map<int, DeviceSummary> devices{};
   std::vector<FailureSummary> failures{};
 
-  std::string_view ended() const { return trace->process.exited ? "exit" : trace->running ? "running" : "killed"; }
+  std::string_view ended() const {
+    return trace->process.exited ? "exit" : trace->running ? "running" : "killed";
+  }
 };
 
 struct Finding {
@@ -45,7 +47,9 @@ struct Summary {
 
   bool is_simulated() const;
   int64_t dropped_events() const;
-  const trace::Process& process_of(const Finding& finding) const { return processes[finding.process].trace->process; }
+  const trace::Process& process_of(const Finding& finding) const {
+    return processes[finding.process].trace->process;
+  }
 };
 
 Summary summarise(const Job& job);

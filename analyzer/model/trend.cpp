@@ -18,7 +18,8 @@ constexpr double kLeastShareOfEvenGrowth = 0.4;
 std::vector<int64_t> floors_of(History history) {
   std::vector<int64_t> floors(history.size());
   int64_t floor = INT64_MAX;
-  for (size_t index = history.size(); index-- > 0;) floors[index] = floor = std::min(floor, history[index].least_bytes);
+  for (size_t index = history.size(); index-- > 0;)
+    floors[index] = floor = std::min(floor, history[index].least_bytes);
   return floors;
 }
 

@@ -11,7 +11,7 @@ using History = std::span<const trace::SiteWindow>;
 
 struct Trend {
   double bytes_per_allocation;
-  int64_t bytes;   // built up by the site's last allocation
+  int64_t bytes;    // built up by the site's last allocation
   bool is_regrown;  // a few blocks that are replaced by ever larger ones, and not ever more blocks
 };
 

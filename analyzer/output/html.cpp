@@ -19,7 +19,8 @@ bool is_database(const std::filesystem::path& path) {
 }  // namespace
 
 void write_page(const std::filesystem::path& path, std::string_view json) {
-  if (is_database(path)) throw std::runtime_error(path.string() + ": will not write a report over a database");
+  if (is_database(path))
+    throw std::runtime_error(path.string() + ": will not write a report over a database");
   constexpr std::string_view kPlaceholder = "__GPUMEMTRACE_DATA__";
   const std::string_view page = embedded::viewer_page();
   const size_t place = page.find(kPlaceholder);

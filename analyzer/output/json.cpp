@@ -45,17 +45,21 @@ Json inside_json(const FrameBytes& part) {
   const trace::Frame& frame = *part.frame;
   const auto installed = installed_path(frame.file);
   const bool is_package = installed && !frame.module_offset;
-  const std::string package =
-      is_package ? std::string(installed->substr(0, installed->find('/'))) : std::filesystem::path(frame.file).filename().string();
+  const std::string package = is_package ? std::string(installed->substr(0, installed->find('/')))
+                                         : std::filesystem::path(frame.file).filename().string();
   return joined(joined({{"package", package}, {"version", nullptr}}, location_json(&frame)),
-                {{"file", installed.value_or(frame.file)}, {"offset", or_null(frame.module_offset)}, {"bytes", part.bytes}});
+                {{"file", installed.value_or(frame.file)},
+                 {"offset", or_null(frame.module_offset)},
+                 {"bytes", part.bytes}});
 }
 
 Json place_json(const Line& line) {
   return {{"location", location_json(line.location)}, {"inside", array_of(line.inside, inside_json)}};
 }
 
-Json line_json(const Line& line) { return joined(place_json(line), {{"bytes", line.bytes}, {"blocks", line.blocks}}); }
+Json line_json(const Line& line) {
+  return joined(place_json(line), {{"bytes", line.bytes}, {"blocks", line.blocks}});
+}
 
 Json layer_json(const DeviceSummary& device, Layer name) {
   if (!device.layers.contains(name)) return nullptr;
@@ -86,29 +90,31 @@ Json cupti_json(const trace::CuptiTotals& totals) {
 Json process_json(const ProcessSummary& summary) {
   const trace::Process& process = summary.trace->process;
   const auto host = summary.devices.find(trace::kHost);
-  return {{"pid", process.pid},
-          {"rank", or_null(process.rank)},
-          {"host", process.host},
-          {"command", process.command},
-          {"ended", summary.ended()},
-          {"simulated", summary.simulated},
-          {"dropped_events", process.dropped_events},
-          {"trace", summary.trace->path.string()},
-          {"seconds", seconds(process.duration_ns)},
-          {"failures", process.failures},
-          {"pinned", host == summary.devices.end() ? Json() : layer_json(host->second, Layer::kPinned)},
-          {"cupti", {{"state", process.cupti}, {"totals", array_of(summary.trace->cupti_totals, cupti_json)}}},
-          {"notes", summary.notes}};
+  return {
+      {"pid", process.pid},
+      {"rank", or_null(process.rank)},
+      {"host", process.host},
+      {"command", process.command},
+      {"ended", summary.ended()},
+      {"simulated", summary.simulated},
+      {"dropped_events", process.dropped_events},
+      {"trace", summary.trace->path.string()},
+      {"seconds", seconds(process.duration_ns)},
+      {"failures", process.failures},
+      {"pinned", host == summary.devices.end() ? Json() : layer_json(host->second, Layer::kPinned)},
+      {"cupti", {{"state", process.cupti}, {"totals", array_of(summary.trace->cupti_totals, cupti_json)}}},
+      {"notes", summary.notes}};
 }
 
 Json gpu_json(const ProcessSummary& process, const DeviceSummary& device) {
-  return joined(owner_json(process, device.device.device), {{"name", or_null(device.device.name)},
-                                                            {"capacity_bytes", or_null(device.device.capacity_bytes)},
-                                                            {"tensor", layer_json(device, Layer::kTensor)},
-                                                            {"reserved", layer_json(device, Layer::kReserved)},
-                                                            {"driver", layer_json(device, Layer::kDriver)},
-                                                            {"process", nullptr},
-                                                            {"kinds_at_peak", nullptr}});
+  return joined(owner_json(process, device.device.device),
+                {{"name", or_null(device.device.name)},
+                 {"capacity_bytes", or_null(device.device.capacity_bytes)},
+                 {"tensor", layer_json(device, Layer::kTensor)},
+                 {"reserved", layer_json(device, Layer::kReserved)},
+                 {"driver", layer_json(device, Layer::kDriver)},
+                 {"process", nullptr},
+                 {"kinds_at_peak", nullptr}});
 }
 
 Json failure_json(const ProcessSummary& process, const FailureSummary& summary) {
@@ -158,7 +164,8 @@ Json to_json(const Summary& summary) {
           {"devices", devices},
           {"failures", failures},
           {"phases", Json::array()},
-          {"findings", array_of(summary.findings, [&](const Finding& one) { return finding_json(summary, one); })}};
+          {"findings",
+           array_of(summary.findings, [&](const Finding& one) { return finding_json(summary, one); })}};
 }
 
 Json slot_json(const Slot& slot) {
@@ -176,7 +183,9 @@ Json to_json(const Diff& diff) {
   };
   const auto site_json = [](const LineChange& change) {
     return joined(joined(slot_json(change.slot), place_json(*change.line)),
-                  {{"phase", nullptr}, {"old_bytes_at_peak", change.old_bytes}, {"new_bytes_at_peak", change.new_bytes}});
+                  {{"phase", nullptr},
+                   {"old_bytes_at_peak", change.old_bytes},
+                   {"new_bytes_at_peak", change.new_bytes}});
   };
   return {{"format", kJsonFormat},
           {"regression", diff.is_regression()},
@@ -201,25 +210,35 @@ Json run_json(const Summary& summary) {
       columns["last_bytes"].push_back(window.last_bytes);
     }
     for (const auto& [key, columns] : series) {
-      timelines.push_back(joined(
-          {{"process_index", process.index}, {"device", device_json(key.first)}, {"layer", name_of(key.second)}}, columns));
+      timelines.push_back(joined({{"process_index", process.index},
+                                  {"device", device_json(key.first)},
+                                  {"layer", name_of(key.second)}},
+                                 columns));
     }
   }
   return {{"summary", to_json(summary)}, {"timelines", timelines}};
 }
 
 // File names need not be UTF-8. Escaping all but ASCII keeps control characters from a terminal.
-std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', true, Json::error_handler_t::replace); }
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
 
 }  // namespace
 
 std::string summary_json(const Summary& summary) { return dump(to_json(summary), 2); }
 std::string diff_json(const Diff& diff) { return dump(to_json(diff), 2); }
 
-std::string report_page_json(const Summary& summary) { return dump({{"kind", "report"}, {"run", run_json(summary)}}, -1); }
+std::string report_page_json(const Summary& summary) {
+  return dump({{"kind", "report"}, {"run", run_json(summary)}}, -1);
+}
 
 std::string diff_page_json(const Diff& diff) {
-  return dump({{"kind", "diff"}, {"diff", to_json(diff)}, {"old", run_json(diff.old_run)}, {"new", run_json(diff.new_run)}}, -1);
+  return dump({{"kind", "diff"},
+               {"diff", to_json(diff)},
+               {"old", run_json(diff.old_run)},
+               {"new", run_json(diff.new_run)}},
+              -1);
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -17,7 +17,9 @@ void print_finding(Terminal& out, const Diff& diff, const FindingChange& change)
   out.blank();
   out.line(change.change < Change::kSame ? Style::kAlarm : Style::kHeading, "{}  {}{}",
            kTitles[static_cast<size_t>(change.change)], leak_text(diff.run_of(change), *change.finding),
-           change.old_finding ? fmt::format(" (was +{})", size_text(change.old_finding->leak.bytes_per_iteration)) : "");
+           change.old_finding
+               ? fmt::format(" (was +{})", size_text(change.old_finding->leak.bytes_per_iteration))
+               : "");
   print_lines(out, change.finding->leak.lines);
 }
 
@@ -36,12 +38,16 @@ void print_line_changes(Terminal& out, const Diff& diff) {
   out.blank();
   out.line(Style::kHeading, "Lines that hold more or less at the peak");
   for (const LineChange& change : std::span(diff.lines).first(std::min(diff.lines.size(), kMostLines))) {
-    const std::string lead = fmt::format("  {:>10}  {} on {}  ", change_text(change.new_bytes - change.old_bytes),
-                                         name_of(change.slot.layer), device_text(change.slot.rank, change.slot.device));
-    print_line(out, lead, {change.line->location, change.line->location ? std::vector<FrameBytes>() : change.line->inside});
+    const std::string lead =
+        fmt::format("  {:>10}  {} on {}  ", change_text(change.new_bytes - change.old_bytes),
+                    name_of(change.slot.layer), device_text(change.slot.rank, change.slot.device));
+    print_line(
+        out, lead,
+        {change.line->location, change.line->location ? std::vector<FrameBytes>() : change.line->inside});
   }
   if (diff.lines.size() > kMostLines) {
-    out.line(Style::kFaint, "  and {}", count_text(std::ssize(diff.lines) - int64_t{kMostLines}, "more line"));
+    out.line(Style::kFaint, "  and {}",
+             count_text(std::ssize(diff.lines) - int64_t{kMostLines}, "more line"));
   }
 }
 

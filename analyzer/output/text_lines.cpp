@@ -10,7 +10,8 @@ constexpr size_t kMostLines = 4;
 
 std::string frame_text(const trace::Frame& frame) {
   if (frame.module_offset) {
-    return fmt::format("{}+{:#x}", std::filesystem::path(frame.file).filename().string(), *frame.module_offset);
+    return fmt::format("{}+{:#x}", std::filesystem::path(frame.file).filename().string(),
+                       *frame.module_offset);
   }
   std::string text = short_path(frame.file);
   if (frame.line) text += fmt::format(":{}", *frame.line);
@@ -33,7 +34,8 @@ void print_line(Terminal& out, std::string_view lead, const Line& line) {
   if (frame && frame->source) out.line("{}{}", indent, *frame->source);
   if (!line.location || line.inside.empty()) return;
   const FrameBytes& largest = line.inside.front();
-  const std::string part = largest.bytes < line.bytes - line.bytes / 100 ? size_text(largest.bytes) + " of it " : "";
+  const std::string part =
+      largest.bytes < line.bytes - line.bytes / 100 ? size_text(largest.bytes) + " of it " : "";
   out.line(Style::kFaint, "{}{}inside {}", indent, part, frame_text(*largest.frame));
 }
 
@@ -42,13 +44,17 @@ void print_lines(Terminal& out, const std::vector<Line>& lines) {
   for (size_t index = 0; index < lines.size(); ++index) {
     const Line& line = lines[index];
     if (index < kMostLines && line.bytes >= lines.front().bytes / 100) {
-      print_line(out, fmt::format("  {:>10} {:>12}  ", size_text(line.bytes), count_text(line.blocks, "block")), line);
+      print_line(out,
+                 fmt::format("  {:>10} {:>12}  ", size_text(line.bytes), count_text(line.blocks, "block")),
+                 line);
     } else {
       rest_bytes += line.bytes;
       ++rest_lines;
     }
   }
-  if (rest_lines) out.line(Style::kFaint, "  {:>10} {:>12}  {}", size_text(rest_bytes), "", count_text(rest_lines, "more line"));
+  if (rest_lines)
+    out.line(Style::kFaint, "  {:>10} {:>12}  {}", size_text(rest_bytes), "",
+             count_text(rest_lines, "more line"));
 }
 
 std::string leak_text(const Summary& summary, const Finding& finding) {
@@ -56,18 +62,24 @@ std::string leak_text(const Summary& summary, const Finding& finding) {
   const trace::Process& process = summary.process_of(finding);
   std::string where = device_text(process.rank, leak.device);
   if (!process.rank && summary.processes.size() > 1) where += fmt::format(" of pid {}", process.pid);
-  const char* kind = leak.layer == trace::Layer::kTensor ? "" : leak.layer == trace::Layer::kPinned ? " of pinned memory" : " of driver memory";
-  return fmt::format("+{}{} per iteration on {}; {} after {} iterations", size_text(leak.bytes_per_iteration), kind,
-                     where, size_text(leak.bytes), leak.iterations);
+  const char* kind = leak.layer == trace::Layer::kTensor   ? ""
+                     : leak.layer == trace::Layer::kPinned ? " of pinned memory"
+                                                           : " of driver memory";
+  return fmt::format("+{}{} per iteration on {}; {} after {} iterations", size_text(leak.bytes_per_iteration),
+                     kind, where, size_text(leak.bytes), leak.iterations);
 }
 
 void print_process(Terminal& out, std::string_view lead, const ProcessSummary& summary) {
   const trace::Process& process = summary.trace->process;
   const std::string_view ended = summary.ended();
   out.line(Style::kHeading, "{}{}", lead, process.command);
-  out.line("  {}pid {}, {} {:.1f} s{}", process.rank ? fmt::format("rank {}, ", *process.rank) : "", process.pid,
-           ended == "exit" ? "ended after" : ended == "running" ? "still running after" : "cut off after",
-           static_cast<double>(process.duration_ns) / 1e9, summary.simulated ? " on a simulated GPU" : " on the GPU");
+  out.line("  {}pid {}, {} {:.1f} s{}", process.rank ? fmt::format("rank {}, ", *process.rank) : "",
+           process.pid,
+           ended == "exit"      ? "ended after"
+           : ended == "running" ? "still running after"
+                                : "cut off after",
+           static_cast<double>(process.duration_ns) / 1e9,
+           summary.simulated ? " of simulated GPU use" : " of GPU use");
   for (const std::string& note : summary.notes) out.line("  note: {}", note);
 }
 

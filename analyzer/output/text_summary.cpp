@@ -22,7 +22,8 @@ constexpr std::array<LayerWords, 4> kLayerWords{{{"in use by PyTorch's tensors",
 void print_findings(Terminal& out, const Summary& summary) {
   for (const Finding& finding : summary.findings) {
     const trace::Failure* failure = failure_after(summary, finding);
-    const int64_t share = failure ? finding.leak.bytes * 100 / std::max(failure->allocated_bytes, finding.leak.bytes) : 0;
+    const int64_t share =
+        failure ? finding.leak.bytes * 100 / std::max(failure->allocated_bytes, finding.leak.bytes) : 0;
     out.line(Style::kAlarm, "LEAK  {}{}", leak_text(summary, finding),
              failure ? fmt::format(", {}% of the tensors at the failure", share) : "");
     print_lines(out, finding.leak.lines);
@@ -59,7 +60,8 @@ void print_holdings(Terminal& out, const ProcessSummary& process, const LayerSum
     if (!process.failures.empty() && are_same(lines, process.failures.back().held)) {
       return out.line("  {} {}: as at the failure", name, moment);
     }
-    if (&lines == &layer.at_end && are_same(lines, layer.at_peak)) return out.line("  {} {}: as at the peak", name, moment);
+    if (&lines == &layer.at_end && are_same(lines, layer.at_peak))
+      return out.line("  {} {}: as at the peak", name, moment);
     out.line(Style::kHeading, "  {} {}", name, moment);
     print_lines(out, lines);
   };
@@ -74,10 +76,12 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
   if (device.capacity_bytes) title += fmt::format(", {}", size_text(*device.capacity_bytes));
   out.blank();
   out.line(Style::kHeading, "{}", title);
-  out.line(Style::kFaint, "  {:<8} {:>10} {:>10} {:>12}", "layer", "peak", process.trace->running ? "now" : "at end", "allocations");
+  out.line(Style::kFaint, "  {:<8} {:>10} {:>10} {:>12}", "layer", "peak",
+           process.trace->running ? "now" : "at end", "allocations");
   for (const auto& [name, layer] : summary.layers) {
     out.line("  {:<8} {:>10} {:>10} {:>12}  {}", name_of(name), size_text(layer.totals.peak_bytes),
-             size_text(layer.totals.live_bytes), name == Layer::kReserved ? "" : std::to_string(layer.totals.allocations),
+             size_text(layer.totals.live_bytes),
+             name == Layer::kReserved ? "" : std::to_string(layer.totals.allocations),
              kLayerWords[static_cast<size_t>(name)].meaning);
   }
   for (const auto& [name, layer] : summary.layers) print_holdings(out, process, layer);

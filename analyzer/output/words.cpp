@@ -42,8 +42,9 @@ std::vector<std::string> regression_reasons(const Diff& diff) {
   }
   for (const FindingChange& change : diff.findings) {
     if (change.change >= Change::kSame) continue;
-    reasons.push_back(fmt::format("a {} leak on {}", name_of(change.change),
-                                  device_text(diff.new_run.process_of(*change.finding).rank, change.finding->leak.device)));
+    reasons.push_back(
+        fmt::format("a {} leak on {}", name_of(change.change),
+                    device_text(diff.new_run.process_of(*change.finding).rank, change.finding->leak.device)));
   }
   for (const PeakChange& peak : diff.peaks) {
     if (!peak.is_regression) continue;

@@ -32,7 +32,8 @@ Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
 }
 
 Accounts::SiteAccount& Accounts::site_account(const trace::Event& event) {
-  SiteAccount*& site = sites_by_key_[{event.stack, event.native_stack, event.api, event.device, layer_of(event)}];
+  SiteAccount*& site =
+      sites_by_key_[{event.stack, event.native_stack, event.api, event.device, layer_of(event)}];
   if (site) return *site;
   site = &sites_.emplace_back();
   site->layer = &layer_account(event.device, layer_of(event));

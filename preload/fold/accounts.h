@@ -18,7 +18,9 @@ class Accounts {
   void count_refusal(const trace::Event& event);
   void set_reserved(int device, int64_t bytes, int64_t time_ns);
 
-  int64_t live_bytes(int device, trace::Layer layer) { return layer_account(device, layer).totals.live_bytes; }
+  int64_t live_bytes(int device, trace::Layer layer) {
+    return layer_account(device, layer).totals.live_bytes;
+  }
   void list_holdings(const trace::Failure& failure, std::vector<trace::Holding>& out) const;
   void take_changes(trace::Rows& out);
 

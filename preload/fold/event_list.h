@@ -20,7 +20,8 @@ class EventList {
 
  private:
   static constexpr size_t kBacklog = 1 << 16;
-  static constexpr size_t kMaxPending = 1 << 21;  // beyond it a stalled disk costs events, not the job's memory
+  static constexpr size_t kMaxPending = 1
+                                        << 21;  // beyond it a stalled disk costs events, not the job's memory
 
   bool full_;
   int64_t count_ = 0, unlisted_ = 0;

@@ -21,7 +21,8 @@ void Ledger::apply(const Event& event) {
 }
 
 void Ledger::dispatch(const Event& event) {
-  if (event.space == Space::kTensor) accounts_.set_reserved(event.device, reserved_bytes(event), event.time_ns);
+  if (event.space == Space::kTensor)
+    accounts_.set_reserved(event.device, reserved_bytes(event), event.time_ns);
   switch (event.action) {
     case Action::kAllocate:
       return allocate(event);

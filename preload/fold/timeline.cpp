@@ -22,9 +22,12 @@ void Timeline::append(const Window& next, int64_t now_ns) {
   Window* open = windows_.empty() ? nullptr : &windows_.back();
   if (open && open->changes + next.changes <= max_changes_ &&
       next.end_ns - open->start_ns <= now_ns / kLeastWindowsPerRun) {
-    *open = {open->changes + next.changes,      open->start_ns,
-             next.end_ns,                       std::min(open->least, next.least),
-             std::max(open->greatest, next.greatest), next.last};
+    *open = {open->changes + next.changes,
+             open->start_ns,
+             next.end_ns,
+             std::min(open->least, next.least),
+             std::max(open->greatest, next.greatest),
+             next.last};
   } else {
     windows_.push_back(next);
   }

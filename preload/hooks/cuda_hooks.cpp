@@ -5,7 +5,6 @@
 #include "preload/hooks/cuda_hooks.h"
 
 #include <array>
-
 #include <cerrno>
 #include <string_view>
 #include <tuple>
@@ -45,7 +44,8 @@ T argument(Word word) {
   }
 }
 
-// A cudaMalloc and the cuMemAlloc beneath it are one allocation: the inner call counts, under the outer's name.
+// A cudaMalloc and the cuMemAlloc beneath it are one allocation: the inner call counts, under the outer's
+// name.
 template <class... Parameters>
 int observed(void (*observer)(const Call&, Parameters...) noexcept, const char* api, Function* original,
              const void* caller, const Arguments& words) {
@@ -65,7 +65,8 @@ int observed(void (*observer)(const Call&, Parameters...) noexcept, const char* 
   return call.status;
 }
 
-int observed(void (*observer)() noexcept, const char*, Function* original, const void*, const Arguments& words) {
+int observed(void (*observer)() noexcept, const char*, Function* original, const void*,
+             const Arguments& words) {
   observer();
   return std::apply(original, words);
 }
@@ -103,8 +104,9 @@ constexpr std::array<Function*, kOriginals> wrappers(std::index_sequence<slots..
 }
 
 #define DEFINE_HOOK(symbol, api, version, observer) \
-  constinit Hook symbol##_hook{#symbol, #api, version,   \
-                               wrappers<&symbol##_hook, observe::observer>(std::make_index_sequence<kOriginals>())};
+  constinit Hook symbol##_hook{                     \
+      #symbol, #api, version,                       \
+      wrappers<&symbol##_hook, observe::observer>(std::make_index_sequence<kOriginals>())};
 GPUMEMTRACE_CUDA_FUNCTIONS(DEFINE_HOOK)
 
 #define LIST_HOOK(symbol, api, version, observer) &symbol##_hook,
@@ -130,17 +132,19 @@ void observe::looked_up(const Call& call, const char* name, void** function, int
   }
 }
 
-bool is_hooked(const char* symbol) noexcept { return symbol[0] == 'c' && symbol[1] == 'u' && find_hook(symbol); }
+bool is_hooked(const char* symbol) noexcept {
+  return symbol[0] == 'c' && symbol[1] == 'u' && find_hook(symbol);
+}
 
 void* wrap(const char* symbol, void* original) noexcept { return find_hook(symbol)->wrap(original); }
 
-#define EXPORT_HOOK(symbol, name, version, observer)                                             \
+#define EXPORT_HOOK(symbol, name, version, observer)                                                     \
   extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    static constinit Forward forward{#symbol};                                                   \
-    const void* caller = __builtin_return_address(0);                                            \
-    Function* original = forward.from<Function>(caller);                                         \
-    if (!original) return kUnknownError;                                                         \
-    return observed(observe::observer, symbol##_hook.api.data(), original, caller, {a, b, c, d, e, f}); \
+    static constinit Forward forward{#symbol};                                                           \
+    const void* caller = __builtin_return_address(0);                                                    \
+    Function* original = forward.from<Function>(caller);                                                 \
+    if (!original) return kUnknownError;                                                                 \
+    return observed(observe::observer, symbol##_hook.api.data(), original, caller, {a, b, c, d, e, f});  \
   }
 GPUMEMTRACE_CUDA_FUNCTIONS(EXPORT_HOOK)
 

@@ -40,7 +40,8 @@ void request(const Call& call, Space space, const uint64_t* out, size_t bytes, F
                 .bytes = static_cast<int64_t>(bytes)});
 }
 
-void change(const Call& call, Action action, Space space, uint64_t address, size_t bytes = 0, uint64_t handle = 0) {
+void change(const Call& call, Action action, Space space, uint64_t address, size_t bytes = 0,
+            uint64_t handle = 0) {
   if (call.status || !address) return;
   record(call, {.action = action,
                 .space = space,

@@ -33,8 +33,8 @@ void report_usage(Forward& forward, const void* caller, void* block, int64_t cha
 }
 
 // c10::reportOutOfMemoryToProfiler, called just before the error is thrown.
-void report_failure(Forward& forward, const void* caller, int64_t requested, int64_t allocated, int64_t reserved,
-                    Device device) {
+void report_failure(Forward& forward, const void* caller, int64_t requested, int64_t allocated,
+                    int64_t reserved, Device device) {
   if (device.is_cuda()) {
     recorder::record({.action = Action::kOutOfMemory,
                       .device = device.index,
@@ -49,7 +49,8 @@ void report_failure(Forward& forward, const void* caller, int64_t requested, int
 }
 
 // Engine::compute_dependencies, on the thread that called backward().
-void plan_backward(Forward& forward, const void* caller, void* engine, void* root, void* task, uint64_t depth) {
+void plan_backward(Forward& forward, const void* caller, void* engine, void* root, void* task,
+                   uint64_t depth) {
   recorder::backward_begins(task);
   forward.from<void(void*, void*, void*, uint64_t)>(caller)(engine, root, task, depth);
 }
@@ -64,16 +65,17 @@ void run_node(Forward& forward, const void* caller, void* engine, void** task, v
 
 }  // namespace
 
-#define EXPORT_HOOK(symbol, hook, parameters, ...)                \
+#define EXPORT_HOOK(symbol, hook, parameters, ...)                   \
   extern "C" [[gnu::visibility("default")]] void symbol parameters { \
-    static constinit Forward forward{#symbol};                    \
-    hook(forward, __builtin_return_address(0), __VA_ARGS__);      \
+    static constinit Forward forward{#symbol};                       \
+    hook(forward, __builtin_return_address(0), __VA_ARGS__);         \
   }
 
-#define EXPORT_REPORTS(usage, failure)                                                                       \
-  EXPORT_HOOK(usage, report_usage, (void* block, int64_t change, int64_t used, int64_t reserved, Device device), \
-              block, change, used, reserved, device)                                                         \
-  EXPORT_HOOK(failure, report_failure, (int64_t requested, int64_t used, int64_t reserved, Device device),   \
+#define EXPORT_REPORTS(usage, failure)                                                                     \
+  EXPORT_HOOK(usage, report_usage,                                                                         \
+              (void* block, int64_t change, int64_t used, int64_t reserved, Device device), block, change, \
+              used, reserved, device)                                                                      \
+  EXPORT_HOOK(failure, report_failure, (int64_t requested, int64_t used, int64_t reserved, Device device), \
               requested, used, reserved, device)
 
 EXPORT_REPORTS(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
@@ -86,6 +88,7 @@ EXPORT_HOOK(_ZN5torch8autograd6Engine20compute_dependenciesEPNS0_4NodeERNS0_9Gra
             (void* engine, void* root, void* task, uint64_t depth), engine, root, task, depth)
 EXPORT_HOOK(
     _ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_INS0_10ReadyQueueEE,
-    run_node, (void* engine, void** task, void* node, void* inputs, void* queue), engine, task, node, inputs, queue)
+    run_node, (void* engine, void** task, void* node, void* inputs, void* queue), engine, task, node, inputs,
+    queue)
 
 }  // namespace gpumemtrace::hooks

@@ -40,8 +40,10 @@ trace::Device describe_device(int device) {
   trace::Device row{device};
   std::array<char, 256> name{};
   size_t capacity = 0;
-  if (driver().name && driver().name(name.data(), name.size() - 1, device) == CUDA_SUCCESS) row.name = name.data();
-  if (driver().capacity && driver().capacity(&capacity, device) == CUDA_SUCCESS) row.capacity_bytes = capacity;
+  if (driver().name && driver().name(name.data(), name.size() - 1, device) == CUDA_SUCCESS)
+    row.name = name.data();
+  if (driver().capacity && driver().capacity(&capacity, device) == CUDA_SUCCESS)
+    row.capacity_bytes = capacity;
   return row;
 }
 

@@ -43,7 +43,8 @@ bool EventQueue::wait_for_room(uint64_t position) {
 bool EventQueue::pop(trace::Event& out) {
   const uint64_t position = head_.load(std::memory_order_relaxed);
   Slot& slot = slots_[position & mask_];
-  if (slot.turn.load(std::memory_order_acquire) != position + 1) return false;  // pairs with the store in push
+  if (slot.turn.load(std::memory_order_acquire) != position + 1)
+    return false;  // pairs with the store in push
   out = slot.event;
   slot.turn.store(position + slots_.size(), std::memory_order_release);
   head_.store(position + 1, std::memory_order_relaxed);

@@ -94,7 +94,9 @@ void Pipeline::fold_loop() {
   while (!closed_) {
     const bool final = finishing_;
     fold_waiting_events();
-    const auto is_urgent = [&] { return finishing_ || wanted_position_ > handed_over_ || ledger_.has_backlog(); };
+    const auto is_urgent = [&] {
+      return finishing_ || wanted_position_ > handed_over_ || ledger_.has_backlog();
+    };
     const nanoseconds interval = queue_.popped() > handed_over_ ? kCommitEvery : kIdleCommitEvery;
     if (!batch_is_ready_ && (is_urgent() || nanoseconds(monotonic_ns() - last_ns) >= interval)) {
       last_ns = monotonic_ns();

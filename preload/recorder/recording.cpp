@@ -15,9 +15,10 @@ Recording::Recording(Settings settings)
       capture_(settings_.start_folder),
       pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())) {
   if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
-    pipeline_.add_notice(fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
-                                     "CPython 3.8 to 3.14 work",
-                                     *version));
+    pipeline_.add_notice(
+        fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
+                    "CPython 3.8 to 3.14 work",
+                    *version));
   }
   if (!capture_.native().problem().empty()) {
     pipeline_.add_notice("native stacks have one frame only: " + capture_.native().problem());

@@ -38,7 +38,8 @@ std::optional<int64_t> find_rank() {
 std::string read_command() {
   std::ifstream file("/proc/self/cmdline");
   std::string command;
-  for (std::string word; std::getline(file, word, '\0');) command.append(command.empty() ? 0 : 1, ' ').append(word);
+  for (std::string word; std::getline(file, word, '\0');)
+    command.append(command.empty() ? 0 : 1, ' ').append(word);
   return command;
 }
 

@@ -23,9 +23,11 @@ class LastStack {
     root_ = root;
     auto frame = inner_first.rbegin();
     size_t shared = 0;
-    for (; frame != inner_first.rend() && shared < steps_.size() && steps_[shared].raw == *frame; ++frame) ++shared;
+    for (; frame != inner_first.rend() && shared < steps_.size() && steps_[shared].raw == *frame; ++frame)
+      ++shared;
     steps_.resize(shared);
-    for (; frame != inner_first.rend(); ++frame) steps_.push_back({*frame, tree.child(innermost(), *frame, name)});
+    for (; frame != inner_first.rend(); ++frame)
+      steps_.push_back({*frame, tree.child(innermost(), *frame, name)});
     return innermost();
   }
 
@@ -52,7 +54,8 @@ struct Capture::Thread {
 
 Capture::Capture(const std::filesystem::path& start_folder) : native_(start_folder) {
   // Unlike a thread_local object, a key's value can be made again if a destructor allocates after it is gone.
-  const int error = pthread_key_create(&thread_key_, [](void* thread) { delete static_cast<Thread*>(thread); });
+  const int error =
+      pthread_key_create(&thread_key_, [](void* thread) { delete static_cast<Thread*>(thread); });
   if (error) throw std::system_error(error, std::generic_category());
 }
 
@@ -73,7 +76,8 @@ Place Capture::python_place() {
 NativePlace Capture::native_place(const void* caller) {
   Thread& thread = this_thread();
   const auto [known, is_new] = thread.caller_is_cache.try_emplace(caller);
-  if (is_new) known->second = loader::module_of(caller).value_or(loader::Module{}).name_starts_with("libc10_cuda");
+  if (is_new)
+    known->second = loader::module_of(caller).value_or(loader::Module{}).name_starts_with("libc10_cuda");
   const std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
   return {thread.native.intern(tree_, trace::kNoStack, frames, NativeFrames::name), known->second};
 }

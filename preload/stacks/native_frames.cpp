@@ -40,7 +40,8 @@ NamedFrame NativeFrames::name(const RawFrame& raw) {
   if (!module) return {{.file = "<generated code>"}};
   std::error_code ignored;
   trace::Frame frame{
-      .file = module->path.empty() ? std::filesystem::read_symlink("/proc/self/exe", ignored).string() : module->path,
+      .file = module->path.empty() ? std::filesystem::read_symlink("/proc/self/exe", ignored).string()
+                                   : module->path,
       .module_offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(raw.code) - module->base)};
   if (!module->build_id.empty()) frame.build_id = module->build_id;
   return {frame};

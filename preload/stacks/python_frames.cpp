@@ -66,7 +66,8 @@ PythonFrames::PythonFrames() {
         bind(is_finalizing_, RTLD_DEFAULT, "_Py_IsFinalizing")) ||
       !bind(code_type_, RTLD_DEFAULT, "PyCode_Type") || !bind(type_type, RTLD_DEFAULT, "PyType_Type") ||
       !bind(this_thread_, RTLD_DEFAULT, "PyGILState_GetThisThreadState") ||
-      !bind(line_of_, RTLD_DEFAULT, "PyCode_Addr2Line") || !bind(length_of_, RTLD_DEFAULT, "PyUnicode_GetLength") ||
+      !bind(line_of_, RTLD_DEFAULT, "PyCode_Addr2Line") ||
+      !bind(length_of_, RTLD_DEFAULT, "PyUnicode_GetLength") ||
       !bind(character_of_, RTLD_DEFAULT, "PyUnicode_ReadChar")) {
     return;
   }

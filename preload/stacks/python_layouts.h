@@ -11,7 +11,7 @@ struct PythonLayout {
   int minor;
   bool free_threaded;
   struct {
-    int frame;     // the top frame, or the _PyCFrame that points to it
+    int frame;  // the top frame, or the _PyCFrame that points to it
     int in_cframe;
   } thread;
   struct {
@@ -22,7 +22,7 @@ struct PythonLayout {
   } frame;
   struct {
     int file, name;
-    int bytecode;         // co_code_adaptive
+    int bytecode;  // co_code_adaptive
     int first_traceable;
     int thread_local_copies;  // co_tlbc
   } code;

@@ -24,7 +24,8 @@ StackId StackTree::add(StackId parent, const RawFrame& raw, NamedFrame named) {
   const int64_t frame_id = frame.id = frame_entry->second;
   if (is_new_frame) new_frames_.push_back(std::move(frame));
 
-  const auto [node_entry, is_new_node] = node_ids_.try_emplace({parent, frame_id, named.spot}, node_ids_.size() + 1);
+  const auto [node_entry, is_new_node] =
+      node_ids_.try_emplace({parent, frame_id, named.spot}, node_ids_.size() + 1);
   if (is_new_node) new_stacks_.push_back({node_entry->second, parent, frame_id});
 
   // Shortcuts of dead code objects pile up, and any can be made again.

@@ -44,7 +44,8 @@ class StackTree {
   using Edge = std::pair<trace::StackId, RawFrame>;
   struct EdgeHash {
     size_t operator()(const Edge& edge) const {
-      return reinterpret_cast<size_t>(edge.second.code) + edge.second.offset + edge.first * 0x9e3779b97f4a7c15;
+      return reinterpret_cast<size_t>(edge.second.code) + edge.second.offset +
+             edge.first * 0x9e3779b97f4a7c15;
     }
   };
 

@@ -73,7 +73,8 @@ std::optional<Module> module_of(const void* address) {
 }
 
 const Module& own_module() {
-  static const auto* const own = new Module(module_of(reinterpret_cast<void*>(&own_module)).value_or(Module{}));
+  static const auto* const own =
+      new Module(module_of(reinterpret_cast<void*>(&own_module)).value_or(Module{}));
   return *own;
 }
 

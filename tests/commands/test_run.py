@@ -1,0 +1,109 @@
+"""`gpumemtrace run`, `simulate` and `lib`."""
+
+import json
+import shutil
+import signal
+import socket
+import subprocess
+
+import pytest
+from support import JOBS, LIBRARY, PREFIX, PYTHON, TOOL, execute, summarise, tool
+
+JOB = ["env", f"PYTHONPATH={JOBS}", PYTHON, "-c", "import driver; driver.start(); driver.allocate(512)"]
+RUN = ["run", "--simulate", "1x1GiB"]
+
+
+@pytest.mark.parametrize(
+    "start", [["run"], ["run", "--full", "--"], RUN, ["simulate", "1x1g"], ["simulate", "1x1g", "--"]]
+)
+def test_the_jobs_arguments_are_its_own(start):
+    words = ["--full", "-o", "--", "[1,2]", "", "a b", "--help", "summary", "%%", "++"]
+    result = tool(*start, PYTHON, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))", *words)
+    assert json.loads(result.stdout) == words
+
+
+def test_exit_status_and_signals_pass_through():
+    tool("run", "sh", "-c", "exit 42", status=42)
+    tool("run", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
+    assert "no-such-program" in tool("run", "no-such-program", status=127).stderr
+    script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
+    with subprocess.Popen([TOOL, "run", "sh", "-c", script], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.wait() == 7
+
+
+def test_the_summary_goes_to_stderr(tmp_path):
+    result = tool(*RUN, *JOB, cwd=tmp_path)
+    assert result.stdout == ""
+    assert "simulated" in result.stderr
+    assert (
+        result.stderr.strip()
+        == tool("summary", ".", cwd=tmp_path).stdout.replace("./gpumem", "gpumem").strip()
+    )
+
+
+def test_output_patterns_and_no_overwriting(tmp_path):
+    for _ in range(2):
+        tool(*RUN, "-o", "new földer/%h-%r.db", *JOB, cwd=tmp_path, env={"RANK": "3"})
+    stem = f"{socket.gethostname()}-3"
+    assert {path.name for path in (tmp_path / "new földer").iterdir()} == {f"{stem}.db", f"{stem}.1.db"}
+    assert [process["rank"] for process in summarise(tmp_path / "new földer")["processes"]] == [3, 3]
+
+
+def test_an_unusable_output_is_refused_before_the_job_runs(tmp_path):
+    (tmp_path / "file").touch()
+    result = tool("run", "-o", "file/traces/", "echo", "ran", cwd=tmp_path, status=2)
+    assert result.stdout == ""
+    assert "file" in result.stderr
+
+
+def test_simulate_records_nothing_and_keeps_a_preload_in_front(tmp_path):
+    tool("simulate", "1x1GiB", *JOB, cwd=tmp_path)
+    assert list(tmp_path.iterdir()) == []
+    assert tool(
+        "simulate", "1x1GiB", "printenv", "LD_PRELOAD", env={"LD_PRELOAD": "libm.so.6"}
+    ).stdout.startswith("libm.so.6:")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "cause"),
+    [
+        ("24GiB", "such as 2x24GiB"),
+        ("", "such as 2x24GiB"),
+        ("17x1GiB", "1 to 16"),
+        ("1x24", "give a unit"),
+        ("1xlarge", "'large' is not a size"),
+    ],
+)
+def test_bad_gpus_are_refused(gpus, cause):
+    for start in (["simulate"], ["run", "--simulate"]):
+        result = tool(*start, gpus, "echo", "ran", status=2)
+        assert result.stdout == ""
+        assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [],
+        ["run"],
+        ["run", "--"],
+        ["simulate", "1x1GiB"],
+        ["summary"],
+        ["diff", "a"],
+        ["run", "--fast", "true"],
+    ],
+)
+def test_wrong_usage(words):
+    assert tool(*words, status=2).stderr
+
+
+def test_an_installation_can_move_to_a_path_with_spaces(tmp_path):
+    assert tool("lib").stdout == f"{LIBRARY.resolve()}\n"
+    moved = tmp_path / "my tools"
+    shutil.copytree(PREFIX / "lib/gpumemtrace", moved / "lib/gpumemtrace")
+    shutil.copy(LIBRARY, moved / "lib")
+    (moved / "bin").mkdir()
+    execute(shutil.copy(TOOL, moved / "bin"), *RUN, *JOB, cwd=tmp_path)
+    assert summarise(tmp_path)["processes"][0]["notes"] == []

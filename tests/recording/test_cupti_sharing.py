@@ -1,0 +1,78 @@
+"""CUPTI's records join the trace, and CUPTI is left to whoever else wants it."""
+
+import pytest
+from support import MIB, record_source
+
+PROFILING = """
+    import json, sys
+    import torch
+    from torch.profiler import ProfilerActivity, profile
+
+    def take(mib):
+        return torch.empty(mib * 2**20, dtype=torch.uint8, device="cuda")
+
+    kept = [take(64)] if "before" in sys.argv else []
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], profile_memory=True) as profiler:
+        kept.append(take(32).add_(1))
+        torch.cuda.synchronize()
+    kept.append(take(128))
+    events = profiler.events()
+    print(json.dumps({
+        "kernels": sum(event.device_type == torch.autograd.DeviceType.CUDA for event in events),
+        "bytes": max(event.device_memory_usage for event in events),
+    }))
+"""
+
+
+@pytest.mark.gpu
+def test_records_agree_with_the_hooks(tmp_path):
+    source = """
+        import torch
+        blocks = [torch.empty(mib * 2**20, dtype=torch.uint8, device="cuda") for mib in (32, 64)]
+        del blocks[0]
+        torch.cuda.empty_cache()
+    """
+    run = record_source(tmp_path, source)
+    assert run.summary["processes"][0]["cupti"]["state"] == "recording"
+    records = "SELECT bytes FROM cupti_records WHERE kind = 'device' AND abs(bytes) >= ? ORDER BY time_ns"
+    assert run.query(records, 32 * MIB) == [(32 * MIB,), (64 * MIB,), (-32 * MIB,)]
+    assert run.query(
+        "SELECT min(time_ns BETWEEN 0 AND duration_ns) FROM cupti_records, process WHERE bytes >= ?", 32 * MIB
+    ) == [(1,)]
+    assert run.summary["devices"][0]["driver"]["final_bytes"] == 64 * MIB
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("first_allocation", ["before", "during"])
+def test_torch_profiler_stays_whole(tmp_path, first_allocation):
+    run = record_source(tmp_path, PROFILING, first_allocation)
+    assert run.printed["kernels"] >= 1
+    assert run.printed["bytes"] == 32 * MIB
+    assert "stepped aside" in run.summary["processes"][0]["cupti"]["state"]
+    early = 64 * MIB if first_allocation == "before" else 0
+    assert run.summary["devices"][0]["tensor"]["peak_bytes"] == early + 160 * MIB
+    assert run.query("SELECT total(bytes) FROM cupti_records WHERE bytes >= ?", 32 * MIB) == [(early,)]
+
+
+def test_real_cupti_that_cannot_start_costs_nothing(tmp_path):
+    source = """
+        import os, sys
+        if "libcupti" in os.environ["LD_PRELOAD"]:
+            others = [path for path in os.environ["LD_PRELOAD"].split(":") if "libcupti" not in path]
+            os.environ["LD_PRELOAD"] = ":".join(others)
+            os.execv(sys.executable, [sys.executable, *sys.argv])
+        import torch
+        torch.empty(2**20, device="cuda")
+        assert "/nvidia/cu13/lib/libcupti" in open("/proc/self/maps").read()
+    """
+    run = record_source(tmp_path, source)
+    assert run.summary["processes"][0]["cupti"]["state"].startswith("refused to start: CUPTI_ERROR")
+    assert run.summary["devices"][0]["tensor"]["peak_bytes"] == 4 * MIB
+
+
+@pytest.mark.parametrize("variable", ["GPUMEMTRACE_CUPTI", "CUDA_INJECTION64_PATH"])
+def test_cupti_is_left_alone_when_asked(tmp_path, variable):
+    run = record_source(tmp_path, "import driver; driver.start(); driver.allocate(512)", env={variable: "0"})
+    cupti = run.summary["processes"][0]["cupti"]
+    assert variable in cupti["state"]
+    assert cupti["totals"] == []

@@ -1,0 +1,132 @@
+"""The trace's figures are PyTorch's own, to the byte."""
+
+import json
+import os
+
+import pytest
+from support import (
+    JOBS,
+    LIBRARY,
+    MIB,
+    ON_REAL_GPU,
+    PYTHON,
+    execute,
+    line_of,
+    on_gpus,
+    record,
+    record_source,
+    summarise,
+    write_job,
+)
+
+TRAINING = """
+    import torch
+    from figures import print_figures
+
+    model = torch.nn.Sequential(torch.nn.Linear(256, 2048), torch.nn.GELU(), torch.nn.Linear(2048, 8)).cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(30):
+        model(torch.randn(64 + 37 * (step % 7), 256, device="cuda")).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    spike = torch.empty(300 * 2**20, dtype=torch.uint8, device="cuda")  # spike
+    del spike
+    torch.cuda.empty_cache()
+    print_figures()
+"""
+
+
+def assert_equal_to_pytorch(device, printed):
+    for layer, figures in printed.items():
+        assert {name: device[layer][name] for name in figures} == figures, layer
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("allocator", ["expandable_segments:False", "expandable_segments:True"])
+def test_training(tmp_path, allocator):
+    run = record_source(tmp_path, TRAINING, env={"PYTORCH_CUDA_ALLOC_CONF": allocator})
+    (device,) = run.summary["devices"]
+    assert_equal_to_pytorch(device, run.printed)
+    assert run.summary["findings"] == []
+
+    tensor = device["tensor"]
+    assert sum(line["bytes"] for line in tensor["lines_at_peak"]) == tensor["peak_bytes"]
+    assert sum(line["bytes"] for line in tensor["lines_at_end"]) == tensor["final_bytes"]
+    largest = tensor["lines_at_peak"][0]
+    assert (largest["location"]["line"], largest["bytes"]) == (
+        line_of(tmp_path / "job.py", "spike"),
+        300 * MIB,
+    )
+    # A segment is one allocation, whether it was seen in the runtime, in the driver or in both.
+    assert run.query("SELECT sum(live_bytes) FROM sites WHERE in_cache AND layer = 'driver'") == [
+        (run.printed["reserved"]["final_bytes"],)
+    ]
+
+
+@pytest.mark.gpu
+def test_pretrained_model_through_accelerate(tmp_path):
+    job = JOBS / "flan_t5.py"
+    run = record(tmp_path, PYTHON, job, *(["--from-config"] if ON_REAL_GPU else []))
+    (device,) = run.summary["devices"]
+    assert run.printed["tensor"]["allocations"] > 10_000
+    assert_equal_to_pytorch(device, run.printed)
+    assert run.summary["findings"] == []
+    held = [line["location"]["line"] for line in device["tensor"]["lines_at_end"]]
+    assert held[:2] == [line_of(job, "state"), line_of(job, "weights")]
+
+
+@pytest.mark.gpu
+def test_bare_preload_line(tmp_path):
+    write_job(tmp_path, TRAINING, "train.py")
+    environment = {
+        "LD_LIBRARY_PATH": f"{LIBRARY.parent}:{os.environ.get('LD_LIBRARY_PATH', '/lib')}",
+        "PYTHONPATH": str(JOBS),
+    }
+    # The shell's own LD_PRELOAD is the simulator's libraries, or nothing.
+    line = 'LD_PRELOAD="libgpumemtrace.so $LD_PRELOAD" "$0" train.py'
+    job = execute(*on_gpus(), "sh", "-c", line, PYTHON, cwd=tmp_path, env=environment)
+
+    (trace,) = tmp_path.glob("gpumemtrace.*")
+    summary = summarise(trace)
+    (process,) = summary["processes"]
+    assert trace.name == f"gpumemtrace.{process['pid']}.db"
+    assert job.stderr.endswith(f"Next: gpumemtrace summary {trace.name}\n")
+    assert (process["ended"], process["dropped_events"], process["notes"]) == ("exit", 0, [])
+    assert_equal_to_pytorch(summary["devices"][0], json.loads(job.stdout))
+
+
+@pytest.mark.gpu
+def test_allocator_that_reports_no_tensors(tmp_path):
+    run = record_source(tmp_path, TRAINING, env={"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"})
+    (device,) = run.summary["devices"]
+    assert device["tensor"] is None
+    assert "cudaMallocAsync" in run.summary["processes"][0]["notes"][0]
+    largest = device["driver"]["lines_at_peak"][0]
+    assert (largest["location"]["line"], largest["bytes"]) == (
+        line_of(tmp_path / "job.py", "spike"),
+        300 * MIB,
+    )
+
+
+def test_devices_and_threads_are_kept_apart(tmp_path):
+    source = """
+        import threading
+        import torch
+        from figures import print_figures
+
+        def work(device):
+            for step in range(20_000):
+                torch.empty(128 * (1 + step % 50) * (device + 1), device=f"cuda:{device}")
+
+        threads = [threading.Thread(target=work, args=(number % 3,)) for number in range(6)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        [print_figures(device) for device in range(3)]
+    """
+    run = record_source(tmp_path, source, gpus="3x8GiB")
+    assert run.summary["processes"][0]["simulated"]
+    assert [device["capacity_bytes"] for device in run.summary["devices"]] == [8 * 2**30] * 3
+    for device, printed in zip(run.summary["devices"], run.stdout.splitlines()):
+        assert device["tensor"]["allocations"] == 40_000
+        assert_equal_to_pytorch(device, json.loads(printed))
+    assert run.trace.stat().st_size < 400_000

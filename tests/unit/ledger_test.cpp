@@ -1,0 +1,165 @@
+// Events go through the ledger into a real trace, which is read back.
+#include "preload/fold/ledger.h"
+
+#include <algorithm>
+#include <random>
+
+#include "tests/unit/catch.h"
+#include "trace/reader.h"
+#include "trace/temporary_folder.h"
+#include "trace/writer.h"
+
+using namespace gpumemtrace;
+using trace::Action;
+using trace::Event;
+using trace::Layer;
+using trace::Space;
+
+namespace {
+
+constexpr int kStacks = 20;
+
+class Recorded {
+ public:
+  Recorded() {
+    std::vector<trace::Stack> stacks;
+    for (int id = 1; id <= kStacks; ++id) stacks.push_back({id, id / 2, 1});
+    ledger_.add_stacks(stacks);
+  }
+
+  void apply(Event event) {
+    if (event.time_ns == 0) event.time_ns = now_ += 1000;
+    ledger_.apply(event);
+  }
+
+  void commit() {
+    trace::Rows rows;
+    rows.frames.push_back({1, "job.py"});
+    ledger_.take_changes(true, rows);
+    writer_.commit(rows);
+  }
+
+  trace::Trace read() {
+    commit();
+    return trace::read(writer_.path());
+  }
+
+  trace::LayerTotals totals(Layer layer) {
+    const auto layers = read().layers;
+    const auto found = std::ranges::find(layers, layer, &trace::LayerTotals::layer);
+    REQUIRE(found != layers.end());
+    return *found;
+  }
+
+ private:
+  TemporaryFolder folder_;
+  trace::Writer writer_{folder_.path() / "trace.db"};
+  fold::Ledger ledger_{false};
+  int64_t now_ = 0;
+};
+
+}  // namespace
+
+TEST_CASE("folded figures equal those of a list of every block") {
+  for (unsigned seed = 0; seed < 10; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    Recorded recorded;
+    std::map<uint64_t, Event> live;
+    std::array<int64_t, kStacks + 1> by_stack{}, at_peak{};
+    int64_t total = 0, peak = 0;
+    for (int step = 0; step < 10'000; ++step) {
+      const Event fresh{.stack = static_cast<trace::StackId>(1 + random() % kStacks),
+                        .address = 1 + random() % 300,
+                        .bytes = static_cast<int64_t>(1 + random() % 100'000)};
+      const auto [entry, is_new] = live.try_emplace(fresh.address, fresh);
+      const int64_t change = is_new ? fresh.bytes : -entry->second.bytes;
+      recorded.apply(is_new ? fresh : Event{.action = Action::kFree, .address = fresh.address});
+      by_stack[entry->second.stack] += change;
+      if (!is_new) live.erase(entry);
+      total += change;
+      if (total > peak) std::tie(peak, at_peak) = std::tie(total, by_stack);
+      if (random() % 1000 == 0) recorded.commit();
+    }
+    const trace::Trace trace = recorded.read();
+    CHECK(recorded.totals(Layer::kTensor).peak_bytes == peak);
+    for (const trace::Site& site : trace.sites) {
+      CHECK(site.live_bytes == by_stack[site.stack]);
+      CHECK(site.bytes_at_peak == at_peak[site.stack]);
+    }
+    int64_t allocations = 0;
+    for (const trace::SiteWindow& window : trace.site_windows) allocations += window.allocations;
+    CHECK(allocations == recorded.totals(Layer::kTensor).allocations);
+    CHECK(std::ranges::max(trace.timeline, {}, &trace::TimelineWindow::greatest_bytes).greatest_bytes ==
+          peak);
+    CHECK(std::ranges::is_sorted(trace.timeline, {}, &trace::TimelineWindow::start_ns));
+    CHECK(trace.timeline.back().last_bytes == total);
+  }
+}
+
+TEST_CASE("a steady job's rows do not follow its length") {
+  Recorded recorded;
+  for (int step = 0; step < 30'000; ++step) {
+    for (trace::StackId stack = 1; stack <= 5; ++stack)
+      recorded.apply({.stack = stack, .address = stack, .bytes = 512});
+    for (uint64_t address = 1; address <= 5; ++address)
+      recorded.apply({.action = Action::kFree, .address = address});
+    if (step % 1000 == 0) recorded.commit();
+  }
+  const trace::Trace trace = recorded.read();
+  CHECK(trace.site_windows.size() <= 5 * fold::SiteHistory::kMaxWindows);
+  CHECK(trace.timeline.size() <= fold::Timeline::kMaxWindows);
+  CHECK(trace.stack(1).visits == 1);
+  CHECK(trace.stack(5).visits == 30'000);
+}
+
+TEST_CASE("a handle lives until its last reference and mapping are gone") {
+  Recorded recorded;
+  for (const uint64_t handle : {1, 2}) {
+    recorded.apply({.space = Space::kHandle, .address = handle, .bytes = 100});
+    recorded.apply(
+        {.action = Action::kMap, .space = Space::kHandle, .address = 900 + 100 * handle, .detail = handle});
+    recorded.apply({.action = Action::kFree, .space = Space::kHandle, .address = handle});
+  }
+  recorded.apply({.action = Action::kRetain, .space = Space::kHandle, .address = 2});
+  CHECK(recorded.totals(Layer::kDriver).live_bytes == 200);
+  recorded.apply({.action = Action::kUnmap, .space = Space::kHandle, .address = 1000, .bytes = 200});
+  CHECK(recorded.totals(Layer::kDriver).live_bytes == 100);
+  recorded.apply({.action = Action::kFree, .space = Space::kHandle, .address = 2});
+  CHECK(recorded.totals(Layer::kDriver).live_bytes == 0);
+}
+
+TEST_CASE("a free that arrives after its address was reused spares the new block") {
+  Recorded recorded;
+  recorded.apply({.space = Space::kDevice, .time_ns = 10, .address = 1, .bytes = 100});
+  recorded.apply({.space = Space::kDevice, .time_ns = 30, .address = 1, .bytes = 7});
+  recorded.apply({.action = Action::kFree, .space = Space::kDevice, .time_ns = 20, .address = 1});
+  const trace::LayerTotals totals = recorded.totals(Layer::kDriver);
+  CHECK(totals.live_bytes == 7);
+  CHECK(totals.peak_bytes == 100);
+  CHECK(totals.frees == 1);
+}
+
+TEST_CASE("frees at the interpreter's teardown count only if the job goes on") {
+  Recorded recorded;
+  recorded.apply({.address = 1, .bytes = 100});
+  recorded.apply({.action = Action::kFree, .at_teardown = true, .address = 1});
+  CHECK(recorded.totals(Layer::kTensor).live_bytes == 100);
+  recorded.apply({.at_teardown = true, .address = 2, .bytes = 5});
+  CHECK(recorded.totals(Layer::kTensor).live_bytes == 5);
+}
+
+TEST_CASE("of many failures the first and the latest are kept") {
+  Recorded recorded;
+  for (int64_t number = 1; number <= 500; ++number) {
+    recorded.apply({.address = static_cast<uint64_t>(number), .bytes = 1});
+    recorded.apply({.action = Action::kOutOfMemory, .bytes = number});
+    if (number % 90 == 0) recorded.commit();
+  }
+  const trace::Trace trace = recorded.read();
+  CHECK(trace.process.failures == 500);
+  REQUIRE(trace.failures.size() == fold::Ledger::kMaxStoredFailures);
+  CHECK(trace.failures.front().requested_bytes == 1);
+  CHECK(trace.failures.back().requested_bytes == 500);
+  CHECK(trace.holdings.back().bytes == 500);
+}
