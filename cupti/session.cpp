@@ -17,14 +17,15 @@ constexpr size_t kBufferBytes = 1 << 20;
 constexpr uint32_t kOldestVersion = 18;  // CUDA 11.8 and 12.0, with the layout that MemoryRecords reads
 constexpr std::chrono::seconds kLongestWait{2};
 
-#define CUPTI_FUNCTIONS(X)                                                                     \
-  X(cuptiGetVersion)                                                                           \
-  X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiActivityEnable) X(cuptiActivityDisable)  \
-      X(cuptiActivityRegisterCallbacks) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
-          X(cuptiActivityGetNumDroppedRecords)
+// clang-format off
+#define CUPTI_FUNCTIONS(X) \
+  X(cuptiGetVersion) X(cuptiGetResultString) X(cuptiGetTimestamp) \
+  X(cuptiActivityEnable) X(cuptiActivityDisable) X(cuptiActivityRegisterCallbacks) \
+  X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords)
+// clang-format on
 
 struct Session {
-#define DECLARE(name) decltype(&::name) name = nullptr;
+#define DECLARE(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses): a declaration
   CUPTI_FUNCTIONS(DECLARE)
 #undef DECLARE
   std::timed_mutex mutex;
@@ -62,6 +63,7 @@ void CUPTIAPI give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) 
   *most_records = 0;
 }
 
+// NOLINTBEGIN(clang-analyzer-core.CallAndMessage): CUPTI has this function only once all are bound
 void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, size_t filled) {
   Session& self = session();
   CUpti_Activity* record = nullptr;
@@ -77,6 +79,7 @@ void CUPTIAPI read_buffer(CUcontext context, uint32_t stream, uint8_t* buffer, s
   self.lost += dropped;
   free(buffer);
 }
+// NOLINTEND(clang-analyzer-core.CallAndMessage)
 
 // Returns the new state.
 std::string begin(Session& self, const FindFunction& find, bool full, int64_t elapsed_ns) {

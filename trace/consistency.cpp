@@ -57,8 +57,8 @@ void check_consistency(const Rows& rows) {
           [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
   require(rows.holdings, impossible, [](const Holding& row) { return plausible(row.bytes, row.blocks); });
   require(rows.sites, impossible, [](const Site& row) {
-    return plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak, row.blocks_at_peak,
-                     row.first_allocation, row.last_allocation);
+    return row.allocations > 0 && plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak,
+                                            row.blocks_at_peak, row.first_allocation, row.last_allocation);
   });
   require(rows.site_windows, impossible, [](const SiteWindow& row) {
     return row.allocations > 0 &&

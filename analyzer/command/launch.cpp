@@ -33,8 +33,6 @@ std::string variable(const char* name) {
   return value ? value : "";
 }
 
-void preload(const fs::path& library) { set("LD_PRELOAD", joined(variable("LD_PRELOAD"), library)); }
-
 void set_to_new_file(const char* name, const fs::path& file) {
   std::ofstream(file).close();
   set(name, file);
@@ -52,7 +50,8 @@ void check_writable(const std::string& output) {
 }
 
 void set_up_recording(const RecordingOptions& options, const fs::path& libraries, const fs::path& manifest) {
-  preload(libraries / preload_library().filename());
+  // First, so that no other preload keeps a call from us.
+  set("LD_PRELOAD", joined(libraries / preload_library().filename(), variable("LD_PRELOAD")));
   // Absolute, so that processes which start in other folders write to the same one.
   const std::string output = options.output.empty() ? variable("GPUMEMTRACE_OUTPUT") : options.output;
   const std::string absolute = fs::current_path() / output;
@@ -67,8 +66,9 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   const fs::path simulator = libraries / "gpumemtrace/simulator";
   if (!fs::is_directory(simulator))
     throw std::runtime_error("the simulator is not installed in " + simulator.string());
-  for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {}))
-    preload(library);
+  for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {})) {
+    set("LD_PRELOAD", joined(variable("LD_PRELOAD"), library));
+  }
   set("LD_LIBRARY_PATH", joined(simulator / "driver", variable("LD_LIBRARY_PATH")));
   set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));

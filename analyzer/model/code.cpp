@@ -20,11 +20,12 @@ bool is_standard_library(std::string_view file) {
   return false;
 }
 
-// Code that Python or PyTorch made up as it ran.
+// Code that Python or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also `python
+// -c`.
 bool is_generated(const Frame& frame) {
   const std::string_view file = frame.file;
-  return file.starts_with("<frozen ") || file.starts_with("<eval_with_key>") ||
-         file.find("/torchinductor_") != std::string_view::npos;
+  return (file == "<string>" && frame.function == "__init__") || file.starts_with("<frozen ") ||
+         file.starts_with("<eval_with_key>") || file.find("/torchinductor_") != std::string_view::npos;
 }
 
 bool is_telling(const Frame& frame) {

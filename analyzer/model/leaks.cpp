@@ -18,9 +18,8 @@ constexpr int64_t kLeastLeak = 1 << 20;
 
 struct GrowingSite {
   const Site* site;
-  History history;
   Trend trend;
-  int64_t iterations;
+  int64_t iterations;  // while it grew
 };
 
 History history_of(const Trace& trace, const Site& site) {
@@ -65,10 +64,11 @@ std::vector<GrowingSite> find_growing_sites(const Trace& trace) {
   for (const Site& site : trace.sites) jobs_allocations = std::max(jobs_allocations, site.last_allocation);
   std::vector<GrowingSite> found;
   for (const Site& site : trace.sites) {
-    const History history = history_of(trace, site);
-    const auto trend = find_trend(history);
+    const auto trend = find_trend(history_of(trace, site));
     if (!trend || is_explained_by_tensors(trace, site)) continue;
-    const GrowingSite growing{&site, history, *trend, count_iterations(trace, site)};
+    const double share = static_cast<double>(trend->allocations) / static_cast<double>(site.allocations);
+    const GrowingSite growing{&site, *trend,
+                              std::llround(share * static_cast<double>(count_iterations(trace, site)))};
     if (growing.iterations < kFewestIterations) continue;
     if (trend->is_regrown ? inputs_grow(trace, site) : is_set_up(trace, site, jobs_allocations)) continue;
     found.push_back(growing);
@@ -84,12 +84,12 @@ Leak describe(const Trace& trace, const std::vector<GrowingSite>& group) {
             .start_ns = INT64_MAX};
   double growth = 0;
   std::vector<Share> shares;
-  for (const auto& [site, history, trend, iterations] : group) {
-    shares.push_back({site, trend.bytes, history.back().last_blocks});
-    growth += trend.bytes_per_allocation * static_cast<double>(site->allocations);
+  for (const auto& [site, trend, iterations] : group) {
+    shares.push_back({site, trend.bytes, trend.windows.back().last_blocks});
+    growth += trend.bytes_per_allocation * static_cast<double>(trend.allocations);
     leak.bytes += trend.bytes;
-    leak.start_ns = std::min(leak.start_ns, history.front().end_ns);
-    leak.end_ns = std::max(leak.end_ns, history.back().end_ns);
+    leak.start_ns = std::min(leak.start_ns, trend.windows.front().end_ns);
+    leak.end_ns = std::max(leak.end_ns, trend.windows.back().end_ns);
   }
   leak.bytes_per_iteration = std::llround(growth / static_cast<double>(leak.iterations));
   leak.lines = lines_of(trace, shares);

@@ -40,9 +40,22 @@ bool rises_all_along(const std::vector<int64_t>& floors) {
   return true;
 }
 
+// A site can run for long before it leaks. But if it built up as much before and gave it back, this is only
+// its latest round.
+History without_quiet_start(History history) {
+  const std::vector<int64_t> floors = floors_of(history);
+  const size_t flat = std::ranges::upper_bound(floors, floors.front()) - floors.begin() - 1;
+  const auto stayed_low = [&](const trace::SiteWindow& window) {
+    return window.greatest_bytes - floors.front() < (floors.back() - floors.front()) / 4;
+  };
+  return std::ranges::all_of(history.first(flat), stayed_low) ? history.subspan(flat) : history;
+}
+
 }  // namespace
 
 std::optional<Trend> find_trend(History history) {
+  if (history.empty()) return std::nullopt;
+  history = without_quiet_start(history);
   const std::vector<int64_t> floors = floors_of(history);
   const int64_t rises = count_rises(floors);
   if (rises < kFewestIterations || !rises_all_along(floors)) return std::nullopt;
@@ -56,7 +69,8 @@ std::optional<Trend> find_trend(History history) {
   for (const trace::SiteWindow& window : history.first(history.size() - 1)) allocations += window.allocations;
   const double slope = static_cast<double>(floors.back() - floors.front()) / static_cast<double>(allocations);
   const int64_t extended = floors.back() + std::llround(slope * static_cast<double>(last.allocations));
-  return Trend{slope, std::min(extended, last.last_bytes), is_regrown};
+  return Trend{history, allocations + last.allocations, slope, std::min(extended, last.last_bytes),
+               is_regrown};
 }
 
 }  // namespace gpumemtrace::analyzer

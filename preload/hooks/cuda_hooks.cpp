@@ -75,7 +75,8 @@ int observed(void (*observer)() noexcept, const char*, Function* original, const
 constexpr size_t kOriginals = 6;
 
 struct Hook {
-  std::string_view symbol, api;
+  std::string_view symbol;
+  const char* api;
   int since_version;
   std::array<Function*, kOriginals> wrappers;
   std::array<std::atomic<Function*>, kOriginals> originals{};
@@ -94,7 +95,7 @@ struct Hook {
 
 template <Hook* hook, auto observer, size_t slot>
 int wrapper(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return observed(observer, hook->api.data(), hook->originals[slot], __builtin_return_address(0),
+  return observed(observer, hook->api, hook->originals[slot], __builtin_return_address(0),
                   {a, b, c, d, e, f});
 }
 
@@ -125,7 +126,7 @@ Hook* find_hook(std::string_view symbol) {
 void observe::looked_up(const Call& call, const char* name, void** function, int version) noexcept {
   if (call.status || !function || !*function) return;
   for (Hook* hook : kHooks) {
-    if (hook->api == name && version >= hook->since_version) {
+    if (std::string_view(hook->api) == name && version >= hook->since_version) {
       *function = hook->wrap(*function);
       return;
     }
@@ -144,7 +145,7 @@ void* wrap(const char* symbol, void* original) noexcept { return find_hook(symbo
     const void* caller = __builtin_return_address(0);                                                    \
     Function* original = forward.from<Function>(caller);                                                 \
     if (!original) return kUnknownError;                                                                 \
-    return observed(observe::observer, symbol##_hook.api.data(), original, caller, {a, b, c, d, e, f});  \
+    return observed(observe::observer, symbol##_hook.api, original, caller, {a, b, c, d, e, f});         \
   }
 GPUMEMTRACE_CUDA_FUNCTIONS(EXPORT_HOOK)
 

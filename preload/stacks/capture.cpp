@@ -14,6 +14,8 @@ using trace::StackId;
 constexpr size_t kMaxDepth = 512;  // deeper stacks lose their outermost frames
 constexpr size_t kMaxBackwards = 256;
 
+enum class Owner { kRuntime, kCache, kOther };
+
 // A thread's last stack. The next mostly shares its outer frames, which then need no look-up and no lock.
 class LastStack {
  public:
@@ -48,8 +50,17 @@ struct Capture::Thread {
   uint32_t number = 0;
   Place origin{};  // the backward() call that this thread works for
   LastStack python{}, native{};
-  std::unordered_map<const void*, bool> caller_is_cache{};
+  std::unordered_map<const void*, Owner> owners{};
   std::array<RawFrame, kMaxDepth> scratch{};
+
+  Owner owner_of(const void* address) {
+    const auto [known, is_new] = owners.try_emplace(address, Owner::kOther);
+    if (const auto module = is_new ? loader::module_of(address) : std::nullopt) {
+      if (module->name_starts_with("libcudart")) known->second = Owner::kRuntime;
+      if (module->name_starts_with("libc10_cuda")) known->second = Owner::kCache;
+    }
+    return known->second;
+  }
 };
 
 Capture::Capture(const std::filesystem::path& start_folder) : native_(start_folder) {
@@ -75,11 +86,11 @@ Place Capture::python_place() {
 
 NativePlace Capture::native_place(const void* caller) {
   Thread& thread = this_thread();
-  const auto [known, is_new] = thread.caller_is_cache.try_emplace(caller);
-  if (is_new)
-    known->second = loader::module_of(caller).value_or(loader::Module{}).name_starts_with("libc10_cuda");
-  const std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
-  return {thread.native.intern(tree_, trace::kNoStack, frames, NativeFrames::name), known->second};
+  std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
+  // A runtime that was reached past our hooks is the caller of the driver, but not who wanted the memory.
+  while (frames.size() > 1 && thread.owner_of(frames[0].code) == Owner::kRuntime) frames = frames.subspan(1);
+  return {thread.native.intern(tree_, trace::kNoStack, frames, NativeFrames::name),
+          thread.owner_of(frames[0].code) == Owner::kCache};
 }
 
 // Nothing tells when a task ends, so the one that was used least recently makes room.

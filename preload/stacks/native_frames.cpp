@@ -26,12 +26,10 @@ size_t NativeFrames::walk(const void* caller, std::span<RawFrame> out) const {
   std::array<void*, 128> buffer;
   const std::span all(buffer.data(), backtrace_ ? backtrace_(buffer.data(), buffer.size()) : 0);
   const auto generation = static_cast<uint32_t>(loader::unload_count());
-  size_t depth = 0;
-  out[depth++] = {caller, 0, generation};
-  auto address = std::ranges::find(all, caller);
-  while (address != all.end() && ++address != all.end() && depth < out.size()) {
-    out[depth++] = {*address, 0, generation};
-  }
+  const std::span from_caller(std::ranges::find(all, caller), all.end());
+  const size_t depth = std::clamp<size_t>(from_caller.size(), 1, out.size());
+  out[0] = {caller, 0, generation};
+  for (size_t index = 1; index < depth; ++index) out[index] = {from_caller[index], 0, generation};
   return depth;
 }
 

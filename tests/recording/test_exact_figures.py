@@ -108,6 +108,13 @@ def test_allocator_that_reports_no_tensors(tmp_path):
     )
 
 
+def test_segments_are_known_when_the_runtime_is_reached_past_us(tmp_path):
+    line = f'LD_PRELOAD="$LD_PRELOAD {LIBRARY}" "$0" "$1"'
+    job = write_job(tmp_path, TRAINING)
+    result = execute(*on_gpus(), "sh", "-c", line, PYTHON, job, cwd=tmp_path, env={"PYTHONPATH": str(JOBS)})
+    assert_equal_to_pytorch(summarise(tmp_path)["devices"][0], json.loads(result.stdout))
+
+
 def test_devices_and_threads_are_kept_apart(tmp_path):
     source = """
         import threading

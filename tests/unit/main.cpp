@@ -5,4 +5,5 @@
 #include <catch2/catch.hpp>
 #endif
 
+// NOLINTNEXTLINE(bugprone-exception-escape): terminating is the right end for a test runner
 int main(int count, char** words) { return Catch::Session().run(count, words); }

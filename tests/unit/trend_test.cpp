@@ -30,15 +30,15 @@ class Site {
   int64_t blocks() const { return row_.live_blocks(); }
 
   std::optional<analyzer::Trend> trend() {
-    std::vector<trace::SiteWindow> windows;
-    history_.take_changes(windows);
-    return analyzer::find_trend(windows);
+    history_.take_changes(windows_);
+    return analyzer::find_trend(windows_);
   }
 
  private:
   trace::Site row_;
   fold::SiteHistory history_;
   std::deque<int64_t> blocks_;
+  std::vector<trace::SiteWindow> windows_;
 };
 
 int64_t between(std::mt19937& random, int64_t least, int64_t most) {
@@ -62,6 +62,17 @@ TEST_CASE("a planted leak is found beneath larger blocks that come and go") {
     const double found = trend ? trend->bytes_per_allocation * 2 : 0;
     CHECK(std::abs(found / static_cast<double>(rate) - 1) < 0.05);
   }
+}
+
+TEST_CASE("a leak that begins late is found, at its own rate") {
+  Site site;
+  for (int step = 0; step < 1000; ++step) {
+    site.allocate(1000);
+    if (step < 640) site.free_newest();
+  }
+  const analyzer::Trend trend = site.trend().value_or(analyzer::Trend{});
+  CHECK(trend.bytes_per_allocation == 1000);
+  CHECK(trend.bytes == 360'000);
 }
 
 TEST_CASE("bounded, periodic and random sizes are no trend") {
