@@ -3,8 +3,8 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(analysis STATIC
   command/amounts.cpp
-  model/code.cpp model/diff.cpp model/iterations.cpp model/job.cpp model/leaks.cpp model/lines.cpp
-  model/summary.cpp model/trend.cpp
+  model/code.cpp model/diff.cpp model/growing_sites.cpp model/iterations.cpp model/job.cpp model/leaks.cpp
+  model/lines.cpp model/summary.cpp model/trend.cpp
   output/json.cpp output/terminal.cpp output/text_diff.cpp output/text_lines.cpp output/text_summary.cpp
   output/words.cpp)
 target_link_libraries(analysis PUBLIC trace PRIVATE nlohmann_json::nlohmann_json)

@@ -32,6 +32,9 @@ bool plausible(auto... amounts) { return ((amounts >= 0 && amounts < (int64_t{1}
 }  // namespace
 
 void check_consistency(const Rows& rows) {
+  require(std::vector{rows.process}, "a time is impossible", [](const Process& row) {
+    return row.started_ns >= 0 && row.duration_ns >= 0 && row.duration_ns <= INT64_MAX - row.started_ns;
+  });
   require_numbered(rows.frames);
   require_numbered(rows.stacks);
   require_numbered(rows.sites);
@@ -57,8 +60,9 @@ void check_consistency(const Rows& rows) {
           [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
   require(rows.holdings, impossible, [](const Holding& row) { return plausible(row.bytes, row.blocks); });
   require(rows.sites, impossible, [](const Site& row) {
-    return row.allocations > 0 && plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak,
-                                            row.blocks_at_peak, row.first_allocation, row.last_allocation);
+    return row.allocations > 0 &&
+           plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak, row.blocks_at_peak,
+                     row.first_allocation, row.last_allocation, row.last_free);
   });
   require(rows.site_windows, impossible, [](const SiteWindow& row) {
     return row.allocations > 0 &&

@@ -22,11 +22,11 @@ struct Process {
   std::optional<int64_t> rank{};
   std::string command{};
   std::optional<std::string> python{};
-  int64_t started_at = 0, duration_ns = 0;
+  int64_t started_ns = 0, duration_ns = 0;
   bool exited = false;
   int64_t failures = 0, dropped_events = 0, unlisted_events = 0;
   std::string cupti{};
-  TRACE_ROW(process, pid, host, rank, command, python, started_at, duration_ns, exited, failures,
+  TRACE_ROW(process, pid, host, rank, command, python, started_ns, duration_ns, exited, failures,
             dropped_events, unlisted_events, cupti)
 };
 
@@ -80,9 +80,9 @@ struct Site {
   std::optional<std::string> api{};
   bool in_cache = false;
   int64_t allocations = 0, frees = 0, allocated_bytes = 0, live_bytes = 0, bytes_at_peak = 0,
-          blocks_at_peak = 0, first_allocation = 0, last_allocation = 0;
+          blocks_at_peak = 0, first_allocation = 0, last_allocation = 0, last_free = 0;
   TRACE_ROW(sites, id, device, layer, stack, native_stack, api, in_cache, allocations, frees, allocated_bytes,
-            live_bytes, bytes_at_peak, blocks_at_peak, first_allocation, last_allocation)
+            live_bytes, bytes_at_peak, blocks_at_peak, first_allocation, last_allocation, last_free)
 
   int64_t live_blocks() const { return allocations - frees; }
 };

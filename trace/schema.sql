@@ -6,7 +6,7 @@ CREATE TABLE process (
   rank INTEGER,
   command TEXT NOT NULL,
   python TEXT,                        -- its version; NULL in a program without Python
-  started_at INTEGER NOT NULL,        -- seconds since 1970
+  started_ns INTEGER NOT NULL,        -- since 1970
   duration_ns INTEGER NOT NULL,
   exited INTEGER NOT NULL,            -- 0 while it runs, and if it was killed
   failures INTEGER NOT NULL,          -- all of them, stored or not
@@ -80,7 +80,8 @@ CREATE TABLE sites (
   bytes_at_peak INTEGER NOT NULL,     -- at the peak of its layer
   blocks_at_peak INTEGER NOT NULL,
   first_allocation INTEGER NOT NULL,  -- numbered from 1 through the process
-  last_allocation INTEGER NOT NULL
+  last_allocation INTEGER NOT NULL,
+  last_free INTEGER NOT NULL          -- the number of the allocation before it; 0 if none
 );
 
 -- A site's live bytes, counted in its own allocations. A window ends with its last allocation.

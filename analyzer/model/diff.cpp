@@ -9,6 +9,7 @@ namespace gpumemtrace::analyzer {
 namespace {
 
 using trace::Layer;
+using Gpus = std::set<std::pair<std::optional<int64_t>, int>>;  // rank and device
 using Layers = std::map<Slot, const LayerSummary*>;
 
 // A line keeps its function and its text when it moves, and when its file does.
@@ -38,6 +39,35 @@ Layers layers_of(const Summary& run) {
   return layers;
 }
 
+Gpus gpus_of(const Summary& run) {
+  Gpus gpus;
+  for (const auto& [slot, layer] : layers_of(run)) {
+    if (slot.device != trace::kHost) gpus.emplace(slot.rank, slot.device);
+  }
+  return gpus;
+}
+
+// Gives the old run's slots their names in the new one. A job on one GPU is the same job on another, and
+// `python` is rank 0 of `torchrun`.
+class Renaming {
+ public:
+  explicit Renaming(const Diff& diff) : old_gpus_(gpus_of(diff.old_run)), new_gpus_(gpus_of(diff.new_run)) {}
+
+  Slot operator()(Slot slot) const {
+    if (old_gpus_.size() == 1 && new_gpus_.size() == 1) {
+      const auto& [rank, device] = *new_gpus_.begin();
+      return {rank, slot.device == trace::kHost ? trace::kHost : device, slot.layer};
+    }
+    if (!new_gpus_.empty() && slot.rank.value_or(0) == 0 && new_gpus_.begin()->first.value_or(0) == 0) {
+      slot.rank = new_gpus_.begin()->first;
+    }
+    return slot;
+  }
+
+ private:
+  Gpus old_gpus_, new_gpus_;
+};
+
 void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSummary* after, Diff& diff) {
   std::map<std::string, LineChange> changes;
   const auto add = [&](const LayerSummary* layer, int64_t LineChange::* side) {
@@ -55,10 +85,15 @@ void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSumm
   }
 }
 
-void compare_layers(Tolerance tolerance, Diff& diff) {
+void compare_layers(const Renaming& renamed, Tolerance tolerance, Diff& diff) {
   std::map<Slot, std::pair<const LayerSummary*, const LayerSummary*>> pairs;
-  for (const auto& [slot, layer] : layers_of(diff.old_run)) pairs[slot].first = layer;
+  for (const auto& [slot, layer] : layers_of(diff.old_run)) pairs[renamed(slot)].first = layer;
   for (const auto& [slot, layer] : layers_of(diff.new_run)) pairs[slot].second = layer;
+  if (std::ranges::none_of(pairs, [](const auto& entry) {
+        return entry.first.device != trace::kHost && entry.second.first && entry.second.second;
+      })) {
+    throw std::runtime_error("the two runs have no rank and GPU in common, so there is nothing to compare");
+  }
   const auto peak = [](const LayerSummary* layer) {
     return layer ? std::optional(layer->totals.peak_bytes) : std::nullopt;
   };
@@ -91,13 +126,13 @@ Change compare_leaks(const Leak& before, const Leak& after, Tolerance tolerance)
                                                                                       : Change::kSame;
 }
 
-void compare_findings(Tolerance tolerance, Diff& diff) {
+void compare_findings(const Renaming& renamed, Tolerance tolerance, Diff& diff) {
   std::vector<const Finding*> unmatched;
   unmatched.reserve(diff.old_run.findings.size());
   for (const Finding& finding : diff.old_run.findings) unmatched.push_back(&finding);
   for (const Finding& finding : diff.new_run.findings) {
     const auto match = std::ranges::find_if(unmatched, [&](const Finding* old) {
-      return slot_of(diff.old_run, *old) == slot_of(diff.new_run, finding) &&
+      return renamed(slot_of(diff.old_run, *old)) == slot_of(diff.new_run, finding) &&
              share_a_line(old->leak, finding.leak);
     });
     if (match == unmatched.end()) {
@@ -131,10 +166,12 @@ bool Diff::is_regression() const {
 
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance) {
   Diff diff{old_run, new_run};
-  compare_layers(tolerance, diff);
-  compare_findings(tolerance, diff);
-  std::ranges::set_difference(failing_slots(new_run), failing_slots(old_run),
-                              std::back_inserter(diff.new_failures));
+  const Renaming renamed(diff);
+  compare_layers(renamed, tolerance, diff);
+  compare_findings(renamed, tolerance, diff);
+  std::set<Slot> failures = failing_slots(new_run);
+  for (const Slot& slot : failing_slots(old_run)) failures.erase(renamed(slot));
+  diff.new_failures.assign(failures.begin(), failures.end());
   return diff;
 }
 

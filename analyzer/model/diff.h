@@ -55,6 +55,7 @@ struct Diff {
   }
 };
 
+// Throws if the runs have nothing in common.
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance);
 
 }  // namespace gpumemtrace::analyzer

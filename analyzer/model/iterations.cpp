@@ -27,24 +27,30 @@ bool is_operation(const trace::Frame& frame) {
          (!is_users(frame) && std::ranges::any_of(kOperationsInLibraries, is_named));
 }
 
+bool is_model_call(const trace::Frame& frame) {
+  return frame.function == "forward" || frame.function.value_or("").ends_with("_call_impl") ||
+         is_users(frame);
+}
+
 }  // namespace
 
-int64_t count_iterations(const trace::Trace& trace, const trace::Site& site) {
+Iterations count_iterations(const trace::Trace& trace, const trace::Site& site) {
   const auto path = path_of(trace, site.stack);
   const auto outermost = std::ranges::find_if(path.rbegin(), path.rend(), [&](const trace::Stack* node) {
     return is_operation(trace.frame(node->frame));
   });
-  if (outermost == path.rend()) {
-    // A loop in which nothing else allocates never leaves the site, and each allocation is a turn of it.
-    const int64_t visits = path.empty() ? 0 : path.front()->visits;
-    return visits >= kFewestIterations ? std::min(visits, site.allocations) : site.allocations;
+  int64_t seen = path.empty() ? 0 : std::min(site.allocations, path.front()->visits);
+  auto otherwise = Iterations::kUninterrupted;
+  if (outermost != path.rend()) {
+    // At most once for each call of the operation, and fewer if only some calls come this way.
+    for (auto node = outermost == path.rbegin() ? outermost : outermost - 1; node != path.rend(); ++node) {
+      seen = std::min(seen, (*node)->visits);
+    }
+    otherwise = is_model_call(trace.frame((*outermost)->frame)) ? Iterations::kInModelCalls
+                                                                : Iterations::kInOneOperation;
   }
-  // At most once for each call of the operation, and fewer if only some calls come this way.
-  int64_t iterations = site.allocations;
-  for (auto node = outermost == path.rbegin() ? outermost : outermost - 1; node != path.rend(); ++node) {
-    iterations = std::min(iterations, (*node)->visits);
-  }
-  return iterations;
+  return seen >= kFewestIterations ? Iterations{Iterations::kSeen, seen}
+                                   : Iterations{otherwise, site.allocations};
 }
 
 }  // namespace gpumemtrace::analyzer

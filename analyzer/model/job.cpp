@@ -32,7 +32,7 @@ Job load_job(const std::vector<fs::path>& paths) {
     }
   }
   std::ranges::sort(job, {}, [](const trace::Trace& trace) {
-    return std::tie(trace.process.rank, trace.process.started_at, trace.process.pid, trace.path);
+    return std::tie(trace.process.rank, trace.process.started_ns, trace.process.pid, trace.path);
   });
   return job;
 }

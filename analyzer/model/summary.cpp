@@ -77,6 +77,10 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
   return notes;
 }
 
+bool is_another_run(const trace::Process& earlier, const trace::Process& later) {
+  return earlier.rank == later.rank && later.started_ns > earlier.started_ns + earlier.duration_ns;
+}
+
 ProcessSummary summarise_process(const Trace& trace, size_t index) {
   ProcessSummary summary{&trace, index};
   for (const trace::Device& device : trace.devices) {
@@ -109,25 +113,18 @@ Summary summarise(const Job& job) {
   Summary summary;
   for (size_t index = 0; index < job.size(); ++index) {
     summary.processes.push_back(summarise_process(job[index], index));
-    for (Leak& leak : find_leaks(job[index])) summary.findings.push_back({index, std::move(leak)});
-  }
-  std::ranges::stable_sort(summary.findings, std::greater(), [&](const Finding& finding) {
-    return std::pair(failure_after(summary, finding) != nullptr, finding.leak.bytes);
-  });
-  return summary;
-}
-
-const trace::Failure* failure_after(const Summary& summary, const Finding& finding) {
-  const Leak& leak = finding.leak;
-  for (const FailureSummary& failed : summary.processes[finding.process].failures) {
-    if (leak.layer != Layer::kTensor || failed.failure.device != leak.device) continue;
-    const auto held = std::ranges::find(failed.held, leak.lines.front().main_frame(), &Line::main_frame);
-    if (failed.failure.time_ns >= leak.end_ns && held != failed.held.end() &&
-        held->bytes >= leak.lines.front().bytes) {
-      return &failed.failure;
+    if (index && is_another_run(job[index - 1].process, job[index].process)) {
+      summary.processes.back().notes.push_back(fmt::format(
+          "it began after pid {} had ended; if that was an earlier run, give each run a folder of its own",
+          job[index - 1].process.pid));
+    }
+    for (Leak& leak : find_leaks(job[index])) {
+      (leak.is_certain ? summary.findings : summary.unclear_growth).push_back({index, std::move(leak)});
     }
   }
-  return nullptr;
+  std::ranges::stable_sort(summary.findings, std::greater(),
+                           [](const Finding& finding) { return finding.leak.importance(); });
+  return summary;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -44,6 +44,7 @@ struct Finding {
 struct Summary {
   std::vector<ProcessSummary> processes;
   std::vector<Finding> findings;  // the most important first
+  std::vector<Finding> unclear_growth;
 
   bool is_simulated() const;
   int64_t dropped_events() const;
@@ -54,8 +55,5 @@ struct Summary {
 
 Summary summarise(const Job& job);
 Summary summarise(Job&&) = delete;
-
-// The first failure at which all of a leak was still held, or null.
-const trace::Failure* failure_after(const Summary& summary, const Finding& finding);
 
 }  // namespace gpumemtrace::analyzer

@@ -51,26 +51,41 @@ History without_quiet_start(History history) {
   return std::ranges::all_of(history.first(flat), stayed_low) ? history.subspan(flat) : history;
 }
 
+// A first call often takes a workspace as well, which is no part of the rate.
+bool begins_with_one_off(const std::vector<int64_t>& floors) {
+  int64_t greatest_later_rise = 0;
+  for (size_t index = 2; index < floors.size(); ++index) {
+    greatest_later_rise = std::max(greatest_later_rise, floors[index] - floors[index - 1]);
+  }
+  return floors.size() > kFewestIterations + 1 && floors[1] - floors[0] > greatest_later_rise * 3 / 2;
+}
+
+int64_t count_allocations(History history) {
+  int64_t allocations = 0;
+  for (const trace::SiteWindow& window : history) allocations += window.allocations;
+  return allocations;
+}
+
 }  // namespace
 
 std::optional<Trend> find_trend(History history) {
   if (history.empty()) return std::nullopt;
   history = without_quiet_start(history);
-  const std::vector<int64_t> floors = floors_of(history);
+  const History regular = history.subspan(begins_with_one_off(floors_of(history)) ? 1 : 0);
+  const std::vector<int64_t> floors = floors_of(regular);
   const int64_t rises = count_rises(floors);
   if (rises < kFewestIterations || !rises_all_along(floors)) return std::nullopt;
 
-  // Sizes that vary at random can make a rising floor by chance, but not one that rises in every window.
+  // Sizes that vary at random make a few rises by chance. Rounding to 2 MiB hides half of the real ones.
   const trace::SiteWindow& last = history.back();
   const bool is_regrown = last.last_blocks - history.front().last_blocks < rises / 2;
-  if (is_regrown && rises < std::ssize(history) - 1) return std::nullopt;
+  if (is_regrown && rises < std::ssize(regular) / 2) return std::nullopt;
 
-  int64_t allocations = 0;
-  for (const trace::SiteWindow& window : history.first(history.size() - 1)) allocations += window.allocations;
-  const double slope = static_cast<double>(floors.back() - floors.front()) / static_cast<double>(allocations);
-  const int64_t extended = floors.back() + std::llround(slope * static_cast<double>(last.allocations));
-  return Trend{history, allocations + last.allocations, slope, std::min(extended, last.last_bytes),
-               is_regrown};
+  const int64_t allocations = count_allocations(history),
+                measured = count_allocations(regular) - last.allocations;
+  const double slope = static_cast<double>(floors.back() - floors.front()) / static_cast<double>(measured);
+  const int64_t bytes = std::llround(slope * static_cast<double>(allocations));
+  return Trend{history, allocations, slope, std::min(bytes, last.last_bytes), is_regrown};
 }
 
 }  // namespace gpumemtrace::analyzer

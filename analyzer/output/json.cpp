@@ -131,24 +131,28 @@ Json failure_json(const ProcessSummary& process, const FailureSummary& summary) 
   return joined(joined(owner_json(process, failure.device), place_json(summary.request)), figures);
 }
 
-Json finding_json(const Summary& summary, const Finding& finding) {
+Json growth_json(const Summary& summary, const Finding& finding) {
   const Leak& leak = finding.leak;
   Json locations = Json::array();
   for (const Line& line : leak.lines) {
     if (line.location) locations.push_back(joined(location_json(line.location), {{"bytes", line.bytes}}));
   }
-  const Json head = joined({{"verdict", "leak"}, {"layer", name_of(leak.layer)}},
-                           owner_json(summary.processes[finding.process], leak.device));
-  return joined(head, {{"bytes", leak.bytes},
-                       {"bytes_per_iteration", leak.bytes_per_iteration},
-                       {"iterations", leak.iterations},
-                       {"start_seconds", seconds(leak.start_ns)},
-                       {"end_seconds", seconds(leak.end_ns)},
-                       {"phase", nullptr},
-                       {"locations", locations},
-                       {"inside", array_of(inside_of(leak.lines), inside_json)},
-                       {"holders", Json::array()},
-                       {"advice", nullptr}});
+  return joined(owner_json(summary.processes[finding.process], leak.device),
+                {{"layer", name_of(leak.layer)},
+                 {"bytes", leak.bytes},
+                 {"start_seconds", seconds(leak.start_ns)},
+                 {"end_seconds", seconds(leak.end_ns)},
+                 {"locations", locations},
+                 {"inside", array_of(inside_of(leak.lines), inside_json)}});
+}
+
+Json finding_json(const Summary& summary, const Finding& finding) {
+  return joined(joined({{"verdict", "leak"}}, growth_json(summary, finding)),
+                {{"bytes_per_iteration", finding.leak.bytes_per_iteration},
+                 {"iterations", finding.leak.iterations},
+                 {"phase", nullptr},
+                 {"holders", Json::array()},
+                 {"advice", nullptr}});
 }
 
 Json to_json(const Summary& summary) {
@@ -165,7 +169,9 @@ Json to_json(const Summary& summary) {
           {"failures", failures},
           {"phases", Json::array()},
           {"findings",
-           array_of(summary.findings, [&](const Finding& one) { return finding_json(summary, one); })}};
+           array_of(summary.findings, [&](const Finding& one) { return finding_json(summary, one); })},
+          {"unclear_growth",
+           array_of(summary.unclear_growth, [&](const Finding& one) { return growth_json(summary, one); })}};
 }
 
 Json slot_json(const Slot& slot) {

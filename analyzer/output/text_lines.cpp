@@ -57,16 +57,20 @@ void print_lines(Terminal& out, const std::vector<Line>& lines) {
              count_text(rest_lines, "more line"));
 }
 
+std::string owner_text(const Summary& summary, const Finding& finding) {
+  const trace::Process& process = summary.process_of(finding);
+  const std::string device = device_text(process.rank, finding.leak.device);
+  return process.rank || summary.processes.size() == 1 ? device
+                                                       : fmt::format("{} of pid {}", device, process.pid);
+}
+
 std::string leak_text(const Summary& summary, const Finding& finding) {
   const Leak& leak = finding.leak;
-  const trace::Process& process = summary.process_of(finding);
-  std::string where = device_text(process.rank, leak.device);
-  if (!process.rank && summary.processes.size() > 1) where += fmt::format(" of pid {}", process.pid);
   const char* kind = leak.layer == trace::Layer::kTensor   ? ""
                      : leak.layer == trace::Layer::kPinned ? " of pinned memory"
                                                            : " of driver memory";
   return fmt::format("+{}{} per iteration on {}; {} after {} iterations", size_text(leak.bytes_per_iteration),
-                     kind, where, size_text(leak.bytes), leak.iterations);
+                     kind, owner_text(summary, finding), size_text(leak.bytes), leak.iterations);
 }
 
 void print_process(Terminal& out, std::string_view lead, const ProcessSummary& summary) {

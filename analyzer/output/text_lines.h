@@ -14,6 +14,9 @@ void print_line(Terminal& out, std::string_view lead, const Line& line);
 // The largest few, and what the rest add up to.
 void print_lines(Terminal& out, const std::vector<Line>& lines);
 
+// "GPU 0", with the rank or pid where that is needed.
+std::string owner_text(const Summary& summary, const Finding& finding);
+
 // "+32.0 MiB per iteration on GPU 0; 1.88 GiB after 60 iterations"
 std::string leak_text(const Summary& summary, const Finding& finding);
 

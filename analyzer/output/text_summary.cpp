@@ -21,16 +21,21 @@ constexpr std::array<LayerWords, 4> kLayerWords{{{"in use by PyTorch's tensors",
 
 void print_findings(Terminal& out, const Summary& summary) {
   for (const Finding& finding : summary.findings) {
-    const trace::Failure* failure = failure_after(summary, finding);
-    const int64_t share =
-        failure ? finding.leak.bytes * 100 / std::max(failure->allocated_bytes, finding.leak.bytes) : 0;
+    const auto& percent = finding.leak.percent_at_failure;
     out.line(Style::kAlarm, "LEAK  {}{}", leak_text(summary, finding),
-             failure ? fmt::format(", {}% of the tensors at the failure", share) : "");
+             percent ? fmt::format(", {}% of the tensors at the failure", *percent) : "");
     print_lines(out, finding.leak.lines);
     out.blank();
   }
-  if (!summary.findings.empty()) return;
-  out.line("No line was seen to keep growing.");
+  for (const Finding& growth : summary.unclear_growth) {
+    out.line(Style::kHeading,
+             "GROWING  {} piled up on {}: a leak if this line is in a loop, and none if it ran once",
+             size_text(growth.leak.bytes), owner_text(summary, growth));
+    print_lines(out, growth.leak.lines);
+    out.blank();
+  }
+  if (!summary.findings.empty() || !summary.unclear_growth.empty()) return;
+  out.line("No leak was found.");
   out.blank();
 }
 

@@ -72,6 +72,7 @@ void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
   change(site, -bytes, time_ns);
   ++site.layer->totals.frees;
   ++site.row.frees;
+  site.row.last_free = allocations_;
   if (!site.row.in_cache || site.row.layer != Layer::kDriver) return;
   // PyTorch reports nothing when it empties its cache.
   const auto reserved = layers_.find({site.row.device, Layer::kReserved});

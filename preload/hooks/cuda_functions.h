@@ -50,5 +50,7 @@
   X(cuptiSubscribe_v2,              cuptiSubscribe,                 0, cupti_wanted) \
   X(cuptiActivityRegisterCallbacks, cuptiActivityRegisterCallbacks, 0, cupti_wanted) \
   X(cuptiActivityEnable,            cuptiActivityEnable,            0, cupti_wanted) \
+  X(cuptiActivitySetAttribute,      cuptiActivitySetAttribute,      0, cupti_wanted) \
+  X(cuptiActivityRegisterTimestampCallback, cuptiActivityRegisterTimestampCallback, 0, cupti_wanted) \
   X(cuptiFinalize,                  cuptiFinalize,                  0, cupti_wanted)
 // clang-format on

@@ -1,12 +1,26 @@
-// Workers of `multiprocessing` end with _exit, which runs no handlers. This completes their traces.
+// Orderly endings that run no exit handlers. These hooks complete the trace first.
+//
+// Each makes the system call, which is all that glibc's does: looking that up would not be safe in a signal
+// handler or after vfork.
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "preload/recorder/recorder.h"
 
-// The system call is all that glibc's does, and looking that up is not safe in a signal handler or after
-// vfork.
+// Workers of `multiprocessing` end this way.
 extern "C" [[gnu::visibility("default")]] void _exit(int status) {
   gpumemtrace::recorder::process_ends_abruptly();
   while (true) syscall(SYS_exit_group, status);
+}
+
+// After Ctrl-C, Python shuts down and then sends itself SIGINT again, so that its parent sees the cause.
+extern "C" [[gnu::visibility("default")]] int kill(pid_t pid, int number) noexcept {
+  struct sigaction action{};
+  if (number == SIGINT && pid == getpid() && sigaction(SIGINT, nullptr, &action) == 0 &&
+      action.sa_handler == SIG_DFL) {
+    gpumemtrace::recorder::process_ends_abruptly();
+  }
+  return static_cast<int>(syscall(SYS_kill, pid, number));
 }

@@ -148,7 +148,8 @@ void Pipeline::write_loop() {
   int64_t last_flush_ns = monotonic_ns();
   while (!closed_) {
     if (!write_bell_.wait(kIdleCommitEvery, [&] { return batch_is_ready_.load(); })) continue;
-    const bool flush = nanoseconds(monotonic_ns() - last_flush_ns) >= kFlushCuptiEvery;
+    const bool flush =
+        batch_.process.exited || nanoseconds(monotonic_ns() - last_flush_ns) >= kFlushCuptiEvery;
     if (flush) last_flush_ns = monotonic_ns();
     cupti::take_changes(flush, batch_);
     output_.commit(batch_);

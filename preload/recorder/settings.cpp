@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <chrono>
 #include <climits>
-#include <ctime>
 #include <fstream>
 
 namespace gpumemtrace::recorder {
@@ -83,12 +83,13 @@ std::filesystem::path Settings::trace_path(const trace::Process& process) const 
 trace::Process describe_this_process(std::optional<std::string> python) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  return {.pid = getpid(),
-          .host = host.data(),
-          .rank = find_rank(),
-          .command = read_command(),
-          .python = std::move(python),
-          .started_at = time(nullptr)};
+  return {
+      .pid = getpid(),
+      .host = host.data(),
+      .rank = find_rank(),
+      .command = read_command(),
+      .python = std::move(python),
+      .started_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()};
 }
 
 }  // namespace gpumemtrace::recorder

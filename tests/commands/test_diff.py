@@ -1,6 +1,7 @@
 """`gpumemtrace diff` on recordings of one job with different faults."""
 
 import json
+import shutil
 
 import pytest
 from support import MIB, record_source, tool
@@ -91,3 +92,27 @@ def test_a_new_failure_is_a_regression_though_no_peak_rose(tmp_path_factory):
     new = record_source(tmp_path_factory.mktemp("new"), source, 2**40, status=1)
     assert compare(old.folder, new.folder)["reasons"] == ["GPU 0 now runs out of memory"]
     assert not compare(new.folder, new.folder)["regression"]
+
+
+def test_runs_match_across_launchers_and_gpus(tmp_path_factory):
+    def run_on(device, weights, **env):
+        source = JOB.replace("driver.start()", f"driver.start({device})")
+        return record_source(tmp_path_factory.mktemp("run"), source, 1, 0, weights, gpus="2x1GiB", env=env)
+
+    plain, ranked = run_on(0, 100), run_on(1, 200, RANK="5")
+    assert compare(plain.folder, ranked.folder)["reasons"] == [
+        "the driver peak on GPU 1 of rank 5 rose by 100 MiB"
+    ]
+
+    shutil.copy(run_on(0, 200, RANK="4").trace, ranked.folder)
+    assert "nothing to compare" in tool("diff", plain.folder, ranked.folder, status=2).stderr
+    shutil.copy(run_on(0, 150, RANK="0").trace, ranked.folder)
+    assert compare(plain.folder, ranked.folder)["reasons"] == [
+        "the driver peak on GPU 0 of rank 0 rose by 50.0 MiB"
+    ]
+
+
+def test_two_runs_in_one_folder_are_pointed_out(run):
+    mended, stale = run(), run(leak=2)
+    shutil.copy(next(mended.iterdir()), stale)
+    assert "give each run a folder of its own" in tool("diff", mended, stale, status=1).stdout

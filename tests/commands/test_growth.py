@@ -27,7 +27,7 @@ JOB = """
 
     def concatenation():
         total = block(0)
-        for _ in range(40):
+        for _ in range(60):
             total = torch.cat([total, torch.empty(2**17, device="cuda")])  # concatenation
 
     def bounded_buffer():
@@ -58,17 +58,32 @@ JOB = """
                 model(batch)
 
     def list_of_losses():
-        return [work().sum().detach() for _ in range(200)]
+        return [work().sum().detach() for _ in range(3000)]
 
     def one_step_of_a_deep_model():
         deep = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(48))).cuda()
         deep(torch.randn(512, 1024, device="cuda")).sum().backward()
         torch.optim.Adam(deep.parameters()).step()
 
-    def bare_loop():
+    def set_up_with_temporaries():
+        weights = [torch.randn(512, 512, device="cuda") * 0.02 for _ in range(12)]
+        for _ in range(50):
+            work()
+
+    def burst_in_one_step():
+        for step in range(100):
+            work()
+            if step == 30:
+                copies = [block(1) for _ in range(32)]
+
+    def evaluate(batches):
         kept = []
-        for _ in range(25):
-            kept.append(torch.empty(2**19, device="cuda"))  # bare_loop
+        for _ in range(batches):
+            work()
+            kept.append(torch.empty(2**19, device="cuda"))  # called_from_two_places
+
+    def last_statement():
+        return [block(1) for _ in range(12)]
 
     model = torch.nn.Sequential(torch.nn.Linear(512, 512), torch.nn.GELU(), torch.nn.Linear(512, 4)).cuda()
     leak_under_noise()
@@ -80,13 +95,17 @@ JOB = """
     inputs_sorted_by_length()
     list_of_losses()
     one_step_of_a_deep_model()
-    bare_loop()
+    set_up_with_temporaries()
+    burst_in_one_step()
+    evaluate(10)
+    evaluate(20)
+    last_statement()
 """
 RATES = {
     "leak_under_noise": MIB / 32,
     "graph_kept_by_a_sum": 3 * MIB,
     "concatenation": MIB / 2,
-    "bare_loop": 2 * MIB,
+    "called_from_two_places": 2 * MIB,
 }
 
 
@@ -96,3 +115,24 @@ def test_growing_lines(tmp_path):
     assert found == [
         (line_of(tmp_path / "job.py", name), pytest.approx(rate, rel=0.1)) for name, rate in RATES.items()
     ]
+
+
+def test_a_bare_loop_that_is_the_whole_job(tmp_path):
+    source = "import driver; driver.start(); kept = [driver.allocate(2 * driver.MIB) for _ in range(25)]"
+    (finding,) = record_source(tmp_path, source).summary["findings"]
+    assert (finding["bytes_per_iteration"], finding["iterations"]) == (2 * MIB, 25)
+
+
+def test_growth_that_may_be_one_call_is_shown_and_not_called_a_leak(tmp_path):
+    source = """
+        import torch
+        model, outputs = torch.nn.Linear(512, 4096).cuda(), []
+        for batch in torch.empty(512, 512, device="cuda").expand(1000, -1, -1):
+            outputs.append(model(batch))  # grows
+    """
+    run = record_source(tmp_path, source, gpus="1x2GiB", status=1)
+    assert run.summary["findings"] == []
+    (growth,) = run.summary["unclear_growth"]
+    assert growth["locations"][0]["line"] == line_of(tmp_path / "job.py", "grows")
+    assert growth["bytes"] > 0.9 * run.summary["failures"][0]["allocated_bytes"]
+    assert "a leak if this line is in a loop" in run.stderr

@@ -1,13 +1,17 @@
 """CUDA's own calls are seen by every route, once each."""
 
+import shutil
+
 import pytest
-from support import JOBS, MIB, PREFIX, execute, record, record_source
+from support import JOBS, MIB, ON_REAL_GPU, PREFIX, execute, record, record_source
 
 SIMULATED_DRIVER = PREFIX / "lib/gpumemtrace/simulator/driver/libcuda.so.1"
 
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
+    if ON_REAL_GPU and not shutil.which("c++"):
+        pytest.skip("this machine has no C++ compiler")
     path = tmp_path_factory.mktemp("native") / "program"
     # Only the driver's name is recorded, so a machine with a GPU runs it on its own.
     link = [SIMULATED_DRIVER, "-Wl,--allow-shlib-undefined,--build-id", "-ldl"]

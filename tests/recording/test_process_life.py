@@ -26,7 +26,9 @@ ALLOCATE = "import driver, os; driver.start(); driver.allocate(driver.MIB)\n"
 def test_only_hooks_are_exported_and_only_libc_is_needed():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     assert "cudaMalloc" in exported
-    assert [name for name in exported if not re.match(r"cu|dlsym$|_exit$|_ZN3c10|_ZN5torch", name)] == []
+    assert [
+        name for name in exported if not re.match(r"cu|dlsym$|_exit$|kill$|_ZN3c10|_ZN5torch", name)
+    ] == []
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", LIBRARY).stdout)
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "librt", "ld-linux-x86-64"}
@@ -72,6 +74,7 @@ def test_counting_devices_starts_nothing(tmp_path):
     [
         ("raise SystemExit(3)", 3, "exit"),
         ("os._exit(4)", 4, "exit"),
+        ("import time; os.kill(os.getpid(), 2); time.sleep(9)", -2, "exit"),
         ("import time; time.sleep(1); os.abort()", -6, "killed"),
     ],
 )
@@ -79,6 +82,7 @@ def test_endings(tmp_path, ending, status, ended):
     run = record_source(tmp_path, ALLOCATE + ending, status=status)
     assert run.summary["processes"][0]["ended"] == ended
     assert run.summary["devices"][0]["driver"]["final_bytes"] == MIB
+    assert ended == "killed" or run.query("SELECT bytes FROM cupti_records") == [(MIB,)]
     assert list(run.folder.iterdir()) == [run.trace]
     assert run.trace.stat().st_mode & 0o777 == 0o600
 

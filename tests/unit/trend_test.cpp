@@ -75,6 +75,13 @@ TEST_CASE("a leak that begins late is found, at its own rate") {
   CHECK(trend.bytes == 360'000);
 }
 
+TEST_CASE("a workspace taken at the first call is no part of the rate") {
+  Site site;
+  site.allocate(33 << 20);
+  for (int step = 0; step < 60; ++step) site.allocate(2 << 20);
+  CHECK(site.trend().value_or(analyzer::Trend{}).bytes_per_allocation == 2 << 20);
+}
+
 TEST_CASE("bounded, periodic and random sizes are no trend") {
   for (unsigned seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);

@@ -45,6 +45,8 @@ export interface Summary {
   devices: Device[];
   failures: Failure[];
   findings: Finding[];
+  /** Growth that is a leak only if its line is in a loop. */
+  unclear_growth: Growth[];
 }
 
 export interface Process {
@@ -110,16 +112,19 @@ export interface Failure extends Owner, Origin {
   lines: Line[];
 }
 
-export interface Finding extends Owner {
-  verdict: "leak";
+export interface Growth extends Owner {
   layer: Layer;
   bytes: number;
-  bytes_per_iteration: number;
-  iterations: number;
   start_seconds: number;
   end_seconds: number;
   locations: (Frame & { bytes: number })[];
   inside: LibraryFrame[];
+}
+
+export interface Finding extends Growth {
+  verdict: "leak";
+  bytes_per_iteration: number;
+  iterations: number;
 }
 
 export type Change = "new" | "worse" | "same" | "better" | "gone";

@@ -1,7 +1,7 @@
 // The cards at the top of a page: leaks and failures, in plain words.
 import { type Child, element } from "../dom";
 import { groupBy, isSameOwner, ownerText } from "../model/memories";
-import type { Change, Failure, Finding, Layer, Summary } from "../model/page";
+import type { Change, Failure, Finding, Growth, Layer, Summary } from "../model/page";
 import { countText, secondsText } from "../model/words";
 import { frameView, insideView, linesTable, originView } from "./lines";
 import { list, size } from "./parts";
@@ -37,9 +37,9 @@ export function card(kind: string, tone: Tone, title: Child[], ...body: Child[])
   );
 }
 
-function growingLines({ locations, inside }: Finding): Child[] {
+function growingLines({ locations, inside }: Growth): Child[] {
   if (locations.length === 0) return [originView({ location: null, inside })];
-  const row = (location: Finding["locations"][number]) =>
+  const row = (location: Growth["locations"][number]) =>
     locations.length === 1
       ? frameView(location)
       : element("div", { class: "sized" }, size(location.bytes), frameView(location));
@@ -62,6 +62,16 @@ export function findingCard(summary: Summary, finding: Finding, change?: Change)
       ` piled up over ${countText(finding.iterations, "iteration")}, allocated by`,
     ),
     ...growingLines(finding),
+  );
+}
+
+export function unclearGrowthCard(summary: Summary, growth: Growth): HTMLElement {
+  return card(
+    "growth",
+    "plain",
+    [size(growth.bytes), ` piled up on ${ownerText(summary, growth)}`],
+    element("p", {}, "That is a leak if this line is in a loop, and none if it ran once."),
+    ...growingLines(growth),
   );
 }
 

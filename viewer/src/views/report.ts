@@ -2,7 +2,7 @@ import { type Child, element } from "../dom";
 import { layerOf, memoriesOf, type Memory, peakOf, troubledFirst } from "../model/memories";
 import type { Run, Summary } from "../model/page";
 import { capitalised } from "../model/words";
-import { card, CARDS_SHOWN, failureCards, findingCard } from "./findings";
+import { card, CARDS_SHOWN, failureCards, findingCard, unclearGrowthCard } from "./findings";
 import { anchorOf, memorySection } from "./memory";
 import { bar, type Column, list, size, table } from "./parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
@@ -25,9 +25,13 @@ function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
 }
 
 function verdicts(summary: Summary, gpus: Memory[]): HTMLElement[] {
-  if (summary.findings.length + summary.failures.length === 0) return [allClear(summary, gpus)];
+  if (summary.findings.length + summary.unclear_growth.length + summary.failures.length === 0)
+    return [allClear(summary, gpus)];
   const findings = list(summary.findings, CARDS_SHOWN, (one) => findingCard(summary, one));
-  return [findings, failureCards(summary)];
+  const unclear = list(summary.unclear_growth, CARDS_SHOWN, (one) =>
+    unclearGrowthCard(summary, one),
+  );
+  return [findings, unclear, failureCards(summary)];
 }
 
 // Each chart has its own scale, so this is where devices are compared.
