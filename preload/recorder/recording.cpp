@@ -56,7 +56,7 @@ void Recording::add_stacks(trace::Event& event, const void* caller) {
   event.thread = place.thread;
   const bool is_tensor = event.space == trace::Space::kTensor;
   if (is_tensor && !settings_.native) return;
-  const stacks::NativePlace native = capture_.native_place(caller);
+  const stacks::NativePlace native = capture_.native_place(caller, place.stack != trace::kNoStack);
   event.native_stack = native.stack;
   event.in_cache = native.in_cache && !is_tensor;
 }

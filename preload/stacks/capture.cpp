@@ -4,8 +4,6 @@
 #include <array>
 #include <system_error>
 
-#include "preload/system/loader.h"
-
 namespace gpumemtrace::stacks {
 namespace {
 
@@ -63,7 +61,9 @@ struct Capture::Thread {
   }
 };
 
-Capture::Capture(const std::filesystem::path& start_folder) : native_(start_folder) {
+Capture::Capture(const std::filesystem::path& start_folder)
+    : native_(start_folder),
+      interpreter_(loader::module_of(python_.address_in_interpreter()).value_or(loader::Module{})) {
   // Unlike a thread_local object, a key's value can be made again if a destructor allocates after it is gone.
   const int error =
       pthread_key_create(&thread_key_, [](void* thread) { delete static_cast<Thread*>(thread); });
@@ -84,11 +84,16 @@ Place Capture::python_place() {
           thread.origin.thread ? thread.origin.thread : thread.number};
 }
 
-NativePlace Capture::native_place(const void* caller) {
+NativePlace Capture::native_place(const void* caller, bool has_python_stack) {
   Thread& thread = this_thread();
   std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
   // A runtime that was reached past our hooks is the caller of the driver, but not who wanted the memory.
   while (frames.size() > 1 && thread.owner_of(frames[0].code) == Owner::kRuntime) frames = frames.subspan(1);
+  // The interpreter's own frames change as it specialises code, which would split one site into several.
+  if (has_python_stack) {
+    const auto in_interpreter = [&](const RawFrame& frame) { return interpreter_.contains(frame.code); };
+    frames = {frames.begin(), std::find_if(frames.begin() + 1, frames.end(), in_interpreter)};
+  }
   return {thread.native.intern(tree_, trace::kNoStack, frames, NativeFrames::name),
           thread.owner_of(frames[0].code) == Owner::kCache};
 }

@@ -4,6 +4,7 @@
 
 #include "preload/stacks/native_frames.h"
 #include "preload/stacks/python_frames.h"
+#include "preload/system/loader.h"
 
 namespace gpumemtrace::stacks {
 
@@ -23,7 +24,8 @@ class Capture {
   explicit Capture(const std::filesystem::path& start_folder);
 
   Place python_place();
-  NativePlace native_place(const void* caller);
+  // Beneath a Python stack, it ends where the interpreter begins.
+  NativePlace native_place(const void* caller, bool has_python_stack);
 
   // An autograd thread works for the thread that called backward(), so its frames go below that call's.
   void begin_backward(const void* task);
@@ -46,6 +48,7 @@ class Capture {
   StackTree tree_;
   PythonFrames python_;
   NativeFrames native_;
+  loader::Module interpreter_;
   pthread_key_t thread_key_{};
   std::atomic<uint32_t> thread_count_{0};
   std::mutex backwards_mutex_;

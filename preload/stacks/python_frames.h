@@ -17,6 +17,7 @@ class PythonFrames {
 
   const std::optional<std::string>& version() const { return version_; }
   bool is_readable() const { return layout_ != nullptr; }
+  const void* address_in_interpreter() const { return reinterpret_cast<void*>(this_thread_); }
   bool is_shutting_down() const { return is_finalizing_ && is_finalizing_(); }
 
   // Fills `out` from the innermost frame outwards, and returns how many there are.

@@ -22,3 +22,4 @@ def test_stacks(tmp_path, name):
     # Specialising a call must not make a new stack of it.
     repeated = {stacks[int(size)] for size, frames in run.printed.items() if frames[0][1] == "测量"}
     assert len(repeated) == 1
+    assert run.query("SELECT allocations FROM sites WHERE stack = ?", *repeated) == [(100,)]
