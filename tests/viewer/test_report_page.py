@@ -145,3 +145,17 @@ def test_a_damaged_page_says_so(open_page, mended, tmp_path):
     tool("report", "-o", path, mended.folder)
     path.write_bytes(path.read_bytes().replace(b'"kind":"report"', b'"kind":'))
     expect(open_page(path).get_by_role("alert")).to_contain_text("cannot be read")
+
+
+def test_growth_without_a_verdict_is_no_all_clear(open_report, tmp_path):
+    source = """
+        import torch
+        model, batch = torch.nn.Linear(512, 4096).cuda(), torch.empty(512, 512, device="cuda")
+        outputs = [model(batch) for _ in range(50)]
+    """
+    run = record_source(tmp_path, source)
+    (growth,) = run.summary["unclear_growth"]
+    page = open_report(run)
+    expect(page.locator(".growth")).to_contain_text("a leak if this line is in a loop")
+    expect(page.locator(".clear")).to_have_count(0)
+    assert sizes_in(page.locator(".growth")) == [growth["bytes"]]
