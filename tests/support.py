@@ -43,11 +43,6 @@ def summarise(*traces):
     return json.loads(tool("summary", "--json", *traces).stdout)
 
 
-def query(trace, sql, *values):
-    with closing(sqlite3.connect(trace)) as database:
-        return database.execute(sql, values).fetchall()
-
-
 def write_job(folder, source, name="job.py"):
     path = Path(folder) / name
     path.write_text(textwrap.dedent(source), encoding="utf-8")
@@ -87,7 +82,8 @@ class Recording:
         return json.loads(self.stdout.splitlines()[-1])
 
     def query(self, sql, *values):
-        return query(self.trace, sql, *values)
+        with closing(sqlite3.connect(self.trace)) as database:
+            return database.execute(sql, values).fetchall()
 
 
 def record(folder, *command, gpus="1x16GiB", flags=(), **options):
@@ -97,7 +93,7 @@ def record(folder, *command, gpus="1x16GiB", flags=(), **options):
     return Recording(Path(folder), result.stdout, result.stderr)
 
 
-def record_source(folder, source, *arguments, python=PYTHON, **options):
+def record_source(folder, source, *arguments, **options):
     """Records a script, which can import the modules in tests/jobs."""
     options["env"] = {"PYTHONPATH": str(JOBS), **options.get("env", {})}
-    return record(Path(folder) / "trace", python, write_job(folder, source), *arguments, **options)
+    return record(Path(folder) / "trace", PYTHON, write_job(folder, source), *arguments, **options)

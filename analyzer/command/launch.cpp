@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/command/child.h"
+#include "trace/environment.h"
 #include "trace/temporary_folder.h"
 
 namespace gpumemtrace::analyzer {
@@ -26,11 +27,6 @@ void set(const char* name, const std::string& value) { setenv(name, value.c_str(
 
 std::string joined(const std::string& first, const std::string& second) {
   return first.empty() || second.empty() ? first + second : first + ':' + second;
-}
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value ? value : "";
 }
 
 void set_to_new_file(const char* name, const fs::path& file) {

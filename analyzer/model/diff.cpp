@@ -39,9 +39,9 @@ Layers layers_of(const Summary& run) {
   return layers;
 }
 
-Gpus gpus_of(const Summary& run) {
+Gpus gpus_of(const Layers& layers) {
   Gpus gpus;
-  for (const auto& [slot, layer] : layers_of(run)) {
+  for (const auto& [slot, layer] : layers) {
     if (slot.device != trace::kHost) gpus.emplace(slot.rank, slot.device);
   }
   return gpus;
@@ -51,7 +51,8 @@ Gpus gpus_of(const Summary& run) {
 // `python` is rank 0 of `torchrun`.
 class Renaming {
  public:
-  explicit Renaming(const Diff& diff) : old_gpus_(gpus_of(diff.old_run)), new_gpus_(gpus_of(diff.new_run)) {}
+  Renaming(const Layers& old_layers, const Layers& new_layers)
+      : old_gpus_(gpus_of(old_layers)), new_gpus_(gpus_of(new_layers)) {}
 
   Slot operator()(Slot slot) const {
     if (old_gpus_.size() == 1 && new_gpus_.size() == 1) {
@@ -85,10 +86,11 @@ void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSumm
   }
 }
 
-void compare_layers(const Renaming& renamed, Tolerance tolerance, Diff& diff) {
+void compare_layers(const Layers& old_layers, const Layers& new_layers, const Renaming& renamed,
+                    Tolerance tolerance, Diff& diff) {
   std::map<Slot, std::pair<const LayerSummary*, const LayerSummary*>> pairs;
-  for (const auto& [slot, layer] : layers_of(diff.old_run)) pairs[renamed(slot)].first = layer;
-  for (const auto& [slot, layer] : layers_of(diff.new_run)) pairs[slot].second = layer;
+  for (const auto& [slot, layer] : old_layers) pairs[renamed(slot)].first = layer;
+  for (const auto& [slot, layer] : new_layers) pairs[slot].second = layer;
   if (std::ranges::none_of(pairs, [](const auto& entry) {
         return entry.first.device != trace::kHost && entry.second.first && entry.second.second;
       })) {
@@ -160,14 +162,14 @@ std::set<Slot> failing_slots(const Summary& run) {
 
 bool Diff::is_regression() const {
   return !new_failures.empty() || std::ranges::any_of(peaks, &PeakChange::is_regression) ||
-         std::ranges::any_of(findings,
-                             [](const FindingChange& finding) { return finding.change < Change::kSame; });
+         std::ranges::any_of(findings, &FindingChange::is_regression);
 }
 
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance) {
   Diff diff{old_run, new_run};
-  const Renaming renamed(diff);
-  compare_layers(renamed, tolerance, diff);
+  const Layers old_layers = layers_of(old_run), new_layers = layers_of(new_run);
+  const Renaming renamed(old_layers, new_layers);
+  compare_layers(old_layers, new_layers, renamed, tolerance, diff);
   compare_findings(renamed, tolerance, diff);
   std::set<Slot> failures = failing_slots(new_run);
   for (const Slot& slot : failing_slots(old_run)) failures.erase(renamed(slot));

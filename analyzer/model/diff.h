@@ -34,6 +34,8 @@ struct FindingChange {
   Change change;
   const Finding* finding;  // the new run's, unless it is gone
   const Finding* old_finding;
+
+  bool is_regression() const { return change == Change::kNew || change == Change::kWorse; }
 };
 
 struct LineChange {

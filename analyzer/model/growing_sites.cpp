@@ -87,8 +87,9 @@ std::vector<GrowingSite> find_growing_sites(const Trace& trace) {
     const Iterations all = count_iterations(trace, site);
     const double share = static_cast<double>(trend->allocations) / static_cast<double>(site.allocations);
     const int64_t iterations = std::llround(share * static_cast<double>(all.count));
+    if (iterations < kFewestIterations) continue;
     const Judgement judgement = judge(trace, site, *trend, all.basis, jobs_allocations);
-    if (iterations < kFewestIterations || judgement == Judgement::kInnocent) continue;
+    if (judgement == Judgement::kInnocent) continue;
     found.push_back({&site, *trend, iterations, judgement == Judgement::kLeak});
   }
   return found;

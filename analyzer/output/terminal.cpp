@@ -5,7 +5,8 @@
 
 #include <array>
 #include <bit>
-#include <cstdlib>
+
+#include "trace/environment.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -22,10 +23,7 @@ size_t printable_length(std::string_view text) {
   return byte(0) == 0xc2 && byte(1) < 0xa0 ? 0 : length;
 }
 
-bool wants_colour(FILE* stream) {
-  const char* no_colour = getenv("NO_COLOR");
-  return isatty(fileno(stream)) && !(no_colour && *no_colour);
-}
+bool wants_colour(FILE* stream) { return isatty(fileno(stream)) && variable("NO_COLOR").empty(); }
 
 }  // namespace
 

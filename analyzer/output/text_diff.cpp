@@ -15,7 +15,7 @@ constexpr size_t kMostLines = 6;
 void print_finding(Terminal& out, const Diff& diff, const FindingChange& change) {
   constexpr std::array kTitles{"NEW LEAK", "WORSE LEAK", "SAME LEAK", "SLOWER LEAK", "LEAK GONE"};
   out.blank();
-  out.line(change.change < Change::kSame ? Style::kAlarm : Style::kHeading, "{}  {}{}",
+  out.line(change.is_regression() ? Style::kAlarm : Style::kHeading, "{}  {}{}",
            kTitles[static_cast<size_t>(change.change)], leak_text(diff.run_of(change), *change.finding),
            change.old_finding
                ? fmt::format(" (was +{})", size_text(change.old_finding->leak.bytes_per_iteration))

@@ -41,7 +41,7 @@ std::vector<std::string> regression_reasons(const Diff& diff) {
     reasons.push_back(fmt::format("{} now runs out of memory", device_text(slot.rank, slot.device)));
   }
   for (const FindingChange& change : diff.findings) {
-    if (change.change >= Change::kSame) continue;
+    if (!change.is_regression()) continue;
     reasons.push_back(
         fmt::format("a {} leak on {}", name_of(change.change),
                     device_text(diff.new_run.process_of(*change.finding).rank, change.finding->leak.device)));

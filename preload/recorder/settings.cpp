@@ -10,13 +10,10 @@
 #include <climits>
 #include <fstream>
 
+#include "trace/environment.h"
+
 namespace gpumemtrace::recorder {
 namespace {
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value ? value : "";
-}
 
 bool flag(const char* name, bool unless_given) {
   const std::string value = variable(name);

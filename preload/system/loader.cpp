@@ -30,12 +30,12 @@ std::string find_build_id(const uint8_t* notes, const ElfW(Phdr) & segment) {
 
 Module describe(const dl_phdr_info& info) {
   Module module{info.dlpi_name, {}, info.dlpi_addr, UINTPTR_MAX, 0};
-  for (const ElfW(Phdr) & segment : std::span(info.dlpi_phdr, info.dlpi_phnum)) {
+  const std::span segments(info.dlpi_phdr, info.dlpi_phnum);
+  for (const ElfW(Phdr) & segment : segments) {
     if (segment.p_type != PT_LOAD) continue;
     module.begin = std::min(module.begin, module.base + segment.p_vaddr);
     module.end = std::max(module.end, module.base + segment.p_vaddr + segment.p_memsz);
   }
-  const std::span segments(info.dlpi_phdr, info.dlpi_phnum);
   for (const ElfW(Phdr) & notes : segments) {
     // Tools that rewrite binaries can leave a note's header pointing at nothing.
     const auto loads_notes = [&](const ElfW(Phdr) & load) {
