@@ -1,17 +1,9 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(analysis STATIC
-  command/amounts.cpp
-  model/breakdown.cpp model/code.cpp model/facts.cpp model/failure.cpp model/holders.cpp model/job.cpp
-  model/lines.cpp model/phases.cpp model/quantities.cpp model/steady_state.cpp
-  verdicts/diagnosis.cpp verdicts/does_not_fit.cpp verdicts/finding.cpp verdicts/fragmentation.cpp
-  verdicts/growing_sites.cpp verdicts/ineffective.cpp verdicts/iterations.cpp verdicts/leak_advice.cpp
-  verdicts/leaks.cpp verdicts/misplacement.cpp verdicts/retained.cpp verdicts/spike.cpp verdicts/suppressions.cpp
-  verdicts/trend.cpp
-  results/diff.cpp results/summary.cpp
-  output/json.cpp output/json_parts.cpp output/terminal.cpp output/text_diff.cpp output/text_findings.cpp
-  output/text_lines.cpp output/text_summary.cpp output/words.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/html.cpp$")
+add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
 target_link_libraries(analysis PUBLIC trace PRIVATE nlohmann_json::nlohmann_json)
 

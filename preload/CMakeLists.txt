@@ -1,11 +1,6 @@
-add_library(recording STATIC
-  fold/accounts.cpp fold/event_list.cpp fold/kinds.cpp fold/ledger.cpp fold/passes.cpp fold/phase_totals.cpp
-  fold/phases.cpp fold/segments.cpp fold/site_history.cpp fold/suspects.cpp fold/timeline.cpp fold/visits.cpp
-  recorder/driver_queries.cpp recorder/event_queue.cpp recorder/last_words.cpp recorder/output.cpp
-  recorder/package_versions.cpp recorder/pipeline.cpp recorder/recording.cpp recorder/recurrences.cpp
-  recorder/settings.cpp recorder/source_lines.cpp
-  stacks/capture.cpp stacks/native_frames.cpp stacks/python_frames.cpp stacks/stack_tree.cpp
-  system/loader.cpp)
+file(GLOB sources CONFIGURE_DEPENDS fold/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/recorder.cpp$")
+add_library(recording STATIC ${sources})
 compile_in_batches(recording)
 # In a batch, GCC takes the file for a header and warns of its private types.
 set_source_files_properties(stacks/capture.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

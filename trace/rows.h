@@ -1,19 +1,7 @@
 // One struct for each table of schema.sql, which explains the fields.
 #pragma once
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <tuple>
-#include <vector>
-
-#include "trace/layer.h"
+#include "trace/cupti_rows.h"
 #include "trace/phase.h"
-
-// Names a struct's table and lists its members in the order of the table's columns.
-#define TRACE_ROW(table, ...)                      \
-  static constexpr const char* kTable = #table;    \
-  auto columns() { return std::tie(__VA_ARGS__); } \
-  auto columns() const { return std::tie(__VA_ARGS__); }
 
 namespace gpumemtrace::trace {
 
@@ -182,23 +170,8 @@ struct ListedEvent {
   TRACE_ROW(events, id, time_ns, site, address, bytes, failure)
 };
 
-struct CuptiTotals {
-  int device = 0;
-  std::string kind{};
-  int64_t allocations = 0, frees = 0, allocated_bytes = 0, freed_bytes = 0;
-  TRACE_ROW(cupti_totals, device, kind, allocations, frees, allocated_bytes, freed_bytes)
-};
-
-struct CuptiRecord {
-  int64_t id = 0, time_ns = 0;
-  int device = 0;
-  std::string kind{};
-  int64_t address = 0, bytes = 0;
-  TRACE_ROW(cupti_records, id, time_ns, device, kind, address, bytes)
-};
-
 // A whole trace when it is read, and the rows that changed when it is written.
-struct Rows {
+struct Rows : CuptiRows {
   Process process;
   std::vector<Notice> notices;
   std::vector<Device> devices;
@@ -215,14 +188,13 @@ struct Rows {
   std::vector<KindShare> kinds;
   std::vector<Holder> holders;
   std::vector<Fact> facts;
-  std::vector<CuptiTotals> cupti_totals;
   std::vector<ListedEvent> events;
-  std::vector<CuptiRecord> cupti_records;
 
   // The tables whose size does not follow the job's length.
   auto folded_tables() {
-    return std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices, sites,
-                    site_windows, failures, holdings, kinds, holders, facts, cupti_totals);
+    return std::tuple_cat(std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices,
+                                   sites, site_windows, failures, holdings, kinds, holders, facts),
+                          folded_cupti_tables());
   }
 };
 

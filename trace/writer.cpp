@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "embedded/cupti_sql.h"
 #include "embedded/schema_sql.h"
 
 namespace gpumemtrace::trace {
@@ -83,14 +84,15 @@ void Writer::commit(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
   database_->execute("BEGIN");
   if (!std::exchange(has_schema_, true)) {
-    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}",
-                                   kApplicationId, kFormatVersion, embedded::schema_sql()));
+    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}",
+                                   kApplicationId, kFormatVersion, embedded::schema_sql(),
+                                   embedded::cupti_sql()));
   }
   remove_replaced(changes);
   store(*database_, std::vector{changes.process});
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.folded_tables());
   store(*database_, changes.events);
-  store(*database_, changes.cupti_records);
+  std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.listed_cupti_tables());
   commit_when_readers_allow(*database_);
 }
 

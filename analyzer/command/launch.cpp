@@ -56,6 +56,7 @@ void set_up_recording(const RecordingOptions& options, const fs::path& libraries
   set_to_new_file("GPUMEMTRACE_MANIFEST", manifest);
   if (options.native) set("GPUMEMTRACE_NATIVE", "1");
   if (options.full) set("GPUMEMTRACE_FULL", "1");
+  if (options.kernels) set("GPUMEMTRACE_KERNELS", "1");
 }
 
 void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, const fs::path& ledger) {

@@ -9,7 +9,7 @@ namespace gpumemtrace::analyzer {
 
 struct RecordingOptions {
   std::string output;
-  bool native = false, full = false;
+  bool native = false, full = false, kernels = false;
 };
 
 struct Outcome {

@@ -58,6 +58,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       ->type_name("NxSIZE");
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
+  running.add_flag("--kernels", options.recording.kernels, "Put kernels and copies on the timeline");
   add_job(running);
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");

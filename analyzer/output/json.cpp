@@ -1,5 +1,6 @@
 #include "analyzer/output/json.h"
 
+#include "analyzer/output/cupti.h"
 #include "analyzer/output/json_parts.h"
 #include "analyzer/output/words.h"
 
@@ -38,37 +39,30 @@ Json layer_json(const DeviceSummary& device, Layer name) {
           {"lines_at_end", array_of(at_end, line_json)}};
 }
 
-Json cupti_json(const trace::CuptiTotals& totals) {
-  return {{"device", device_json(totals.device)},      {"kind", totals.kind},
-          {"allocations", totals.allocations},         {"frees", totals.frees},
-          {"allocated_bytes", totals.allocated_bytes}, {"freed_bytes", totals.freed_bytes}};
-}
-
 Json process_json(const ProcessSummary& summary) {
   const trace::Process& process = summary.trace->process;
   const auto host = summary.devices.find(trace::kHost);
-  return {
-      {"pid", process.pid},
-      {"rank", or_null(process.rank)},
-      {"host", process.host},
-      {"command", process.command},
-      {"ended", summary.ended()},
-      {"simulated", summary.simulated},
-      {"dropped_events", process.dropped_events},
-      {"trace", summary.trace->path.string()},
-      {"seconds", seconds(process.duration_ns)},
-      {"failures", process.failures},
-      {"pinned", host == summary.devices.end() ? Json() : layer_json(host->second, Layer::kPinned)},
-      {"cupti", {{"state", process.cupti}, {"totals", array_of(summary.trace->cupti_totals, cupti_json)}}},
-      {"forward_passes", process.progress.passes},
-      {"optimizer_steps", process.progress.steps},
-      {"set_up",
-       {{"optimizer", or_null(summary.set_up.optimizer)},
-        {"precision", or_null(summary.set_up.precision)},
-        {"sharding", or_null(summary.set_up.sharding)},
-        {"checkpointing", or_null(summary.set_up.checkpointing)},
-        {"text", set_up_text(summary.set_up)}}},
-      {"notes", summary.notes}};
+  return {{"pid", process.pid},
+          {"rank", or_null(process.rank)},
+          {"host", process.host},
+          {"command", process.command},
+          {"ended", summary.ended()},
+          {"simulated", summary.simulated},
+          {"dropped_events", process.dropped_events},
+          {"trace", summary.trace->path.string()},
+          {"seconds", seconds(process.duration_ns)},
+          {"failures", process.failures},
+          {"pinned", host == summary.devices.end() ? Json() : layer_json(host->second, Layer::kPinned)},
+          {"cupti", cupti_json(*summary.trace)},
+          {"forward_passes", process.progress.passes},
+          {"optimizer_steps", process.progress.steps},
+          {"set_up",
+           {{"optimizer", or_null(summary.set_up.optimizer)},
+            {"precision", or_null(summary.set_up.precision)},
+            {"sharding", or_null(summary.set_up.sharding)},
+            {"checkpointing", or_null(summary.set_up.checkpointing)},
+            {"text", set_up_text(summary.set_up)}}},
+          {"notes", summary.notes}};
 }
 
 Json gpu_json(const ProcessSummary& process, const DeviceSummary& device) {
@@ -203,7 +197,7 @@ Json run_json(const Summary& summary) {
                                  columns));
     }
   }
-  return {{"summary", to_json(summary)}, {"timelines", timelines}};
+  return joined({{"summary", to_json(summary)}, {"timelines", timelines}}, cupti_page_json(summary));
 }
 
 // File names need not be UTF-8. Escaping all but ASCII keeps control characters from a terminal.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/output/cupti.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
@@ -129,10 +130,8 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
 }
 
 void print_sources(Terminal& out, const trace::Trace& trace) {
-  int64_t records = 0;
-  for (const trace::CuptiTotals& totals : trace.cupti_totals) records += totals.allocations + totals.frees;
   out.blank();
-  out.line(Style::kFaint, "CUPTI: {} ({})", count_text(records, "memory record"), trace.process.cupti);
+  print_cupti(out, trace);
   out.line(Style::kFaint, "Trace: {}", short_path(trace.path));
 }
 

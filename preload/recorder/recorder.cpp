@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "cupti/session.h"
+#include "preload/recorder/cupti_start.h"
 #include "preload/recorder/early_calls.h"
 #include "preload/recorder/recording.h"
 #include "preload/system/job_thread.h"
@@ -67,7 +68,7 @@ void start() {
     recorded_pid = getpid();
     recording = fresh;
   }
-  recording.load()->start_cupti();
+  start_cupti(recording.load()->settings(), recording.load()->pipeline().elapsed_ns(monotonic_ns()));
   on_exit(at_exit, nullptr);  // after CUPTI's own handlers are registered, so as to run before them
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "cupti/session.h"
 #include "preload/recorder/driver_queries.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"
@@ -24,19 +23,6 @@ Recording::Recording(Settings settings)
   if (!capture_.native().problem().empty()) {
     pipeline_.add_notice("native stacks have one frame only: " + capture_.native().problem());
   }
-}
-
-// Only the job's own libcupti will do: loading another could displace the one that the job loads later.
-void Recording::start_cupti() {
-  if (!settings_.cupti) return cupti::stop("turned off by GPUMEMTRACE_CUPTI");
-  if (getenv("CUDA_INJECTION64_PATH")) return cupti::stop("left to the tool in CUDA_INJECTION64_PATH");
-  for (const loader::Module& module : loader::modules()) {
-    if (void* handle = module.name_starts_with("libcupti") ? loader::open_loaded(module.path) : nullptr) {
-      return cupti::start([&](const char* name) { return loader::symbol(handle, name); }, settings_.full,
-                          pipeline_.elapsed_ns(monotonic_ns()));
-    }
-  }
-  cupti::stop("the job has not loaded libcupti");
 }
 
 void Recording::record(trace::Event event, const void* caller) {

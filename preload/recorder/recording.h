@@ -12,12 +12,10 @@ class Recording {
  public:
   explicit Recording(Settings settings);
 
-  // CUPTI calls the driver and so our hooks, which must find the recording by then.
-  void start_cupti();
-
   void record(trace::Event event, const void* caller);
   void notice_device(int device);
 
+  const Settings& settings() const { return settings_; }
   stacks::Capture& capture() { return capture_; }
   Pipeline& pipeline() { return pipeline_; }
 

@@ -54,6 +54,7 @@ Settings Settings::from_environment(std::filesystem::path start_folder) {
           .manifest = variable("GPUMEMTRACE_MANIFEST"),
           .native = flag("GPUMEMTRACE_NATIVE", false),
           .full = flag("GPUMEMTRACE_FULL", false),
+          .kernels = flag("GPUMEMTRACE_KERNELS", false),
           .quiet = flag("GPUMEMTRACE_QUIET", false),
           .cupti = flag("GPUMEMTRACE_CUPTI", true)};
 }

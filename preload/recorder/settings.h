@@ -10,7 +10,7 @@ struct Settings {
   std::filesystem::path start_folder;  // relative paths are relative to it, wherever the job goes later
   std::string output;                  // a folder or a file pattern
   std::string manifest;                // a file in which `gpumemtrace run` collects the paths of traces
-  bool native = false, full = false, quiet = false, cupti = true;
+  bool native = false, full = false, kernels = false, quiet = false, cupti = true;
 
   static Settings from_environment(std::filesystem::path start_folder);
 
