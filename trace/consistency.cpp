@@ -50,6 +50,8 @@ void check_consistency(const Rows& rows) {
   require(rows.stacks, "a frame is missing", [&](const Stack& row) { return is_id(row.frame, rows.frames); });
   require(rows.sites, "a stack is missing", has_stacks);
   require(rows.failures, "a stack is missing", has_stacks);
+  require(rows.refusals, "a stack is missing", has_stacks);
+  require(rows.reading_shares, "a site is missing", has_site);
   require(rows.site_windows, "a site is missing", has_site);
   require(rows.site_windows, "rows are out of order", [&](const SiteWindow& row) {
     return &row == rows.site_windows.data() || (&row - 1)->site <= row.site;
@@ -73,6 +75,21 @@ void check_consistency(const Rows& rows) {
   };
   require(std::vector{rows.process}, impossible, has_progress);
   require(rows.failures, impossible, has_progress);
+  require(rows.refusals, impossible, [](const Refusal& row) {
+    return row.largest_bytes >= 0 && plausible(row.count, row.steps, row.most_in_a_step);
+  });
+  require(rows.readings, impossible, [](const Reading& row) {
+    return plausible(row.process_bytes.value_or(0), row.card_bytes.value_or(0), row.rounding_bytes,
+                     row.pool_idle_bytes, row.unmapped_bytes, row.unmeasured_loads);
+  });
+  require(rows.reading_shares, impossible,
+          [](const ReadingShare& row) { return plausible(row.bytes, row.tensor_bytes); });
+  require(rows.neighbours, impossible, [](const Neighbour& row) { return plausible(row.bytes.value_or(0)); });
+  require(rows.host_memory, impossible, [](const HostMemory& row) {
+    return row.time_ns >= 0 && plausible(row.total_bytes, row.available_bytes, row.resident_bytes,
+                                         row.shared_bytes, row.cgroup_limit_bytes.value_or(0),
+                                         row.cgroup_used_bytes.value_or(0), row.oom_kills.value_or(0));
+  });
   require(rows.kinds, impossible, [](const KindShare& row) { return plausible(row.bytes); });
   require(rows.holders, impossible, [](const Holder& row) {
     return row.blocks > 0 && plausible(row.bytes, row.blocks, row.visible_bytes);

@@ -17,6 +17,8 @@ enum class Action : uint8_t {
   kRetain,       // adds a reference to the handle in `address`
   kMap,          // maps a handle at `address`, which keeps it alive
   kUnmap,        // ends every mapping in `bytes` from `address`
+  kResize,       // measured memory grew by `bytes`, or shrank; `address` is the handle that it is for, or 0
+  kContextEnd,   // frees what belongs to the context in `detail`
   kRefusal,      // the driver had no room; callers often recover
   kOutOfMemory,  // PyTorch gave up
   kWorkspace,    // the tensor at `address` was handed to cuBLAS as scratch space
@@ -28,7 +30,7 @@ enum class Action : uint8_t {
 };
 
 // Equal numbers name different blocks in different spaces: a segment's first tensor has its address.
-enum class Space : uint8_t { kTensor, kDevice, kHost, kHandle };
+enum class Space : uint8_t { kTensor, kDevice, kHost, kHandle, kArray, kMeasured };
 
 struct Event {
   Action action = Action::kAllocate;
@@ -38,13 +40,16 @@ struct Event {
   bool at_teardown : 1 = false;  // the interpreter is shutting down
   bool in_backward : 1 = false;  // on an autograd thread, which works for `thread`
   bool no_grad : 1 = false;
+  Backing backing : 3 = Backing::kPlain;
   uint32_t thread = 0;
   StackId stack = kNoStack;
   StackId native_stack = kNoStack;
   int64_t time_ns = 0;
   uint64_t address = 0;
   int64_t bytes = 0;
-  uint64_t detail = 0;  // for a tensor, PyTorch's reserved bytes on the device; for kMap, the handle
+  // For a tensor, PyTorch's reserved bytes on the device; for kMap, the handle; for the driver's other
+  // memory, the pool or the context that it belongs to.
+  uint64_t detail = 0;
   union {
     const char* api = nullptr;  // the CUDA call that the job made; a literal
     const void* module;         // for a tensor, the innermost nn.Module being called
@@ -56,7 +61,12 @@ static_assert(sizeof(Event) == 56, "an event and its sequence number fill one ca
 // Whether the job asked for memory, with or without success.
 constexpr bool is_request(const Event& event) {
   return event.action == Action::kAllocate || event.action == Action::kRefusal ||
-         event.action == Action::kOutOfMemory;
+         event.action == Action::kOutOfMemory || (event.action == Action::kResize && event.bytes > 0);
+}
+
+constexpr bool is_release(const Event& event) {
+  return event.action == Action::kFree || event.action == Action::kUnmap ||
+         event.action == Action::kContextEnd || (event.action == Action::kResize && event.bytes < 0);
 }
 
 constexpr bool is_memory(const Event& event) { return event.action <= Action::kOutOfMemory; }
@@ -65,6 +75,8 @@ constexpr int64_t reserved_bytes(const Event& event) { return static_cast<int64_
 
 constexpr Layer layer_of(const Event& event) {
   if (event.space == Space::kTensor) return Layer::kTensor;
+  if (event.backing == Backing::kImported) return Layer::kImported;
+  if (event.backing == Backing::kContext || event.backing == Backing::kCode) return Layer::kProcess;
   return event.device == kHost ? Layer::kPinned : Layer::kDriver;
 }
 

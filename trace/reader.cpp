@@ -51,6 +51,7 @@ void load(const fs::path& path, Database::Access access, Trace& trace) {
   if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
   trace.process = processes[0];
   std::apply([&](auto&... tables) { (load(database, tables), ...); }, trace.folded_tables());
+  std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
 }
 
 // A job that was killed in a commit leaves a journal to roll back, which takes write access.

@@ -8,6 +8,14 @@ namespace gpumemtrace::trace {
 // How far the job has come, in units that do not depend on the machine's speed.
 struct Progress {
   int64_t allocations = 0, passes = 0, backwards = 0, steps = 0;
+
+  // A handler that saves a checkpoint and raises again allocates too, so going on means more of the job's own
+  // work.
+  bool has_gone_on_since(const Progress& then) const {
+    constexpr int64_t kFewestAllocations = 16;
+    if (passes == 0) return allocations - then.allocations >= kFewestAllocations;
+    return passes - then.passes >= 2 || backwards > then.backwards || steps > then.steps;
+  }
 };
 
 struct Process {
@@ -22,9 +30,15 @@ struct Process {
   std::string cupti{};
   std::optional<int> exit_status{};
   Progress progress{};
+  std::string nvml{};
+  std::optional<int64_t> nvml_pid{};
   TRACE_ROW(process, pid, host, rank, command, python, started_ns, duration_ns, exited, failures,
             dropped_events, unlisted_events, cupti, exit_status, progress.allocations, progress.passes,
-            progress.backwards, progress.steps)
+            progress.backwards, progress.steps, nvml, nvml_pid)
+
+  bool is_known_as(int64_t listed_pid, std::string_view on_host) const {
+    return nvml_pid == listed_pid && host == on_host;
+  }
 };
 
 struct Notice {
@@ -104,10 +118,11 @@ struct Site {
   bool in_operation = false;
   int64_t model_bytes = 0, last_layer_bytes = 0;
   Climb climb{};
+  Backing backing = Backing::kPlain;
   TRACE_ROW(sites, id, device, layer, stack, native_stack, api, in_cache, allocations, frees, allocated_bytes,
             live_bytes, bytes_at_peak, blocks_at_peak, first_allocation, last_allocation, last_free, phase,
             stage, in_operation, model_bytes, last_layer_bytes, climb.start_ns, climb.start_bytes,
-            climb.start_blocks, climb.end_bytes, climb.turns, climb.iterations, climb.rises)
+            climb.start_blocks, climb.end_bytes, climb.turns, climb.iterations, climb.rises, backing)
 
   int64_t live_blocks() const { return allocations - frees; }
 };
@@ -127,9 +142,23 @@ struct Failure {
   Stage stage = Stage::kNone;
   int64_t pass = 0;
   Progress progress{};
+  Layer layer = Layer::kTensor;
+  std::optional<std::string> api{};
+  bool recovered = false;
   TRACE_ROW(failures, id, time_ns, device, stack, native_stack, requested_bytes, allocated_bytes,
             reserved_bytes, largest_free_bytes, phase, stage, pass, progress.allocations, progress.passes,
-            progress.backwards, progress.steps)
+            progress.backwards, progress.steps, layer, api, recovered)
+};
+
+struct Refusal {
+  int64_t id = 0;
+  int device = 0;
+  int64_t stack = 0, native_stack = 0;
+  std::string api{};
+  bool in_cache = false;
+  int64_t count = 0, largest_bytes = 0, steps = 0, most_in_a_step = 0;
+  TRACE_ROW(refusals, id, device, stack, native_stack, api, in_cache, count, largest_bytes, steps,
+            most_in_a_step)
 };
 
 struct Holding {
@@ -170,6 +199,54 @@ struct ListedEvent {
   TRACE_ROW(events, id, time_ns, site, address, bytes, failure)
 };
 
+// A reading's moment is one of these, or a failure's id.
+constexpr int64_t kLatestReading = 0, kHighestReading = -1;
+
+struct Reading {
+  int64_t moment = 0;
+  int device = 0;
+  int64_t time_ns = 0;
+  std::optional<int64_t> process_bytes{}, card_bytes{};
+  int64_t rounding_bytes = 0, pool_idle_bytes = 0, unmapped_bytes = 0, unmeasured_loads = 0;
+  TRACE_ROW(readings, moment, device, time_ns, process_bytes, card_bytes, rounding_bytes, pool_idle_bytes,
+            unmapped_bytes, unmeasured_loads)
+};
+
+struct ReadingShare {
+  int64_t moment = 0;
+  int device = 0;
+  int64_t site = 0, bytes = 0, tensor_bytes = 0;
+  TRACE_ROW(reading_shares, moment, device, site, bytes, tensor_bytes)
+  bool operator==(const ReadingShare&) const = default;
+};
+
+struct Neighbour {
+  int64_t moment = 0;
+  int device = 0;
+  int64_t pid = 0;
+  std::optional<int64_t> bytes{};
+  TRACE_ROW(neighbours, moment, device, pid, bytes)
+  bool operator==(const Neighbour&) const = default;
+};
+
+enum class HostMoment : uint8_t { kFirst, kTightest, kPrevious, kLatest };
+constexpr auto names_of(HostMoment) { return names("first", "tightest", "previous", "latest"); }
+
+struct HostMemory {
+  HostMoment moment = HostMoment::kLatest;
+  int64_t time_ns = 0, total_bytes = 0, available_bytes = 0, resident_bytes = 0, shared_bytes = 0;
+  std::optional<int64_t> cgroup_limit_bytes{}, cgroup_used_bytes{}, oom_kills{};
+  TRACE_ROW(host_memory, moment, time_ns, total_bytes, available_bytes, resident_bytes, shared_bytes,
+            cgroup_limit_bytes, cgroup_used_bytes, oom_kills)
+
+  int64_t cgroup_room_bytes() const {
+    return std::max<int64_t>(0, cgroup_limit_bytes.value_or(INT64_MAX) - cgroup_used_bytes.value_or(0));
+  }
+  bool is_bound_by_cgroup() const { return cgroup_room_bytes() < available_bytes; }
+  int64_t room_bytes() const { return std::min(cgroup_room_bytes(), available_bytes); }
+  int64_t limit_bytes() const { return is_bound_by_cgroup() ? cgroup_limit_bytes.value_or(0) : total_bytes; }
+};
+
 // A whole trace when it is read, and the rows that changed when it is written.
 struct Rows : CuptiRows {
   Process process;
@@ -188,12 +265,18 @@ struct Rows : CuptiRows {
   std::vector<KindShare> kinds;
   std::vector<Holder> holders;
   std::vector<Fact> facts;
+  std::vector<Refusal> refusals;
+  std::vector<Reading> readings;
+  std::vector<ReadingShare> reading_shares;
+  std::vector<Neighbour> neighbours;
+  std::vector<HostMemory> host_memory;
   std::vector<ListedEvent> events;
 
   // The tables whose size does not follow the job's length.
   auto folded_tables() {
     return std::tuple_cat(std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices,
-                                   sites, site_windows, failures, holdings, kinds, holders, facts),
+                                   sites, site_windows, failures, holdings, kinds, holders, facts, refusals,
+                                   readings, reading_shares, neighbours, host_memory),
                           folded_cupti_tables());
   }
 };

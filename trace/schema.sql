@@ -17,7 +17,9 @@ CREATE TABLE process (
   allocations INTEGER NOT NULL,       -- these four measure the job's progress
   passes INTEGER NOT NULL,            -- forward passes: the job's models, each called once
   backwards INTEGER NOT NULL,
-  steps INTEGER NOT NULL              -- completed optimizer steps
+  steps INTEGER NOT NULL,             -- completed optimizer steps
+  nvml TEXT NOT NULL,                 -- 'reading', or why the process's figure is not known
+  nvml_pid INTEGER                    -- what NVML calls this process; in a container, not `pid`
 );
 
 -- What the recorder could not do.
@@ -120,7 +122,8 @@ CREATE TABLE sites (
   climb_end_bytes INTEGER NOT NULL,
   climb_turns INTEGER NOT NULL,       -- as in `site_windows`
   climb_iterations INTEGER NOT NULL,
-  climb_rises INTEGER NOT NULL
+  climb_rises INTEGER NOT NULL,
+  backing TEXT NOT NULL               -- plain, managed, pool, array, graph, imported, context or code
 );
 
 -- A site's live bytes, counted in turns: all its allocations in one operation or, outside operations, each one.
@@ -139,7 +142,8 @@ CREATE TABLE site_windows (
   PRIMARY KEY (site, position)
 ) WITHOUT ROWID;
 
--- PyTorch's out-of-memory errors: the first 63, and the latest.
+-- PyTorch's out-of-memory errors: the first 63, and the latest. After them, the driver's latest refusal of
+-- another caller.
 CREATE TABLE failures (
   id INTEGER PRIMARY KEY,
   time_ns INTEGER NOT NULL,
@@ -156,7 +160,24 @@ CREATE TABLE failures (
   allocations INTEGER NOT NULL,       -- the job's progress, as in `process`
   passes INTEGER NOT NULL,
   backwards INTEGER NOT NULL,
-  steps INTEGER NOT NULL
+  steps INTEGER NOT NULL,
+  layer TEXT NOT NULL,                -- 'tensor' for PyTorch's errors
+  api TEXT,                           -- the call that was refused; its `requested_bytes` is 0 if it names no size
+  recovered INTEGER NOT NULL          -- the refusal turned out to be no failure
+);
+
+-- The driver's refusals that the job recovered from.
+CREATE TABLE refusals (
+  id INTEGER PRIMARY KEY,
+  device INTEGER NOT NULL,
+  stack INTEGER NOT NULL,
+  native_stack INTEGER NOT NULL,
+  api TEXT NOT NULL,
+  in_cache INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  largest_bytes INTEGER NOT NULL,
+  steps INTEGER NOT NULL,             -- optimizer steps that had any
+  most_in_a_step INTEGER NOT NULL
 );
 
 -- What was live at a failure, on every device.
@@ -212,3 +233,48 @@ CREATE TABLE events (
   failure INTEGER REFERENCES failures -- NULL in a full trace
 );
 CREATE INDEX events_by_failure ON events (failure) WHERE failure IS NOT NULL;
+
+-- What NVML said of a device, at a moment when no call to the driver was under way.
+CREATE TABLE readings (
+  moment INTEGER NOT NULL,            -- 0 is the latest, -1 the highest, any other a failure's id
+  device INTEGER NOT NULL,
+  time_ns INTEGER NOT NULL,
+  process_bytes INTEGER,
+  card_bytes INTEGER,                 -- in use by all processes
+  rounding_bytes INTEGER NOT NULL,    -- the rest of the 2 MiB pages that plain allocations lie in
+  pool_idle_bytes INTEGER NOT NULL,   -- reserved by stream-ordered pools, and not handed out
+  unmapped_bytes INTEGER NOT NULL,    -- of tensors with no memory beneath them
+  unmeasured_loads INTEGER NOT NULL,  -- contexts and code whose cost could not be measured
+  PRIMARY KEY (moment, device)
+) WITHOUT ROWID;
+
+-- What the sites of the layers `driver`, `process` and `imported` held at a reading.
+CREATE TABLE reading_shares (
+  moment INTEGER NOT NULL,
+  device INTEGER NOT NULL,
+  site INTEGER NOT NULL REFERENCES sites,
+  bytes INTEGER NOT NULL,
+  tensor_bytes INTEGER NOT NULL,      -- of those, what tensors lay in
+  PRIMARY KEY (moment, device, site)
+) WITHOUT ROWID;
+
+-- The other processes on the device at a reading.
+CREATE TABLE neighbours (
+  moment INTEGER NOT NULL,
+  device INTEGER NOT NULL,
+  pid INTEGER NOT NULL,
+  bytes INTEGER,
+  PRIMARY KEY (moment, device, pid)
+) WITHOUT ROWID;
+
+CREATE TABLE host_memory (
+  moment TEXT PRIMARY KEY,            -- first, tightest, latest, or previous: a second or two before the latest
+  time_ns INTEGER NOT NULL,
+  total_bytes INTEGER NOT NULL,       -- these two include swap
+  available_bytes INTEGER NOT NULL,
+  resident_bytes INTEGER NOT NULL,    -- this process's, without files
+  shared_bytes INTEGER NOT NULL,      -- /dev/shm and the like, of the cgroup or else of the host
+  cgroup_limit_bytes INTEGER,
+  cgroup_used_bytes INTEGER,          -- without the page cache, which can be given back
+  oom_kills INTEGER                   -- by the kernel, in the cgroup
+) WITHOUT ROWID;

@@ -117,6 +117,14 @@ void Writer::remove_replaced(const Rows& changes) {
     for (const char* table : {"holdings", "kinds", "facts", "events"}) {
       database_->prepared(fmt::format("DELETE FROM {} WHERE failure = ?", table)).run(failure.id);
     }
+    for (const char* table : {"readings", "reading_shares", "neighbours"})
+      database_->prepared(fmt::format("DELETE FROM {} WHERE moment = ?", table)).run(failure.id);
+  }
+  for (const Reading& reading : changes.readings) {
+    for (const char* table : {"reading_shares", "neighbours"}) {
+      database_->prepared(fmt::format("DELETE FROM {} WHERE moment = ? AND device = ?", table))
+          .run(reading.moment, reading.device);
+    }
   }
 }
 

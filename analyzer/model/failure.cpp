@@ -1,6 +1,8 @@
 #include "analyzer/model/failure.h"
 
 #include "analyzer/model/history.h"
+#include "analyzer/model/libraries.h"
+#include "analyzer/model/quantities.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -12,16 +14,16 @@ using trace::Trace;
 
 // PyTorch passes on any request, and sums of them must not overflow.
 constexpr int64_t kLargestRequest = int64_t{1} << 60;
+// What PyTorch's segment, or a pool's step, can add to a request.
+constexpr int64_t kLargestRounding = 32 << 20;
 
-// A handler that saves a checkpoint and raises again allocates too, so going on means more of the job's own
-// work.
+// A refusal while the job cleans up after PyTorch's error does not show that it went on.
 bool went_on(const Trace& trace, const trace::Failure& failure) {
-  const trace::Process& process = trace.process;
-  if (process.exit_status == 0 || failure.id != trace.failures.back().id) return true;
-  const trace::Progress &then = failure.progress, &end = process.progress;
-  constexpr int64_t kFewestAllocations = 16;
-  if (end.passes == 0) return end.allocations - then.allocations >= kFewestAllocations;
-  return end.passes - then.passes >= 2 || end.backwards > then.backwards || end.steps > then.steps;
+  const auto is_later_error = [&](const trace::Failure& other) {
+    return other.id > failure.id && other.layer == trace::Layer::kTensor;
+  };
+  return trace.process.exit_status == 0 || std::ranges::any_of(trace.failures, is_later_error) ||
+         trace.process.progress.has_gone_on_since(failure.progress);
 }
 
 std::optional<FixedCosts> fixed_costs_of(const Trace& trace, const FailureSummary& failure) {
@@ -76,17 +78,37 @@ void estimate_need(const Trace& trace, FailureSummary& failure) {
 
 }  // namespace
 
+bool FailureSummary::is_bound_by_card() const {
+  return is_refusal() || !free_bytes || requested_bytes + kLargestRounding > *free_bytes;
+}
+
+std::vector<Share> FailureSummary::shares_in_the_way() const {
+  std::vector<Share> all = shares;
+  if (is_bound_by_card()) all.insert(all.end(), driver_shares.begin(), driver_shares.end());
+  return all;
+}
+
+std::string FailureSummary::request_text() const {
+  if (has_size) return size_text(requested_bytes) + (device == trace::kHost ? " of pinned memory" : "");
+  return "the memory that " + api.value_or("a call") + " needs";
+}
+
 int64_t FailureSummary::lacking_bytes() const {
+  if (is_refusal()) return std::max<int64_t>(1, requested_bytes - free_bytes.value_or(0));
   return std::max<int64_t>(0, reserved_bytes + requested_bytes - limit_bytes.value_or(reserved_bytes));
 }
 
 std::optional<int64_t> FailureSummary::shortfall_bytes() const {
+  if (is_refusal()) return has_size && free_bytes ? std::optional(lacking_bytes()) : std::nullopt;
   return limit_bytes ? std::optional(std::max(need_bytes - *limit_bytes, lacking_bytes())) : std::nullopt;
 }
 
 std::vector<Line> lines_with_request(const Trace& trace, const trace::Failure& failure,
                                      std::vector<Share> shares, int64_t request_bytes) {
-  const Site refused{.device = failure.device, .stack = failure.stack, .native_stack = failure.native_stack};
+  const Site refused{.device = failure.device,
+                     .layer = failure.layer == trace::Layer::kTensor ? failure.layer : trace::Layer::kDriver,
+                     .stack = failure.stack,
+                     .native_stack = failure.native_stack};
   shares.push_back({&refused, request_bytes, 1});
   return lines_of(trace, shares);
 }
@@ -96,15 +118,29 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   summary.requested_bytes = std::clamp<int64_t>(failure.requested_bytes, 1, kLargestRequest);
   for (const trace::Holding& holding : trace.holdings) {
     const Site& site = trace.site(holding.site);
-    if (holding.failure == failure.id && site.layer == trace::Layer::kTensor &&
-        site.device == failure.device) {
-      summary.shares.push_back({&site, holding.bytes, holding.blocks});
+    if (holding.failure != failure.id || site.device != failure.device) continue;
+    const Share share{&site, holding.bytes, holding.blocks};
+    if (site.layer == trace::Layer::kTensor) {
+      summary.shares.push_back(share);
+    } else if (site.layer != trace::Layer::kProcess && is_in_nvml(site.backing) &&
+               !is_explained_by_tensors(trace, site)) {
+      summary.driver_shares.push_back(share);
     }
   }
   summary.request = lines_with_request(trace, failure, {}, summary.requested_bytes).front();
   summary.held = lines_of(trace, summary.shares);
   summary.kinds = breakdown_of(trace, failure.id, failure.device, failure.allocated_bytes);
   summary.facts = Facts(trace, failure.id);
+  summary.sum = sum_at(trace, failure.id, failure.device);
+  summary.free_bytes = summary.facts.number("free_bytes");
+  if (const auto capacity = capacity_of(trace, failure.device);
+      !summary.free_bytes && capacity && summary.sum && summary.sum->card_bytes)
+    summary.free_bytes = std::max<int64_t>(0, *capacity - *summary.sum->card_bytes);
+  if (summary.is_refusal()) {
+    summary.library = library_of(trace, failure.stack, failure.native_stack);
+    summary.has_size = failure.requested_bytes > 0;
+    return summary;
+  }
   if (const auto allowed = summary.facts.number("allowed_bytes")) {
     summary.limit_bytes =
         std::min(*allowed, failure.reserved_bytes + summary.facts.number("free_bytes").value_or(*allowed));

@@ -1,8 +1,9 @@
-// One out-of-memory error: what was held, what was needed, and whether the job went on.
+// One out-of-memory error of PyTorch's, or one refusal of the driver's: what was held, what was needed, and
+// whether the job went on.
 #pragma once
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/facts.h"
-#include "analyzer/model/lines.h"
+#include "analyzer/model/sum.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -14,17 +15,29 @@ struct FixedCosts {
 
 struct FailureSummary : trace::Failure {
   bool survived = false;
-  std::vector<Share> shares{};  // the device's tensors
+  std::vector<Share> shares{};         // the device's tensors
+  std::vector<Share> driver_shares{};  // and what is allocated there outside PyTorch's cache
   Line request{};
   std::vector<Line> held{};
   Breakdown kinds{};
   Facts facts{};
+  std::optional<Sum> sum{};
+  std::string library{};                // that was refused
+  bool has_size = true;                 // a context or a module asks for no amount
+  std::optional<int64_t> free_bytes{};  // on the card
 
   std::optional<int64_t> limit_bytes{};  // the most that PyTorch could have reserved
   std::optional<FixedCosts> fixed{};
   int64_t need_bytes = 0;     // at the peak that the job was heading for
   bool is_estimated = false;  // or else the need is a lower bound
 
+  bool is_refusal() const { return layer != trace::Layer::kTensor; }
+  // Or else by the fraction that the job allowed PyTorch.
+  bool is_bound_by_card() const;
+  // All that the request competed with.
+  std::vector<Share> shares_in_the_way() const;
+  // "32 MiB", "the memory that cuModuleLoad needs"
+  std::string request_text() const;
   int64_t idle_bytes() const { return std::max<int64_t>(0, reserved_bytes - allocated_bytes); }
   // Whether a new model, which earlier training says nothing of, had yet to settle.
   bool starts_later_stage() const { return facts.number("later_stage_steps").value_or(2) < 2; }

@@ -2,6 +2,7 @@
 
 #include "analyzer/output/cupti.h"
 #include "analyzer/output/json_parts.h"
+#include "analyzer/output/sum.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -28,15 +29,58 @@ Json part_json(const trace::KindShare& part) {
 
 Json layer_json(const DeviceSummary& device, Layer name) {
   if (!device.layers.contains(name)) return nullptr;
-  const auto& [totals, at_peak, at_end] = device.layers.at(name);
-  const auto count = [&](int64_t value) { return name == Layer::kReserved ? Json() : Json(value); };
+  const auto& [totals, at_peak, at_end, libraries] = device.layers.at(name);
+  const auto count = [&](int64_t value) {
+    return name == Layer::kReserved || name == Layer::kProcess ? Json() : Json(value);
+  };
+  const auto library_json = [](const LibraryTotals& library) {
+    return Json{{"library", library.library},
+                {"cache", library.is_cache},
+                {"allocations", library.allocations},
+                {"bytes_at_peak", library.bytes_at_peak},
+                {"final_bytes", library.live_bytes}};
+  };
   return {{"peak_bytes", totals.peak_bytes},
           {"peak_seconds", seconds(totals.peak_ns)},
           {"final_bytes", totals.live_bytes},
           {"allocations", count(totals.allocations)},
           {"frees", count(totals.frees)},
           {"lines_at_peak", array_of(at_peak, line_json)},
-          {"lines_at_end", array_of(at_end, line_json)}};
+          {"lines_at_end", array_of(at_end, line_json)},
+          {"libraries", array_of(libraries, library_json)}};
+}
+
+Json host_json(const trace::Trace& trace) {
+  Json json;
+  for (const trace::HostMemory& memory : trace.host_memory) {
+    if (memory.moment == trace::HostMoment::kPrevious) continue;
+    json[std::string(name_of(memory.moment))] = {{"seconds", seconds(memory.time_ns)},
+                                                 {"total_bytes", memory.total_bytes},
+                                                 {"available_bytes", memory.available_bytes},
+                                                 {"resident_bytes", memory.resident_bytes},
+                                                 {"cgroup_limit_bytes", or_null(memory.cgroup_limit_bytes)},
+                                                 {"cgroup_used_bytes", or_null(memory.cgroup_used_bytes)}};
+  }
+  return json;
+}
+
+Json refusal_json(const trace::Trace& trace, const trace::Refusal& refusal) {
+  const int64_t steps = trace.process.progress.steps;
+  const auto if_stepped = [&](auto value) { return steps ? Json(value) : Json(); };
+  const trace::Failure place{.device = refusal.device,
+                             .stack = refusal.stack,
+                             .native_stack = refusal.native_stack,
+                             .layer = refusal.in_cache ? Layer::kTensor : Layer::kDriver};
+  return joined({{"device", device_json(refusal.device)},
+                 {"library", library_of(trace, refusal.stack, refusal.native_stack)},
+                 {"api", refusal.api},
+                 {"count", refusal.count},
+                 {"largest_bytes", refusal.largest_bytes ? Json(refusal.largest_bytes) : Json()},
+                 {"per_step", if_stepped(static_cast<double>(refusal.count) /
+                                         static_cast<double>(std::max<int64_t>(1, steps)))},
+                 {"steps_with_any", if_stepped(refusal.steps)},
+                 {"most_in_a_step", if_stepped(refusal.most_in_a_step)}},
+                place_json(lines_with_request(trace, place, {}, 1).front()));
 }
 
 Json process_json(const ProcessSummary& summary) {
@@ -54,6 +98,11 @@ Json process_json(const ProcessSummary& summary) {
           {"failures", process.failures},
           {"pinned", host == summary.devices.end() ? Json() : layer_json(host->second, Layer::kPinned)},
           {"cupti", cupti_json(*summary.trace)},
+          {"nvml", {{"state", process.nvml}, {"pid", or_null(process.nvml_pid)}}},
+          {"host_memory", host_json(*summary.trace)},
+          {"refusals",
+           array_of(summary.trace->refusals,
+                    [&](const trace::Refusal& refusal) { return refusal_json(*summary.trace, refusal); })},
           {"forward_passes", process.progress.passes},
           {"optimizer_steps", process.progress.steps},
           {"set_up",
@@ -65,24 +114,32 @@ Json process_json(const ProcessSummary& summary) {
           {"notes", summary.notes}};
 }
 
-Json gpu_json(const ProcessSummary& process, const DeviceSummary& device) {
+Json gpu_json(const Summary& summary, const ProcessSummary& process, const DeviceSummary& device) {
   return joined(owner_json(process, device.device.device),
                 {{"name", or_null(device.device.name)},
                  {"capacity_bytes", or_null(device.device.capacity_bytes)},
                  {"tensor", layer_json(device, Layer::kTensor)},
                  {"reserved", layer_json(device, Layer::kReserved)},
                  {"driver", layer_json(device, Layer::kDriver)},
-                 {"process", nullptr},
+                 {"process", layer_json(device, Layer::kProcess)},
+                 {"imported", layer_json(device, Layer::kImported)},
+                 {"sum_at_peak", sum_json(summary, process, device.sum_at_peak)},
+                 {"sum_at_end", sum_json(summary, process, device.sum_at_end)},
                  {"kinds_at_peak", kinds_json(device.kinds_at_peak)},
                  {"parts_at_peak", array_of(device.kinds_at_peak.parts, part_json)}});
 }
 
-Json failure_json(const ProcessSummary& process, const FailureSummary& failure) {
+Json failure_json(const Summary& summary, const ProcessSummary& process, const FailureSummary& failure) {
   const auto shortfall = failure.shortfall_bytes();
   const Json figures{
       {"seconds", seconds(failure.time_ns)},
       {"survived", failure.survived},
-      {"requested_bytes", failure.requested_bytes},
+      {"layer",
+       name_of(!failure.is_refusal() || failure.device == trace::kHost ? failure.layer : Layer::kDriver)},
+      {"library", failure.is_refusal() ? Json(failure.library) : Json()},
+      {"api", or_null(failure.api)},
+      {"sum", sum_json(summary, process, failure.sum)},
+      {"requested_bytes", failure.has_size ? Json(failure.requested_bytes) : Json()},
       {"allocated_bytes", failure.allocated_bytes},
       {"reserved_bytes", failure.reserved_bytes},
       {"limit_bytes", or_null(failure.limit_bytes)},
@@ -135,9 +192,10 @@ Json to_json(const Summary& summary) {
   Json devices = Json::array(), failures = Json::array(), phases = Json::array();
   for (const ProcessSummary& process : summary.processes) {
     for (const auto& [number, device] : process.devices) {
-      if (number != trace::kHost) devices.push_back(gpu_json(process, device));
+      if (number != trace::kHost) devices.push_back(gpu_json(summary, process, device));
     }
-    for (const FailureSummary& failure : process.failures) failures.push_back(failure_json(process, failure));
+    for (const FailureSummary& failure : process.failures)
+      failures.push_back(failure_json(summary, process, failure));
     for (const PhaseSummary& phase : process.phases) phases.push_back(phase_summary_json(process, phase));
   }
   return joined({{"format", kJsonFormat},

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "analyzer/output/sum.h"
 #include "analyzer/output/text_lines.h"
 #include "analyzer/output/words.h"
 
@@ -49,8 +50,10 @@ std::string alike_text(const Summary& summary, const Finding& finding) {
 }
 
 void print_places(Terminal& out, const Finding& finding) {
-  Rows rows(finding.verdict == Verdict::kFragmentation && finding.explains_failure ? "pinned by"
-                                                                                   : "allocated");
+  const bool is_request = finding.verdict == Verdict::kStarved || finding.verdict == Verdict::kCrowdedOut;
+  Rows rows(is_request                                                               ? "refused"
+            : finding.verdict == Verdict::kFragmentation && finding.explains_failure ? "pinned by"
+                                                                                     : "allocated");
   const auto is_minor = [&](const Line& line) { return line.bytes < finding.lines.front().bytes / 10; };
   const size_t count =
       std::min<size_t>(std::ranges::find_if(finding.lines, is_minor) - finding.lines.begin(), kMostPlaces);
@@ -151,18 +154,25 @@ void print_kinds(Terminal& out, const Breakdown& kinds) {
 }
 
 void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& process) {
-  const FailureSummary& failure = process.failures.back();
+  const FailureSummary& failure =
+      process.fatal_failure() ? *process.fatal_failure() : process.failures.back();
   const trace::Trace& trace = *process.trace;
   std::string where = owner_text(summary, {process.index, failure.device});
   if (failure.phase) where.append(" ").append(moment_text(trace, failure));
+  const int64_t caught = trace.process.failures - 1 - (&process.failures.back() - &failure);
   if (failure.survived) {
     out.line(Style::kHeading, "The job caught {} and went on. The last was on {}:",
              count_text(trace.process.failures, "out-of-memory error"), where);
   } else {
     out.line(Style::kAlarm, "OUT OF MEMORY on {}{}", where,
-             trace.process.failures > 1
-                 ? fmt::format(", after {} that the job caught", trace.process.failures - 1)
-                 : "");
+             caught ? fmt::format(", after {} that the job caught", caught) : "");
+  }
+  if (failure.is_refusal()) {
+    out.line("  CUDA refused {} {}{}", failure.library, failure.request_text(),
+             failure.has_size ? " in " + failure.api.value_or("") : "");
+    print_line(out, "  at ", failure.request);
+    if (failure.sum && !failure.survived) print_sums(out, trace, {{"then", &*failure.sum}});
+    return;
   }
   out.line("  {} more was refused, with {} in tensors and {} reserved{}", size_text(failure.requested_bytes),
            size_text(failure.allocated_bytes), size_text(failure.reserved_bytes),

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/model/host.h"
 #include "analyzer/output/cupti.h"
+#include "analyzer/output/sum.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
@@ -16,10 +18,13 @@ using trace::Layer;
 struct LayerWords {
   const char *meaning, *holdings;
 };
-constexpr std::array<LayerWords, 4> kLayerWords{{{"in use by PyTorch's tensors", "Tensors"},
-                                                 {"tensors plus PyTorch's cache", ""},
-                                                 {"all that was allocated from CUDA", "Other CUDA memory"},
-                                                 {"page-locked host memory", "Pinned memory"}}};
+constexpr std::array<LayerWords, 6> kLayerWords{
+    {{"in use by PyTorch's tensors", "Tensors"},
+     {"tensors plus PyTorch's cache", ""},
+     {"all that was allocated from CUDA", "Other CUDA memory"},
+     {"page-locked host memory", "Pinned memory"},
+     {"what nvidia-smi shows, as often as it was read", ""},
+     {"other processes' memory, opened here", "Imported memory"}}};
 
 void print_findings(Terminal& out, const Summary& summary, const char* if_none) {
   for (const Finding& finding : summary.findings) {
@@ -81,7 +86,7 @@ void print_failures(Terminal& out, const Summary& summary) {
     });
     if (process.failures.empty() || is_told) continue;
     print_failure(out, summary, process);
-    print_set_up(out, process.failures.back().survived ? SetUp{} : process.set_up);
+    print_set_up(out, process.fatal_failure() ? process.set_up : SetUp{});
     out.blank();
   }
 }
@@ -93,6 +98,7 @@ bool are_same(const std::vector<Line>& one, const std::vector<Line>& other) {
 
 void print_holdings(Terminal& out, const ProcessSummary& process, const LayerSummary& layer) {
   const char* name = kLayerWords[static_cast<size_t>(layer.totals.layer)].holdings;
+  if (!*name) return;
   const auto print = [&](const char* moment, const std::vector<Line>& lines) {
     if (lines.empty()) return;
     if (&lines == &layer.at_end && are_same(lines, layer.at_peak))
@@ -114,10 +120,16 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
   out.line(Style::kFaint, "  {:<8} {:>10} {:>10} {:>12}", "layer", "peak",
            process.trace->running ? "now" : "at end", "allocations");
   for (const auto& [name, layer] : summary.layers) {
-    out.line("  {:<8} {:>10} {:>10} {:>12}  {}", name_of(name), size_text(layer.totals.peak_bytes),
-             size_text(layer.totals.live_bytes),
-             name == Layer::kReserved ? "" : std::to_string(layer.totals.allocations),
-             kLayerWords[static_cast<size_t>(name)].meaning);
+    out.line(
+        "  {:<8} {:>10} {:>10} {:>12}  {}", name_of(name), size_text(layer.totals.peak_bytes),
+        size_text(layer.totals.live_bytes),
+        name == Layer::kReserved || name == Layer::kProcess ? "" : std::to_string(layer.totals.allocations),
+        kLayerWords[static_cast<size_t>(name)].meaning);
+  }
+  if (summary.sum_at_peak && summary.sum_at_end) {
+    print_sums(out, *process.trace,
+               {{"highest", &*summary.sum_at_peak},
+                {process.trace->running ? "now" : "at end", &*summary.sum_at_end}});
   }
   const FailureSummary* fatal = process.fatal_failure();
   const bool is_told = fatal && fatal->device == device.device && summary.layers.contains(Layer::kTensor) &&
@@ -131,6 +143,10 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
 
 void print_sources(Terminal& out, const trace::Trace& trace) {
   out.blank();
+  if (const trace::HostMemory* host = host_at(trace, trace::HostMoment::kTightest)) {
+    out.line(Style::kFaint, "Host memory: at least {} of {}'s {} stayed free", size_text(host->room_bytes()),
+             owner_of_limit(*host), size_text(host->limit_bytes()));
+  }
   print_cupti(out, trace);
   out.line(Style::kFaint, "Trace: {}", short_path(trace.path));
 }

@@ -17,9 +17,16 @@ std::string_view name_of(Change change) {
 }
 
 std::string_view noun_of(Verdict verdict) {
-  constexpr std::array kNouns{
-      "leak",          "spike", "shortfall", "case of fragmentation", "misplacement", "ineffective saving",
-      "retained block"};
+  constexpr std::array kNouns{"leak",
+                              "spike",
+                              "shortfall",
+                              "case of fragmentation",
+                              "misplacement",
+                              "ineffective saving",
+                              "retained block",
+                              "case of crowding out",
+                              "starved library",
+                              "case of an exhausted host"};
   return kNouns[static_cast<size_t>(verdict)];
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analyzer/model/quantities.h"
 #include "analyzer/verdicts/diagnosis.h"
 
 namespace gpumemtrace::analyzer {
@@ -20,7 +21,29 @@ LayerSummary summarise_layer(const Trace& trace, const trace::LayerTotals& total
     at_peak.push_back({&site, site.bytes_at_peak, site.blocks_at_peak});
     at_end.push_back({&site, site.live_bytes, site.live_blocks()});
   }
-  return {totals, lines_of(trace, at_peak), lines_of(trace, at_end)};
+  LayerSummary summary{totals, lines_of(trace, at_peak), lines_of(trace, at_end)};
+  if (totals.layer == Layer::kDriver || totals.layer == Layer::kPinned)
+    summary.libraries = totals_by_library(trace, totals.device, totals.layer);
+  return summary;
+}
+
+void note_refusals(const Trace& trace, std::vector<std::string>& notes) {
+  std::map<std::pair<std::string, bool>, int64_t> counts;
+  for (const trace::Refusal& refusal : trace.refusals)
+    counts[{library_of(trace, refusal.stack, refusal.native_stack), refusal.in_cache}] += refusal.count;
+  const trace::Progress& progress = trace.process.progress;
+  const int64_t rounds = progress.steps ? progress.steps : progress.passes;
+  for (const auto& [caller, count] : counts) {
+    std::string note = fmt::format("CUDA refused {} of {}, and the job went on", count_text(count, "request"),
+                                   caller.second ? "PyTorch's allocator" : caller.first);
+    if (rounds) {
+      note += fmt::format(": {:.3g} for each of {}", static_cast<double>(count) / static_cast<double>(rounds),
+                          count_text(rounds, progress.steps ? "step" : "forward pass"));
+    }
+    if (caller.second)
+      note += ". Each makes PyTorch wait for the GPU and empty its cache, which slows the job";
+    notes.push_back(std::move(note));
+  }
 }
 
 std::vector<std::string> notes_on(const ProcessSummary& summary) {
@@ -43,14 +66,7 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
     notes.push_back(fmt::format("of {} out-of-memory errors, the first {} and the last are stored",
                                 process.failures, std::ssize(trace.failures) - 1));
   }
-  for (const trace::LayerTotals& totals : trace.layers) {
-    // PyTorch's allocator meets refusals whenever the card is full, and reports those that matter.
-    if (totals.refusals && !process.failures) {
-      notes.push_back(
-          fmt::format("CUDA refused {} request(s) for {} memory; the job may have recovered", totals.refusals,
-                      totals.layer == Layer::kPinned ? "pinned" : fmt::format("GPU {}'s", totals.device)));
-    }
-  }
+  note_refusals(trace, notes);
   if (std::ranges::any_of(trace.sites,
                           [&](const Site& site) {
                             return site.in_cache && site.layer == Layer::kDriver &&
@@ -58,8 +74,8 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
                           }) &&
       !process.failures) {
     notes.emplace_back(
-        "PyTorch's allocator reported no tensors, as with backend:cudaMallocAsync; they are in the driver "
-        "layer");
+        "PyTorch's allocator reported no tensors, as with PYTORCH_NO_CUDA_MEMORY_CACHING; they are in the "
+        "driver layer");
   }
   for (const trace::Notice& notice : trace.notices) notes.push_back(notice.text);
   return notes;
@@ -74,9 +90,14 @@ ProcessSummary summarise_process(const Trace& trace, size_t index) {
   for (const trace::Device& device : trace.devices) {
     // A device with a context and no allocation is known to have none.
     summary.devices[device.device] = {device, {{Layer::kDriver, {{device.device, Layer::kDriver}}}}};
+    summary.devices[device.device].sum_at_peak = sum_at(trace, trace::kHighestReading, device.device);
+    summary.devices[device.device].sum_at_end = sum_at(trace, trace::kLatestReading, device.device);
     summary.simulated |= device.name.value_or("").starts_with("Simulated");
   }
   for (const trace::LayerTotals& totals : trace.layers) {
+    // Without NVML's figure, the sites of contexts and code are only part of the sum.
+    if (totals.layer == Layer::kResident || (totals.layer == Layer::kProcess && totals.peak_bytes == 0))
+      continue;
     DeviceSummary& device =
         summary.devices.try_emplace(totals.device, DeviceSummary{{totals.device}}).first->second;
     device.layers[totals.layer] = summarise_layer(trace, totals);

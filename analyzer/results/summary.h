@@ -1,8 +1,10 @@
 // All that is said about a job. It points into the job's traces, which must outlive it.
 #pragma once
+#include <algorithm>
 #include <map>
 
 #include "analyzer/model/job.h"
+#include "analyzer/model/libraries.h"
 #include "analyzer/model/phases.h"
 #include "analyzer/verdicts/finding.h"
 #include "analyzer/verdicts/suppressions.h"
@@ -12,12 +14,14 @@ namespace gpumemtrace::analyzer {
 struct LayerSummary {
   trace::LayerTotals totals;
   std::vector<Line> at_peak{}, at_end{};
+  std::vector<LibraryTotals> libraries{};  // of the driver's layers
 };
 
 struct DeviceSummary {
   trace::Device device;  // trace::kHost for pinned memory
   std::map<trace::Layer, LayerSummary> layers{};
   Breakdown kinds_at_peak{};
+  std::optional<Sum> sum_at_peak{}, sum_at_end{};
 };
 
 struct ProcessSummary {
@@ -31,7 +35,8 @@ struct ProcessSummary {
   SetUp set_up{};
 
   const FailureSummary* fatal_failure() const {
-    return failures.empty() || failures.back().survived ? nullptr : &failures.back();
+    const auto found = std::ranges::find(failures, false, &FailureSummary::survived);
+    return found == failures.end() ? nullptr : &*found;
   }
   std::string_view ended() const {
     return trace->process.exited ? "exit" : trace->running ? "running" : "killed";

@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 
 #include "analyzer/model/quantities.h"
+#include "analyzer/verdicts/crowded_out.h"
 #include "analyzer/verdicts/does_not_fit.h"
 #include "analyzer/verdicts/fragmentation.h"
+#include "analyzer/verdicts/host_exhausted.h"
 #include "analyzer/verdicts/ineffective.h"
 #include "analyzer/verdicts/leaks.h"
 #include "analyzer/verdicts/misplacement.h"
 #include "analyzer/verdicts/retained.h"
 #include "analyzer/verdicts/spike.h"
+#include "analyzer/verdicts/starved.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -40,13 +43,15 @@ bool share_main_line(const Finding& one, const Finding& other) {
 }
 
 void weigh_rivals(const Trace& trace, const FailureSummary& failure, const Waste& waste, Finding& cause) {
+  weigh_outsiders(failure, cause);
+  if (failure.is_refusal() || cause.verdict == Verdict::kCrowdedOut) return;
   if (cause.verdict != Verdict::kLeak && !waste.leaked_on(failure.device) && failure.progress.passes >= 3) {
     cause.ruled_out.push_back(fmt::format("a leak: no line kept growing over {}",
                                           count_text(failure.progress.passes, "forward pass")));
   }
   if (cause.verdict == Verdict::kFragmentation) return;
   if (failure.idle_bytes() >= failure.reserved_bytes / 8) {
-    if (!has_expandable_segments(trace)) cause.remedies.push_back(expandable_segments(failure.idle_bytes()));
+    if (has_fixed_segments(trace)) cause.remedies.push_back(expandable_segments(failure.idle_bytes()));
   } else {
     cause.ruled_out.push_back(fmt::format("fragmentation: only {} of PyTorch's {} was unused",
                                           size_text(failure.idle_bytes()),
@@ -71,9 +76,13 @@ std::optional<Finding> explain(const Job& job, const Trace& trace, const Failure
   for (const Leak& leak : waste.leaks) leaked += leak.is_certain ? leak.bytes_at_failure : 0;
   const bool leak_suffices = leaked > 0 && leaked >= failure.lacking_bytes();
   const bool leak_dominates =
-      leak_suffices && leaked >= std::max(failure.allocated_bytes / 4, failure.idle_bytes());
+      leak_suffices && leaked >= std::max(total_of(failure.shares_in_the_way()) / 4, failure.idle_bytes());
 
-  std::optional<Finding> cause = find_move(trace, &failure);
+  std::optional<Finding> cause = find_crowded_out(job, trace, failure);
+  // The job's own waste comes first where it is the greater.
+  if (cause && cause->bytes < std::max(leaked, failure.idle_bytes())) cause.reset();
+  if (!cause && failure.is_refusal() && !leak_dominates) cause = explain_refusal(trace, failure);
+  if (!cause && !failure.is_refusal()) cause = find_move(trace, &failure);
   if (!cause && !leak_dominates) {
     // A request is only the next of many, so room for that one does not show that the work would have fitted.
     if (failure.idle_bytes() >= failure.reserved_bytes / 3) cause = find_fragmentation(trace, failure);
@@ -139,7 +148,8 @@ Diagnosis diagnose(const Job& job, const Trace& trace, const FailureSummary* fat
   for (const trace::LayerTotals& totals : trace.layers) {
     if (totals.layer != trace::Layer::kTensor) continue;
     std::ranges::move(find_ineffective(trace, totals), std::back_inserter(waste.others));
-    std::ranges::move(find_retained(trace, totals, fatal), std::back_inserter(waste.others));
+    std::ranges::move(find_retained(trace, totals, fatal && !fatal->is_refusal() ? fatal : nullptr),
+                      std::back_inserter(waste.others));
     look_at_peak(trace, totals, fatal, waste, findings);
   }
   if (auto cause = fatal ? explain(job, trace, *fatal, waste) : find_move(trace, nullptr))
@@ -155,8 +165,12 @@ Diagnosis diagnose(const Job& job, const Trace& trace, const FailureSummary* fat
     if (other.verdict != Verdict::kRetained || std::ranges::none_of(findings, is_told))
       findings.push_back(std::move(other));
   }
-  for (Finding& finding : findings)
+  if (auto exhausted = fatal ? std::nullopt : find_host_exhausted(trace))
+    findings.push_back(std::move(*exhausted));
+  for (Finding& finding : findings) {
+    keep_to_hosts_room(trace, finding);
     std::ranges::stable_sort(finding.remedies, std::greater(), &Remedy::saves_bytes);
+  }
   return diagnosis;
 }
 

@@ -154,7 +154,8 @@ Finding explain_need(const Trace& trace, const FailureSummary& failure) {
       unmoved && failure.stage == Stage::kNone) {
     finding.evidence.push_back(fmt::format("{} of the model had still to be moved", size_text(unmoved)));
     finding.remedies.push_back(
-        {"spread the model over more GPUs or offload part of it, as with device_map=\"auto\"", unmoved});
+        {"spread the model over more GPUs or offload part of it, as with device_map=\"auto\"", unmoved,
+         "spread the model over more GPUs, or quantise it"});
   }
   advise_on_batch(trace, failure, finding);
   finding.remedies.push_back({"keep the weights in bfloat16", float32_bytes(failure.kinds) / 2});

@@ -1,6 +1,7 @@
 #include "analyzer/verdicts/finding.h"
 
 #include "analyzer/model/history.h"
+#include "analyzer/model/libraries.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -13,6 +14,8 @@ void put_down_to(const Trace& trace, const std::vector<Share>& shares, Finding& 
   finding.holders = holders_of(trace, shares);
   if (shares.empty()) return;
   const trace::Site& largest = *std::ranges::max(shares, {}, &Share::bytes).site;
+  if (largest.layer == trace::Layer::kDriver || largest.layer == trace::Layer::kPinned)
+    finding.library = library_of(trace, largest);
   finding.phase = largest.phase;
   finding.stage = largest.stage;
   if (const History history = history_of(trace, largest); !history.empty()) {

@@ -12,17 +12,22 @@ enum class Verdict : uint8_t {
   kFragmentation,
   kMisplacement,
   kIneffective,
-  kRetained
+  kRetained,
+  kCrowdedOut,
+  kStarved,
+  kHostExhausted
 };
 constexpr auto names_of(Verdict) {
   return trace::names("leak", "spike", "does-not-fit", "fragmentation", "misplacement", "ineffective",
-                      "retained");
+                      "retained", "crowded-out", "starved", "host-exhausted");
 }
 using trace::name_of;
 
 struct Remedy {
   std::string text;
   std::optional<int64_t> saves_bytes{};
+  // Given if `text` would move those bytes to the host: what to say where that has no room.
+  const char* without_offloading = nullptr;
 };
 
 struct DeviceChange {
@@ -52,7 +57,9 @@ struct Finding {
 
   std::optional<int64_t> bytes_per_iteration{}, iterations{};  // of a leak
   std::vector<DeviceChange> devices{};                         // of a misplacement
-  std::vector<std::pair<const char*, int64_t>> figures{};      // the evidence, for scripts
+  std::vector<trace::Neighbour> other_processes{};             // that crowded it out
+  std::string library{};  // that took the memory, or was refused it; empty for tensors
+  std::vector<std::pair<const char*, int64_t>> figures{};  // the evidence, for scripts
 
   bool explains_failure = false;
   size_t process = 0;

@@ -16,8 +16,14 @@ constexpr int64_t kLeastWaste = 128 << 20;
 // Inputs of random size alone strand two or three times their largest.
 constexpr int64_t kSeveralTimes = 4;
 
+// Where the free pieces of a stream-ordered pool lie is the driver's secret.
+bool has_pool_for_cache(const Trace& trace) {
+  return std::ranges::any_of(
+      trace.sites, [](const Site& site) { return site.in_cache && site.backing == trace::Backing::kPool; });
+}
+
 void advise_setting(const Trace& trace, Finding& finding) {
-  if (!has_expandable_segments(trace)) finding.remedies.push_back(expandable_segments(finding.bytes));
+  if (has_fixed_segments(trace)) finding.remedies.push_back(expandable_segments(finding.bytes));
 }
 
 // The sizes of the segments that a site took, as far as its windows show them.
@@ -55,9 +61,10 @@ void explain_segments(const Trace& trace, const Share& largest, Finding& finding
 
 }  // namespace
 
-bool has_expandable_segments(const Trace& trace) {
-  return std::ranges::any_of(trace.sites,
-                             [](const Site& site) { return site.in_cache && site.api == "cuMemCreate"; });
+bool has_fixed_segments(const Trace& trace) {
+  return std::ranges::none_of(trace.sites, [](const Site& site) {
+    return site.in_cache && (site.api == "cuMemCreate" || site.backing == trace::Backing::kPool);
+  });
 }
 
 Remedy expandable_segments(int64_t idle_bytes) {
@@ -65,6 +72,7 @@ Remedy expandable_segments(int64_t idle_bytes) {
 }
 
 std::optional<Finding> find_fragmentation(const Trace& trace, const FailureSummary& failure) {
+  if (has_pool_for_cache(trace)) return std::nullopt;
   const int64_t idle = failure.idle_bytes();
   const bool would_fit =
       failure.limit_bytes ? failure.need_bytes <= *failure.limit_bytes : idle >= failure.requested_bytes;
@@ -104,7 +112,7 @@ std::optional<Finding> find_fragmentation(const Trace& trace, const FailureSumma
 
 std::optional<Finding> find_fragmentation(const Trace& trace, const trace::LayerTotals& tensors) {
   const trace::LayerTotals* reserved = totals_of(trace, tensors.device, Layer::kReserved);
-  if (!reserved ||
+  if (!reserved || has_pool_for_cache(trace) ||
       reserved->peak_bytes < std::max(kSeveralTimes * tensors.peak_bytes, tensors.peak_bytes + kLeastWaste)) {
     return std::nullopt;
   }

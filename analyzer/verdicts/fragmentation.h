@@ -4,7 +4,7 @@
 
 namespace gpumemtrace::analyzer {
 
-bool has_expandable_segments(const trace::Trace& trace);
+bool has_fixed_segments(const trace::Trace& trace);
 Remedy expandable_segments(int64_t idle_bytes);
 
 std::optional<Finding> find_fragmentation(const trace::Trace& trace, const FailureSummary& failure);

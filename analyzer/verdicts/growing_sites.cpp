@@ -153,7 +153,10 @@ std::optional<Trend> find_late_trend(const Site& site, History history) {
 }
 
 std::optional<GrowingSite> find_long_growth(const Trace& trace, const Site& site) {
-  if (is_explained_by_tensors(trace, site)) return std::nullopt;
+  // Kernels load bit by bit as new shapes come, and then stay. Imported memory is its exporter's.
+  if (is_explained_by_tensors(trace, site) || site.layer == trace::Layer::kProcess ||
+      site.layer == trace::Layer::kImported)
+    return std::nullopt;
   const History history = history_of(trace, site);
   const auto late = find_late_trend(site, history);
   const auto trend = late ? late : find_trend(without_last_round(site, history));

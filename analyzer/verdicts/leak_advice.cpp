@@ -29,41 +29,65 @@ constexpr std::array<std::pair<std::string_view, const char*>, 10> kByTrait{{
     {"library", "that is a library's own variable: look for a call that clears it"},
 }};
 
+constexpr std::array<std::pair<std::string_view, const char*>, 3> kByLibrary{{
+    {"NCCL",
+     "reuse one process group or communicator, or destroy each: "
+     "torch.distributed.destroy_process_group(group)"},
+    {"cuFFT",
+     "each new shape makes a plan: pad inputs to a few lengths, or keep fewer plans, as with "
+     "torch.backends.cuda.cufft_plan_cache.max_size"},
+    {"CuPy",
+     "delete the arrays that are done with; CuPy's pool gives back what is unused with free_all_blocks()"},
+}};
+
 bool has_phase(const Trace& trace, const std::vector<Share>& shares, std::string_view name) {
   return std::ranges::any_of(shares, [&](const Share& share) {
     return share.site->phase && trace.phase(share.site->phase)->name == name;
   });
 }
 
-std::string remedy_for(const Trace& trace, const std::vector<Share>& shares, bool is_regrown,
-                       const Finding& leak) {
+Remedy remedy_for(const Trace& trace, const std::vector<Share>& shares, bool is_regrown,
+                  const Finding& leak) {
   const Holder holder = leak.holders.empty() ? Holder{} : leak.holders.front();
   // These are the libraries' own names, and no job's.
   const bool is_in_accelerator = holder.path.find("._optimizers") != std::string::npos ||
                                  holder.path.find("._models") != std::string::npos;
   if (is_in_accelerator && has_phase(trace, shares, "Accelerator.prepare")) {
-    return "call accelerator.free_memory() between trials: an Accelerator keeps every model and optimizer "
-           "that it has prepared";
+    return {
+        "call accelerator.free_memory() between trials: an Accelerator keeps every model and optimizer "
+        "that it has prepared"};
   }
   if (is_under_file(trace, *shares.front().site, "transformers/trainer_pt_utils.py")) {
-    return "set eval_accumulation_steps, or shrink the logits with preprocess_logits_for_metrics: the "
-           "Trainer keeps them all on the GPU";
+    return {.text =
+                "set eval_accumulation_steps, or shrink the logits with preprocess_logits_for_metrics: the "
+                "Trainer keeps them all on the GPU",
+            .without_offloading =
+                "shrink the logits with preprocess_logits_for_metrics: the Trainer keeps them all"};
   }
   if (holder.has("graph") && holder.has("garbage") && holder.path.empty()) {
-    return "keep a tensor out of its own graph: ctx.save_for_backward() and not an attribute of ctx, and no "
-           "hook that refers to it";
+    return {
+        "keep a tensor out of its own graph: ctx.save_for_backward() and not an attribute of ctx, and no "
+        "hook that refers to it"};
   }
   if (holder.has("graph") && holder.path.ends_with(".grad")) {
-    return "the gradients have a graph: set .grad to None after each step, or leave out create_graph=True";
+    return {"the gradients have a graph: set .grad to None after each step, or leave out create_graph=True"};
   }
   for (const auto& [trait, remedy] : kByTrait) {
-    if (holder.has(trait)) return remedy;
+    if (holder.has(trait)) return {remedy};
   }
-  if (holder.has("module") || holder.has("optimizer"))
-    return "delete each model and optimizer when it is done with, or keep a copy on the CPU";
-  if (leak.layer != trace::Layer::kTensor) return "free or reuse what this line makes, in each iteration";
-  return is_regrown ? "gather the parts on the CPU with .cpu(), and join them once at the end"
-                    : "keep only what is still needed, or move what is kept to the CPU with .cpu()";
+  if (holder.has("module") || holder.has("optimizer")) {
+    return {.text = "delete each model and optimizer when it is done with, or keep a copy on the CPU",
+            .without_offloading = "delete each model and optimizer when it is done with"};
+  }
+  if (leak.layer == trace::Layer::kPinned && !holder.path.empty())
+    return {"keep only what is still needed, or keep a copy that is not pinned: .clone()"};
+  for (const auto& [library, remedy] : kByLibrary) {
+    if (leak.library == library) return {remedy};
+  }
+  if (leak.layer != trace::Layer::kTensor) return {"free or reuse what this line makes, in each iteration"};
+  return {.text = is_regrown ? "gather the parts on the CPU with .cpu(), and join them once at the end"
+                             : "keep only what is still needed, or move what is kept to the CPU with .cpu()",
+          .without_offloading = "keep only what is still needed, or write it to disk as it comes"};
 }
 
 // People suspect what they call again and again.
@@ -86,7 +110,7 @@ void rule_out_phases(const Trace& trace, const std::vector<Share>& shares, Findi
 }  // namespace
 
 void advise_on_leak(const Trace& trace, const std::vector<Share>& shares, bool is_regrown, Finding& leak) {
-  leak.remedies.push_back({remedy_for(trace, shares, is_regrown, leak), leak.bytes});
+  leak.remedies.emplace_back(remedy_for(trace, shares, is_regrown, leak)).saves_bytes = leak.bytes;
   rule_out_phases(trace, shares, leak);
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analyzer/model/libraries.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/verdicts/growing_sites.h"
 #include "analyzer/verdicts/iterations.h"
@@ -123,9 +124,8 @@ std::string unit_of(const Trace& trace, const GrowingSite& pace) {
 }
 
 void tell_when_it_runs_out(const Trace& trace, const std::string& unit, Finding& finding) {
-  const auto device = std::ranges::find(trace.devices, finding.device, &trace::Device::device);
   const trace::LayerTotals* totals = totals_of(trace, finding.device, finding.layer);
-  const int64_t capacity = device == trace.devices.end() ? 0 : device->capacity_bytes.value_or(0);
+  const int64_t capacity = capacity_of(trace, finding.device).value_or(0);
   const int64_t limit =
       std::min(capacity, Facts(trace, trace::kNoFailure).number("allowed_bytes").value_or(capacity));
   if (!totals || limit <= totals->peak_bytes) return;
@@ -144,6 +144,7 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
             leader.is_certain(),
             group.is_suppressed};
   Finding& finding = leak.finding;
+  const std::vector<Share> in_the_way = fatal ? fatal->shares_in_the_way() : std::vector<Share>();
   double growth = 0;
   for (const GrowingSite& growing : group.members) {
     const Trend& trend = growing.trend;
@@ -152,9 +153,8 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
     const bool is_in_step = std::abs(growing.iterations - pace.iterations) <= 1;
     growth += trend.bytes_per_turn * static_cast<double>(trend.turns) /
               static_cast<double>(is_in_step ? growing.iterations : pace.iterations);
-    if (!fatal) continue;
-    const auto held = std::ranges::find(fatal->shares, growing.site, &Share::site);
-    if (held != fatal->shares.end()) leak.bytes_at_failure += std::min(held->bytes, trend.bytes);
+    const auto held = std::ranges::find(in_the_way, growing.site, &Share::site);
+    if (held != in_the_way.end()) leak.bytes_at_failure += std::min(held->bytes, trend.bytes);
   }
   put_down_to(trace, leak.shares, finding);
   finding.bytes = total_of(leak.shares);
@@ -164,9 +164,10 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
   finding.start_ns = leader.trend.windows.front().end_ns;
 
   const std::string unit = unit_of(trace, pace);
-  const char* memory = finding.layer == trace::Layer::kTensor   ? ""
-                       : finding.layer == trace::Layer::kPinned ? " of pinned memory"
-                                                                : " of driver memory";
+  const std::string memory = finding.layer == trace::Layer::kTensor   ? ""
+                             : finding.layer == trace::Layer::kPinned ? " of pinned memory"
+                             : finding.library == kOwnCode ? " of driver memory"
+                                                           : fmt::format(" of {}'s memory", finding.library);
   finding.headline =
       fmt::format("+{}{} per {}{}; {} after {}", size_text(finding.amount()), memory, unit,
                   unit.starts_with("call") ? "" : phase_text(trace, finding.phase, Stage::kNone),
@@ -179,7 +180,7 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
   } else if (fatal && leak.bytes_at_failure > finding.bytes / 2) {
     finding.headline +=
         fmt::format(", {}% of the memory at the failure",
-                    leak.bytes_at_failure * 100 / std::max(fatal->allocated_bytes, leak.bytes_at_failure));
+                    leak.bytes_at_failure * 100 / std::max(total_of(in_the_way), leak.bytes_at_failure));
   } else {
     if (leader.site->live_bytes < leader.trend.bytes / 2 &&
         leader.site->last_free < trace.process.progress.allocations)

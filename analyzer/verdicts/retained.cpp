@@ -70,7 +70,7 @@ Finding describe(const Trace& trace, int device, const std::vector<Share>& share
   finding.remedies.push_back({phase && phase->name == "torch.load"
                                   ? "load it with map_location=\"cpu\", or delete it after load_state_dict"
                                   : "if it is no longer needed, delete it or move it to the CPU",
-                              finding.bytes});
+                              finding.bytes, "if it is no longer needed, delete it"});
   return finding;
 }
 
@@ -83,7 +83,8 @@ std::vector<Finding> find_retained(const Trace& trace, const trace::LayerTotals&
   const auto steady = fatal ? steady_state(trace, fatal->device, fatal->time_ns, false) : std::nullopt;
   std::map<std::string, std::vector<Share>> by_variable;
   for (const Site& site : trace.sites) {
-    if (site.device != tensors.device || site.layer != tensors.layer || history_of(trace, site).empty())
+    if (site.device != tensors.device || site.layer != tensors.layer ||
+        (is_start_up_pool(trace, site) && !fatal) || history_of(trace, site).empty())
       continue;
     const std::vector<Holder> holders = holders_of(trace, {{&site, 0, 0}});
     if (holders.empty() || !holders[0].is_reachable() || holders[0].has("library")) continue;

@@ -51,7 +51,7 @@ void explain_copies(const Trace& trace, const std::vector<Share>& excess, const 
   spike.remedies.push_back(
       {is_saving ? "move each tensor to the CPU before it is converted or copied: t.cpu().float()"
                  : "free what it replaces first, or load on the CPU: map_location=\"cpu\"",
-       total_of(excess)});
+       total_of(excess), is_saving ? "save it in shards, one at a time" : "free what it replaces first"});
 }
 
 void explain(const Trace& trace, const SteadyState& steady, const std::vector<Share>& excess,
@@ -66,7 +66,7 @@ void explain(const Trace& trace, const SteadyState& steady, const std::vector<Sh
   if (total_of(loaded) > total_of(excess) / 2) {
     spike.remedies.push_back(
         {"run what is brought onto the GPU here on the CPU, or first free what the loop holds",
-         total_of(loaded)});
+         total_of(loaded), "first free what the loop holds"});
   } else if (category == steady.category) {
     spike.remedies.push_back(
         {"limit the largest input: truncate it, split it, or batch by size", spike.bytes});

@@ -51,6 +51,13 @@ Watch& place_of(const Object* function) {
 
 int check_if_wanted(void*) {
   if (!check_growth || !growth_check.is_wanted.exchange(false)) return 0;
+  if (const long device = growth_check.failed_device.exchange(-1); device >= 0) {
+    const auto tell = [&] {
+      return python.call(failure_callback, "(llli)", device, growth_check.limit_bytes.load(),
+                         growth_check.free_bytes.load(), 1);
+    };
+    return guarded(tell) < 0 ? -1 : 0;
+  }
   return call_back(check_growth) < 0 ? -1 : 0;
 }
 

@@ -34,7 +34,7 @@ Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
 Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const Context& context) {
   const char* api = event.space == trace::Space::kTensor ? nullptr : event.api;
   SiteAccount*& site = sites_by_key_[{event.stack, event.native_stack, api, event.device, layer_of(event),
-                                      context.phase, context.stage}];
+                                      context.phase, context.stage, event.backing}];
   if (site) return *site;
   site = &sites_.emplace_back();
   site->layer = &layer_account(event.device, layer_of(event));
@@ -47,7 +47,8 @@ Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const C
                .first_allocation = allocations_,
                .phase = context.phase,
                .stage = context.stage,
-               .in_operation = context.in_operation};
+               .in_operation = context.in_operation,
+               .backing = event.backing};
   if (api) site->row.api = api;
   return *site;
 }
@@ -57,7 +58,7 @@ void Accounts::change(SiteAccount& site, int64_t bytes, int64_t time_ns) {
   site.changed = true;
   site.row.live_bytes += bytes;
   if (site.row.in_cache) site.layer->cache_bytes += bytes;
-  site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
+  if (site.row.layer != Layer::kProcess) site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
 }
 
 int64_t Accounts::allocate(const trace::Event& event, const Context& context, int64_t number) {
@@ -80,7 +81,8 @@ void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
   ++site.layer->totals.frees;
   ++site.row.frees;
   site.row.last_free = allocations_;
-  if (!site.row.in_cache || site.row.layer != Layer::kDriver) return;
+  if (!site.row.in_cache || site.row.layer != Layer::kDriver || site.row.backing == trace::Backing::kPool)
+    return;
   // PyTorch reports nothing when it empties its cache.
   const auto reserved = layers_.find({site.row.device, Layer::kReserved});
   if (reserved != layers_.end() && reserved->second.totals.live_bytes > site.layer->cache_bytes) {
@@ -89,11 +91,17 @@ void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
 }
 
 void Accounts::count_refusal(const trace::Event& event) {
-  ++layer_account(event.device, layer_of(event)).totals.refusals;
+  ++layer_account(event.device, event.device == trace::kHost ? Layer::kPinned : Layer::kDriver)
+        .totals.refusals;
 }
 
-void Accounts::set_reserved(int device, int64_t bytes, int64_t time_ns) {
-  layer_account(device, Layer::kReserved).set_live(bytes, time_ns);
+void Accounts::set_total(int device, Layer layer, int64_t bytes, int64_t time_ns) {
+  layer_account(device, layer).set_live(bytes, time_ns);
+}
+
+int64_t Accounts::live_bytes(int device, Layer layer) const {
+  const auto found = layers_.find({device, layer});
+  return found == layers_.end() ? 0 : found->second.totals.live_bytes;
 }
 
 void Accounts::add_workspace(int64_t site_id, int64_t bytes) {

@@ -16,13 +16,14 @@ class Accounts {
   // Returns the id of the event's site. `number` counts the process's allocations.
   int64_t allocate(const trace::Event& event, const Context& context, int64_t number);
   void release(int64_t site, int64_t bytes, int64_t time_ns);
+  // Changes the size of one of the site's blocks.
+  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(sites_[site - 1], bytes, time_ns); }
   void count_refusal(const trace::Event& event);
-  void set_reserved(int device, int64_t bytes, int64_t time_ns);
+  // For the layers whose totals are told to us, and are not the sum of their sites.
+  void set_total(int device, trace::Layer layer, int64_t bytes, int64_t time_ns);
 
   const trace::LayerTotals& totals_around(int64_t site) const { return sites_[site - 1].layer->totals; }
-  int64_t live_bytes(int device, trace::Layer layer) {
-    return layer_account(device, layer).totals.live_bytes;
-  }
+  int64_t live_bytes(int device, trace::Layer layer) const;
   int64_t site_count() const { return std::ssize(sites_); }
   const trace::Site& site(int64_t id) const { return sites_[id - 1].row; }
   const SiteHistory& history(int64_t id) const { return sites_[id - 1].history; }
@@ -57,6 +58,7 @@ class Accounts {
     trace::Layer layer;
     int64_t phase;
     trace::Stage stage;
+    trace::Backing backing;
     bool operator==(const SiteKey&) const = default;
   };
   struct SiteKeyHash {

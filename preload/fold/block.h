@@ -3,15 +3,19 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "trace/layer.h"
+
 namespace gpumemtrace::fold {
 
 struct Block {
   int64_t site = 0, bytes = 0, born_ns = 0;
   int64_t number = 0;                  // among the process's allocations
   const void* module = nullptr;        // whose call made it; only ever compared
+  uint64_t owner = 0;                  // the pool or the context of a block of the driver's
   uint32_t passes = 0, backwards = 0;  // the job's, when it was made
   uint32_t label = 0;                  // what a census found it to be; 0 if none has seen it
-  uint16_t references = 1;
+  uint32_t references = 1;
+  trace::Backing backing = trace::Backing::kPlain;
   bool is_activation = false;  // made by a pass, which it is not expected to outlive
   bool no_grad = false;
   bool is_workspace = false;

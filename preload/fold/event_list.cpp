@@ -16,9 +16,13 @@ void EventList::record(trace::ListedEvent event) {
   }
 }
 
+void EventList::forget(int64_t failure) {
+  if (!full_)
+    std::erase_if(pending_, [&](const trace::ListedEvent& event) { return event.failure == failure; });
+}
+
 void EventList::keep_recent_for(int64_t failure) {
   if (full_) return;
-  std::erase_if(pending_, [&](const trace::ListedEvent& event) { return event.failure == failure; });
   for (int64_t id = std::max<int64_t>(1, count_ - kBeforeFailure + 1); id <= count_; ++id) {
     pending_.emplace_back(recent_[id % kBeforeFailure]).failure = failure;
   }

@@ -15,6 +15,7 @@ class EventList {
 
   void record(trace::ListedEvent event);
   void keep_recent_for(int64_t failure);
+  void forget(int64_t failure);
   bool has_backlog() const { return pending_.size() >= kBacklog; }
   void take_changes(trace::Rows& out);
 

@@ -12,32 +12,34 @@ using trace::Space;
 // An interpreter that shuts down frees all that the job held, which would leave nothing to say about its end.
 // So those frees count only if something is allocated after them.
 void Ledger::apply(const Event& event) {
-  if (event.at_teardown && (event.action == Action::kFree || event.action == Action::kUnmap)) {
+  if (event.at_teardown && is_release(event)) {
+    holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost;
     return held_back_.push_back(event);
   }
   if (!is_memory(event)) return dispatch(event);
   for (const Event& earlier : held_back_) dispatch(earlier);
   held_back_.clear();
+  holds_back_driver_ = false;
   dispatch(event);
 }
 
 void Ledger::dispatch(const Event& event) {
   if (event.space == Space::kTensor && is_memory(event))
-    accounts_.set_reserved(event.device, reserved_bytes(event), event.time_ns);
+    accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
   switch (event.action) {
     case Action::kAllocate:
-      return allocate(event);
+    case Action::kResize:
     case Action::kFree:
-      return drop_reference(event.space, event.address, event.time_ns);
     case Action::kRetain:
-      return retain(event.address);
     case Action::kMap:
-      return map(event);
     case Action::kUnmap:
-      return unmap(event);
+    case Action::kContextEnd:
+      return is_request(event) ? allocate(event) : memory_.apply(event);
     case Action::kRefusal:
-      return accounts_.count_refusal(event);
+      return refuse(event);
     case Action::kOutOfMemory:
+      refusals_.note_failure(event);
+      withdraw_refusal();
       return fail(event);
     case Action::kWorkspace:
       return mark_workspace(event.address);
@@ -52,73 +54,43 @@ void Ledger::dispatch(const Event& event) {
 }
 
 void Ledger::allocate(const Event& event) {
-  const auto [entry, is_new] = blocks(event.space).try_emplace(event.address);
-  // The address is in use again, so its block is gone, though the free is late or was never seen.
-  if (!is_new) release(event.address, entry->second, event.time_ns);
+  Block* block = memory_.make_room(event);
+  if (!block) return;
   const Context context = phases_.context_of(event);
   const bool is_tensor = event.space == Space::kTensor;
   const int64_t live =
       is_tensor ? accounts_.live_bytes(event.device, trace::Layer::kTensor) + event.bytes : 0;
-  const int64_t number = phases_.count_allocation(event, live);
   const trace::Progress& progress = phases_.progress();
+  // Contexts and code are a side effect of the job's work, and no measure of its progress.
+  const bool is_asked_for = layer_of(event) != trace::Layer::kProcess;
+  const int64_t number = is_asked_for ? phases_.count_allocation(event, live) : progress.allocations;
   if (is_tensor) kinds_.note_allocation(event.device, live, progress);
   const int64_t site = accounts_.allocate(event, context, number);
-  entry->second = {.site = site,
-                   .bytes = event.bytes,
-                   .born_ns = event.time_ns,
-                   .number = number,
-                   .module = is_tensor ? event.module : nullptr,
-                   .passes = static_cast<uint32_t>(progress.passes),
-                   .backwards = static_cast<uint32_t>(progress.backwards),
-                   .is_activation = context.is_part_of_pass(),
-                   .no_grad = event.no_grad};
+  *block = {.site = site,
+            .bytes = event.bytes,
+            .born_ns = event.time_ns,
+            .number = number,
+            .module = is_tensor ? event.module : nullptr,
+            .owner = is_tensor ? 0 : event.detail,
+            .passes = static_cast<uint32_t>(progress.passes),
+            .backwards = static_cast<uint32_t>(progress.backwards),
+            .backing = event.backing,
+            .is_activation = context.is_part_of_pass(),
+            .no_grad = event.no_grad};
   growth_alert_ |= suspects_.has_doubled(site);
-  visits_.record(event.thread, event.stack);
+  if (is_asked_for) visits_.record(event.thread, event.stack);
   events_.record({0, event.time_ns, site, static_cast<int64_t>(event.address), event.bytes});
+  if (refusals_.note_success(event)) withdraw_refusal();
 }
 
-void Ledger::retain(uint64_t handle) {
-  const auto found = blocks(Space::kHandle).find(handle);
-  if (found != blocks(Space::kHandle).end()) ++found->second.references;
-}
-
-// A driver's free is queued after its call, with the time before it. Another thread may have been given the
-// address in between, and then the block is younger than the free. PyTorch's lock keeps tensors in order.
-void Ledger::drop_reference(Space space, uint64_t address, int64_t time_ns) {
-  const auto found = blocks(space).find(address);
-  if (found == blocks(space).end() || found->second.born_ns > time_ns) return;
-  if (--found->second.references > 0) return;
-  release(address, found->second, time_ns);
-  blocks(space).erase(found);
-}
-
-void Ledger::release(uint64_t address, const Block& block, int64_t time_ns) {
-  accounts_.release(block.site, block.bytes, time_ns);
+void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns) {
+  ends ? accounts_.release(block.site, -bytes, time_ns) : accounts_.resize(block.site, bytes, time_ns);
   if (const trace::LayerTotals& totals = accounts_.totals_around(block.site);
       totals.layer == trace::Layer::kTensor) {
     phases_.set_tensor_bytes(totals.device, totals.live_bytes);
     kinds_.note_release(totals.device, block);
   }
-  events_.record({0, time_ns, block.site, static_cast<int64_t>(address), -block.bytes});
-}
-
-void Ledger::map(const Event& event) {
-  const auto [entry, is_new] = mappings_.try_emplace(event.address);
-  retain(event.detail);
-  if (!is_new) drop_reference(Space::kHandle, entry->second.handle, event.time_ns);
-  entry->second = {event.detail, event.time_ns};
-}
-
-void Ledger::unmap(const Event& event) {
-  const auto end = mappings_.lower_bound(event.address + event.bytes);
-  for (auto entry = mappings_.lower_bound(event.address); entry != end;) {
-    if (entry->second.born_ns > event.time_ns) {
-      ++entry;
-      continue;
-    }
-    drop_reference(Space::kHandle, entry->second.handle, event.time_ns);
-    entry = mappings_.erase(entry);
-  }
+  events_.record({0, time_ns, block.site, static_cast<int64_t>(address), bytes});
 }
 
 void Ledger::mark_workspace(uint64_t address) {
@@ -129,28 +101,50 @@ void Ledger::mark_workspace(uint64_t address) {
 }
 
 Gaps Ledger::gaps_on(int device) {
-  std::vector<Extent> segments, tensors;
-  const auto add = [&](std::vector<Extent>& extents, uint64_t address, const Block& block) {
-    const trace::Site& site = accounts_.site(block.site);
-    if (site.device != device || (site.layer != trace::Layer::kTensor && !site.in_cache)) return;
-    extents.push_back({address, block.bytes, block.site});
-  };
-  for (const auto& [address, block] : blocks(Space::kTensor)) add(tensors, address, block);
-  for (const auto& [address, block] : blocks(Space::kDevice)) add(segments, address, block);
-  for (const auto& [address, mapping] : mappings_) {
-    const auto handle = blocks(Space::kHandle).find(mapping.handle);
-    if (handle != blocks(Space::kHandle).end()) add(segments, address, handle->second);
+  std::vector<Extent> segments = memory_.extents(), tensors;
+  std::erase_if(segments, [&](const Extent& extent) {
+    const trace::Site& site = accounts_.site(extent.site);
+    return site.device != device || !site.in_cache;
+  });
+  for (const auto& [address, block] : blocks(Space::kTensor)) {
+    if (accounts_.site(block.site).device == device) tensors.push_back({address, block.bytes, block.site});
   }
   return find_gaps(segments, std::move(tensors));
 }
 
-// A search for a batch size can fail thousands of times, so the last place goes to the latest failure.
-void Ledger::fail(const Event& event) {
-  const int64_t id = std::min(++failure_count_, kMaxStoredFailures);
+// PyTorch tells when it gives up. No other caller does, so its refusal stands as a failure until the job
+// shows otherwise.
+void Ledger::refuse(const Event& event) {
+  accounts_.count_refusal(event);
+  if (is_refusal_open() && phases_.progress().has_gone_on_since(last_failure_.progress)) withdraw_refusal();
+  refusals_.add(event, phases_.progress());
+  if (!event.in_cache) fail(event);
+}
+
+void Ledger::withdraw_refusal() {
+  if (!is_refusal_open()) return;
+  refusals_.settle_others();
+  forget_failure(last_failure_.id);
+  last_failure_.recovered = true;
+  new_rows_.failures.push_back(last_failure_);
+}
+
+void Ledger::forget_failure(int64_t id) {
   const auto is_replaced = [&](const auto& row) { return row.failure == id; };
   std::erase_if(new_rows_.failures, [&](const trace::Failure& failure) { return failure.id == id; });
   std::erase_if(new_rows_.holdings, is_replaced);
   std::erase_if(new_rows_.facts, is_replaced);
+  std::erase_if(new_rows_.kinds, is_replaced);
+  readings_.forget(id);
+  events_.forget(id);
+}
+
+// A search for a batch size can fail thousands of times, so the last place goes to the latest failure.
+void Ledger::fail(const Event& event) {
+  const bool is_refusal = event.action == Action::kRefusal;
+  const int64_t id = is_refusal ? std::min(failure_count_, kMaxStoredFailures) + 1
+                                : std::min(++failure_count_, kMaxStoredFailures);
+  forget_failure(id);
   const Context context = phases_.context_of(event);
   Gaps gaps = gaps_on(event.device);
   last_failure_ = {id,
@@ -160,12 +154,14 @@ void Ledger::fail(const Event& event) {
                    event.native_stack,
                    event.bytes,
                    accounts_.live_bytes(event.device, trace::Layer::kTensor),
-                   reserved_bytes(event),
+                   accounts_.live_bytes(event.device, trace::Layer::kReserved),
                    gaps.largest_bytes,
                    context.phase,
                    context.stage,
                    context.pass,
-                   phases_.progress()};
+                   phases_.progress(),
+                   layer_of(event)};
+  if (is_refusal) last_failure_.api = event.api;
   new_rows_.failures.push_back(last_failure_);
   for (int64_t site = 1; site <= accounts_.site_count(); ++site) {
     const trace::Site& row = accounts_.site(site);
@@ -174,6 +170,12 @@ void Ledger::fail(const Event& event) {
   }
   list_kinds_at_failure();
   events_.keep_recent_for(id);
+}
+
+bool Ledger::add_look(const Look& look, bool is_at_failure) {
+  if (holds_back_driver_) return false;
+  is_at_failure &= last_failure_.device == look.device && !last_failure_.recovered;
+  return readings_.add(look, is_at_failure ? last_failure_.id : 0);
 }
 
 void Ledger::list_kinds_at_failure() {
@@ -205,7 +207,8 @@ void Ledger::add_census(const Census& census) {
 }
 
 void Ledger::take_changes(bool final, trace::Rows& out) {
-  out.process.failures = failure_count_;
+  if (is_refusal_open() && phases_.progress().has_gone_on_since(last_failure_.progress)) withdraw_refusal();
+  out.process.failures = failure_count_ + is_refusal_open();
   out.failures = std::exchange(new_rows_.failures, {});
   out.holdings = std::exchange(new_rows_.holdings, {});
   out.kinds = std::exchange(new_rows_.kinds, {});
@@ -217,6 +220,8 @@ void Ledger::take_changes(bool final, trace::Rows& out) {
   suspects_.take_changes(out.holders);
   visits_.take_changes(exact, out.stacks);
   events_.take_changes(out);
+  readings_.take_changes(out);
+  refusals_.take_changes(out.refusals);
 }
 
 }  // namespace gpumemtrace::fold

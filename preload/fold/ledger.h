@@ -1,13 +1,13 @@
-// Folds events into the rows of a trace. It knows which blocks are live; one thread uses it at a time.
+// Folds events into the rows of a trace. One thread uses it at a time.
 #pragma once
-#include <array>
-#include <map>
+#include <functional>
 #include <utility>
 
 #include "preload/fold/accounts.h"
 #include "preload/fold/event_list.h"
 #include "preload/fold/kinds.h"
-#include "preload/fold/segments.h"
+#include "preload/fold/readings.h"
+#include "preload/fold/refusals.h"
 #include "preload/fold/suspects.h"
 #include "preload/fold/visits.h"
 
@@ -33,40 +33,41 @@ class Ledger {
   void add_holders(const std::vector<HeldBlock>& found) { suspects_.add(found); }
   bool take_growth_alert() { return std::exchange(growth_alert_, false); }
 
+  // For the monitor.
+  Readings& readings() { return readings_; }
+  bool add_look(const Look& look, bool is_at_failure);
+
   bool has_backlog() const { return events_.has_backlog(); }
 
   // Adds the rows that changed since the last call.
   void take_changes(bool final, trace::Rows& out);
 
  private:
-  struct Mapping {
-    uint64_t handle;
-    int64_t born_ns;
-  };
-
-  Blocks& blocks(trace::Space space) { return blocks_[static_cast<size_t>(space)]; }
+  Blocks& blocks(trace::Space space) { return memory_.blocks(space); }
   void dispatch(const trace::Event& event);
   void allocate(const trace::Event& event);
-  void retain(uint64_t handle);
-  void drop_reference(trace::Space space, uint64_t address, int64_t time_ns);
-  void release(uint64_t address, const Block& block, int64_t time_ns);
-  void map(const trace::Event& event);
-  void unmap(const trace::Event& event);
+  void on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns);
   void mark_workspace(uint64_t address);
+  void refuse(const trace::Event& event);
+  void withdraw_refusal();
   void fail(const trace::Event& event);
+  void forget_failure(int64_t id);
+  bool is_refusal_open() const { return last_failure_.api && !last_failure_.recovered; }
   Gaps gaps_on(int device);
   void list_kinds_at_failure();
 
   Accounts accounts_;
   Visits visits_;
   EventList events_;
-  std::array<Blocks, 4> blocks_;
-  std::map<uint64_t, Mapping> mappings_;
+  Memory memory_{std::bind_front(&Ledger::on_change, this)};
   Phases phases_;
   Kinds kinds_{blocks(trace::Space::kTensor), accounts_};
-  Suspects suspects_{blocks(trace::Space::kTensor), accounts_};
+  Suspects suspects_{blocks(trace::Space::kTensor), blocks(trace::Space::kHost), accounts_};
+  Readings readings_{memory_, accounts_};
+  Refusals refusals_;
   bool growth_alert_ = false;
   std::vector<trace::Event> held_back_;
+  bool holds_back_driver_ = false;
   int64_t failure_count_ = 0;
   trace::Failure last_failure_;
   trace::Rows new_rows_;  // of failures, holdings, kinds and facts

@@ -15,7 +15,9 @@ constexpr size_t kMostHolders = 8;
 }  // namespace
 
 bool Suspects::is_growing(int64_t site) const {
-  return accounts_.site(site).layer == trace::Layer::kTensor && accounts_.history(site).rises() >= 2;
+  const trace::Layer layer = accounts_.site(site).layer;
+  return (layer == trace::Layer::kTensor || layer == trace::Layer::kPinned) &&
+         accounts_.history(site).rises() >= 2;
 }
 
 bool Suspects::has_doubled(int64_t site) const {
@@ -63,10 +65,12 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
   }
   for (const int64_t site : sites) searched_[site].wanted_bytes = 0;
   std::vector<WantedBlock> wanted;
-  for (const auto& [address, block] : tensors_) {
-    if (!sites.contains(block.site) || block.is_workspace) continue;
-    wanted.push_back({address, block.bytes});
-    searched_[block.site].wanted_bytes += block.bytes;
+  for (const Blocks* blocks : {&tensors_, &pinned_}) {
+    for (const auto& [address, block] : *blocks) {
+      if (!sites.contains(block.site) || block.is_workspace) continue;
+      wanted.push_back({address, block.bytes});
+      searched_[block.site].wanted_bytes += block.bytes;
+    }
   }
   return wanted;
 }
@@ -74,8 +78,9 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
 void Suspects::add(const std::vector<HeldBlock>& found) {
   std::map<int64_t, std::map<std::pair<std::string, std::string>, trace::Holder>> by_site;
   for (const HeldBlock& held : found) {
-    const auto block = tensors_.find(held.address);
-    if (block == tensors_.end()) continue;
+    const Blocks& blocks = tensors_.contains(held.address) ? tensors_ : pinned_;
+    const auto block = blocks.find(held.address);
+    if (block == blocks.end()) continue;
     const int64_t site = block->second.site;
     trace::Holder& holder =
         by_site[site]

@@ -17,7 +17,8 @@ struct WantedBlock {
 
 class Suspects {
  public:
-  Suspects(const Blocks& tensors, const Accounts& accounts) : tensors_(tensors), accounts_(accounts) {}
+  Suspects(const Blocks& tensors, const Blocks& pinned, const Accounts& accounts)
+      : tensors_(tensors), pinned_(pinned), accounts_(accounts) {}
 
   bool has_doubled(int64_t site) const;
 
@@ -35,7 +36,7 @@ class Suspects {
   bool is_growing(int64_t site) const;
   std::vector<int64_t> large_sites(Occasion occasion, const trace::Progress& progress);
 
-  const Blocks& tensors_;
+  const Blocks &tensors_, &pinned_;
   const Accounts& accounts_;
   std::unordered_map<int64_t, Searched> searched_;
   std::vector<trace::Holder> new_holders_;

@@ -7,27 +7,59 @@
 #include <array>
 #include <cerrno>
 #include <string_view>
-#include <tuple>
 #include <utility>
 
+#include "preload/hooks/context_calls.h"
 #include "preload/hooks/cuda_functions.h"
-#include "preload/hooks/cuda_observers.h"
 #include "preload/hooks/forward.h"
+#include "preload/hooks/graph_calls.h"
+#include "preload/hooks/memory_calls.h"
 #include "preload/system/clock.h"
 
 namespace gpumemtrace::hooks {
 
 namespace observe {
-static void looked_up(const Call& call, const char* name, void** function, int version) noexcept;
+static void looked_up(const Call& call, const char* name, void** function, int version,
+                      uint64_t flags) noexcept;
 }
 
 namespace {
 
 using Word = uintptr_t;
-using Arguments = std::array<Word, 6>;
-using Function = int(Word, Word, Word, Word, Word, Word);
+using Registers = std::array<Word, 6>;
+
+// The arguments that are passed on the stack. With none, it is an empty class, which is not passed at all.
+template <size_t kWords>
+struct Stacked {
+  Word words[kWords];
+};
+template <>
+struct Stacked<0> {};
+
+template <size_t kWords>
+using Function = int(Word, Word, Word, Word, Word, Word, Stacked<kWords>);
 
 constexpr int kUnknownError = 999;  // in the runtime, the driver and CUPTI alike
+
+// One name can have several originals: one from dlsym, one from cuGetProcAddress, one from another runtime.
+constexpr size_t kOriginals = 6;
+
+struct Hook {
+  std::string_view symbol;
+  const char* api;
+  int since_version;
+  bool per_thread;
+  void* (*wrapper)(size_t slot);
+  std::array<std::atomic<void*>, kOriginals> originals{};
+
+  void* wrap(void* original) {
+    for (size_t slot = 0; slot < kOriginals && original != wrapper(slot); ++slot) {
+      void* known = nullptr;
+      if (originals[slot].compare_exchange_strong(known, original) || known == original) return wrapper(slot);
+    }
+    return original;
+  }
+};
 
 struct OutermostCall {
   const char* api;
@@ -44,73 +76,64 @@ T argument(Word word) {
   }
 }
 
+template <class Result, class CallReference, class... Parameters>
+Result with_arguments(Result (*function)(CallReference, Parameters...) noexcept, Call& call,
+                      const Registers& words) {
+  return [&]<size_t... Index>(std::index_sequence<Index...>) {
+    return function(call, argument<Parameters>(words[Index])...);
+  }(std::index_sequence_for<Parameters...>());
+}
+
 // A cudaMalloc and the cuMemAlloc beneath it are one allocation: the inner call counts, under the outer's
 // name.
-template <class... Parameters>
-int observed(void (*observer)(const Call&, Parameters...) noexcept, const char* api, Function* original,
-             const void* caller, const Arguments& words) {
-  const OutermostCall enclosing = outermost;
-  if (!enclosing.api) outermost = {api, caller};
+template <auto kPrepare, auto kObserve, size_t kWords>
+[[gnu::noinline]] int observed(const Hook& hook, void* original, const void* caller, const Registers& words,
+                               const Stacked<kWords>& stacked) {
+  const auto forward = [&] {
+    return reinterpret_cast<Function<kWords>*>(original)(words[0], words[1], words[2], words[3], words[4],
+                                                         words[5], stacked);
+  };
+  const OutermostCall enclosing = outermost,
+                      outer = enclosing.api ? enclosing : OutermostCall{hook.api, caller};
+  Call call{outer.api, outer.caller, hook.api, hook.per_thread};
+  int saved_errno = errno;
+  const bool is_observed = with_arguments(kPrepare, call, words);
+  errno = saved_errno;
+  if (!is_observed) return forward();
+  outermost = outer;
   const uint64_t events_before = observed_events;
-  Call call{outermost.api, outermost.caller, monotonic_ns(), 0};
-  call.status = std::apply(original, words);
+  call.began_ns = monotonic_ns();
+  call.status = forward();
   outermost = enclosing;
-  if (observed_events == events_before) {
-    const int saved_errno = errno;
-    [&]<size_t... Index>(std::index_sequence<Index...>) {
-      observer(call, argument<Parameters>(words[Index])...);
-    }(std::index_sequence_for<Parameters...>());
-    errno = saved_errno;
-  }
+  saved_errno = errno;
+  if (observed_events == events_before) with_arguments(kObserve, call, words);
+  conclude(call);
+  errno = saved_errno;
   return call.status;
 }
 
-int observed(void (*observer)() noexcept, const char*, Function* original, const void*,
-             const Arguments& words) {
-  observer();
-  return std::apply(original, words);
-}
+template <Hook* kHook, auto kPrepare, auto kObserve, size_t kWords>
+struct Wrappers {
+  template <size_t kSlot>
+  static int wrapper(Word a, Word b, Word c, Word d, Word e, Word f, Stacked<kWords> stacked) {
+    return observed<kPrepare, kObserve>(*kHook, kHook->originals[kSlot], __builtin_return_address(0),
+                                        {a, b, c, d, e, f}, stacked);
+  }
 
-// One name can have several originals: one from dlsym, one from cuGetProcAddress, one for per-thread streams.
-constexpr size_t kOriginals = 6;
-
-struct Hook {
-  std::string_view symbol;
-  const char* api;
-  int since_version;
-  std::array<Function*, kOriginals> wrappers;
-  std::array<std::atomic<Function*>, kOriginals> originals{};
-
-  void* wrap(void* address) {
-    auto* original = reinterpret_cast<Function*>(address);
-    for (size_t slot = 0; slot < kOriginals && original != wrappers[slot]; ++slot) {
-      Function* known = nullptr;
-      if (originals[slot].compare_exchange_strong(known, original) || known == original) {
-        return reinterpret_cast<void*>(wrappers[slot]);
-      }
-    }
-    return address;
+  static void* at(size_t slot) {
+    constexpr std::array<Function<kWords>*, kOriginals> kAll{wrapper<0>, wrapper<1>, wrapper<2>,
+                                                             wrapper<3>, wrapper<4>, wrapper<5>};
+    return reinterpret_cast<void*>(kAll[slot]);
   }
 };
 
-template <Hook* hook, auto observer, size_t slot>
-int wrapper(Word a, Word b, Word c, Word d, Word e, Word f) {
-  return observed(observer, hook->api, hook->originals[slot], __builtin_return_address(0),
-                  {a, b, c, d, e, f});
-}
-
-template <Hook* hook, auto observer, size_t... slots>
-constexpr std::array<Function*, kOriginals> wrappers(std::index_sequence<slots...>) {
-  return {wrapper<hook, observer, slots>...};
-}
-
-#define DEFINE_HOOK(symbol, api, version, observer) \
-  constinit Hook symbol##_hook{                     \
-      #symbol, #api, version,                       \
-      wrappers<&symbol##_hook, observe::observer>(std::make_index_sequence<kOriginals>())};
+#define DEFINE_HOOK(symbol, api, version, before, after, ...)               \
+  constinit Hook symbol##_hook{                                             \
+      #symbol, #api, version, std::string_view(#symbol).ends_with("_ptsz"), \
+      Wrappers<&symbol##_hook, prepare::before, observe::after, 0 __VA_OPT__(+__VA_ARGS__)>::at};
 GPUMEMTRACE_CUDA_FUNCTIONS(DEFINE_HOOK)
 
-#define LIST_HOOK(symbol, api, version, observer) &symbol##_hook,
+#define LIST_HOOK(symbol, ...) &symbol##_hook,
 constexpr std::array kHooks{GPUMEMTRACE_CUDA_FUNCTIONS(LIST_HOOK)};
 
 Hook* find_hook(std::string_view symbol) {
@@ -122,15 +145,20 @@ Hook* find_hook(std::string_view symbol) {
 
 }  // namespace
 
-// Older revisions of a name have 32-bit sizes, and are left alone.
-void observe::looked_up(const Call& call, const char* name, void** function, int version) noexcept {
+// The list has a name's revisions in order, and a per-thread variant after its twin. Revisions that are older
+// than any of those have 32-bit sizes, and are left alone.
+void observe::looked_up(const Call& call, const char* name, void** function, int version,
+                        uint64_t flags) noexcept {
+  constexpr uint64_t kPerThreadStream = 2;
   if (call.status || !function || !*function) return;
+  Hook* chosen = nullptr;
   for (Hook* hook : kHooks) {
-    if (std::string_view(hook->api) == name && version >= hook->since_version) {
-      *function = hook->wrap(*function);
-      return;
+    if (std::string_view(hook->api) == name && version >= hook->since_version &&
+        (!hook->per_thread || flags & kPerThreadStream)) {
+      chosen = hook;
     }
   }
+  if (chosen) *function = chosen->wrap(*function);
 }
 
 bool is_hooked(const char* symbol) noexcept {
@@ -139,13 +167,15 @@ bool is_hooked(const char* symbol) noexcept {
 
 void* wrap(const char* symbol, void* original) noexcept { return find_hook(symbol)->wrap(original); }
 
-#define EXPORT_HOOK(symbol, name, version, observer)                                                     \
-  extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f) { \
-    static constinit Forward forward{#symbol};                                                           \
-    const void* caller = __builtin_return_address(0);                                                    \
-    Function* original = forward.from<Function>(caller);                                                 \
-    if (!original) return kUnknownError;                                                                 \
-    return observed(observe::observer, symbol##_hook.api, original, caller, {a, b, c, d, e, f});         \
+#define EXPORT_HOOK(symbol, name, version, before, after, ...)                                            \
+  extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f,    \
+                                                       Stacked<0 __VA_OPT__(+__VA_ARGS__)> stacked) {     \
+    static constinit Forward forward{#symbol};                                                            \
+    const void* caller = __builtin_return_address(0);                                                     \
+    void* original = forward.from<void>(caller);                                                          \
+    if (!original) return kUnknownError;                                                                  \
+    return observed<prepare::before, observe::after>(symbol##_hook, original, caller, {a, b, c, d, e, f}, \
+                                                     stacked);                                            \
   }
 GPUMEMTRACE_CUDA_FUNCTIONS(EXPORT_HOOK)
 

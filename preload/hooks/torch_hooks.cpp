@@ -1,4 +1,9 @@
 // Hooks on PyTorch, by the mangled names of functions that its libraries call through the GOT.
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string_view>
+
 #include "preload/hooks/forward.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/clock.h"
@@ -48,6 +53,40 @@ void report_failure(Forward& forward, const void* caller, int64_t requested, int
   }
 }
 
+// c10::SourceLocation, which is passed on the stack.
+struct SourceLocation {
+  const char *function, *file;
+  uint32_t line;
+};
+
+// The size that follows `label` and a colon, as c10's format_size wrote it; -1 if there is none.
+int64_t size_after(std::string_view message, std::string_view label) {
+  const size_t colon = message.find(": ", message.find(label));
+  if (colon == std::string_view::npos) return -1;
+  double number = 0;
+  const char* end = std::from_chars(message.begin() + colon + 2, message.end(), number).ptr;
+  const std::string_view unit(end, message.end());
+  const int shift = unit.starts_with(" GiB")   ? 30
+                    : unit.starts_with(" MiB") ? 20
+                    : unit.starts_with(" KiB") ? 10
+                                               : 0;
+  return static_cast<int64_t>(std::min(std::ldexp(number, shift), 0x1p60));
+}
+
+// c10::Error's constructor. The allocator of backend:cudaMallocAsync reports nothing, and under a memory
+// fraction it fails without a call to CUDA, so its error is the only sign. `message` is a std::string, whose
+// first word is its text.
+void make_error(Forward& forward, const void* caller, void* error, SourceLocation where,
+                const char** message) {
+  if (where.file && std::string_view(where.file).ends_with("CUDAMallocAsyncAllocator.cpp")) {
+    if (const int64_t requested = size_after(*message, "\nRequested"); requested >= 0) {
+      recorder::pool_gave_up(requested, size_after(*message, "\nPyTorch limit"),
+                             size_after(*message, "\nFree"), caller);
+    }
+  }
+  forward.from<void(void*, SourceLocation, const char**)>(caller)(error, where, message);
+}
+
 // Engine::compute_dependencies, on the thread that called backward().
 void plan_backward(Forward& forward, const void* caller, void* engine, void* root, void* task,
                    uint64_t depth) {
@@ -83,6 +122,13 @@ EXPORT_REPORTS(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE,
 // PyTorch 1.13 has signed totals.
 EXPORT_REPORTS(_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE,
                _ZN3c1027reportOutOfMemoryToProfilerElllNS_6DeviceE)
+
+#define EXPORT_ERROR(symbol)                                                                               \
+  EXPORT_HOOK(symbol, make_error, (void* error, SourceLocation where, const char** message), error, where, \
+              message)
+EXPORT_ERROR(_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE)
+// Wheels before PyTorch 2.7 have the older string.
+EXPORT_ERROR(_ZN3c105ErrorC2ENS_14SourceLocationESs)
 
 EXPORT_HOOK(_ZN5torch8autograd6Engine20compute_dependenciesEPNS0_4NodeERNS0_9GraphTaskEm, plan_backward,
             (void* engine, void* root, void* task, uint64_t depth), engine, root, task, depth)

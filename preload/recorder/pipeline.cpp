@@ -31,29 +31,29 @@ Pipeline::Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::P
       output_(settings),
       ledger_(settings.full) {}
 
-// The threads inherit a full mask, so that the job's signals go to the job's threads.
 void Pipeline::start_threads() {
+  start_thread("gpumem-fold", [this] { fold_loop(); });
+  start_thread("gpumem-write", [this] { write_loop(); });
+}
+
+// It inherits a full mask, so that the job's signals go to the job's threads.
+void Pipeline::start_thread(const char* name, std::function<void()> body) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   try {
-    start_thread("gpumem-fold", &Pipeline::fold_loop);
-    start_thread("gpumem-write", &Pipeline::write_loop);
+    std::thread([this, name, body = std::move(body)] {
+      prctl(PR_SET_NAME, name);
+      try {
+        body();
+      } catch (const std::exception& error) {
+        abandon(error.what());
+      }
+    }).detach();
   } catch (const std::exception& error) {
     abandon(error.what());
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
-
-void Pipeline::start_thread(const char* name, void (Pipeline::*loop)()) {
-  std::thread([this, name, loop] {
-    prctl(PR_SET_NAME, name);
-    try {
-      (this->*loop)();
-    } catch (const std::exception& error) {
-      abandon(error.what());
-    }
-  }).detach();
 }
 
 void Pipeline::add_device(trace::Device device) {
@@ -75,14 +75,14 @@ void Pipeline::commit_now() noexcept {
   commit_bell_.wait(kLongestFailureWait, [&] { return closed_ || committed_position_ >= position; });
 }
 
-void Pipeline::with_ledger(const std::function<void(fold::Ledger&)>& work) {
+void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
   {
     const std::lock_guard lock(ledger_mutex_);
     fold_waiting_events();
-    work(ledger_);
+    if (!work(ledger_)) return;
   }
   // A mark in the queue, so that what was added is committed like an event.
-  queue_.push({.action = trace::Action::kMark});
+  queue_.push(trace::Event{.action = trace::Action::kMark});
 }
 
 void Pipeline::finish(std::optional<int> exit_status) noexcept {

@@ -16,15 +16,18 @@ class Pipeline {
  public:
   Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::Process process);
 
-  // The object must never be destroyed after this.
+  // The object must never be destroyed after these.
   void start_threads();
+  void start_thread(const char* name, std::function<void()> body);
 
+  int64_t origin_ns() const { return origin_ns_; }
   int64_t elapsed_ns(int64_t monotonic) const { return monotonic - origin_ns_; }
   bool is_open() const { return !closed_.load(std::memory_order_relaxed); }
 
   void post(const trace::Event& event) { queue_.push(event); }
-  // Folds all that has been posted, then gives the ledger to `work` on the calling thread.
-  void with_ledger(const std::function<void(fold::Ledger&)>& work);
+  // Folds all that has been posted, then gives the ledger to `work` on the calling thread. It returns whether
+  // it added anything that should be committed soon.
+  void with_ledger(const std::function<bool(fold::Ledger&)>& work);
   // Whether folding has seen a site double since the last call.
   bool take_growth_alert() {
     return growth_alert_.load(std::memory_order_relaxed) && growth_alert_.exchange(false);
@@ -42,7 +45,6 @@ class Pipeline {
   void forget_in_child() noexcept { output_.forget_in_child(); }
 
  private:
-  void start_thread(const char* name, void (Pipeline::*loop)());
   void fold_loop();
   void fold_waiting_events();
   void learn_stacks();

@@ -16,7 +16,7 @@ namespace {
 
 constinit std::array<char, PATH_MAX> start_folder{};
 constinit std::mutex start_mutex;
-constinit std::atomic<bool> start_was_tried{false};
+constinit std::atomic<bool> start_was_tried{false}, start_was_completed{false};
 // CUDA does not work in a fork of a process that has used it, and our threads and locks are not there.
 constinit std::atomic<bool> is_late_fork{false};
 constinit std::atomic<pid_t> recorded_pid{0};
@@ -53,21 +53,26 @@ void guarded(Work work) noexcept {
 
 void at_exit(int status, void*) {
   if (recorded_pid != getpid()) return;
+  if (Recording* current = recording) current->monitor().finish();
   guarded(cupti::finish);
   process_ends(status);
 }
 
-void start() {
+void start_threads() {
   if (is_late_fork) return;
-  {
-    const std::lock_guard lock(start_mutex);
-    if (start_was_tried.exchange(true)) return;
-    auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
-    fresh->pipeline().start_threads();
-    if (early_calls) early_calls->replay([&](const trace::Event& event) { fresh->pipeline().post(event); });
-    recorded_pid = getpid();
-    recording = fresh;
-  }
+  const std::lock_guard lock(start_mutex);
+  if (start_was_tried.exchange(true)) return;
+  auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
+  fresh->start_threads();
+  if (early_calls) early_calls->replay([&](const trace::Event& event) { fresh->pipeline().post(event); });
+  recorded_pid = getpid();
+  recording = fresh;
+}
+
+// CUPTI is started only when there is a context, and so a second step.
+void start() {
+  start_threads();
+  if (!recording || start_was_completed.exchange(true)) return;
   start_cupti(recording.load()->settings(), recording.load()->pipeline().elapsed_ns(monotonic_ns()));
   on_exit(at_exit, nullptr);  // after CUPTI's own handlers are registered, so as to run before them
 }
@@ -81,7 +86,7 @@ void while_recording(Work work) noexcept {
 }  // namespace
 
 void record(trace::Event event, const void* caller) noexcept {
-  if (!recording.load(std::memory_order_relaxed) && is_request(event)) guarded(start);
+  if (!start_was_completed.load(std::memory_order_relaxed) && is_request(event)) guarded(start);
   while_recording([&](Recording& current) { current.record(event, caller); });
 }
 
@@ -106,7 +111,12 @@ bool is_recording() noexcept {
 }
 
 void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept {
-  while_recording([&](Recording& current) { current.pipeline().with_ledger(work); });
+  while_recording([&](Recording& current) {
+    current.pipeline().with_ledger([&](fold::Ledger& ledger) {
+      work(ledger);
+      return true;
+    });
+  });
 }
 
 void commit_now() noexcept {
@@ -118,9 +128,39 @@ void add_notice(const char* text) noexcept {
   while_recording([&](Recording& current) { current.pipeline().add_notice(text); });
 }
 
-void context_created(int device) noexcept {
-  if (!recording) guarded(start);
+monitor::Monitor* monitor() noexcept { return is_recording() ? &recording.load()->monitor() : nullptr; }
+
+void context_is_wanted(int device) noexcept {
+  if (!recording) guarded(start_threads);
   while_recording([&](Recording& current) { current.notice_device(device); });
+}
+
+void context_was_tried() noexcept { guarded(start); }
+
+void before_release() noexcept {
+  while_recording([](Recording& current) {
+    current.monitor().before_release(current.capture().python().is_shutting_down());
+  });
+}
+
+void pool_ends(uint64_t pool) noexcept {
+  while_recording([&](Recording& current) { current.monitor().activity().pools.forget(pool); });
+}
+
+void pool_gave_up(int64_t requested_bytes, int64_t limit_bytes, int64_t free_bytes,
+                  const void* caller) noexcept {
+  while_recording([&](Recording& current) {
+    const int device = driver::current_device();
+    current.record(
+        {.action = trace::Action::kOutOfMemory,
+         .device = static_cast<int8_t>(device),
+         .backing = trace::Backing::kPool,
+         .time_ns = monotonic_ns(),
+         .bytes = requested_bytes,
+         .detail = static_cast<uint64_t>(current.monitor().activity().pools.note(device, 0).reserved_bytes)},
+        caller);
+    if (limit_bytes >= 0 && free_bytes >= 0) growth_check.tell_of_failure(device, limit_bytes, free_bytes);
+  });
 }
 
 void backward_begins(const void* task) noexcept {
@@ -138,8 +178,10 @@ void another_cupti_client_arrives() noexcept {
 }
 
 void process_ends(std::optional<int> exit_status) noexcept {
-  if (Recording* current = recording; current && recorded_pid == getpid())
+  if (Recording* current = recording; current && recorded_pid == getpid()) {
+    current->monitor().finish();
     current->pipeline().finish(exit_status);
+  }
 }
 
 }  // namespace gpumemtrace::recorder

@@ -12,6 +12,10 @@ namespace gpumemtrace::fold {
 class Ledger;
 }
 
+namespace gpumemtrace::monitor {
+class Monitor;
+}
+
 namespace gpumemtrace::recorder {
 
 // The event's time is monotonic_ns(). `caller` is the return address of the hooked call.
@@ -26,7 +30,20 @@ void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept;
 void commit_now() noexcept;
 void add_notice(const char* text) noexcept;
 
-void context_created(int device) noexcept;
+// Null unless the process is being recorded.
+monitor::Monitor* monitor() noexcept;
+
+// Before and after a call that makes a context.
+void context_is_wanted(int device) noexcept;
+void context_was_tried() noexcept;
+
+// Before a call that may give device memory back, and before one that destroys a stream-ordered pool.
+void before_release() noexcept;
+void pool_ends(uint64_t pool) noexcept;
+
+// PyTorch's allocator ran out of memory under backend:cudaMallocAsync. The last two sizes may be negative.
+void pool_gave_up(int64_t requested_bytes, int64_t limit_bytes, int64_t free_bytes,
+                  const void* caller) noexcept;
 
 // `task` names one backward pass.
 void backward_begins(const void* task) noexcept;

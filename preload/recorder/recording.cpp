@@ -2,18 +2,21 @@
 
 #include <fmt/format.h>
 
-#include "preload/recorder/driver_queries.h"
+#include "preload/system/driver_queries.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::recorder {
 
 using trace::Action;
+using trace::Backing;
+using trace::Space;
 
 Recording::Recording(Settings settings)
     : settings_(std::move(settings)),
       capture_(settings_.start_folder),
-      pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())) {
+      pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())),
+      monitor_(std::bind_front(&Pipeline::with_ledger, &pipeline_), pipeline_.origin_ns()) {
   if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
     pipeline_.add_notice(
         fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
@@ -25,19 +28,58 @@ Recording::Recording(Settings settings)
   }
 }
 
+void Recording::start_threads() {
+  pipeline_.start_threads();
+  pipeline_.start_thread("gpumem-monitor", [this] { monitor_.run([this] { return pipeline_.is_open(); }); });
+}
+
 void Recording::record(trace::Event event, const void* caller) {
   event.time_ns = std::max<int64_t>(0, pipeline_.elapsed_ns(event.time_ns));
   event.at_teardown = capture_.python().is_shutting_down();
-  if (is_request(event)) {
-    notice_device(event.device);
-    if (event.action != Action::kRefusal) add_stacks(event, caller);
-  }
+  if (!is_request(event)) return pipeline_.post(event);
+  notice_device(event.device);
+  add_stacks(event, caller);
+  if (event.action == Action::kRefusal || event.action == Action::kOutOfMemory)
+    return preserve_failure(event);
+  if (event.space == Space::kDevice && (event.backing == Backing::kPool || event.backing == Backing::kGraph))
+    return post_pooled(event);
+  post(event);
+  if (event.space != Space::kTensor && event.device != trace::kHost) monitor_.note_growth(event.device);
+}
+
+void Recording::post(const trace::Event& event) {
   pipeline_.post(event);
-  if (event.action == Action::kAllocate && event.space == trace::Space::kTensor) {
+  if (event.space == Space::kTensor || event.space == Space::kHost)
     recurrences_.count(event.stack, pipeline_.take_growth_alert());
-  }
-  // The error may be the end of the job, and of its machine.
-  if (event.action == Action::kOutOfMemory) pipeline_.commit_now();
+}
+
+// Under capture only an address is handed out, so the driver's layer gains nothing.
+void Recording::post_pooled(trace::Event event) {
+  if (event.backing == Backing::kPool) post(event);
+  if (event.device == trace::kHost) return;
+  const auto pools = monitor_.activity().pools.note(event.device, event.detail);
+  if (pools.has_grown) monitor_.note_growth(event.device);
+  if (!event.in_cache) return;
+  // With backend:cudaMallocAsync, PyTorch reports no tensors: each is one of these.
+  event.space = Space::kTensor;
+  event.backing = Backing::kPool;
+  event.in_cache = false;
+  event.detail = pools.reserved_bytes;
+  event.module = job_thread.module;
+  if (!wants_native_stacks_of_tensors()) event.native_stack = trace::kNoStack;
+  post(event);
+}
+
+// The error may be the end of the job, and of its machine. A refusal is routine for PyTorch's allocator, and
+// can be for others too.
+void Recording::preserve_failure(const trace::Event& event) {
+  pipeline_.post(event);
+  const bool is_refusal = event.action == Action::kRefusal;
+  if (is_refusal && (event.in_cache || !monitor_.has_time())) return;
+  if (event.device != trace::kHost) monitor_.read_at_failure(event.device);
+  const int64_t began_ns = monotonic_ns();
+  pipeline_.commit_now();
+  if (is_refusal) monitor_.spend(monotonic_ns() - began_ns);
 }
 
 void Recording::add_stacks(trace::Event& event, const void* caller) {
@@ -46,18 +88,19 @@ void Recording::add_stacks(trace::Event& event, const void* caller) {
   event.thread = place.thread;
   event.in_backward = job_thread.works_for != 0;
   event.no_grad = job_thread.is_without_grad();
-  const bool is_tensor = event.space == trace::Space::kTensor;
+  const bool is_tensor = event.space == Space::kTensor;
   if (is_tensor) event.module = job_thread.module;
-  if (is_tensor && !settings_.native) return;
+  if (is_tensor && !wants_native_stacks_of_tensors()) return;
   const stacks::NativePlace native = capture_.native_place(caller, place.stack != trace::kNoStack);
   event.native_stack = native.stack;
-  event.in_cache = native.in_cache && !is_tensor;
+  event.in_cache = native.in_cache && !is_tensor && layer_of(event) != trace::Layer::kProcess;
 }
 
 void Recording::notice_device(int device) {
   if (device < 0 || device >= std::ssize(known_devices_)) return;
   if (known_devices_[device].load(std::memory_order_relaxed) || known_devices_[device].exchange(true)) return;
-  pipeline_.add_device(describe_device(device));
+  pipeline_.add_device(driver::describe_device(device));
+  monitor_.watch(device);
 }
 
 }  // namespace gpumemtrace::recorder

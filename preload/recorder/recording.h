@@ -2,6 +2,7 @@
 #pragma once
 #include <array>
 
+#include "preload/monitor/monitor.h"
 #include "preload/recorder/pipeline.h"
 #include "preload/recorder/recurrences.h"
 #include "preload/stacks/capture.h"
@@ -12,19 +13,28 @@ class Recording {
  public:
   explicit Recording(Settings settings);
 
+  // The object must never be destroyed after this.
+  void start_threads();
+
   void record(trace::Event event, const void* caller);
   void notice_device(int device);
 
   const Settings& settings() const { return settings_; }
   stacks::Capture& capture() { return capture_; }
+  monitor::Monitor& monitor() { return monitor_; }
   Pipeline& pipeline() { return pipeline_; }
 
  private:
   void add_stacks(trace::Event& event, const void* caller);
+  bool wants_native_stacks_of_tensors() const { return settings_.native || !capture_.python().version(); }
+  void post(const trace::Event& event);
+  void post_pooled(trace::Event event);
+  void preserve_failure(const trace::Event& event);
 
   const Settings settings_;
   stacks::Capture capture_;
   Pipeline pipeline_;
+  monitor::Monitor monitor_;
   Recurrences recurrences_;
   std::array<std::atomic<bool>, INT8_MAX + 1> known_devices_{};
 };

@@ -17,6 +17,17 @@ struct GrowthCheck {
   std::atomic<uint32_t> operations_begun{0};
   // For a loop that begins none. Safe without the GIL.
   std::atomic<void (*)()> interrupt{nullptr};
+
+  // A failure that PyTorch calls no observer for. The agent hears of it as soon as Python code runs again.
+  std::atomic<int> failed_device{-1};
+  std::atomic<int64_t> limit_bytes{0}, free_bytes{0};
+  void tell_of_failure(int device, int64_t limit, int64_t free) {
+    limit_bytes = limit;
+    free_bytes = free;
+    failed_device = device;
+    is_wanted = true;
+    if (const auto request = interrupt.load()) request();
+  }
 };
 inline constinit GrowthCheck growth_check;
 

@@ -100,12 +100,14 @@ class Inspector:
     def on_growth(self) -> None:
         self.run(lambda deadline: self.report_holders(GROWTH, deadline))
 
-    def at_failure(self, device: int, limit: int, free_bytes: int) -> None:
+    def at_failure(self, device: int, limit: int, free_bytes: int, is_late: bool) -> None:
         def look(deadline: float) -> None:
             native.add_fact(b"allowed_bytes", b"%d" % limit)
             native.add_fact(b"free_bytes", b"%d" % free_bytes)
             self.report_census(device)
-            self.report_holders(FAILURE, deadline)
+            # Once the error is raised, its traceback would pass for the holder of everything.
+            if not is_late:
+                self.report_holders(FAILURE, deadline)
 
         self.run(look, at_failure=True)
 

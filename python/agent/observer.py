@@ -101,7 +101,7 @@ class Observer:
         if self.inspector:
             self.inspector.on_growth()
 
-    def at_failure(self, device: int, limit: int, free_bytes: int) -> None:
+    def at_failure(self, device: int, limit: int, free_bytes: int, is_late: bool = False) -> None:
         if self.inspector:
-            self.inspector.at_failure(device, limit, free_bytes)
+            self.inspector.at_failure(device, limit, free_bytes, is_late)
             native.commit_now()

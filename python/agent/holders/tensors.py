@@ -42,7 +42,8 @@ _ALLOCATOR_GRAIN = 512
 def storage_address(storage: object) -> int:
     try:
         # A fake tensor's storage warns when asked for its address.
-        return int(_STORAGE.data_ptr(storage)) if _STORAGE.device.__get__(storage).type == "cuda" else 0
+        is_real = _STORAGE.device.__get__(storage).type in ("cuda", "cpu")
+        return int(_STORAGE.data_ptr(storage)) if is_real else 0
     except RuntimeError:
         return 0
 

@@ -1,0 +1,50 @@
+#include "analyzer/verdicts/starved.h"
+
+#include <fmt/format.h>
+
+#include "analyzer/model/libraries.h"
+#include "analyzer/model/quantities.h"
+
+namespace gpumemtrace::analyzer {
+
+static void advise_on_starving(const FailureSummary& failure, Finding& finding) {
+  const int64_t idle = failure.idle_bytes();
+  finding.evidence.push_back(
+      fmt::format("PyTorch gives its cache back when its own request fails, and not when {} does",
+                  failure.library == kOwnCode ? "another" : failure.library + "'s"));
+  if (idle >= failure.lacking_bytes()) {
+    finding.remedies.push_back({"call torch.cuda.empty_cache() just before this line", idle});
+  } else {
+    finding.ruled_out.push_back(
+        fmt::format("torch.cuda.empty_cache() alone: {} was lacking", size_text(failure.lacking_bytes())));
+  }
+  finding.remedies.push_back(
+      {"leave room outside PyTorch: torch.cuda.set_per_process_memory_fraction, or smaller tensors", idle});
+}
+
+Finding explain_refusal(const trace::Trace& trace, const FailureSummary& failure) {
+  const bool is_starved = failure.idle_bytes() > 0;
+  Finding finding{.verdict = is_starved ? Verdict::kStarved : Verdict::kDoesNotFit,
+                  .layer = failure.device == trace::kHost ? trace::Layer::kPinned : trace::Layer::kDriver,
+                  .bytes = is_starved ? failure.idle_bytes() : failure.lacking_bytes(),
+                  .lines = {failure.request}};
+  place_at(failure, finding);
+  finding.library = failure.library;
+  finding.headline = fmt::format("{} was refused {}", failure.library, failure.request_text());
+  if (failure.has_size) finding.figures.emplace_back("requested_bytes", failure.requested_bytes);
+  if (is_starved) {
+    finding.headline += fmt::format(" while {} lay idle in PyTorch's cache", size_text(failure.idle_bytes()));
+    finding.figures.emplace_back("idle_bytes", failure.idle_bytes());
+    advise_on_starving(failure, finding);
+    return finding;
+  }
+  if (failure.free_bytes) finding.headline += fmt::format(", with {} free", size_text(*failure.free_bytes));
+  if (failure.has_size)
+    finding.lines = lines_with_request(trace, failure, failure.shares_in_the_way(), failure.requested_bytes);
+  finding.remedies.push_back({failure.device == trace::kHost
+                                  ? "pin less at a time, or raise the limit on locked memory (ulimit -l)"
+                                  : "take less at these lines, or use a GPU with more memory"});
+  return finding;
+}
+
+}  // namespace gpumemtrace::analyzer

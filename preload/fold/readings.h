@@ -1,0 +1,59 @@
+// Sets what NVML and the host say beside what the ledger knows at the same moment.
+#pragma once
+#include "preload/fold/accounts.h"
+#include "preload/fold/memory.h"
+
+namespace gpumemtrace::fold {
+
+// One look at a device from outside.
+struct Look {
+  int device = 0;
+  int64_t time_ns = 0;
+  std::optional<int64_t> process_bytes{}, card_bytes{};
+  std::vector<trace::Neighbour> neighbours{};
+  std::map<uint64_t, int64_t> pool_bytes{};  // what each stream-ordered pool has reserved
+  int64_t unmeasured_loads = 0;
+};
+
+class Readings {
+ public:
+  Readings(const Memory& memory, Accounts& accounts) : memory_(memory), accounts_(accounts) {}
+
+  // All that the recorded calls account for. Empty if the pools have grown since the look.
+  std::optional<int64_t> explained_bytes(const Look& look) const;
+
+  // `failure` is the id of the one that the look is for, or 0. Returns whether anything has changed.
+  bool add(const Look& look, int64_t failure);
+  void forget(int64_t failure);
+
+  // Whether the device has more of the driver's memory than at any reading, by more than this share.
+  bool has_unread_peak(int device, double margin) const;
+
+  void add_host(const trace::HostMemory& now);
+  void set_nvml(std::string state, std::optional<int64_t> pid) { nvml_ = {std::move(state), pid}; }
+
+  void take_changes(trace::Rows& out);
+
+ private:
+  struct Sum {
+    trace::Reading row;
+    std::vector<trace::ReadingShare> shares;
+    std::vector<trace::Neighbour> neighbours;
+    int64_t explained_bytes = 0, tensor_bytes = 0;
+    bool changed = true;
+    auto height() const { return std::tuple(row.process_bytes, explained_bytes, tensor_bytes); }
+  };
+
+  std::optional<Sum> sum_of(const Look& look) const;
+  void place_tensors(Sum& sum) const;
+
+  const Memory& memory_;
+  Accounts& accounts_;
+  std::map<std::pair<int64_t, int>, Sum> sums_;  // by moment and device
+  std::map<int, int64_t> most_driver_bytes_read_;
+  std::map<trace::HostMoment, trace::HostMemory> host_;
+  trace::HostMemory next_previous_;
+  std::pair<std::string, std::optional<int64_t>> nvml_{"not started", std::nullopt};
+};
+
+}  // namespace gpumemtrace::fold

@@ -1,0 +1,44 @@
+#include "preload/hooks/call.h"
+
+#include "preload/monitor/monitor.h"
+#include "preload/recorder/recorder.h"
+
+namespace gpumemtrace::hooks {
+
+constinit thread_local uint64_t observed_events = 0;
+
+// Memory is taken when its call returns and given back when its call begins, which lets the ledger order two
+// threads that pass an address on.
+void record(const Call& call, trace::Event event) noexcept {
+  event.time_ns = is_release(event) ? call.began_ns : monotonic_ns();
+  event.api = call.api;
+  ++observed_events;
+  // A refusal waits for a reading, which waits for the calls under way. This one has changed nothing.
+  const bool stands_back = call.counted_by && event.action == trace::Action::kRefusal;
+  if (stands_back) ++call.counted_by->activity().calls_ended;
+  recorder::record(event, call.caller);
+  if (stands_back) ++call.counted_by->activity().calls_begun;
+}
+
+void conclude(const Call& call) noexcept {
+  if (call.counted_by) ++call.counted_by->activity().calls_ended;
+  if (call.measured_by) call.measured_by->end_measurement(call.device);
+}
+
+bool prepare::to_take(Call& call) noexcept {
+  call.counted_by = recorder::monitor();
+  if (call.counted_by) ++call.counted_by->activity().calls_begun;
+  return true;
+}
+
+bool prepare::to_free(Call& call) noexcept {
+  recorder::before_release();
+  return to_take(call);
+}
+
+bool prepare::to_want_cupti(Call&) noexcept {
+  recorder::another_cupti_client_arrives();
+  return false;
+}
+
+}  // namespace gpumemtrace::hooks

@@ -1,0 +1,58 @@
+// A hooked CUDA call, and the two functions that each has in cuda_functions.h.
+//
+// One in `prepare` runs before the call, and says whether to observe it. One in `observe` runs after it,
+// unless a call beneath it has told the recorder. Each declares as many of the call's first arguments as it
+// needs, so one serves the runtime's function, the driver's, and their variants.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+#include "trace/event.h"
+
+namespace gpumemtrace::monitor {
+class Monitor;
+}
+
+namespace gpumemtrace::hooks {
+
+using Unused = uintptr_t;  // an argument that comes before one that is needed
+
+struct Call {
+  const char* api;     // of the outermost hooked call on this thread, which is the one that the job made
+  const void* caller;  // likewise
+  const char* own_api;
+  bool per_thread;
+  int64_t began_ns = 0;
+  int status = 0;
+
+  // What `prepare` leaves.
+  monitor::Monitor* counted_by = nullptr;  // as under way
+  mutable monitor::Monitor* measured_by = nullptr;
+  int device = -1;  // of a context or code
+};
+
+// How many events this thread's observers have recorded.
+extern constinit thread_local uint64_t observed_events;
+
+// The runtime's cudaErrorMemoryAllocation has the value of CUDA_ERROR_OUT_OF_MEMORY.
+inline bool was_refused(const Call& call) { return call.status == 2; }
+
+void record(const Call& call, trace::Event event) noexcept;
+
+// After every call that was prepared for, observed or not.
+void conclude(const Call& call) noexcept;
+
+namespace prepare {
+
+inline bool nothing(Call&) noexcept { return true; }
+bool to_take(Call& call) noexcept;
+bool to_free(Call& call) noexcept;
+bool to_want_cupti(Call& call) noexcept;
+
+}  // namespace prepare
+
+namespace observe {
+inline void named(const Call&) noexcept {}
+}  // namespace observe
+
+}  // namespace gpumemtrace::hooks

@@ -1,0 +1,172 @@
+#include "preload/hooks/context_calls.h"
+
+#include <string_view>
+
+#include "preload/hooks/graph_calls.h"
+#include "preload/monitor/monitor.h"
+#include "preload/recorder/recorder.h"
+
+namespace gpumemtrace::hooks {
+namespace {
+
+using trace::Action;
+using trace::Backing;
+
+constinit std::array<std::atomic<uint64_t>, monitor::kMostDevices> primary_contexts{};
+// After one of these, a handle can mean something else.
+constinit std::atomic<uint64_t> unloads{0}, ended_contexts{0};
+
+bool is_device(int device) { return device >= 0 && device < monitor::kMostDevices; }
+
+// Every launch asks, so this takes no lock. When it is full, nothing is new.
+bool is_new(uint64_t key) {
+  constexpr int kBits = 16, kMostProbes = 16;
+  static constinit std::array<std::atomic<uint64_t>, 1 << kBits> seen{};
+  const uint64_t start = key * 0x9e3779b97f4a7c15 >> (64 - kBits);
+  for (uint64_t index = start; index < start + kMostProbes; ++index) {
+    std::atomic<uint64_t>& slot = seen[index % seen.size()];
+    uint64_t known = slot.load(std::memory_order_relaxed);
+    if (!known && slot.compare_exchange_strong(known, key)) return true;
+    if (known == key) return false;
+  }
+  return false;
+}
+
+void begin_measurement(Call& call, int device, bool is_context) {
+  call.device = device;
+  monitor::Monitor* monitor = recorder::monitor();
+  if (monitor && monitor->begin_measurement(device, is_context)) call.measured_by = monitor;
+}
+
+void tell(const Call& call, Action action, Backing backing, uint64_t handle, int64_t bytes,
+          uint64_t context) {
+  record(call, {.action = action,
+                .space = trace::Space::kMeasured,
+                .device = static_cast<int8_t>(call.device),
+                .backing = backing,
+                .address = handle,
+                .bytes = bytes,
+                .detail = context});
+}
+
+// Returns whether the cost is known.
+bool tell_cost(const Call& call, Backing backing, uint64_t handle, uint64_t context,
+               bool is_new_context = false) {
+  const auto cost = call.measured_by ? call.measured_by->cost(call.device, is_new_context) : std::nullopt;
+  if (cost.value_or(0)) tell(call, Action::kResize, backing, handle, *cost, context);
+  if (monitor::Monitor* monitor = recorder::monitor(); monitor && !cost)
+    ++monitor->activity().unmeasured_loads[call.device];
+  return cost.has_value();
+}
+
+// The refusal waits for a reading, and there is none during a measurement.
+void tell_if_refused(const Call& call, Backing backing) {
+  if (!was_refused(call)) return;
+  if (call.measured_by) call.measured_by->end_measurement(call.device);
+  call.measured_by = nullptr;
+  tell(call, Action::kRefusal, backing, 0, 0, 0);
+}
+
+void tell_of_load(const Call& call, Backing backing, uint64_t handle) {
+  if (!call.status) tell_cost(call, backing, handle, driver::current_context());
+  tell_if_refused(call, backing);
+}
+
+void end_context(const Call& call, uint64_t context) {
+  if (call.status || !context) return;
+  ++ended_contexts;
+  record(call, {.action = Action::kContextEnd, .space = trace::Space::kMeasured, .detail = context});
+  observe::changed_graph_memory(call);
+}
+
+}  // namespace
+
+bool prepare::to_create_context(Call& call, Unused, Unused, int device) noexcept {
+  if (!is_device(device) || !driver::is_primary_context_active(device).has_value()) return true;
+  recorder::context_is_wanted(device);
+  begin_measurement(call, device, true);
+  return true;
+}
+
+bool prepare::to_retain_context(Call& call, Unused, int device) noexcept {
+  return driver::is_primary_context_active(device) == true || to_create_context(call, 0, 0, device);
+}
+
+bool prepare::to_create_context_v3(Call& call, Unused, Unused, Unused, Unused, int device) noexcept {
+  return to_create_context(call, 0, 0, device);
+}
+
+bool prepare::to_create_context_v4(Call& call, Unused, Unused, Unused, int device) noexcept {
+  return to_create_context(call, 0, 0, device);
+}
+
+// With no context, a library is only registered.
+bool prepare::to_load(Call& call) noexcept {
+  if (!recorder::is_recording() || !driver::current_context()) return false;
+  begin_measurement(call, driver::current_device(), false);
+  return true;
+}
+
+bool prepare::to_unload(Call& call) noexcept {
+  ++ended_contexts;
+  recorder::before_release();
+  to_load(call);
+  return true;
+}
+
+bool prepare::to_use_first(Call& call, uint64_t code) noexcept {
+  constexpr uint64_t kMix = 0x100000001b3;
+  return is_new((code * kMix + driver::current_context() + ended_contexts) * kMix +
+                reinterpret_cast<uint64_t>(call.own_api)) &&
+         to_load(call);
+}
+
+bool prepare::to_use_second(Call& call, Unused, uint64_t code) noexcept { return to_use_first(call, code); }
+
+bool prepare::to_use_third(Call& call, Unused, Unused, uint64_t code) noexcept {
+  return to_use_first(call, code);
+}
+
+bool prepare::to_look_in(Call& call, Unused, uint64_t module, const char* name) noexcept {
+  return name && to_use_first(call, module + std::hash<std::string_view>()(name) + (unloads << 48));
+}
+
+void observe::created_context(const Call& call, const uint64_t* context) noexcept {
+  if (!is_device(call.device)) return;
+  // CUPTI starts now, so that what it takes for the context is measured with it.
+  recorder::context_was_tried();
+  if (!call.status) tell_cost(call, Backing::kContext, 0, *context, true);
+  tell_if_refused(call, Backing::kContext);
+}
+
+void observe::retained_context(const Call& call, const uint64_t* context, int device) noexcept {
+  if (!call.status && is_device(device)) primary_contexts[device] = *context;
+  created_context(call, context);
+}
+
+void observe::released_context(const Call& call, int device) noexcept {
+  if (!call.status && driver::is_primary_context_active(device) == false) reset_context(call, device);
+}
+
+void observe::reset_context(const Call& call, int device) noexcept {
+  if (is_device(device)) end_context(call, primary_contexts[device]);
+}
+
+void observe::destroyed_context(const Call& call, uint64_t context) noexcept { end_context(call, context); }
+
+void observe::changed_limit(const Call& call) noexcept { tell_of_load(call, Backing::kContext, 0); }
+
+void observe::loaded(const Call& call, const uint64_t* handle) noexcept {
+  tell_of_load(call, Backing::kCode, call.status ? 0 : *handle);
+}
+
+void observe::loaded_lazily(const Call& call) noexcept { tell_of_load(call, Backing::kCode, 0); }
+
+// Unmeasured, it is taken to give back what it was measured to take.
+void observe::unloaded(const Call& call, uint64_t handle) noexcept {
+  if (call.status || !handle) return;
+  if (!is_device(call.device) || !tell_cost(call, Backing::kCode, handle, driver::current_context()))
+    tell(call, Action::kFree, Backing::kCode, handle, 0, 0);
+}
+
+}  // namespace gpumemtrace::hooks

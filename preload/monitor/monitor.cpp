@@ -1,0 +1,136 @@
+#include "preload/monitor/monitor.h"
+
+#include "preload/monitor/host.h"
+
+namespace gpumemtrace::monitor {
+namespace {
+
+constexpr std::chrono::milliseconds kHostEvery{200}, kDevicesEvery{1000};
+// The first answer includes NVML's start, which can take seconds on a machine with many cards.
+constexpr std::chrono::milliseconds kLongestFirstAnswer{5000}, kLongestAnswer{1000};
+constexpr double kAllowanceNs = 2e9, kAllowedShareOfTime = 0.002;
+constexpr int kAttemptsWhenAsked = 5;
+
+}  // namespace
+
+Monitor::Monitor(const WithLedger& with_ledger, int64_t origin_ns)
+    : with_ledger_(with_ledger), origin_ns_(origin_ns), looks_(activity_, with_ledger, origin_ns) {}
+
+void Monitor::run(const std::function<bool()>& is_open) {
+  const Host host;
+  int64_t next_host_ns = 0,
+          next_devices_ns = monotonic_ns() + std::chrono::nanoseconds(kDevicesEvery).count();
+  int64_t committed_room = 0;
+  for (bool is_last = false; !is_last && is_open();) {
+    is_last = finishing_;
+    if (asked_ != answered_) {
+      answer_ = serve(purpose_, device_);
+      ++answered_;
+      answer_bell_.ring();
+    }
+    const int64_t now = monotonic_ns();
+    if (auto memory = now >= next_host_ns || is_last ? host.read() : std::nullopt) {
+      memory->time_ns = now - origin_ns_;
+      with_ledger_([&](fold::Ledger& ledger) {
+        ledger.readings().add_host(*memory);
+        // A large change must reach the disk before the kernel's killer comes.
+        const bool is_urgent = std::abs(memory->room_bytes() - committed_room) > memory->room_bytes() / 20;
+        if (is_urgent) committed_room = memory->room_bytes();
+        return is_urgent;
+      });
+    }
+    if (now >= next_host_ns) next_host_ns = now + std::chrono::nanoseconds(kHostEvery).count();
+    if (now >= next_devices_ns || is_last) {
+      read_all(is_last ? kAttemptsWhenAsked : 2);
+      // Where NVML is slow, it is asked less often.
+      next_devices_ns =
+          now + std::max(std::chrono::nanoseconds(kDevicesEvery).count(), 50 * (monotonic_ns() - now));
+    }
+    question_bell_.wait(std::chrono::nanoseconds(next_host_ns - monotonic_ns()),
+                        [&] { return finishing_ || asked_ != answered_; });
+  }
+  finished_ = true;
+  answer_bell_.ring();
+}
+
+void Monitor::read_all(int attempts) {
+  for (int device = 0; device < kMostDevices; ++device) {
+    if (is_watched_[device]) looks_.read(device, false, attempts);
+  }
+}
+
+void Monitor::finish() noexcept {
+  if (finishing_.exchange(true)) return;
+  question_bell_.ring();
+  answer_bell_.wait(kLongestAnswer, [&] { return finished_.load(); });
+}
+
+std::optional<int64_t> Monitor::serve(Purpose purpose, int device) {
+  if (purpose == Purpose::kAfter || purpose == Purpose::kAfterContext)
+    return looks_.measure_after(device, purpose == Purpose::kAfterContext);
+  const bool is_done = purpose == Purpose::kBefore
+                           ? looks_.measure_before(device)
+                           : looks_.read(device, purpose == Purpose::kReadAtFailure, kAttemptsWhenAsked);
+  return is_done ? std::optional<int64_t>(0) : std::nullopt;
+}
+
+// While an earlier question is unanswered the thread is stuck, and nobody else waits for it.
+std::optional<int64_t> Monitor::ask(Purpose purpose, int device) {
+  const bool is_first = answered_ == 0;
+  const int64_t began_ns = monotonic_ns();
+  const std::unique_lock lock(asking_, is_first ? kLongestFirstAnswer : kLongestAnswer);
+  if (!lock || finishing_ || finished_ || asked_ != answered_) return std::nullopt;
+  purpose_ = purpose;
+  device_ = device;
+  ++asked_;
+  question_bell_.ring();
+  answer_bell_.wait(is_first ? kLongestFirstAnswer : kLongestAnswer,
+                    [&] { return finished_ || asked_ == answered_; });
+  if (!is_first) spend(monotonic_ns() - began_ns);
+  return asked_ == answered_ ? answer_ : std::nullopt;
+}
+
+bool Monitor::has_time(double share) const {
+  return static_cast<double>(spent_ns_) <
+         share * (kAllowanceNs + kAllowedShareOfTime * static_cast<double>(monotonic_ns() - origin_ns_));
+}
+
+void Monitor::note_growth(int device) { any_has_grown_ = has_grown_[device] = true; }
+
+void Monitor::before_release(bool is_last) {
+  is_last = is_last && !has_read_end_.exchange(true);
+  if (!is_last && (!any_has_grown_.exchange(false) || !has_time())) return;
+  // A job that climbs in small steps, with a free after each, must leave time for the rest.
+  const double margin = has_time(0.1) ? 0 : 0.01;
+  for (int device = 0; device < kMostDevices; ++device) {
+    bool is_due = is_last && is_watched_[device];
+    if (has_grown_[device].load(std::memory_order_relaxed) && has_grown_[device].exchange(false)) {
+      with_ledger_([&](fold::Ledger& ledger) {
+        is_due |= ledger.readings().has_unread_peak(device, margin);
+        return false;
+      });
+    }
+    if (is_due) ask(Purpose::kRead, device);
+  }
+}
+
+void Monitor::read_at_failure(int device) { ask(Purpose::kReadAtFailure, device); }
+
+// Two measurements at once on one device would each count both costs.
+bool Monitor::begin_measurement(int device, bool is_context) {
+  uint64_t count = activity_.measurements[device];
+  if (count % 2 || (!is_context && !has_time()) ||
+      !activity_.measurements[device].compare_exchange_strong(count, count + 1))
+    return false;
+  if (ask(Purpose::kBefore, device)) return true;
+  end_measurement(device);
+  return false;
+}
+
+std::optional<int64_t> Monitor::cost(int device, bool is_context) {
+  return ask(is_context ? Purpose::kAfterContext : Purpose::kAfter, device);
+}
+
+void Monitor::end_measurement(int device) { ++activity_.measurements[device]; }
+
+}  // namespace gpumemtrace::monitor
