@@ -1,4 +1,4 @@
-# add_stand_in(<target> <SONAME> <preload|driver> [VERSIONED] EXPORTS <glob>... SOURCES <file>...)
+# add_stand_in(<target> <SONAME> <folder> [VERSIONED] EXPORTS <glob>... SOURCES <file>...)
 #
 # Builds a plain file named by its SONAME. `gpumemtrace simulate` puts every file of preload/ in LD_PRELOAD,
 # because PyTorch's RPATH outranks LD_LIBRARY_PATH. The files of driver/ are on no RPATH, so they are left

@@ -1,16 +1,25 @@
-# The records have CUDA 13's layout. A job built for CUDA 12 loads its real CUPTI, which then fails to start.
+# CUDA 13's headers declare the records of both.
 if(cuda_version LESS 13000)
-  set_property(GLOBAL APPEND PROPERTY SKIPPED_STAND_INS "CUPTI 13")
+  set_property(GLOBAL APPEND PROPERTY SKIPPED_STAND_INS CUPTI)
   return()
 endif()
 
-add_stand_in(sim_cupti libcupti.so.13 preload VERSIONED EXPORTS "cupti*"
-  SOURCES activity.cpp activity_buffers.cpp results.cpp subscriber.cpp)
-target_link_libraries(sim_cupti PRIVATE sim_machine)
+# CUPTI 12 is not preloaded. It has the records of CUDA 12.4, which a job built for a later 12.x would misread,
+# and a lookup with no version would find it before CUPTI 13.
+set(folder_12 cupti12)
+set(folder_13 preload)
 
-find_api_names(names PREFIX "cupti[A-Z]" HEADERS cupti_activity.h cupti_callbacks.h LIBRARY libcupti.so.13)
-add_stubs(sim_cupti NAMES ${names}
-  ERROR 27 # CUPTI_ERROR_NOT_SUPPORTED
-  # These tune the device's buffers, or kinds of record that are never made.
-  SUCCEED "^cuptiActivity(SetAttribute|(Push|Pop)ExternalCorrelationId)"
-          "^cuptiActivityEnable(RuntimeApi|DriverApi|CudaEventDeviceTimestamps)")
+foreach(major IN LISTS cuda_majors)
+  set(target sim_cupti${major})
+  add_stand_in(${target} libcupti.so.${major} ${folder_${major}} VERSIONED EXPORTS "cupti*"
+    SOURCES activity.cpp activity_buffers.cpp records.cpp results.cpp subscriber.cpp)
+  target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
+  target_link_libraries(${target} PRIVATE sim_machine)
+
+  find_api_names(names PREFIX "cupti[A-Z]" HEADERS cupti_activity.h cupti_callbacks.h LIBRARY libcupti.so.${major})
+  add_stubs(${target} NAMES ${names}
+    ERROR 27 # CUPTI_ERROR_NOT_SUPPORTED
+    # These tune the device's buffers, or kinds of record that are never made.
+    SUCCEED "^cuptiActivity(SetAttribute|(Push|Pop)ExternalCorrelationId)"
+            "^cuptiActivityEnable(RuntimeApi|DriverApi|CudaEventDeviceTimestamps)")
+endforeach()

@@ -5,8 +5,15 @@
 
 using namespace simulator;
 
+namespace {
+
+// 22 is the CUPTI of CUDA 12.4.
+constexpr uint32_t kApiVersion = CUDA_MAJOR == 12 ? 22 : CUPTI_API_VERSION;
+
+}  // namespace
+
 CUptiResult cuptiGetVersion(uint32_t* out) {
-  return out ? succeed_with(out, CUPTI_API_VERSION) : CUPTI_ERROR_INVALID_PARAMETER;
+  return out ? succeed_with(out, kApiVersion) : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiGetResultString(CUptiResult result, const char** out) {

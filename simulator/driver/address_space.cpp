@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <map>
 
+#include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
 #include "simulator/driver/lock.h"
 

@@ -1,20 +1,30 @@
 // Contexts, what they cost, and each thread's stack of them.
 #include "simulator/driver/context.h"
 
+#include <algorithm>
 #include <list>
+#include <utility>
 
 #include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
+#include "simulator/driver/array.h"
+#include "simulator/driver/code.h"
+#include "simulator/driver/imports.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/memory.h"
 #include "simulator/driver/pool.h"
 #include "simulator/driver/visible_devices.h"
+#include "simulator/machine/identity.h"
 #include "simulator/machine/ledger.h"
 #include "simulator/machine/settings.h"
 
 using namespace simulator;
 
 namespace {
+
+// CUDA's default for a thread's stack, which the cost of a context includes, and its limit.
+constexpr size_t kDefaultStack = kKiB, kLargestStack = 512 * kKiB;
 
 CUctx_st primary_contexts[kMaxDevices];
 
@@ -25,29 +35,41 @@ thread_local int top;
 
 CUresult retain(CUctx_st& context) {
   const DriverLock lock;
-  if (context.references == 0 && !charge(physical_device(context.device), settings().context_cost)) {
-    return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!context.active) {
+    if (!charge_context(&context, settings().context_cost)) return CUDA_ERROR_OUT_OF_MEMORY;
+    context.active = true;
+    context.stack_size = kDefaultStack;
   }
   ++context.references;
   return CUDA_SUCCESS;
 }
 
-CUresult release(CUctx_st& context) {
-  {
-    const DriverLock lock;
-    if (context.references == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    if (--context.references > 0) return CUDA_SUCCESS;
-  }
+void end(CUctx_st& context) {
+  const DriverLock lock;
+  if (!std::exchange(context.active, false)) return;
   free_memory_of(&context);
-  refund(physical_device(context.device), settings().context_cost);
+  forget_handles_of(&context);
+  destroy_arrays_of(&context);
+  unload_code_of(&context);
+  refund_context(&context, context.charged);
+}
+
+CUresult release(CUctx_st& context) {
+  const DriverLock lock;
+  if (context.references == 0) return CUDA_ERROR_INVALID_CONTEXT;
+  if (--context.references == 0) end(context);
   return CUDA_SUCCESS;
+}
+
+// Every thread that the device can hold at once has a stack.
+size_t cost_of_stacks(size_t size) {
+  return std::max(size, kDefaultStack) * kMultiprocessors * kThreadsPerMultiprocessor;
 }
 
 CUresult create(CUcontext* out, CUdevice device) {
   if (const CUresult status = check_device(device)) return status;
   const DriverLock lock;
-  // The record is never erased, because other threads' stacks may still point to it.
-  CUctx_st& context = immortal<std::list<CUctx_st>>().emplace_back(CUctx_st{device, 0});
+  CUctx_st& context = immortal<std::list<CUctx_st>>().emplace_back(CUctx_st{.device = device});
   if (const CUresult status = retain(context)) return status;
   set_if_given(out, &context);
   return cuCtxPushCurrent(&context);
@@ -57,7 +79,20 @@ CUresult create(CUcontext* out, CUdevice device) {
 
 CUcontext simulator::current_context() {
   const DriverLock lock;
-  return stack[top] && stack[top]->references > 0 ? stack[top] : nullptr;
+  return stack[top] && stack[top]->active ? stack[top] : nullptr;
+}
+
+bool simulator::charge_context(CUcontext context, size_t bytes) {
+  const DriverLock lock;
+  if (!charge(physical_device(context->device), bytes)) return false;
+  context->charged += bytes;
+  return true;
+}
+
+void simulator::refund_context(CUcontext context, size_t bytes) {
+  const DriverLock lock;
+  refund(physical_device(context->device), bytes);
+  context->charged -= bytes;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
@@ -74,10 +109,10 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return release(primary_contexts[device]);
 }
 
-// Those who retained the context may go on using it, so it stays charged.
+// Those who retained the context must still release it.
 CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   if (const CUresult status = check_device(device)) return status;
-  free_memory_of(&primary_contexts[device]);
+  end(primary_contexts[device]);
   return CUDA_SUCCESS;
 }
 
@@ -85,7 +120,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* activ
   if (const CUresult status = check_device(device)) return status;
   const DriverLock lock;
   set_if_given(flags, 0);
-  return succeed_with(active, primary_contexts[device].references > 0);
+  return succeed_with(active, primary_contexts[device].active);
 }
 
 EXPORT CUresult cuCtxCreate_v2(CUcontext* out, unsigned /*flags*/, CUdevice device) {
@@ -138,15 +173,40 @@ EXPORT CUresult cuCtxGetDevice_v2(CUdevice* out, CUcontext context) {
   return context ? succeed_with(out, context->device) : cuCtxGetDevice(out);
 }
 
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned* out) {
+  const DriverLock lock;
+  if (!context) context = stack[top];
+  return context && context->active ? succeed_with(out, 3020) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult cuCtxSynchronize() {
+  const DriverLock lock;
   trim_pools();
+  static bool took_hidden_memory;
+  CUcontext context = current_context();
+  if (context && !took_hidden_memory) took_hidden_memory = charge_context(context, settings().hidden_cost);
   return CUDA_SUCCESS;
 }
 ALIAS(cuCtxSynchronize_v2, cuCtxSynchronize);
 
-// CUDA's defaults: for a thread's stack, and for the device's heap.
+// The other limits are all taken to be the default size of the device's heap.
 CUresult cuCtxGetLimit(size_t* out, CUlimit limit) {
-  return succeed_with(out, limit == CU_LIMIT_STACK_SIZE ? kKiB : 8 * kMiB);
+  const DriverLock lock;
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  return succeed_with(out, limit == CU_LIMIT_STACK_SIZE ? context->stack_size : 8 * kMiB);
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  const DriverLock lock;
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (limit != CU_LIMIT_STACK_SIZE) return CUDA_SUCCESS;
+  if (value > kLargestStack) return CUDA_ERROR_INVALID_VALUE;
+  const size_t before = cost_of_stacks(context->stack_size), after = cost_of_stacks(value);
+  if (after < before) refund_context(context, before - after);
+  if (after > before && !charge_context(context, after - before)) return CUDA_ERROR_OUT_OF_MEMORY;
+  return succeed_with(&context->stack_size, value);
 }
 
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {

@@ -2,15 +2,24 @@
 
 #include <cuda.h>
 
-// What a CUcontext points to.
+#include <cstddef>
+
+// What a CUcontext points to. It is never erased, because other threads' stacks may still point to it.
 struct CUctx_st {
-  CUdevice device;
-  int references;  // it is charged to its device while there are any
+  CUdevice device = 0;
+  int references = 0;
+  bool active = false;    // a reset ends a primary context and leaves its references
+  size_t charged = 0;     // for itself, its threads' stacks and its code
+  size_t stack_size = 0;  // of each thread
 };
 
 namespace simulator {
 
 // The calling thread's context. Null if it has none, or if that one has been destroyed.
 CUcontext current_context();
+
+// For memory that has no address and ends with the context. False if the device lacks room.
+[[nodiscard]] bool charge_context(CUcontext context, size_t bytes);
+void refund_context(CUcontext context, size_t bytes);
 
 }  // namespace simulator

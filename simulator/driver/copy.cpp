@@ -5,6 +5,9 @@
 #include <cstring>
 
 #include "simulator/common/api.h"
+#include "simulator/driver/context.h"
+#include "simulator/driver/lock.h"
+#include "simulator/driver/regions.h"
 #include "simulator/machine/settings.h"
 
 using namespace simulator;
@@ -13,13 +16,27 @@ namespace {
 
 void* pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
+MemoryKind kind_at(const void* address) {
+  const std::optional<Region> region = region_containing(reinterpret_cast<CUdeviceptr>(address));
+  return region ? region->memory_kind() : MemoryKind::kPageable;
+}
+
+int current_device() {
+  CUcontext context = current_context();
+  return context ? context->device : 0;
+}
+
 CUresult copy(void* to, const void* from, size_t size) {
+  if (size && activity_observer()) report(CopyActivity{kind_at(from), kind_at(to), size, current_device()});
   if (size && size <= settings().copy_limit) memmove(to, from, size);
   return CUDA_SUCCESS;
 }
 
 template <class T>
 CUresult fill(CUdeviceptr to, T value, size_t count) {
+  if (count && activity_observer()) {
+    report(FillActivity{kind_at(pointer(to)), value, count * sizeof(T), current_device()});
+  }
   if (count <= settings().copy_limit / sizeof(T)) std::fill_n(static_cast<T*>(pointer(to)), count, value);
   return CUDA_SUCCESS;
 }

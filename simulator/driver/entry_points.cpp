@@ -21,13 +21,27 @@ struct Revision {
   int since;
 };
 
-// The revisions that changed the signature of a function that is implemented here.
+// When a revision began, for the functions that have several implemented here.
 constexpr Revision kRevisions[] = {
+    {"cuArray3DCreate_v2", 3020},
+    {"cuArrayCreate_v2", 3020},
+    {"cuCtxCreate_v2", 3020},
     {"cuCtxCreate_v3", 11040},
     {"cuCtxCreate_v4", 12050},
+    {"cuCtxDestroy_v2", 4000},
     {"cuCtxGetDevice_v2", 13000},
     {"cuCtxSynchronize_v2", 13000},
+    {"cuDeviceGetUuid_v2", 11040},
+    {"cuDevicePrimaryCtxRelease_v2", 11000},
+    {"cuDevicePrimaryCtxReset_v2", 11000},
     {"cuGetProcAddress_v2", 12000},
+    {"cuGraphAddNode_v2", 12030},
+    {"cuIpcOpenMemHandle_v2", 11000},
+    {"cuMemAllocHost_v2", 3020},
+    {"cuMemAllocPitch_v2", 3020},
+    {"cuMemAlloc_v2", 3020},
+    {"cuMemFree_v2", 3020},
+    {"cuMemHostRegister_v2", 6050},
     {"cuStreamGetCaptureInfo_v2", 11030},
     {"cuStreamGetCaptureInfo_v3", 12030},
 };

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
 #include "simulator/common/message.h"
 #include "simulator/driver/lock.h"
 

@@ -1,25 +1,35 @@
-// Modules and kernels, for code that is compiled at run time. Launches are stubs that do nothing.
+// Launches, and what a kernel says about itself. No kernel runs.
 #include <cuda.h>
 
 #include <algorithm>
 
 #include "simulator/common/api.h"
 #include "simulator/common/sizes.h"
+#include "simulator/driver/code.h"
+#include "simulator/driver/context.h"
+#include "simulator/driver/lock.h"
 #include "simulator/machine/identity.h"
 
 using namespace simulator;
 
-CUresult cuModuleLoad(CUmodule* out, const char* /*path*/) { return succeed_with_handle(out); }
-CUresult cuModuleLoadData(CUmodule* out, const void* /*image*/) { return succeed_with_handle(out); }
-ALIAS(cuModuleLoadDataEx, cuModuleLoadData);
-ALIAS(cuModuleLoadFatBinary, cuModuleLoadData);
-ALIAS(cuLibraryLoadData, cuModuleLoadData);
-
-CUresult cuModuleGetFunction(CUfunction* out, CUmodule /*module*/, const char* /*name*/) {
-  return succeed_with_handle(out);
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned /*shared*/,
+                        CUstream /*stream*/, void** /*arguments*/, void** /*extra*/) {
+  CUcontext context = current_context();
+  if (!context) return CUDA_ERROR_INVALID_CONTEXT;
+  const char* name = nullptr;
+  if (const CUresult status = prepare_launch(function, context, &name)) return status;
+  report(KernelActivity{name, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, context->device});
+  return CUDA_SUCCESS;
 }
-ALIAS(cuLibraryGetKernel, cuModuleGetFunction);
-ALIAS(cuKernelGetFunction, cuModuleGetFunction);
+ALIAS(cuLaunchCooperativeKernel, cuLaunchKernel);
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* shape, CUfunction function, void** arguments, void** extra) {
+  if (!shape) return CUDA_ERROR_INVALID_VALUE;
+  return cuLaunchKernel(function, shape->gridDimX, shape->gridDimY, shape->gridDimZ, shape->blockDimX,
+                        shape->blockDimY, shape->blockDimZ, shape->sharedMemBytes, shape->hStream, arguments,
+                        extra);
+}
 
 // Every kernel is described as a light one, which any launch shape suits.
 CUresult cuFuncGetAttribute(int* out, CUfunction_attribute attribute, CUfunction /*function*/) {
@@ -41,6 +51,6 @@ CUresult cuFuncGetAttribute(int* out, CUfunction_attribute attribute, CUfunction
 // Limited by threads alone: a kernel's use of registers and shared memory is unknown.
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction /*function*/, int threads,
                                                      size_t /*shared*/) {
-  return succeed_with(out, std::clamp(2048 / std::max(threads, 1), 1, 32));
+  return succeed_with(out, std::clamp(kThreadsPerMultiprocessor / std::max(threads, 1), 1, 32));
 }
 ALIAS(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, cuOccupancyMaxActiveBlocksPerMultiprocessor);

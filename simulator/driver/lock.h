@@ -1,14 +1,18 @@
 #pragma once
 
-#include <mutex>
-
-#include "simulator/common/immortal.h"
+#include "simulator/machine/activity.h"
 
 namespace simulator {
 
 // One lock guards all of the driver's state. It is recursive because driver functions call each other.
 class DriverLock {
-  std::lock_guard<std::recursive_mutex> guard_{immortal<std::recursive_mutex>()};
+ public:
+  DriverLock();
+  DriverLock(const DriverLock&) = delete;
+  ~DriverLock();
 };
+
+// Tells CUPTI as soon as this thread no longer holds the lock, because CUPTI may call its client.
+void report(const Activity& activity);
 
 }  // namespace simulator

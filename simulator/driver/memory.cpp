@@ -5,7 +5,9 @@
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
 #include "simulator/driver/context.h"
+#include "simulator/driver/graph_memory.h"
 #include "simulator/driver/lock.h"
+#include "simulator/driver/pages.h"
 #include "simulator/driver/pool.h"
 #include "simulator/driver/regions.h"
 #include "simulator/driver/visible_devices.h"
@@ -18,48 +20,53 @@ namespace {
 
 constexpr size_t kDeviceAlignment = 512;
 
-// Large blocks take whole pages. Small ones share pages on a real device, so they pay only their size.
-bool takes_whole_pages(size_t size) { return size > kDevicePage / 2; }
+// Large blocks begin a page.
+size_t alignment_for(size_t size) { return size > kDevicePage / 2 ? kDevicePage : kHostPage; }
 
-// Managed memory is resident only where a kernel touches it, and none does.
-size_t device_bytes(const Region& region) {
-  if (region.kind != RegionKind::kDevice) return 0;
-  return round_up(region.size, takes_whole_pages(region.size) ? kDevicePage : kDeviceAlignment);
+void report_region(MemoryActivity::Operation operation, const Region& region) {
+  report(MemoryActivity{operation, region.memory_kind(), region.base, region.size, region.device});
 }
 
+// Managed memory costs nothing: it is resident only where a kernel touches it, and none does.
 CUresult allocate(CUdeviceptr* out, size_t size, RegionKind kind) {
+  const DriverLock lock;
   CUcontext context = current_context();
   if (!context) return CUDA_ERROR_INVALID_CONTEXT;
   if (!out || size == 0) return CUDA_ERROR_INVALID_VALUE;
 
-  const CUdeviceptr base =
-      take_addresses(size, takes_whole_pages(size) ? kDevicePage : kHostPage, Access::kReadWrite);
+  const CUdeviceptr base = take_addresses(size, alignment_for(size), Access::kReadWrite);
   if (!base) return CUDA_ERROR_OUT_OF_MEMORY;
-  const Region region{
-      .base = base, .size = size, .kind = kind, .device = context->device, .context = context};
-  if (!charge(physical_device(region.device), device_bytes(region))) {
+  if (kind == RegionKind::kDevice && !charge_pages(context->device, base, size)) {
     return_addresses(base, size);
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
+  const bool on_host = kind == RegionKind::kPinned;
+  const Region region{.base = base,
+                      .size = size,
+                      .kind = kind,
+                      .layer = on_host ? Layer::kPinned : Layer::kDriver,
+                      .device = context->device,
+                      .on_host = on_host,
+                      .context = context};
   add_region(region);
-  report_activity(MemoryActivity::Operation::kAllocation, region);
+  report_region(MemoryActivity::Operation::kAllocation, region);
   return succeed_with(out, base);
 }
 
 void release(const Region& region) {
   if (region.kind == RegionKind::kRegistered) return;  // the caller's own memory
-  // Reported first, or another thread could reuse the address and report that before this.
-  report_activity(MemoryActivity::Operation::kRelease, region);
   return_addresses(region.base, region.size);
-  if (region.pool) {
-    return_to_pool(region.pool, region.size);
-  } else {
-    refund(physical_device(region.device), device_bytes(region));
+  if (region.kind == RegionKind::kDevice) refund_pages(region.device, region.base, region.size);
+  if (region.kind == RegionKind::kPooled) {
+    return_to_pool(region);
+  } else if (region.layer != Layer::kImported) {
+    report_region(MemoryActivity::Operation::kRelease, region);
   }
 }
 
 CUresult release_if_one_of(std::initializer_list<RegionKind> kinds, CUdeviceptr base) {
   if (!base) return CUDA_SUCCESS;
+  const DriverLock lock;
   const std::optional<Region> region = take_region(base, kinds);
   if (!region) return CUDA_ERROR_INVALID_VALUE;
   release(*region);
@@ -69,6 +76,7 @@ CUresult release_if_one_of(std::initializer_list<RegionKind> kinds, CUdeviceptr 
 }  // namespace
 
 void simulator::free_memory_of(CUcontext context) {
+  const DriverLock lock;
   for (const Region& region : take_regions_of(context)) release(region);
 }
 
@@ -88,7 +96,10 @@ CUresult cuMemAllocPitch(CUdeviceptr* out, size_t* pitch, size_t width, size_t h
 }
 
 CUresult cuMemFree(CUdeviceptr base) {
-  return release_if_one_of({RegionKind::kDevice, RegionKind::kManaged, RegionKind::kPooled}, base);
+  const DriverLock lock;
+  if (free_graph_allocation(base)) return CUDA_SUCCESS;
+  return release_if_one_of(
+      {RegionKind::kDevice, RegionKind::kManaged, RegionKind::kPooled, RegionKind::kImported}, base);
 }
 
 CUresult cuMemHostAlloc(void** out, size_t size, unsigned /*flags*/) {
@@ -113,7 +124,9 @@ CUresult cuMemHostRegister(void* host, size_t size, unsigned /*flags*/) {
   add_region({.base = base,
               .size = size,
               .kind = RegionKind::kRegistered,
+              .layer = Layer::kPinned,
               .device = context->device,
+              .on_host = true,
               .context = context});
   return CUDA_SUCCESS;
 }

@@ -4,7 +4,7 @@
 
 namespace simulator {
 
-// Frees what ends with a context: all but its pooled and its mapped memory.
+// Frees the regions that end with a context: all but pooled, graph and mapped memory.
 void free_memory_of(CUcontext context);
 
 }  // namespace simulator

@@ -6,11 +6,14 @@
 #include <list>
 
 #include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
 #include "simulator/driver/context.h"
+#include "simulator/driver/graph.h"
 #include "simulator/driver/lock.h"
-#include "simulator/driver/regions.h"
+#include "simulator/driver/shareable.h"
+#include "simulator/driver/stream.h"
 #include "simulator/driver/visible_devices.h"
 #include "simulator/machine/ledger.h"
 #include "simulator/machine/settings.h"
@@ -20,6 +23,7 @@ using namespace simulator;
 // What a CUmemoryPool points to.
 struct CUmemPoolHandle_st {
   CUdevice device;
+  bool on_host = false, imported = false, destroyed = false;
   size_t used = 0, used_high = 0, reserved = 0, reserved_high = 0, release_threshold = 0;
 };
 
@@ -29,51 +33,81 @@ using Pool = CUmemPoolHandle_st;
 
 constexpr size_t kGrowthStep = 32 * kMiB;
 
+PoolState state_of(const Pool& pool) {
+  return {reinterpret_cast<uint64_t>(&pool), pool.reserved, pool.used, pool.release_threshold, pool.imported};
+}
+
+void report_pool(PoolActivity::Operation operation, const Pool& pool, size_t keep = 0) {
+  report(PoolActivity{operation, state_of(pool), keep, pool.device});
+}
+
+void report_region(MemoryActivity::Operation operation, const Region& region) {
+  report(MemoryActivity{operation, region.memory_kind(), region.base, region.size, region.device,
+                        state_of(*region.pool)});
+}
+
 struct Pools {
   std::list<Pool> all;
   Pool* defaults[kMaxDevices] = {};
   Pool* chosen[kMaxDevices] = {};
 
-  Pool* add(CUdevice device) { return &all.emplace_back(Pool{.device = device}); }
+  Pool* add(const Pool& pool) {
+    report_pool(PoolActivity::Operation::kCreated, all.emplace_back(pool));
+    return &all.back();
+  }
 };
 
 Pools& pools() { return immortal<Pools>(); }
 
+bool is_usable(const Pool* pool) { return pool && !pool->destroyed; }
+
 bool take_from(Pool& pool, size_t size) {
-  const DriverLock lock;
-  const size_t needed = round_up(pool.used + size, kGrowthStep);
-  if (needed > pool.reserved && !charge(physical_device(pool.device), needed - pool.reserved)) return false;
+  const size_t needed = std::max(pool.reserved, round_up(pool.used + size, kGrowthStep));
+  if (!pool.on_host && !charge(physical_device(pool.device), needed - pool.reserved)) return false;
   pool.used += size;
-  pool.reserved = std::max(pool.reserved, needed);
+  pool.reserved = needed;
   pool.used_high = std::max(pool.used_high, pool.used);
   pool.reserved_high = std::max(pool.reserved_high, pool.reserved);
   return true;
 }
 
-void trim(Pool& pool, size_t keep) {
-  const DriverLock lock;
-  if (keep >= pool.reserved) return;
-  const size_t target = round_up(std::max(keep, pool.used), kGrowthStep);
-  refund(physical_device(pool.device), pool.reserved - target);
-  pool.reserved = target;
+// Whether anything was given back.
+bool trim(Pool& pool, size_t keep) {
+  if (keep >= pool.reserved) return false;
+  const size_t excess = pool.reserved - round_up(std::max(keep, pool.used), kGrowthStep);
+  if (!pool.on_host) refund(physical_device(pool.device), excess);
+  pool.reserved -= excess;
+  return excess > 0;
+}
+
+void end_if_empty(Pool& pool) {
+  if (pool.used > 0) return;
+  trim(pool, 0);
+  report_pool(PoolActivity::Operation::kDestroyed, pool);
 }
 
 }  // namespace
 
-void simulator::return_to_pool(CUmemoryPool pool, size_t size) {
+void simulator::return_to_pool(const Region& region) {
   const DriverLock lock;
-  pool->used -= size;
+  region.pool->used -= region.size;
+  report_region(MemoryActivity::Operation::kRelease, region);
+  if (region.pool->destroyed) end_if_empty(*region.pool);
 }
 
 void simulator::trim_pools() {
   const DriverLock lock;
-  for (Pool& pool : pools().all) trim(pool, pool.release_threshold);
+  for (Pool& pool : pools().all) {
+    if (!pool.destroyed && trim(pool, pool.release_threshold)) {
+      report_pool(PoolActivity::Operation::kTrimmed, pool, pool.release_threshold);
+    }
+  }
 }
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* out, CUdevice device) {
   if (const CUresult status = check_device(device)) return status;
   const DriverLock lock;
-  if (!pools().defaults[device]) pools().defaults[device] = pools().add(device);
+  if (!pools().defaults[device]) pools().defaults[device] = pools().add({.device = device});
   return succeed_with(out, pools().defaults[device]);
 }
 
@@ -87,33 +121,60 @@ CUresult cuDeviceGetMemPool(CUmemoryPool* out, CUdevice device) {
 CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
   if (const CUresult status = check_device(device)) return status;
   const DriverLock lock;
+  if (!is_usable(pool) || pool->on_host || pool->imported) return CUDA_ERROR_INVALID_VALUE;
+  if (pool->device != device) return CUDA_ERROR_INVALID_DEVICE;
   pools().chosen[device] = pool;
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool* out, const CUmemPoolProps* properties) {
-  if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) return CUDA_ERROR_NOT_SUPPORTED;
-  if (const CUresult status = check_device(properties->location.id)) return status;
+  if (!out || !properties) return CUDA_ERROR_INVALID_VALUE;
+  if (properties->allocType > CU_MEM_ALLOCATION_TYPE_PINNED) return CUDA_ERROR_NOT_SUPPORTED;  // managed
+  if (properties->location.type == CU_MEM_LOCATION_TYPE_INVALID) return CUDA_ERROR_INVALID_VALUE;
+  const bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+  const CUdevice device = on_host ? 0 : properties->location.id;
+  if (const CUresult status = check_device(device)) return status;
   const DriverLock lock;
-  return succeed_with(out, pools().add(properties->location.id));
+  return succeed_with(out, pools().add({.device = device, .on_host = on_host}));
 }
 
-// The record stays, because allocations may outlive their pool.
+// The record stays, and so does the memory until the last allocation is freed.
 CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   const DriverLock lock;
+  if (!is_usable(pool) || pool == pools().defaults[pool->device]) return CUDA_ERROR_INVALID_VALUE;
   if (pools().chosen[pool->device] == pool) pools().chosen[pool->device] = nullptr;
-  pool->release_threshold = 0;
-  trim(*pool, 0);
+  pool->destroyed = true;
+  end_if_empty(*pool);
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
+  const DriverLock lock;
+  if (!is_usable(pool)) return CUDA_ERROR_INVALID_VALUE;
   trim(*pool, keep);
+  report_pool(PoolActivity::Operation::kTrimmed, *pool, keep);
   return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolExportToShareableHandle(void* out, CUmemoryPool pool, CUmemAllocationHandleType type,
+                                          unsigned long long /*flags*/) {
+  const DriverLock lock;
+  return is_usable(pool) ? export_description(out, type, pool->on_host) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* out, void* handle, CUmemAllocationHandleType type,
+                                            unsigned long long /*flags*/) {
+  char on_host = 0;
+  if (const CUresult status = import_description(&on_host, handle, type)) return status;
+  const DriverLock lock;
+  CUcontext context = current_context();
+  return succeed_with(
+      out, pools().add({.device = context ? context->device : 0, .on_host = on_host != 0, .imported = true}));
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* out) {
   const DriverLock lock;
+  if (!is_usable(pool)) return CUDA_ERROR_INVALID_VALUE;
   auto* bytes = static_cast<cuuint64_t*>(out);
   switch (attribute) {
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
@@ -133,6 +194,7 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   const DriverLock lock;
+  if (!is_usable(pool)) return CUDA_ERROR_INVALID_VALUE;
   if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
     pool->release_threshold = *static_cast<cuuint64_t*>(value);
   if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) pool->reserved_high = pool->reserved;
@@ -140,19 +202,29 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t size, CUmemoryPool pool, CUstream /*stream*/) {
-  if (!out || !pool) return CUDA_ERROR_INVALID_VALUE;
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t size, CUmemoryPool pool, CUstream stream) {
+  const DriverLock lock;
+  if (!out || !is_usable(pool)) return CUDA_ERROR_INVALID_VALUE;
+  if (pool->imported) return CUDA_ERROR_NOT_PERMITTED;
   if (size == 0) return succeed_with(out, 0);
+  if (CUgraph graph = capturing_graph(stream)) {
+    return pool->on_host ? CUDA_ERROR_NOT_SUPPORTED : add_allocation_node(graph, out, size, pool->device);
+  }
   const CUdeviceptr base = take_addresses(size, kHostPage, Access::kReadWrite);
   if (!base) return CUDA_ERROR_OUT_OF_MEMORY;
   if (!take_from(*pool, size)) {
     return_addresses(base, size);
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
-  const Region region{
-      .base = base, .size = size, .kind = RegionKind::kPooled, .device = pool->device, .pool = pool};
+  const Region region{.base = base,
+                      .size = size,
+                      .kind = RegionKind::kPooled,
+                      .layer = pool->on_host ? Layer::kPinned : Layer::kDriver,
+                      .device = pool->device,
+                      .on_host = pool->on_host,
+                      .pool = pool};
   add_region(region);
-  report_activity(MemoryActivity::Operation::kAllocation, region);
+  report_region(MemoryActivity::Operation::kAllocation, region);
   return succeed_with(out, base);
 }
 
@@ -164,4 +236,8 @@ CUresult cuMemAllocAsync(CUdeviceptr* out, size_t size, CUstream stream) {
   return cuMemAllocFromPoolAsync(out, size, pool, stream);
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr base, CUstream /*stream*/) { return cuMemFree(base); }
+// Under capture, only a graph's allocation can be freed.
+CUresult cuMemFreeAsync(CUdeviceptr base, CUstream stream) {
+  CUgraph graph = capturing_graph(stream);
+  return graph && base ? add_free_node(graph, base) : cuMemFree(base);
+}

@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 
-#include <cstddef>
+#include "simulator/driver/regions.h"
 
 namespace simulator {
 
-// The bytes stay charged to the device until the pool is trimmed.
-void return_to_pool(CUmemoryPool pool, size_t size);
+// The bytes stay charged to the device until the pool is trimmed, or is destroyed and empty.
+void return_to_pool(const Region& region);
 
 // Shrinks every pool to its release threshold, as a synchronization does.
 void trim_pools();

@@ -1,12 +1,13 @@
 // Streams, events and graph capture. All work is complete when it is submitted, so what remains is
 // which streams are being captured: PyTorch's allocator chooses a graph's private pool by that.
-#include <cuda.h>
+#include "simulator/driver/stream.h"
 
 #include <chrono>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
 #include "simulator/driver/lock.h"
 
 using namespace simulator;
@@ -25,7 +26,7 @@ struct CUevent_st {
 namespace {
 
 uint64_t last_capture;
-std::set<uint64_t>& open_captures() { return immortal<std::set<uint64_t>>(); }
+auto& open_captures() { return immortal<std::map<uint64_t, CUgraph>>(); }
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 // Handles 0, 1 and 2 name the built-in streams.
@@ -40,9 +41,13 @@ uint64_t capture_of(CUstream stream) {
   return open_captures().contains(state(stream).capture) ? state(stream).capture : 0;
 }
 
-CUgraph graph_of(uint64_t capture) { return reinterpret_cast<CUgraph>(capture * 16); }
-
 }  // namespace
+
+CUgraph simulator::capturing_graph(CUstream stream) {
+  const DriverLock lock;
+  const auto found = open_captures().find(state(stream).capture);
+  return found == open_captures().end() ? nullptr : found->second;
+}
 
 CUresult cuStreamCreateWithPriority(CUstream* out, unsigned flags, int priority) {
   if (!out) return CUDA_ERROR_INVALID_VALUE;
@@ -107,14 +112,13 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
   const DriverLock lock;
   if (capture_of(stream)) return CUDA_ERROR_ILLEGAL_STATE;
   state(stream).capture = ++last_capture;
-  open_captures().insert(last_capture);
-  return CUDA_SUCCESS;
+  return cuGraphCreate(&open_captures()[last_capture], 0);
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* out) {
   const DriverLock lock;
-  const uint64_t capture = state(stream).capture;
-  return open_captures().erase(capture) ? succeed_with(out, graph_of(capture)) : CUDA_ERROR_ILLEGAL_STATE;
+  const auto capture = open_captures().extract(state(stream).capture);
+  return capture ? succeed_with(out, capture.mapped()) : CUDA_ERROR_ILLEGAL_STATE;
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* out) {
@@ -126,7 +130,7 @@ EXPORT CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus
                                           CUgraph* graph, const CUgraphNode** nodes,
                                           const CUgraphEdgeData** edges, size_t* count) {
   set_if_given(id, capture_of(stream));
-  set_if_given(graph, graph_of(capture_of(stream)));
+  set_if_given(graph, capturing_graph(stream));
   set_if_given(nodes, nullptr);
   set_if_given(edges, nullptr);
   set_if_given(count, 0);
@@ -141,14 +145,4 @@ EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   std::swap(*mode, capture_mode);
   return CUDA_SUCCESS;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* out, CUgraph /*graph*/, unsigned long long /*flags*/) {
-  return succeed_with_handle(out);
-}
-
-// One node, because PyTorch warns about an empty graph.
-CUresult cuGraphGetNodes(CUgraph /*graph*/, CUgraphNode* nodes, size_t* count) {
-  if (nodes && *count) succeed_with_handle(nodes);
-  return succeed_with(count, 1);
 }

@@ -1,13 +1,17 @@
 // Virtual memory management, as used by expandable segments and NCCL. Memory from cuMemCreate is charged
 // until its handle is released and its last mapping is gone. Contents do not survive unmapping.
+// An exported handle holds no reference, because the driver does not see it closed.
 #include <algorithm>
 #include <map>
 
 #include "simulator/common/api.h"
+#include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
+#include "simulator/driver/context.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/regions.h"
+#include "simulator/driver/shareable.h"
 #include "simulator/driver/visible_devices.h"
 #include "simulator/machine/ledger.h"
 
@@ -19,9 +23,11 @@ struct PhysicalMemory {
   CUmemAllocationProp properties;
   size_t size;
   int references;  // handles and mappings
+  bool imported = false;
 
   bool on_device() const { return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE; }
   CUdevice device() const { return on_device() ? properties.location.id : 0; }
+  Layer layer() const { return on_device() ? Layer::kDriver : Layer::kPinned; }
 };
 
 struct VirtualMemory {
@@ -43,6 +49,12 @@ struct VirtualMemory {
 };
 
 VirtualMemory& state() { return immortal<VirtualMemory>(); }
+
+CUresult add_handle(CUmemGenericAllocationHandle* out, const PhysicalMemory& memory) {
+  const DriverLock lock;
+  state().handles[++state().last_handle] = memory;
+  return succeed_with(out, state().last_handle);
+}
 
 }  // namespace
 
@@ -78,9 +90,23 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t size, const CUmem
   const PhysicalMemory memory{*properties, size, 1};
   if (const CUresult status = check_device(memory.device())) return status;
   if (memory.on_device() && !charge(physical_device(memory.device()), size)) return CUDA_ERROR_OUT_OF_MEMORY;
+  add_holding(memory.layer(), memory.device(), size);
+  return add_handle(out, memory);
+}
+
+CUresult cuMemExportToShareableHandle(void* out, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long /*flags*/) {
   const DriverLock lock;
-  state().handles[++state().last_handle] = memory;
-  return succeed_with(out, state().last_handle);
+  const PhysicalMemory* memory = state().find(handle);
+  if (!memory || !(memory->properties.requestedHandleTypes & type)) return CUDA_ERROR_INVALID_VALUE;
+  return export_description(out, type, *memory);
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* out, void* handle,
+                                        CUmemAllocationHandleType type) {
+  PhysicalMemory exported{};
+  if (const CUresult status = import_description(&exported, handle, type)) return status;
+  return add_handle(out, {exported.properties, exported.size, 1, true});
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
@@ -88,7 +114,10 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   PhysicalMemory* memory = state().find(handle);
   if (!memory) return CUDA_ERROR_INVALID_VALUE;
   if (--memory->references > 0) return CUDA_SUCCESS;
-  if (memory->on_device()) refund(physical_device(memory->device()), memory->size);
+  if (!memory->imported) {
+    if (memory->on_device()) refund(physical_device(memory->device()), memory->size);
+    remove_holding(memory->layer(), memory->device(), memory->size);
+  }
   state().handles.erase(handle);
   return CUDA_SUCCESS;
 }
@@ -99,12 +128,17 @@ CUresult cuMemMap(CUdeviceptr base, size_t size, size_t offset, CUmemGenericAllo
   PhysicalMemory* memory = state().find(handle);
   if (!memory || size == 0 || offset + size > memory->size) return CUDA_ERROR_INVALID_VALUE;
   if (!state().is_reserved(base, size) || region_containing(base)) return CUDA_ERROR_INVALID_VALUE;
+  // The exporter's ordinals may not be this process's, so an import is put on the current device.
+  CUcontext context = current_context();
+  if (memory->imported && !context) return CUDA_ERROR_INVALID_CONTEXT;
   if (!reset_pages(base, size, Access::kReadWrite)) return CUDA_ERROR_OUT_OF_MEMORY;
   ++memory->references;
   add_region({.base = base,
               .size = size,
               .kind = RegionKind::kMapped,
-              .device = memory->device(),
+              .layer = memory->imported ? Layer::kImported : Layer::kNone,
+              .device = memory->imported ? context->device : memory->device(),
+              .on_host = !memory->on_device(),
               .handle = handle});
   return CUDA_SUCCESS;
 }

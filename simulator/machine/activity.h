@@ -1,21 +1,39 @@
-// How the driver and the runtime tell CUPTI what they do, without depending on it.
+// How the driver tells CUPTI what it does, without depending on it. Devices are CUDA ordinals here.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <variant>
 
 namespace simulator {
 
+enum class MemoryKind { kPageable, kPinned, kDevice, kArray, kManaged, kStatic };
+
+struct PoolState {
+  uint64_t address;
+  size_t reserved, used, release_threshold;
+  bool imported;
+};
+
 struct MemoryActivity {
   enum class Operation { kAllocation, kRelease };
-  enum class Kind { kDevice, kManaged, kPinned };
 
   Operation operation;
-  Kind kind;
+  MemoryKind kind;
   uint64_t address;
   size_t bytes;
-  int device;  // a CUDA ordinal
-  bool from_pool;
+  int device;
+  std::optional<PoolState> pool;  // after the operation
+};
+
+struct PoolActivity {
+  enum class Operation { kCreated, kTrimmed, kDestroyed };
+
+  Operation operation;
+  PoolState pool;  // after the operation
+  size_t bytes_to_keep;
+  int device;
 };
 
 struct Dim3 {
@@ -28,10 +46,33 @@ struct KernelActivity {
   int device;
 };
 
-// Called on the thread that did the work, with none of the driver's locks held.
+struct CopyActivity {
+  MemoryKind from, to;
+  size_t bytes;
+  int device;
+};
+
+struct FillActivity {
+  MemoryKind kind;
+  unsigned value;
+  size_t bytes;
+  int device;
+};
+
+// Code that was loaded because something first needed it.
+struct LazyLoadActivity {
+  enum class Unit { kModule, kFunction };
+
+  Unit unit;
+};
+
+using Activity =
+    std::variant<MemoryActivity, PoolActivity, KernelActivity, CopyActivity, FillActivity, LazyLoadActivity>;
+
+// Called on the thread that did the work; `record` with none of the driver's locks held.
 struct ActivityObserver {
-  void (*on_memory)(const MemoryActivity&);
-  void (*on_kernel)(const KernelActivity&);
+  uint64_t (*now)();
+  void (*record)(const Activity&, uint64_t time);
 };
 
 void set_activity_observer(const ActivityObserver* observer);

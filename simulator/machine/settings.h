@@ -7,11 +7,23 @@ namespace simulator {
 
 constexpr int kMaxDevices = 16;
 
+// How NVML lists processes.
+enum class Pids {
+  kOwn,
+  kHost,         // by other ids, as in a container
+  kHidden,       // not at all
+  kUnavailable,  // without their bytes, as under WSL
+};
+
 struct Settings {
   int devices;
   size_t capacity;      // of each device
   size_t context_cost;  // of each context
+  size_t module_cost;   // of each module
+  size_t kernel_cost;   // of each function, from its first launch
+  size_t hidden_cost;   // of a process, from its first synchronization
   size_t copy_limit;    // longer copies and fills are skipped
+  Pids pids;
 };
 
 // Read at first use. A bad value ends the process with status 2.

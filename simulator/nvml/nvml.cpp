@@ -18,6 +18,9 @@ namespace {
 
 constexpr unsigned kNoMigInstance = 0xFFFFFFFF;
 
+// Above every pid that Linux gives out.
+constexpr int kHostPidShift = 5'000'000;
+
 std::atomic<int> initializations;
 
 // A handle is the device's number plus one, so that none is null.
@@ -39,13 +42,16 @@ template <class ProcessInfo>
 nvmlReturn_t list_processes(nvmlDevice_t handle, unsigned* count, ProcessInfo* out) {
   if (const nvmlReturn_t status = check(handle)) return status;
   if (!count) return NVML_ERROR_INVALID_ARGUMENT;
-  const std::vector<ProcessUse> uses = processes_on(device_of(handle));
+  const Pids pids = settings().pids;
+  const std::vector<ProcessUse> uses =
+      pids == Pids::kHidden ? std::vector<ProcessUse>() : processes_on(device_of(handle));
   const unsigned room = out ? *count : 0;
   *count = uses.size();
   if (uses.size() > room) return NVML_ERROR_INSUFFICIENT_SIZE;
   for (unsigned i = 0; i < room && i < uses.size(); ++i) {
-    out[i].pid = uses[i].pid;
-    out[i].usedGpuMemory = uses[i].bytes;
+    out[i].pid = uses[i].pid + (pids == Pids::kHost ? kHostPidShift : 0);
+    out[i].usedGpuMemory =
+        pids == Pids::kUnavailable ? static_cast<size_t>(NVML_VALUE_NOT_AVAILABLE) : uses[i].bytes;
     if constexpr (requires { out->gpuInstanceId; })
       out[i].gpuInstanceId = out[i].computeInstanceId = kNoMigInstance;
   }

@@ -6,7 +6,8 @@ set(registration_names
 foreach(major IN LISTS cuda_majors)
   set(target sim_runtime${major})
   add_stand_in(${target} libcudart.so.${major} preload VERSIONED EXPORTS "cuda*" "__cuda*" SOURCES
-    copy.cpp device.cpp entry_points.cpp errors.cpp kernel.cpp memory.cpp properties.cpp stream.cpp)
+    array.cpp copy.cpp device.cpp entry_points.cpp errors.cpp graph.cpp imports.cpp kernel.cpp memory.cpp
+    properties.cpp stream.cpp)
   target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
   target_link_libraries(${target} PRIVATE sim_machine)
 
@@ -15,8 +16,7 @@ foreach(major IN LISTS cuda_majors)
     NAMES ${names} ${registration_names} cudaProfilerStart cudaProfilerStop
     ERROR 801 # cudaErrorNotSupported
     SUCCEED "^__cuda(Register|Unregister|InitModule)" "^cudaFuncSet" "^cudaProfiler" "^cudaSetDeviceFlags"
-            "^cudaDevice(SetLimit|SetCacheConfig|SetSharedMemConfig|GraphMemTrim)"
+            "^cudaDevice(SetCacheConfig|SetSharedMemConfig)"
             "^cudaDevice(En|Dis)ablePeerAccess" "^cudaMem(Advise|PrefetchAsync|PoolSetAccess|cpyToSymbol)"
-            "^cudaStream(Query|SetAttribute|AttachMemAsync)" "^cudaEvent(Query|Synchronize)"
-            "^cudaGraph(Launch|Upload|Destroy$|ExecDestroy|DebugDotPrint)")
+            "^cudaStream(Query|SetAttribute|AttachMemAsync)" "^cudaEvent(Query|Synchronize)" "^cudaGraphDebugDotPrint")
 endforeach()

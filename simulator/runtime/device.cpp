@@ -25,6 +25,13 @@ CUresult simulator::select_device(int device) {
   if (const CUresult status = count_devices(&count)) return status;
   if (device < 0 || device >= count) return CUDA_ERROR_INVALID_DEVICE;
   const std::lock_guard guard(retained_mutex);
+  unsigned flags = 0;
+  int active = 0;
+  DRIVER(cuDevicePrimaryCtxGetState)(device, &flags, &active);
+  if (retained[device] && !active) {
+    DRIVER(cuDevicePrimaryCtxRelease)(device);
+    retained[device] = nullptr;
+  }
   if (!retained[device]) {
     if (const CUresult status = DRIVER(cuDevicePrimaryCtxRetain)(&retained[device], device)) return status;
   }
@@ -32,9 +39,11 @@ CUresult simulator::select_device(int device) {
 }
 
 CUresult simulator::ensure_device() {
-  CUcontext context = nullptr;
-  DRIVER(cuCtxGetCurrent)(&context);
-  return context ? CUDA_SUCCESS : select_device(0);
+  unsigned version = 0;
+  if (DRIVER(cuCtxGetApiVersion)(nullptr, &version) == CUDA_SUCCESS) return CUDA_SUCCESS;
+  int device = 0;
+  DRIVER(cuCtxGetDevice)(&device);
+  return select_device(device);
 }
 
 EXPORT int cudaGetDeviceCount(int* out) { return note_status(count_devices(out)); }
@@ -56,6 +65,10 @@ EXPORT int cudaGetDeviceFlags(unsigned* out) { return succeed_with(out, 0); }
 EXPORT int cudaDeviceSynchronize() { return IN_CONTEXT(DRIVER(cuCtxSynchronize)()); }
 EXPORT int cudaDeviceGetLimit(size_t* out, CUlimit limit) {
   return IN_CONTEXT(DRIVER(cuCtxGetLimit)(out, limit));
+}
+
+EXPORT int cudaDeviceSetLimit(CUlimit limit, size_t value) {
+  return IN_CONTEXT(DRIVER(cuCtxSetLimit)(limit, value));
 }
 
 EXPORT int cudaDeviceGetAttribute(int* out, CUdevice_attribute attribute, int device) {

@@ -39,22 +39,35 @@ struct CountingKernel {
 constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 1},
                                                {"DeviceCompactInitKernel", 2}};
 
-class KernelNames {
+struct Kernel {
+  const char* name = "unregistered kernel";
+  CUfunction function = nullptr;
+  int count_argument = -1;
+};
+
+// By a kernel's twin on the host, or by its handle. A program registers thousands and launches few, so the
+// driver hears of one only when it is used.
+class Kernels {
  public:
-  void add(const void* function, const char* name) {
+  void add(const void* key, const Kernel& kernel) {
     const std::lock_guard guard(mutex_);
-    names_[function] = name;
+    kernels_[key] = kernel;
   }
 
-  const char* find(const void* function) {
+  Kernel find(const void* key) {
     const std::lock_guard guard(mutex_);
-    const auto found = names_.find(function);
-    return found == names_.end() ? "unregistered kernel" : found->second;
+    Kernel& kernel = kernels_[key];
+    if (kernel.function) return kernel;
+    DRIVER(cuModuleGetFunction)(&kernel.function, nullptr, kernel.name);
+    for (const CountingKernel& counting : kCountingKernels) {
+      if (strstr(kernel.name, counting.name)) kernel.count_argument = counting.count_argument;
+    }
+    return kernels_[kernel.function] = kernel;
   }
 
  private:
   std::mutex mutex_;
-  std::unordered_map<const void*, const char*> names_;
+  std::unordered_map<const void*, Kernel> kernels_;
 };
 
 void clear_count(const void* argument) {
@@ -63,20 +76,15 @@ void clear_count(const void* argument) {
   memcpy(&count, argument, sizeof count);
   // The argument may be an iterator rather than a pointer.
   if (DRIVER(cuMemGetAddressRange)(&base, &size, count) != CUDA_SUCCESS) return;
-  DRIVER(cuMemsetD8)(count, 0, std::min<size_t>(sizeof(int64_t), base + size - count));
+  memset(reinterpret_cast<void*>(count), 0, std::min<size_t>(sizeof(int64_t), base + size - count));
 }
 
-CUresult launch(const void* function, Dim3 grid, Dim3 block, void** arguments) {
-  const char* name = immortal<KernelNames>().find(function);
-  for (const CountingKernel& kernel : kCountingKernels) {
-    if (strstr(name, kernel.name)) clear_count(arguments[kernel.count_argument]);
-  }
-  if (const ActivityObserver* observer = activity_observer()) {
-    int device = 0;
-    DRIVER(cuCtxGetDevice)(&device);
-    observer->on_kernel({name, grid, block, device});
-  }
-  return CUDA_SUCCESS;
+CUresult launch(const void* function, const LaunchShape& shape, void** arguments) {
+  const Kernel kernel = immortal<Kernels>().find(function);
+  if (kernel.count_argument >= 0) clear_count(arguments[kernel.count_argument]);
+  return DRIVER(cuLaunchKernel)(kernel.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
+                                shape.block.y, shape.block.z, shape.shared_bytes, shape.stream, arguments,
+                                nullptr);
 }
 
 }  // namespace
@@ -88,7 +96,7 @@ EXPORT void** __cudaRegisterFatBinary(void* /*binary*/) {
 
 EXPORT void __cudaRegisterFunction(void** /*binary*/, const void* function, const char* /*symbol*/,
                                    const char* name) {
-  immortal<KernelNames>().add(function, name);
+  immortal<Kernels>().add(function, {.name = name});
 }
 
 EXPORT int __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t shared_bytes, CUstream stream) {
@@ -104,21 +112,43 @@ EXPORT int __cudaPopCallConfiguration(Dim3* grid, Dim3* block, size_t* shared_by
   return CUDA_SUCCESS;
 }
 
-EXPORT int cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments) {
-  return IN_CONTEXT(launch(function, grid, block, arguments));
+EXPORT int cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments,
+                            size_t shared_bytes, CUstream stream) {
+  const LaunchShape shape{grid, block, shared_bytes, stream};
+  return IN_CONTEXT(launch(function, shape, arguments));
 }
 ALIAS(cudaLaunchCooperativeKernel, cudaLaunchKernel);
 ALIAS(__cudaLaunchKernel, cudaLaunchKernel);
 
 EXPORT int cudaLaunchKernelExC(const LaunchShape* shape, const void* function, void** arguments) {
-  return cudaLaunchKernel(function, shape->grid, shape->block, arguments);
+  return IN_CONTEXT(launch(function, *shape, arguments));
 }
 
-// A kernel's or a device variable's twin on the host stands in for it.
+// A kernel's or a device variable's twin on the host stands in for it, unless it may go on to the driver.
 EXPORT int __cudaGetKernel(const void** out, const void* twin) { return succeed_with(out, twin); }
-ALIAS(cudaGetKernel, __cudaGetKernel);
-ALIAS(cudaGetFuncBySymbol, __cudaGetKernel);
 ALIAS(cudaGetSymbolAddress, __cudaGetKernel);
+
+EXPORT int cudaGetFuncBySymbol(CUfunction* out, const void* twin) {
+  return succeed_with(out, immortal<Kernels>().find(twin).function);
+}
+ALIAS(cudaGetKernel, cudaGetFuncBySymbol);
+
+EXPORT int cudaLibraryLoadData(CUlibrary* out, const void* image) {
+  return note_status(DRIVER(cuLibraryLoadData)(out, image, nullptr, nullptr, 0, nullptr, nullptr, 0));
+}
+
+EXPORT int cudaLibraryLoadFromFile(CUlibrary* out, const char* path) {
+  return note_status(DRIVER(cuLibraryLoadFromFile)(out, path, nullptr, nullptr, 0, nullptr, nullptr, 0));
+}
+
+EXPORT int cudaLibraryUnload(CUlibrary library) { return note_status(DRIVER(cuLibraryUnload)(library)); }
+
+EXPORT int cudaLibraryGetKernel(CUkernel* out, CUlibrary library, const char* name) {
+  if (!out) return note_status(CUDA_ERROR_INVALID_VALUE);
+  if (const CUresult status = DRIVER(cuLibraryGetKernel)(out, library, name)) return note_status(status);
+  immortal<Kernels>().add(*out, {.function = reinterpret_cast<CUfunction>(*out)});
+  return CUDA_SUCCESS;
+}
 
 // CUB picks its tuning, and with it the size of its scratch memory, by ptx_version.
 EXPORT int cudaFuncGetAttributes(FunctionAttributes* out, CUfunction function) {

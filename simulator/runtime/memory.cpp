@@ -15,6 +15,12 @@ struct PointerAttributes {
   CUdeviceptr device_pointer, host_pointer;
 };
 
+// cudaPitchedPtr
+struct PitchedPointer {
+  CUdeviceptr base;
+  size_t pitch, width, height;
+};
+
 }  // namespace
 
 EXPORT int cudaMalloc(CUdeviceptr* out, size_t size) {
@@ -27,6 +33,15 @@ EXPORT int cudaMallocManaged(CUdeviceptr* out, size_t size, unsigned flags) {
 
 EXPORT int cudaMallocPitch(CUdeviceptr* out, size_t* pitch, size_t width, size_t height) {
   return IN_CONTEXT(DRIVER(cuMemAllocPitch)(out, pitch, width, height, 4));
+}
+
+EXPORT int cudaMalloc3D(PitchedPointer* out, Extent extent) {
+  size_t rows = 0;
+  if (!out) return note_status(CUDA_ERROR_INVALID_VALUE);
+  if (__builtin_mul_overflow(extent.height, extent.depth, &rows))
+    return note_status(CUDA_ERROR_OUT_OF_MEMORY);
+  *out = {0, 0, extent.width, extent.height};
+  return cudaMallocPitch(&out->base, &out->pitch, extent.width, rows);
 }
 
 // A null pointer is passed on too: profilers see cuMemFree(0) on real machines.

@@ -1,4 +1,4 @@
-// Streams, events and graphs, passed to the driver.
+// Streams, events and capture, passed to the driver.
 #include "simulator/common/api.h"
 #include "simulator/runtime/runtime.h"
 
@@ -89,12 +89,3 @@ EXPORT int cudaStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* s
 #else
 ALIAS(cudaStreamGetCaptureInfo, cudaStreamGetCaptureInfo_v3);
 #endif
-
-EXPORT int cudaGraphInstantiateWithFlags(CUgraphExec* out, CUgraph graph, unsigned long long flags) {
-  return note_status(DRIVER(cuGraphInstantiateWithFlags)(out, graph, flags));
-}
-ALIAS(cudaGraphInstantiate, cudaGraphInstantiateWithFlags);
-
-EXPORT int cudaGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
-  return note_status(DRIVER(cuGraphGetNodes)(graph, nodes, count));
-}

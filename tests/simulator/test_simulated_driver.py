@@ -92,8 +92,10 @@ def test_destroying_a_context_frees_its_plain_memory_only() -> None:
     assert api.used_bytes() == CONTEXT_COST + 2 * MIB
 
 
-@on_simulator("1x1GiB", says=("cuTexObjectCreate is not implemented", "cudaMalloc3D is not implemented"))
+@on_simulator(
+    "1x1GiB", says=("cuTexObjectCreate is not implemented", "cudaCreateTextureObject is not implemented")
+)
 def test_an_unimplemented_function_fails_and_is_named_once() -> None:
     for _ in range(2):
         assert api.enter_context().cuTexObjectCreate() == api.NOT_SUPPORTED
-        assert ctypes.CDLL("libcudart.so.13").cudaMalloc3D() == api.NOT_SUPPORTED
+        assert ctypes.CDLL("libcudart.so.13").cudaCreateTextureObject() == api.NOT_SUPPORTED
