@@ -24,6 +24,9 @@ constexpr size_t kLongestSide = 1 << 19;
 struct Array {
   CUcontext context;
   size_t bytes;
+  Layer layer;
+
+  size_t cost() const { return layer == Layer::kDriver ? bytes : 0; }
 };
 
 auto& arrays() { return immortal<std::map<const void*, Array>>(); }
@@ -65,13 +68,14 @@ size_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels) {
 }
 
 void report_array(MemoryActivity::Operation operation, const void* handle, const Array& array) {
-  if (array.bytes == 0) return;
+  if (array.cost() == 0) return;
   report(MemoryActivity{operation, MemoryKind::kArray, reinterpret_cast<uint64_t>(handle), array.bytes,
                         array.context->device});
 }
 
 template <class Handle>
-CUresult create(Handle* out, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels) {
+CUresult create(Handle* out, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels,
+                Layer layer = Layer::kDriver) {
   const DriverLock lock;
   CUcontext context = current_context();
   if (!context) return CUDA_ERROR_INVALID_CONTEXT;
@@ -80,13 +84,13 @@ CUresult create(Handle* out, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned leve
   if (!std::has_single_bit(shape->NumChannels) || shape->NumChannels > 4) return CUDA_ERROR_INVALID_VALUE;
   if (channel_size(shape->Format) == 0) return CUDA_ERROR_NOT_SUPPORTED;
 
-  const Array array{context, bytes_of(*shape, levels)};
-  if (!charge(physical_device(context->device), array.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+  const Array array{context, bytes_of(*shape, levels), layer};
+  if (!charge(physical_device(context->device), array.cost())) return CUDA_ERROR_OUT_OF_MEMORY;
   // One series of handles for both kinds.
   void* handle = nullptr;
   succeed_with_handle(&handle);
   arrays()[handle] = array;
-  add_holding(Layer::kDriver, context->device, array.bytes);
+  add_holding(array.layer, context->device, array.bytes);
   report_array(MemoryActivity::Operation::kAllocation, handle, array);
   return succeed_with(out, handle);
 }
@@ -96,8 +100,8 @@ CUresult destroy(const void* handle) {
   const auto entry = arrays().extract(handle);
   if (!entry) return CUDA_ERROR_INVALID_HANDLE;
   const Array& array = entry.mapped();
-  refund(physical_device(array.context->device), array.bytes);
-  remove_holding(Layer::kDriver, array.context->device, array.bytes);
+  refund(physical_device(array.context->device), array.cost());
+  remove_holding(array.layer, array.context->device, array.bytes);
   report_array(MemoryActivity::Operation::kRelease, handle, array);
   return CUDA_SUCCESS;
 }
@@ -125,13 +129,10 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray* out, const CUDA_ARRAY3D_DESCRI
   return create(out, shape, levels);
 }
 
-// Its memory is another API's, which is what deferred mapping comes to here.
 CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray* out, CUexternalMemory memory,
                                                  const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC* mapping) {
   if (!memory || !mapping) return CUDA_ERROR_INVALID_VALUE;
-  CUDA_ARRAY3D_DESCRIPTOR shape = mapping->arrayDesc;
-  shape.Flags |= CUDA_ARRAY3D_DEFERRED_MAPPING;
-  return create(out, &shape, mapping->numLevels);
+  return create(out, &mapping->arrayDesc, mapping->numLevels, Layer::kImported);
 }
 
 CUresult cuArrayDestroy(CUarray array) { return destroy(array); }

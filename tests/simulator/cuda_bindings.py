@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import struct
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from typing import Any
 
 INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE = 1, 2, 3, 100
-NOT_PERMITTED, NOT_SUPPORTED = 800, 801
+INVALID_CONTEXT, NOT_PERMITTED, NOT_SUPPORTED = 201, 800, 801
+FILE_DESCRIPTOR, ON_DEVICE, ON_HOST = 1, 1, 3
 
 
 def driver() -> ctypes.CDLL:
@@ -60,3 +62,31 @@ def device_count() -> int:
     count = c_int()
     assert driver().cuDeviceGetCount(byref(count)) == 0
     return count.value
+
+
+def make(function: Any, *arguments: object) -> c_uint64:
+    """The result of a call that must succeed. Whole numbers are passed as 64 bits."""
+    result = c_uint64()
+    assert function(byref(result), *(c_uint64(a) if isinstance(a, int) else a for a in arguments)) == 0
+    return result
+
+
+def held_bytes(layer: str, device: int = 0) -> int:
+    """By the simulator's own count."""
+    function = ctypes.CDLL("libgpumemtrace_machine.so").gpumemtrace_simulator_held_bytes
+    function.restype = c_size_t
+    return int(function(layer.encode(), device))
+
+
+def pool_properties(location: int = ON_DEVICE, device: int = 0) -> bytes:
+    """They also begin as those of cuMemCreate do."""
+    return struct.pack("4i72x", 1, FILE_DESCRIPTOR, location, device)
+
+
+def array_shape(width: int, height: int, depth: int, flags: int = 0) -> bytes:
+    """Of two floats for each element."""
+    return struct.pack("3Q3I4x", width, height, depth, 0x20, 2, flags)
+
+
+def launch(function: c_uint64) -> int:
+    return int(driver().cuLaunchKernel(function, 3, 1, 1, 32, 1, 1, 0, None, None, None))

@@ -25,14 +25,18 @@ def simulate(machine: str, *command: object, **variables: str) -> subprocess.Com
     return subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=300)
 
 
-def on_simulator(machine: str, says: tuple[str, ...] = ()) -> Callable[[Test], Test]:
-    """The simulator must print exactly the messages in `says`. Parameters must survive `repr`."""
+def on_simulator(machine: str, says: tuple[str, ...] = (), **settings: object) -> Callable[[Test], Test]:
+    """The simulator must print exactly the messages in `says`. Parameters must survive `repr`.
+
+    A setting such as `kernel=5` stands for GPUMEMTRACE_SIM_KERNEL=5.
+    """
+    variables = {f"GPUMEMTRACE_SIM_{name.upper()}": str(value) for name, value in settings.items()}
 
     def decorate(test: Test) -> Test:
         @functools.wraps(test)
         def run(**parameters: object) -> None:
             call = f"from {test.__module__} import {test.__name__} as t; t.__wrapped__(**{parameters!r})"
-            result = simulate(machine, PYTHON, "-c", call)
+            result = simulate(machine, PYTHON, "-c", call, **variables)
             assert result.returncode == 0, result.stdout + result.stderr
             prefix = "gpumemtrace simulator: "
             said = [line for line in result.stderr.splitlines() if line.startswith(prefix)]

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import cuda_bindings as api
 import pytest
-from on_simulator import on_simulator
+from on_simulator import MIB, on_simulator
+from support import PREFIX
 
-MEMORY2 = 49
+MEMCPY, MEMSET, KERNEL, OVERHEAD, MEMORY2, MEMORY_POOL = 1, 2, 10, 17, 49, 50
 ALLOCATION, RELEASE = 1, 2
-PINNED, DEVICE, MANAGED = 2, 3, 5
+PINNED, DEVICE, ARRAY, MANAGED, STATIC = 2, 3, 4, 5, 6
 MULTIPLE_SUBSCRIBERS = 39
 
 Request = ctypes.CFUNCTYPE(None, POINTER(c_void_p), POINTER(c_size_t), POINTER(c_size_t))
@@ -79,6 +80,68 @@ def test_allocations_and_releases_are_delivered_at_a_flush() -> None:
     ]
     assert {(record.activity, record.device) for record in client.records} == {(MEMORY2, 1)}
     assert all(start <= record.timestamp <= time.time_ns() for record in client.records)
+
+
+@pytest.mark.parametrize(
+    ("path", "version", "memory_size"),
+    [("cupti12/libcupti.so.12", 22, 120), ("preload/libcupti.so.13", 130000, 128)],
+)
+@on_simulator("1x1GiB")
+def test_every_kind_of_record(path: str, version: int, memory_size: int) -> None:
+    library, buffer = (
+        ctypes.CDLL(str(PREFIX / "lib/gpumemtrace/simulator" / path)),
+        ctypes.create_string_buffer(9999),
+    )
+    starts: list[int] = []
+
+    def request(address: Any, size: Any, max_records: Any) -> None:
+        address[0], size[0], max_records[0] = ctypes.addressof(buffer), len(buffer), 0
+
+    def complete(context: int, stream: int, address: int, size: int, valid: int) -> None:
+        record = c_uint64()
+        while library.cuptiActivityGetNextRecord(buffer, c_size_t(valid), byref(record)) == 0:
+            starts.append(record.value - address)
+
+    def read(kind: int, layout: str) -> list[tuple[int, ...]]:
+        return [struct.unpack_from(layout, buffer, start) for start in starts if buffer.raw[start] == kind]
+
+    callbacks = Request(request), Complete(complete)
+    assert library.cuptiActivityRegisterCallbacks(*callbacks) == 0
+    assert api.make(library.cuptiGetVersion).value // 10 == version // 10
+    for kind in MEMCPY, MEMSET, KERNEL, OVERHEAD, MEMORY2, MEMORY_POOL:
+        assert library.cuptiActivityEnable(kind) == 0
+
+    cuda = api.enter_context()
+    array = api.make(cuda.cuArray3DCreate_v2, api.array_shape(10, 10, 0))
+    assert cuda.cuArrayDestroy(array) == 0
+    pool = api.make(cuda.cuMemPoolCreate, api.pool_properties())
+    block = api.make(cuda.cuMemAllocFromPoolAsync, 64, pool, None)
+    assert (
+        cuda.cuMemcpyHtoD_v2(block, b"12345", c_size_t(5)) == cuda.cuMemsetD32_v2(block, 9, c_size_t(4)) == 0
+    )
+    assert cuda.cuMemFreeAsync(block, None) == cuda.cuCtxSynchronize() == cuda.cuMemPoolDestroy(pool) == 0
+    code = api.make(cuda.cuLibraryLoadData, b"image", *[0] * 6)
+    kernel = api.make(cuda.cuLibraryGetKernel, code, b"scale")
+    assert api.launch(kernel) == api.launch(kernel) == cuda.cuLibraryUnload(code) == 0
+    assert library.cuptiActivityFlushAll(0) == 0
+
+    assert starts[1] == memory_size
+    assert read(MEMORY2, "4xII12xQ72xQQ") == [  # with the pool's size and use
+        (ALLOCATION, ARRAY, 800, 0, 0),
+        (RELEASE, ARRAY, 800, 0, 0),
+        (ALLOCATION, DEVICE, 64, 32 * MIB, 64),
+        (RELEASE, DEVICE, 64, 32 * MIB, 0),
+        (ALLOCATION, STATIC, MIB, 0, 0),
+        (RELEASE, STATIC, MIB, 0, 0),
+    ]
+    created, destroyed, trimmed = 1, 2, 3
+    assert read(MEMORY_POOL, "4xI") == [(created,), (trimmed,), (destroyed,)]
+    assert (read(MEMCPY, "4xB3xQ"), read(MEMSET, "4xIQ")) == ([(1, 5)], [(9, 16)])
+    assert read(OVERHEAD, "4xI") == [(4 << 16,), (5 << 16,)]  # the module's loading, then the function's
+    kernels = read(KERNEL, "16xQQ20xi48xQ")
+    assert [(end > start, grid, ctypes.string_at(name)) for start, end, grid, name in kernels] == 2 * [
+        (True, 3, b"scale")
+    ]
 
 
 @on_simulator("1x1GiB")

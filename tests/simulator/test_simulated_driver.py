@@ -99,3 +99,149 @@ def test_an_unimplemented_function_fails_and_is_named_once() -> None:
     for _ in range(2):
         assert api.enter_context().cuTexObjectCreate() == api.NOT_SUPPORTED
         assert ctypes.CDLL("libcudart.so.13").cudaCreateTextureObject() == api.NOT_SUPPORTED
+
+
+def beyond_context() -> int:
+    return api.used_bytes() - CONTEXT_COST
+
+
+@on_simulator("1x1GiB")
+def test_allocations_pay_for_the_pages_that_they_touch() -> None:
+    cuda = api.enter_context()
+    first, second = api.allocate(1), api.allocate(MIB)
+    assert beyond_context() == 2 * MIB
+    straddling = api.allocate(MIB)
+    api.allocate(2 * MIB + 1)
+    assert (beyond_context(), api.held_bytes("driver")) == (8 * MIB, 4 * MIB + 2)
+    assert cuda.cuMemFree_v2(first) == cuda.cuMemFree_v2(second) == 0
+    assert beyond_context() == 8 * MIB
+    assert cuda.cuMemFree_v2(straddling) == 0
+    assert beyond_context() == 4 * MIB
+
+
+@on_simulator("1x1GiB")
+def test_arrays_cost_their_elements() -> None:
+    cuda, layered, sparse = api.enter_context(), 1, 0x40
+    for shape, levels, elements in [
+        ((100, 0, 0), 1, 100),
+        ((8, 2, 4), 3, 64 + 8 + 2),
+        ((8, 2, 4, layered), 3, (16 + 4 + 2) * 4),
+        ((4, 4, 0), 99, 16 + 4 + 1),
+        ((8, 2, 4, sparse), 1, 0),
+    ]:
+        array = api.make(cuda.cuMipmappedArrayCreate, api.array_shape(*shape), levels)
+        assert beyond_context() == api.held_bytes("driver") == 8 * elements
+        assert cuda.cuMipmappedArrayDestroy(array) == 0
+    assert cuda.cuArray3DCreate_v2(byref(array), api.array_shape(2**14, 2**14, 0)) == api.OUT_OF_MEMORY
+
+
+@on_simulator("1x1GiB")
+def test_imports_cost_nothing() -> None:
+    class Handle(ctypes.Structure):
+        _fields_ = [("words", c_uint64 * 8)]
+
+    cuda, handle, size = api.enter_context(), Handle(), c_size_t()
+    assert cuda.cuIpcGetMemHandle(byref(handle), api.allocate(6 * MIB)) == 0
+    opened, again = (api.make(cuda.cuIpcOpenMemHandle_v2, handle, 1) for _ in range(2))
+    assert opened.value == again.value
+    assert cuda.cuMemGetAddressRange_v2(None, byref(size), opened) == 0
+    assert size.value == beyond_context() == 6 * MIB
+    for expected in 6 * MIB, 0:
+        assert cuda.cuIpcCloseMemHandle(opened) == 0
+        assert api.held_bytes("imported") == expected
+
+    physical = api.make(cuda.cuMemCreate, 2 * MIB, api.pool_properties(), 0)
+    file = api.make(cuda.cuMemExportToShareableHandle, physical, api.FILE_DESCRIPTOR, 0)
+    imported = api.make(cuda.cuMemImportFromShareableHandle, file, api.FILE_DESCRIPTOR)
+    base = api.make(cuda.cuMemAddressReserve, 2 * MIB, 0, 0, 0)
+    assert cuda.cuMemMap(base, c_size_t(2 * MIB), c_size_t(0), imported, NO_FLAGS) == 0
+    assert (beyond_context(), api.held_bytes("imported")) == (8 * MIB, 2 * MIB)
+
+
+@on_simulator("2x1GiB")
+def test_a_destroyed_pool_lasts_until_its_last_allocation_is_freed() -> None:
+    cuda, memory_type, ordinal, pool_handle = api.enter_context(1), 2, 9, 17
+    for location, answers, cost in (api.ON_DEVICE, [2, 1], 32 * MIB), (api.ON_HOST, [1, 0], 0):
+        pool = api.make(cuda.cuMemPoolCreate, api.pool_properties(location, 1))
+        address = api.make(cuda.cuMemAllocFromPoolAsync, 1000, pool, None)
+        values = [c_uint64() for _ in range(3)]
+        places = (c_void_p * 3)(*map(ctypes.addressof, values))
+        assert (
+            cuda.cuPointerGetAttributes(3, (c_int * 3)(memory_type, ordinal, pool_handle), places, address)
+            == 0
+        )
+        assert [value.value for value in values] == [*answers, pool.value]
+        assert cuda.cuMemPoolDestroy(pool) == 0
+        assert (beyond_context(), api.held_bytes("driver" if cost else "pinned", 1)) == (cost, 1000)
+        assert cuda.cuMemFreeAsync(address, None) == 0
+        assert beyond_context() == 0
+
+
+@on_simulator("1x1GiB")
+def test_a_graph_has_memory_from_its_launch_until_a_trim() -> None:
+    cuda, graph = api.enter_context(), c_uint64()
+    stream = api.make(cuda.cuStreamCreate, 0)
+    assert cuda.cuStreamBeginCapture_v2(stream, 0) == 0
+    assert cuda.cuMemFreeAsync(api.make(cuda.cuMemAllocAsync, 9 * MIB, stream), stream) == 0
+    kept = api.make(cuda.cuMemAllocAsync, 4 * MIB, stream)
+    assert cuda.cuStreamEndCapture(stream, byref(graph)) == 0
+    plain, auto_free = (api.make(cuda.cuGraphInstantiateWithFlags, graph, flags) for flags in (0, 1))
+    assert beyond_context() == 0
+
+    assert ctypes.CDLL("libcudart.so.13").cudaGraphLaunch(plain, stream) == 0
+    assert cuda.cuGraphLaunch(plain, stream) == api.INVALID_VALUE
+    assert cuda.cuGraphLaunch(auto_free, stream) == 0
+    assert beyond_context() == api.held_bytes("driver") == 10 * MIB
+    assert cuda.cuDeviceGraphMemTrim(0) == cuda.cuMemFree_v2(kept) == 0
+    assert beyond_context() == 4 * MIB
+    assert cuda.cuDeviceGraphMemTrim(0) == beyond_context() == 0
+    assert cuda.cuGraphUpload(plain, stream) == 0
+    assert beyond_context() == 10 * MIB
+
+
+@on_simulator("1x1GiB")
+def test_a_reset_ends_the_context_until_the_runtime_needs_it_again() -> None:
+    runtime, cuda, active = ctypes.CDLL("libcudart.so.13"), api.driver(), c_int()
+    api.make(runtime.cudaMalloc, MIB)
+    api.make(runtime.cudaMallocHost, MIB)
+    api.make(runtime.cudaMallocAsync, MIB, None)
+    api.make(cuda.cuArray3DCreate_v2, api.array_shape(9, 9, 9))
+    api.make(cuda.cuModuleLoadData, b"image")
+    assert runtime.cudaDeviceReset() == 0
+    assert cuda.cuDevicePrimaryCtxGetState(0, None, byref(active)) == active.value == 0
+    assert list(api.nvml_processes(0).values()) == [32 * MIB]
+    assert (api.held_bytes("driver"), api.held_bytes("pinned")) == (MIB, 0)
+    assert api.try_allocate(1)[0] == api.INVALID_CONTEXT
+    assert runtime.cudaFree(None) == 0
+    assert beyond_context() == 32 * MIB
+
+
+@on_simulator("1x1GiB", module=4 * MIB, kernel=MIB, hidden=7)
+def test_code_stacks_and_hidden_memory_are_charged_without_an_allocation() -> None:
+    cuda = api.enter_context()
+    library = api.make(cuda.cuLibraryLoadData, b"image", *[0] * 6)
+    kernel = api.make(cuda.cuLibraryGetKernel, library, b"kernel")
+    assert beyond_context() == 0
+    assert api.launch(kernel) == api.launch(api.make(cuda.cuKernelGetFunction, kernel)) == 0
+    assert beyond_context() == 5 * MIB
+    assert cuda.cuLibraryUnload(library) == beyond_context() == 0
+
+    assert cuda.cuCtxSetLimit(0, c_size_t(2 * KIB)) == cuda.cuCtxSynchronize() == cuda.cuCtxSynchronize() == 0
+    assert beyond_context() == 132 * 2048 * KIB + 7
+    assert cuda.cuCtxSetLimit(0, c_size_t(4 * KIB)) == api.OUT_OF_MEMORY
+    api.allocate(GIB - api.used_bytes() - 2 * MIB)
+    assert cuda.cuModuleLoadData(byref(c_void_p()), b"image") == api.OUT_OF_MEMORY
+    assert api.held_bytes("driver") == GIB - CONTEXT_COST - 132 * 2048 * KIB - 7 - 2 * MIB
+
+
+@on_simulator("2x1GiB")
+def test_a_refused_library_says_so_and_keeps_nothing() -> None:
+    api.enter_context(1)
+    api.allocate(GIB - CONTEXT_COST - 2 * MIB)
+    handles = (c_void_p * 2)()
+    assert ctypes.CDLL("libcublas.so.13").cublasCreate_v2(handles) == 3
+    assert ctypes.CDLL("libcufft.so.12").cufftPlan1d(handles, 1024, 0x29, 1024) == 2
+    assert ctypes.CDLL("libnccl.so.2").ncclCommInitAll(handles, 2, None) == 1
+    assert (api.nvml_processes(0), api.used_bytes()) == ({}, GIB - 2 * MIB)
+    assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(handles) == 0
+    assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(handles) != 0

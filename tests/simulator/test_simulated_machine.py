@@ -31,7 +31,7 @@ def test_the_cost_of_a_context_can_be_set() -> None:
     assert result.stdout == "1 4096\n"
 
 
-@pytest.mark.parametrize("setting", ["DEVICES=0", "DEVICES=17", "CAPACITY=24GiB", "CAPACITY=-1"])
+@pytest.mark.parametrize("setting", ["DEVICES=0", "DEVICES=17", "CAPACITY=24GiB", "CAPACITY=-1", "PIDS=some"])
 def test_a_bad_setting_is_named(setting: str) -> None:
     result = simulate("1x1GiB", "env", f"GPUMEMTRACE_SIM_{setting}", PYTHON, "-c", PRINT_MACHINE)
     assert result.returncode == 2
@@ -98,3 +98,21 @@ def test_another_process_crowds_this_one_out_until_it_is_killed() -> None:
         os.waitpid(other, 0)
     api.allocate(2 * GIB)
     assert api.nvml_processes(0) == {os.getpid(): CONTEXT_COST + 2 * GIB}
+
+
+@pytest.mark.parametrize("pids", ["own", "host", "hidden", "unavailable"])
+@on_simulator("1x1GiB")
+def test_nvml_lists_processes_as_a_container_or_wsl_would(pids: str) -> None:
+    os.environ["GPUMEMTRACE_SIM_PIDS"] = pids
+    api.enter_context()
+    expected = {
+        "own": {os.getpid(): CONTEXT_COST},
+        "host": {os.getpid() + 5_000_000: CONTEXT_COST},
+        "hidden": {},
+        "unavailable": {os.getpid(): 2**64 - 1},
+    }
+    assert api.nvml_processes(0) == expected[pids]
+    nvml, device = api.nvml_device(0)
+    memory = (ctypes.c_uint64 * 5)()
+    assert nvml.nvmlDeviceGetMemoryInfo_v2(device, memory) == 0
+    assert memory[1:] == [GIB, 0, GIB - CONTEXT_COST, CONTEXT_COST]

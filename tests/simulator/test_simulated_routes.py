@@ -67,6 +67,11 @@ def test_get_proc_address_chooses_by_name_version_and_flags() -> None:
     assert look_up("cuGetProcAddress", 11030) == exported("cuGetProcAddress")
     assert look_up("cuGetProcAddress", 12000) == exported("cuGetProcAddress_v2")
     assert look_up("cuCtxCreate", 12000) == exported("cuCtxCreate_v3")
+    assert look_up("cuMemAlloc", 2000) == exported("cuMemAlloc") != exported("cuMemAlloc_v2")
+    assert look_up("cuIpcOpenMemHandle", 10020) == exported("cuIpcOpenMemHandle")
+    assert look_up("cuGraphAddNode", 12020) == exported("cuGraphAddNode")
+    assert look_up("cuGraphAddNode", 12030) == exported("cuGraphAddNode_v2")
+    assert look_up("cuGraphLaunch", 13000, per_thread_stream) == exported("cuGraphLaunch_ptsz")
     assert look_up("cuNoSuchFunction", 13000) == (0, None)
     assert look_up("cuMemAlloc", 99000) == (api.INVALID_VALUE, None)
 
