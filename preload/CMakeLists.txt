@@ -13,7 +13,8 @@ set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS -fno-exce
 
 add_library(preload SHARED ${pass_through}
   agent/interpreter.cpp agent/reports.cpp agent/start.cpp
-  hooks/cuda_observers.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp recorder/recorder.cpp)
+  hooks/cuda_observers.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
+  hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp recorder/recorder.cpp)
 target_link_libraries(preload PRIVATE recording)
 
 # The agent's files as one text, in which `tail` heads each with its name.

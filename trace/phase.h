@@ -1,5 +1,7 @@
 // What the job is doing when it allocates, and what the memory is for.
 #pragma once
+#include <atomic>
+
 #include "trace/named.h"
 
 namespace gpumemtrace::trace {
@@ -34,7 +36,7 @@ constexpr auto names_of(Kind) {
                "other");
 }
 
-// What a call of an entry point means. python/agent/entry_points.py explains each.
+// What a call of an entry point means. python/agent/entry_points.py explains all but NVTX's ranges.
 enum class Role : uint8_t {
   kCall,
   kLoop,
@@ -45,11 +47,12 @@ enum class Role : uint8_t {
   kStep,
   kGather,
   kCaptureBegin,
-  kCaptureEnd
+  kCaptureEnd,
+  kRange
 };
 constexpr auto names_of(Role) {
   return names("call", "loop", "turn", "operation", "batch", "model", "step", "gather", "capture-begin",
-               "capture-end");
+               "capture-end", "range");
 }
 
 // Events point to one, so it must never be destroyed.
@@ -58,6 +61,22 @@ struct EntryPoint {
   Category category;
   Role role;
 };
+
+// The NVTX ranges whose names differ only in their numbers. `name` is the first one's.
+struct RangeName : EntryPoint {
+  const char* pattern = nullptr;
+  mutable std::atomic<bool> varies{false};
+};
+
+// The `entry` of the event that ends a range. That event has the `address` and `detail` of the one that began
+// it: the thread and the domain for a range that was pushed, and its id and kStartedRange for the others.
+inline constexpr EntryPoint kEndOfRange{"", Category::kOther, Role::kRange};
+constexpr uint64_t kStartedRange = UINT64_MAX;
+
+// A job can begin ranges for ever and end none. Beyond this many, the oldest is taken to have ended.
+constexpr size_t kMostOpenRanges = 256;
+
+constexpr bool is_range(const EntryPoint* entry) { return entry && entry->role == Role::kRange; }
 
 // What the agent saw as a model was called: bits of the event's `detail`.
 enum ModelCall : uint8_t { kInEvalMode = 1, kWithoutWeights = 2, kOptimizerExists = 4 };

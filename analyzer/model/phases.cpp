@@ -3,9 +3,22 @@
 namespace gpumemtrace::analyzer {
 
 bool PhaseSummary::is_telling() const {
-  const bool says_nothing =
-      (phase->category == trace::Category::kOther && net_bytes == 0) || phase->name.ends_with(".backward");
+  const bool says_nothing = range ? is_outranked || (!range->allocates && net_bytes == 0)
+                                  : (phase->category == trace::Category::kOther && net_bytes == 0) ||
+                                        phase->name.ends_with(".backward");
   return phase->outer_calls > 0 && peak_bytes > 0 && !says_nothing;
+}
+
+static void rank_ranges(std::vector<PhaseSummary>& phases) {
+  constexpr size_t kMostTellingRanges = 12;
+  std::vector<PhaseSummary*> ranges;
+  for (PhaseSummary& summary : phases) {
+    if (summary.range && summary.is_telling()) ranges.push_back(&summary);
+  }
+  std::ranges::stable_sort(ranges, std::greater(), [](const PhaseSummary* summary) {
+    return std::pair(std::abs(summary->net_bytes), summary->peak_bytes);
+  });
+  for (size_t rank = kMostTellingRanges; rank < ranges.size(); ++rank) ranges[rank]->is_outranked = true;
 }
 
 std::vector<PhaseSummary> summarise_phases(const trace::Trace& trace) {
@@ -19,6 +32,10 @@ std::vector<PhaseSummary> summarise_phases(const trace::Trace& trace) {
     summary.peak_bytes = std::max(summary.peak_bytes, row.peak_bytes);
     summary.devices.push_back(row);
   }
+  for (const trace::NvtxRange& range : trace.nvtx_ranges) {
+    if (range.phase >= 1 && range.phase <= std::ssize(phases)) phases[range.phase - 1].range = &range;
+  }
+  rank_ranges(phases);
   return phases;
 }
 

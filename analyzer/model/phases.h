@@ -6,6 +6,8 @@ namespace gpumemtrace::analyzer {
 
 struct PhaseSummary {
   const trace::Phase* phase;
+  const trace::NvtxRange* range = nullptr;
+  bool is_outranked = false;  // by other ranges, of which a job can have hundreds
   int64_t net_bytes = 0, net_bytes_after_first = 0;
   int64_t peak_bytes = 0;  // on the fullest device
   std::vector<trace::PhaseDevice> devices{};

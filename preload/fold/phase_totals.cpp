@@ -32,31 +32,45 @@ void PhaseTotals::Account::add(const OpenCall& call, const DeviceBytes& live) {
   while (devices.size() < live.size()) devices.push_back({row.id, static_cast<int>(devices.size())});
   int64_t gained = 0, lost = 0;
   for (trace::PhaseDevice& device : devices) {
-    const int64_t net = live[device.device] - on(call.before, device.device);
+    const int64_t net = on(live, device.device) - on(call.before, device.device);
     (net > 0 ? gained : lost) += std::abs(net);
     device.net_bytes += net;
     if (call.is_first) device.first_net_bytes = net;
     device.peak_bytes =
-        std::max(device.peak_bytes, std::max(on(call.peak, device.device), live[device.device]));
+        std::max(device.peak_bytes, std::max(on(call.peak, device.device), on(live, device.device)));
   }
   if (std::min(gained, lost) < most_moved) return;
   most_moved = std::min(gained, lost);
   for (trace::PhaseDevice& device : devices) {
     device.before_bytes = on(call.before, device.device);
-    device.after_bytes = live[device.device];
+    device.after_bytes = on(live, device.device);
   }
 }
 
-void PhaseTotals::take_changes(const std::vector<const OpenCall*>& open, const DeviceBytes& live,
-                               trace::Rows& out) {
+void PhaseTotals::rename(int64_t phase, const char* name) {
+  Account& account = accounts_[phase - 1];
+  account.changed |= std::exchange(account.row.name, name) != name;
+}
+
+void PhaseTotals::forget_bytes(int64_t phase, size_t devices) {
+  Account& account = accounts_[phase - 1];
+  account.devices.clear();
+  for (size_t device = 0; device < devices; ++device)
+    account.devices.push_back({phase, static_cast<int>(device)});
+  account.most_moved = 0;
+  account.changed = account.was_reset = true;
+}
+
+void PhaseTotals::take_changes(const std::vector<CallSoFar>& open, trace::Rows& out) {
   std::vector<Account> so_far = accounts_;
-  for (const OpenCall* call : open) so_far[call->phase - 1].add(*call, live);
+  for (const auto& [call, live] : open) so_far[call->phase - 1].add(*call, *live);
   for (Account& account : accounts_) account.changed = false;
   for (const Account& account : so_far) {
     if (!account.changed) continue;
     out.phases.push_back(account.row);
-    std::ranges::copy_if(account.devices, std::back_inserter(out.phase_devices),
-                         [](const trace::PhaseDevice& device) { return device.peak_bytes > 0; });
+    std::ranges::copy_if(
+        account.devices, std::back_inserter(out.phase_devices),
+        [&](const trace::PhaseDevice& device) { return device.peak_bytes > 0 || account.was_reset; });
   }
 }
 

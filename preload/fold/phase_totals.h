@@ -1,4 +1,4 @@
-// Counts each phase's calls, and what they did to each device's tensors.
+// Counts each phase's calls, and what they did to each device's memory.
 #pragma once
 #include <unordered_map>
 #include <vector>
@@ -18,20 +18,28 @@ struct OpenCall {
   void reach(int device, int64_t bytes);
 };
 
+struct CallSoFar {
+  const OpenCall* call;
+  const DeviceBytes* live;
+};
+
 class PhaseTotals {
  public:
   OpenCall begin(const trace::EntryPoint& entry, bool is_outermost, const DeviceBytes& live);
   void end(const OpenCall& call, const DeviceBytes& live);
+  void rename(int64_t phase, const char* name);
+  // Rows that were written for this many devices are overwritten.
+  void forget_bytes(int64_t phase, size_t devices);
 
   // The calls that are under way are counted as far as they have come.
-  void take_changes(const std::vector<const OpenCall*>& open, const DeviceBytes& live, trace::Rows& out);
+  void take_changes(const std::vector<CallSoFar>& open, trace::Rows& out);
 
  private:
   struct Account {
     trace::Phase row;
     std::vector<trace::PhaseDevice> devices{};
     int64_t most_moved = 0;
-    bool changed = true;
+    bool changed = true, was_reset = false;
     void add(const OpenCall& call, const DeviceBytes& live);
   };
 

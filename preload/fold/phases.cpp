@@ -54,6 +54,8 @@ bool Phases::is_in_operation(const Thread& thread) {
 
 void Phases::apply(const trace::Event& event) {
   Thread& thread = thread_of(event);
+  if (is_range(event.entry))
+    return ranges_.apply(event, !is_in_operation(thread) && !event.in_backward, totals_);
   if (event.action == Action::kEnter) return enter(thread, event);
   if (event.action == Action::kBackward) return begin_backward(thread);
   if (!thread.calls.empty()) leave(thread, event.action == Action::kReturn);
@@ -153,12 +155,14 @@ Context Phases::context_of(const trace::Event& request) {
   if (request.in_backward && context.stage != Stage::kGather) context.stage = Stage::kBackward;
   context.in_operation = context.stage != Stage::kNone || is_in_operation(thread);
   if (thread.is_capturing) context.stage = Stage::kCapture;
+  if (!context.phase && !context.in_operation) context.phase = ranges_.phase_of(request);
   return context;
 }
 
 void Phases::set_tensor_bytes(int device, int64_t bytes) {
   if (device >= std::ssize(live_)) live_.resize(device + 1);
   live_[device] = bytes;
+  ranges_.set_tensor_bytes(device, bytes, totals_);
 }
 
 int64_t Phases::count_allocation(const trace::Event& event, int64_t tensor_bytes) {
@@ -168,18 +172,20 @@ int64_t Phases::count_allocation(const trace::Event& event, int64_t tensor_bytes
     for (Call& call : thread.calls) call.totals.reach(event.device, tensor_bytes);
     if (thread.own_loop) thread.own_loop->totals.reach(event.device, tensor_bytes);
   }
+  ranges_.count_allocation();
   return ++progress_.allocations;
 }
 
 void Phases::take_changes(trace::Rows& out) {
-  std::vector<const OpenCall*> open;
+  std::vector<CallSoFar> open;
   for (const auto& [number, thread] : threads_) {
     for (const Call& call : thread.calls) {
-      if (call.totals.phase) open.push_back(&call.totals);
+      if (call.totals.phase) open.push_back({&call.totals, &live_});
     }
-    if (thread.own_loop) open.push_back(&thread.own_loop->totals);
+    if (thread.own_loop) open.push_back({&thread.own_loop->totals, &live_});
   }
-  totals_.take_changes(open, live_, out);
+  ranges_.take_changes(totals_, open, out);
+  totals_.take_changes(open, out);
   out.process.progress = progress_;
 }
 

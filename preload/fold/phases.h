@@ -4,6 +4,7 @@
 
 #include "preload/fold/passes.h"
 #include "preload/fold/phase_totals.h"
+#include "preload/fold/ranges.h"
 
 namespace gpumemtrace::fold {
 
@@ -28,6 +29,7 @@ class Phases {
   Context context_of(const trace::Event& request);
 
   void set_tensor_bytes(int device, int64_t bytes);
+  void set_driver_bytes(int device, int64_t bytes) { ranges_.set_driver_bytes(device, bytes); }
   // Returns the allocation's number. For a tensor, `tensor_bytes` is what its device holds with it.
   int64_t count_allocation(const trace::Event& event, int64_t tensor_bytes);
 
@@ -59,6 +61,7 @@ class Phases {
 
   std::unordered_map<uint32_t, Thread> threads_;
   PhaseTotals totals_;
+  Ranges ranges_;
   DeviceBytes live_;
   trace::Progress progress_;
   int64_t clock_ = 0;

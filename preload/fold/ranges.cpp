@@ -1,0 +1,97 @@
+#include "preload/fold/ranges.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpumemtrace::fold {
+
+void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals) {
+  if (event.action != trace::Action::kEnter) {
+    const auto latest = std::find_if(open_.rbegin(), open_.rend(), [&](const Open& range) {
+      return range.owner == event.address && range.domain == event.detail;
+    });
+    if (latest != open_.rend()) end(std::next(latest).base(), totals);
+    return;
+  }
+  if (open_.size() == trace::kMostOpenRanges) end(open_.begin(), totals);
+  Named& named = names_[static_cast<const trace::RangeName*>(event.entry)];
+  if (named.open++) totals.end(named.stretch, live_);
+  named.stretch = totals.begin(*event.entry, is_outermost, live_);
+  named.row.phase = named.stretch.phase;
+  open_.push_back({event.address, event.detail, event.thread, &named});
+  changed_ = true;
+}
+
+void Ranges::end(std::vector<Open>::iterator range, PhaseTotals& totals) {
+  Named& named = *range->named;
+  totals.end(named.stretch, live_);
+  if (--named.open) named.stretch = {named.row.phase, false, live_, live_};
+  open_.erase(range);
+}
+
+// Started ranges need not nest. When several are open, as for interleaved requests, any may be the one at
+// work.
+std::vector<int64_t> Ranges::around(uint32_t thread) const {
+  std::vector<int64_t> phases;
+  int64_t started = 0;
+  bool is_in_doubt = false;
+  for (const Open& range : open_) {
+    if (range.thread != thread || range.domain != trace::kStartedRange) continue;
+    is_in_doubt |= started && started != range.named->row.phase;
+    started = range.named->row.phase;
+  }
+  for (const Open& range : open_) {
+    if (range.thread == thread && !(is_in_doubt && range.domain == trace::kStartedRange))
+      phases.push_back(range.named->row.phase);
+  }
+  return phases;
+}
+
+// A site has one phase. A line that ran under a new name in each turn would become many sites, of which none
+// grows.
+int64_t Ranges::phase_of(const trace::Event& request) {
+  if (names_.empty()) return 0;
+  const std::vector<int64_t> now = around(request.thread);
+  std::vector<int64_t>& always =
+      around_stacks_.try_emplace(uint64_t{request.stack} << 32 | request.native_stack, now).first->second;
+  std::erase_if(always, [&](int64_t phase) { return std::ranges::find(now, phase) == now.end(); });
+  return always.empty() ? 0 : always.back();
+}
+
+void Ranges::set_bytes(int device, int64_t bytes) {
+  if (device >= std::ssize(live_)) live_.resize(device + 1);
+  if (bytes > std::exchange(live_[device], bytes)) {
+    for (Open& range : open_) range.named->stretch.reach(device, bytes);
+  }
+}
+
+void Ranges::set_driver_bytes(int device, int64_t bytes) {
+  if (!has_tensors_ && device != trace::kHost) set_bytes(device, bytes);
+}
+
+void Ranges::set_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals) {
+  if (!std::exchange(has_tensors_, true)) {
+    for (Open& range : open_) range.named->stretch.before = range.named->stretch.peak = {};
+    for (const auto& [name, named] : names_) totals.forget_bytes(named.row.phase, live_.size());
+    live_.clear();
+    changed_ = true;
+  }
+  set_bytes(device, bytes);
+}
+
+void Ranges::count_allocation() {
+  for (const Open& range : open_) changed_ |= !std::exchange(range.named->row.allocates, true);
+}
+
+void Ranges::take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way, trace::Rows& out) {
+  for (auto& [name, named] : names_) {
+    if (named.open) under_way.push_back({&named.stretch, &live_});
+    if (!changed_) continue;
+    if (name->varies) totals.rename(named.row.phase, name->pattern);
+    named.row.layer = has_tensors_ ? trace::Layer::kTensor : trace::Layer::kDriver;
+    out.nvtx_ranges.push_back(named.row);
+  }
+  changed_ = false;
+}
+
+}  // namespace gpumemtrace::fold

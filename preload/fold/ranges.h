@@ -1,0 +1,50 @@
+// Follows NVTX ranges. They are kept apart from the agent's calls, which they need not nest with, and they
+// give an allocation nothing but a name: no category, no stage and no iteration.
+#pragma once
+#include <map>
+
+#include "preload/fold/phase_totals.h"
+#include "trace/event.h"
+
+namespace gpumemtrace::fold {
+
+class Ranges {
+ public:
+  void apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals);
+
+  // The innermost range around all the requests that this stack has made, or 0.
+  int64_t phase_of(const trace::Event& request);
+
+  // Ranges count the driver's bytes until there is a tensor, and from then on only tensors.
+  void set_driver_bytes(int device, int64_t bytes);
+  void set_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals);
+  void count_allocation();
+
+  // Call it before the totals' own, to which it adds the ranges that are under way.
+  void take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way, trace::Rows& out);
+
+ private:
+  // Ranges of one name can overlap. Each one's beginning and end starts a new stretch, so no byte counts
+  // twice.
+  struct Named {
+    trace::NvtxRange row;
+    int64_t open = 0;
+    OpenCall stretch;
+  };
+  struct Open {
+    uint64_t owner, domain;
+    uint32_t thread;
+    Named* named;
+  };
+  void end(std::vector<Open>::iterator range, PhaseTotals& totals);
+  void set_bytes(int device, int64_t bytes);
+  std::vector<int64_t> around(uint32_t thread) const;
+
+  std::vector<Open> open_;  // the oldest first
+  std::map<const trace::RangeName*, Named> names_;
+  std::unordered_map<uint64_t, std::vector<int64_t>> around_stacks_;
+  DeviceBytes live_;
+  bool has_tensors_ = false, changed_ = false;
+};
+
+}  // namespace gpumemtrace::fold
