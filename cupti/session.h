@@ -8,11 +8,21 @@
 
 namespace gpumemtrace::cupti {
 
-// Gives a function of the job's libcupti, past our own hooks.
-using FindFunction = std::function<void*(const char* name)>;
+struct Library {
+  std::string path;
+  bool is_jobs_own = true;
+  std::function<void*(const char* name)> find;  // past our own hooks
+};
 
-// Begins collecting memory records, unless someone came first. `elapsed_ns` is the trace's time now.
-void start(const FindFunction& find, bool full, int64_t elapsed_ns);
+struct Wishes {
+  bool full = false, work = false;  // work is kernels and copies
+};
+
+// Before `start` or instead of it, so that the trace can tell what is missing.
+void wish_for(Wishes wishes);
+
+// Begins collecting records, unless someone came first. `elapsed_ns` gives the trace's time.
+void start(const Library& library, const std::function<int64_t()>& elapsed_ns);
 
 // Collects what is outstanding and leaves CUPTI, or never starts. The first reason is the one that is kept.
 void stop(const std::string& reason);
