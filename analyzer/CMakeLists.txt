@@ -1,15 +1,23 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+include(../cmake/Elfutils.cmake)
+
+file(GLOB sources CONFIGURE_DEPENDS symbols/*.cpp)
+add_library(symbols OBJECT ${sources})
+compile_in_batches(symbols)
+target_link_libraries(symbols PUBLIC trace elfutils)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
-target_link_libraries(analysis PUBLIC trace PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(analysis PUBLIC trace PRIVATE symbols nlohmann_json::nlohmann_json)
 
-add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp)
-# Parsing takes no time, and optimising the parser takes a minute.
-set_source_files_properties(command/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
+add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor})
+compile_in_batches(gpumemtrace)
+# None of this takes any time to run, and optimising the parser takes a minute.
+target_compile_options(gpumemtrace PRIVATE -O0)
 embed_file(gpumemtrace viewer_page "${VIEWER_PAGE}")
 add_dependencies(gpumemtrace viewer_page)
 target_compile_definitions(gpumemtrace PRIVATE GPUMEMTRACE_VERSION="${PROJECT_VERSION}")

@@ -8,3 +8,6 @@ dependencies:
   - fmt=11
   - cli11
   - nlohmann_json
+  - elfutils
+  - zlib
+  - zstd-static

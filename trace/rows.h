@@ -48,6 +48,7 @@ struct Frame {
   std::optional<std::string> source{}, build_id{};
   std::optional<int64_t> module_offset{};
   std::optional<std::string> version{};
+  std::optional<std::string> source_file{};  // not stored: where a native frame's `line` is, once it is named
   TRACE_ROW(frames, id, file, function, line, source, build_id, module_offset, version)
 };
 

@@ -32,7 +32,8 @@ int run(const Options& options) {
   try {
     if (outcome.traces.empty())
       throw std::runtime_error("no trace was written: no process was seen to use a GPU");
-    const Job job = load_job(outcome.traces);
+    // The next build replaces the binaries, and a diff then needs this run's names.
+    const Job job = load_job_and_store_names(outcome.traces, notify);
     Terminal out(stderr);
     out.blank();
     print_summary(out, summarise(job));
@@ -88,6 +89,16 @@ int diff(const Options& options) {
   Terminal out(stdout);
   options.json ? fmt::print("{}\n", diff_json(changes)) : print_diff(out, changes);
   return changes.is_regression() ? kFound : kFine;
+}
+
+int symbolize(const Options& options) {
+  const Job job = load_job_and_store_names(
+      options.traces, [](std::string_view cause) { throw std::runtime_error(std::string(cause)); });
+  for (const trace::Trace& trace : job) {
+    for (const trace::Notice& notice : trace.notices) notify(notice.text);
+    notify("stored the native names in " + trace.path.string());
+  }
+  return kFine;
 }
 
 int lib(const Options&) {

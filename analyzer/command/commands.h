@@ -14,6 +14,9 @@ struct Options {
   std::filesystem::path old_trace, new_trace;
   std::filesystem::path report = "gpumemtrace.html", diff_page;
   std::string tolerance = "5%";
+  std::optional<std::string> python;
+  int timeout_seconds = 120;
+  std::string probe;
   bool json = false, brief = false;
 };
 
@@ -23,6 +26,9 @@ int summary(const Options& options);
 int leaks(const Options& options);
 int report(const Options& options);
 int diff(const Options& options);
+int symbolize(const Options& options);
+int run_doctor(const Options& options);
+int run_probe(const Options& options);
 int lib(const Options& options);
 
 // One line on stderr.

@@ -87,6 +87,26 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
   comparing.add_option("NEW", options.new_trace, "Likewise")->required();
 
+  add_traces(
+      add("symbolize", symbolize, "Store native functions and lines in traces, before their binaries change"),
+      options);
+
+  CLI::App& examining =
+      add("doctor", run_doctor, "Check the driver, CUPTI, NVML, Python and PyTorch, and try a recording");
+  examining
+      .add_option_function<std::string>(
+          "--python", [&options](const std::string& path) { options.python = path; },
+          "The job's interpreter; python on the PATH unless given")
+      ->type_name("PATH");
+  examining.add_option("--timeout", options.timeout_seconds, "How long each probe may take")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 86400).description(""))
+      ->capture_default_str();
+  add("probe", run_probe, "One of the doctor's probes")
+      .group("")
+      ->add_option("NAME", options.probe)
+      ->required();
+
   add("lib", lib, "Print the path of libgpumemtrace.so, for LD_PRELOAD");
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "analyzer/model/native_code.h"
+
 namespace gpumemtrace::analyzer {
 namespace {
 
@@ -35,19 +37,41 @@ bool is_telling(const Frame& frame) {
          std::ranges::none_of(kGenericInTorch, [&](const char* prefix) { return path->starts_with(prefix); });
 }
 
-// In a program without Python, the first frame outside PyTorch is the nearest thing to a line of the user's.
-const Frame* native_caller(const trace::Trace& trace, int64_t stack) {
-  const auto path = path_of(trace, stack);
-  const auto outside = std::ranges::find_if(path, [&](const trace::Stack* node) {
-    const std::string name = std::filesystem::path(trace.frame(node->frame).file).filename();
-    return !name.starts_with("libc10") && !name.starts_with("libtorch");
-  });
-  return path.empty() ? nullptr : &trace.frame((outside == path.end() ? path.front() : *outside)->frame);
+using Frames = std::vector<const Frame*>;
+
+Frames frames_of(const trace::Trace& trace, int64_t stack) {
+  Frames frames;
+  for (const trace::Stack* node : path_of(trace, stack)) frames.push_back(&trace.frame(node->frame));
+  return frames;
+}
+
+bool is_users_line(const Frame* frame) { return frame->line && is_users(*frame); }
+
+// Where the innermost module's own code begins, past what was built into it of CUDA and other libraries.
+Frames::const_iterator past_built_in(const Frames& frames) {
+  auto own = frames.begin();
+  for (auto at = own; at != frames.end() && (*at)->file == frames.front()->file && !is_users_line(*at);
+       ++at) {
+    if (is_static_cuda(**at) || (at == own && is_built_in(**at))) own = at + 1;
+  }
+  const bool is_in_module = own != frames.end() && (*own)->file == frames.front()->file;
+  return is_in_module ? own : frames.begin();
+}
+
+// Beneath a line of the user's, the function that it called says most: at::empty, and not the allocator.
+Origin native_origin(const Frames& frames) {
+  if (frames.empty()) return {};
+  const auto line = std::ranges::find_if(frames, is_users_line);
+  if (line != frames.end()) return {*line, line == frames.begin() ? nullptr : *(line - 1)};
+  const auto caller =
+      std::find_if(past_built_in(frames), frames.end(), [](const Frame* frame) { return is_users(*frame); });
+  return {nullptr, caller == frames.end() ? frames.front() : *caller};
 }
 
 }  // namespace
 
 bool is_users(const Frame& frame) {
+  if (frame.module_offset) return is_users_native(frame);
   return !installed_path(frame.file) && !is_standard_library(frame.file) && !is_generated(frame);
 }
 
@@ -81,9 +105,13 @@ Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, i
     }
     if (!origin.inside && is_telling(frame)) origin.inside = &frame;
   }
-  if (!stack) return {nullptr, native_caller(trace, native_stack)};
-  if (layer == trace::Layer::kDriver && native_stack)
-    origin.inside = &trace.frame(trace.stack(native_stack).frame);
+  const Frames native = frames_of(trace, native_stack);
+  if (!stack) return native_origin(native);
+  if (const auto line = std::ranges::find_if(native, is_users_line); line != native.end()) {
+    origin.inside = *line;
+  } else if (layer == trace::Layer::kDriver && !native.empty()) {
+    origin.inside = *past_built_in(native);
+  }
   if (!origin.location && !origin.inside) origin.inside = &trace.frame(trace.stack(stack).frame);
   return origin;
 }

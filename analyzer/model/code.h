@@ -9,6 +9,11 @@ using trace::installed_path;
 
 bool is_users(const trace::Frame& frame);
 
+// The file that `line` is in. A native frame's `file` is its module.
+inline const std::string& source_path(const trace::Frame& frame) {
+  return frame.source_file ? *frame.source_file : frame.file;
+}
+
 // The nodes of a stack, innermost first.
 std::vector<const trace::Stack*> path_of(const trace::Trace& trace, int64_t stack);
 
@@ -18,7 +23,8 @@ bool is_under_file(const trace::Trace& trace, const trace::Site& site, std::stri
 // Either can be null.
 struct Origin {
   const trace::Frame* location = nullptr;  // the innermost frame of the user's own code
-  const trace::Frame* inside = nullptr;    // the library's frame beneath it that did the allocating
+  const trace::Frame* inside =
+      nullptr;  // the library's or extension's frame beneath it that did the allocating
 };
 
 Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, int64_t native_stack);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "analyzer/symbols/naming.h"
+
 namespace gpumemtrace::analyzer {
 namespace {
 
@@ -20,9 +22,7 @@ std::set<fs::path> files_of(const fs::path& path) {
   return files;
 }
 
-}  // namespace
-
-Job load_job(const std::vector<fs::path>& paths) {
+Job read_job(const std::vector<fs::path>& paths) {
   Job job;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
@@ -34,6 +34,30 @@ Job load_job(const std::vector<fs::path>& paths) {
   std::ranges::sort(job, {}, [](const trace::Trace& trace) {
     return std::tie(trace.process.rank, trace.process.started_ns, trace.process.pid, trace.path);
   });
+  return job;
+}
+
+}  // namespace
+
+Job load_job(const std::vector<fs::path>& paths) {
+  Job job = read_job(paths);
+  symbols::name_native_frames(job);
+  return job;
+}
+
+Job load_job_and_store_names(const std::vector<fs::path>& paths, void (*complain)(std::string_view)) {
+  Job job = read_job(paths);
+  const auto names = symbols::name_native_frames(job);
+  for (size_t index = 0; index < job.size(); ++index) {
+    try {
+      if (job[index].running)
+        throw trace::Error(job[index].path.string() +
+                           " is still being written, so its native names are not stored");
+      if (!names[index].empty()) symbols::write_names(job[index].path, names[index]);
+    } catch (const trace::Error& error) {
+      complain(error.what());
+    }
+  }
   return job;
 }
 

@@ -16,7 +16,7 @@ Json device_json(int device) { return device == trace::kHost ? Json() : Json(dev
 
 static Json location_json(const trace::Frame* frame) {
   if (!frame) return nullptr;
-  return {{"file", frame->file},
+  return {{"file", source_path(*frame)},
           {"line", or_null(frame->line)},
           {"function", or_null(frame->function)},
           {"source", or_null(frame->source)}};
@@ -28,9 +28,14 @@ static Json inside_json(const FrameBytes& part) {
   const bool is_package = installed && !frame.module_offset;
   const std::string package = is_package ? std::string(trace::package_of(*installed))
                                          : std::filesystem::path(frame.file).filename().string();
+  // `line` is a line of `file`, which for a native frame is the module.
+  const bool is_native = frame.module_offset.has_value();
   return joined(joined({{"package", package}, {"version", or_null(frame.version)}}, location_json(&frame)),
                 {{"file", installed.value_or(frame.file)},
+                 {"line", is_native ? Json() : or_null(frame.line)},
                  {"offset", or_null(frame.module_offset)},
+                 {"source_file", or_null(frame.source_file)},
+                 {"source_line", is_native ? or_null(frame.line) : Json()},
                  {"bytes", part.bytes}});
 }
 

@@ -9,14 +9,13 @@ using Style = Terminal::Style;
 constexpr size_t kMostLines = 4;
 
 std::string frame_text(const trace::Frame& frame) {
-  if (frame.module_offset) {
-    return fmt::format("{}+{:#x}", std::filesystem::path(frame.file).filename().string(),
-                       *frame.module_offset);
-  }
-  std::string text = short_path(frame.file);
+  std::string text = frame.module_offset && !frame.line
+                         ? fmt::format("{}+{:#x}", std::filesystem::path(frame.file).filename().string(),
+                                       *frame.module_offset)
+                         : short_path(source_path(frame));
   if (frame.line) text += fmt::format(":{}", *frame.line);
   if (frame.function) text += " in " + *frame.function;
-  return frame.version ? fmt::format("{} (version {})", text, *frame.version) : text;
+  return frame.version && !frame.module_offset ? fmt::format("{} (version {})", text, *frame.version) : text;
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "analyzer/results/diff.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
@@ -11,16 +9,6 @@ namespace {
 using trace::Layer;
 using Gpus = std::set<std::pair<std::optional<int64_t>, int>>;  // rank and device
 using Layers = std::map<Slot, const LayerSummary*>;
-
-// A line keeps its function and its text when it moves, and when its file does.
-std::string identity_of(const Line& line) {
-  const trace::Frame* frame = line.main_frame();
-  if (!frame) return {};
-  if (frame->source) return fmt::format("{}\n{}", frame->function.value_or(""), *frame->source);
-  // A native frame's offset changes with every build.
-  return fmt::format("{}:{}", std::filesystem::path(frame->file).filename().string(),
-                     frame->line.value_or(0));
-}
 
 // Where processes without ranks share a device, the largest stands for them.
 Layers layers_of(const Summary& run) {
@@ -74,8 +62,9 @@ void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSumm
   const auto add = [&](const LayerSummary* layer, int64_t LineChange::* side) {
     if (!layer) return;
     for (const Line& line : layer->at_peak) {
-      LineChange& change = changes.try_emplace(identity_of(line), LineChange{slot}).first->second;
-      if (change.*side == 0) change.line = &line;
+      LineChange& change =
+          changes.try_emplace(diff.matching->identity_of(line), LineChange{slot}).first->second;
+      if (change.*side == 0) change.line = &diff.matching->shown_for(line);
       change.*side += line.bytes;
     }
   };
@@ -120,7 +109,8 @@ std::vector<Slot> slots_of(const Summary& run, const Finding& finding) {
   return slots;
 }
 
-bool share_a_line(const Finding& one, const Finding& other) {
+bool share_a_line(const Finding& one, const Finding& other, const LineMatching& matching) {
+  const auto identity_of = [&](const Line& line) { return matching.identity_of(line); };
   return std::ranges::find_first_of(one.lines, other.lines, {}, identity_of, identity_of) != one.lines.end();
 }
 
@@ -138,7 +128,7 @@ void compare_findings(const Renaming& renamed, Tolerance tolerance, Diff& diff) 
   for (const Finding& finding : diff.new_run.findings) {
     const auto match = std::ranges::find_if(unmatched, [&](const Finding* old) {
       const auto old_slots = slots_of(diff.old_run, *old);
-      return old->verdict == finding.verdict && share_a_line(*old, finding) &&
+      return old->verdict == finding.verdict && share_a_line(*old, finding, *diff.matching) &&
              std::ranges::find_first_of(old_slots, slots_of(diff.new_run, finding), {}, std::cref(renamed)) !=
                  old_slots.end();
     });
@@ -171,7 +161,8 @@ bool Diff::is_regression() const {
 }
 
 Diff compare(const Summary& old_run, const Summary& new_run, Tolerance tolerance) {
-  Diff diff{old_run, new_run};
+  Diff diff{
+      .old_run = old_run, .new_run = new_run, .matching = std::make_unique<LineMatching>(old_run, new_run)};
   const Layers old_layers = layers_of(old_run), new_layers = layers_of(new_run);
   const Renaming renamed(old_layers, new_layers);
   compare_layers(old_layers, new_layers, renamed, tolerance, diff);

@@ -1,6 +1,8 @@
 // What changed between two runs.
 #pragma once
-#include "analyzer/results/summary.h"
+#include <memory>
+
+#include "analyzer/results/line_matching.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -50,6 +52,7 @@ struct Diff {
   std::vector<FindingChange> findings{};
   std::vector<LineChange> lines{};  // at the peaks; the largest change first
   std::vector<Slot> new_failures{};
+  std::unique_ptr<LineMatching> matching{};  // owns the lines that stand for a whole function or module
 
   bool is_regression() const;
   const Summary& run_of(const FindingChange& change) const {

@@ -5,10 +5,62 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <utility>
 
 #include "preload/system/loader.h"
+#include "trace/file_stamp.h"
 
 namespace gpumemtrace::stacks {
+namespace {
+
+struct ModuleFile {
+  std::string path;
+  std::optional<std::string> identity;
+};
+
+// The kernel's path is absolute wherever the job has moved since, and ends in " (deleted)" once the file is
+// replaced.
+std::string mapped_path(uintptr_t address) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    char* dash = nullptr;
+    const uintptr_t begin = strtoull(line.c_str(), &dash, 16);
+    if (address - begin < strtoull(dash + 1, nullptr, 16) - begin)
+      return line.substr(std::min(line.find('/'), line.size()));
+  }
+  return {};
+}
+
+ModuleFile describe_file(const loader::Module& module) {
+  ModuleFile file{module.path, module.build_id};
+  if (module.path.starts_with('/') && !module.build_id.empty()) return file;
+  const std::string mapped = mapped_path(module.begin);
+  if (!module.path.starts_with('/') && !mapped.empty()) file.path = mapped;
+  if (module.build_id.empty()) {
+    struct stat status{};
+    file.identity =
+        stat(mapped.c_str(), &status) == 0 ? std::optional(trace::file_stamp(status)) : std::nullopt;
+  }
+  return file;
+}
+
+// Never destroyed: the job may allocate while it exits.
+ModuleFile file_of(const loader::Module& module, uint32_t generation) {
+  static struct Known {
+    std::mutex mutex;
+    uint32_t generation = 0;
+    std::map<uintptr_t, ModuleFile> files;
+  }& known = *new Known;
+  const std::lock_guard lock(known.mutex);
+  if (std::exchange(known.generation, generation) != generation) known.files.clear();
+  const auto found = known.files.find(module.begin);
+  return found != known.files.end() ? found->second : known.files[module.begin] = describe_file(module);
+}
+
+}  // namespace
 
 // Not linked, because libunwind's _Unwind_* symbols would then take over the job's exception handling.
 NativeFrames::NativeFrames(const std::filesystem::path& start_folder) {
@@ -36,13 +88,10 @@ size_t NativeFrames::walk(const void* caller, std::span<RawFrame> out) const {
 NamedFrame NativeFrames::name(const RawFrame& raw) {
   const auto module = loader::module_of(raw.code);
   if (!module) return {{.file = "<generated code>"}};
-  std::error_code ignored;
-  trace::Frame frame{
-      .file = module->path.empty() ? std::filesystem::read_symlink("/proc/self/exe", ignored).string()
-                                   : module->path,
-      .module_offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(raw.code) - module->base)};
-  if (!module->build_id.empty()) frame.build_id = module->build_id;
-  return {frame};
+  ModuleFile file = file_of(*module, raw.generation);
+  return {{.file = std::move(file.path),
+           .build_id = std::move(file.identity),
+           .module_offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(raw.code) - module->base)}};
 }
 
 }  // namespace gpumemtrace::stacks

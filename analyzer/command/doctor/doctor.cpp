@@ -1,0 +1,113 @@
+#include <array>
+#include <sstream>
+
+#include "analyzer/command/commands.h"
+#include "analyzer/command/doctor/checks.h"
+#include "analyzer/command/doctor/probes.h"
+#include "analyzer/output/terminal.h"
+
+namespace gpumemtrace::analyzer::doctor {
+namespace {
+
+using Style = Terminal::Style;
+
+// Prints each check as it is made, since importing PyTorch takes a while.
+class Report {
+ public:
+  void add(const char* subject, const Check& check) {
+    constexpr std::array kWords{"ok", "-", "limited", "BROKEN"};
+    constexpr std::array kStyles{Style::kPlain, Style::kPlain, Style::kHeading, Style::kAlarm};
+    out_.line(kStyles[check.state], "{:<10} {:<8} {}", subject, kWords[check.state], check.text);
+    for (const std::string& detail : check.details) out_.line("{:<19} {}", "", detail);
+    std::istringstream mend(check.mend);
+    const char* lead = "try";
+    for (std::string line; std::getline(mend, line); lead = "") out_.line("{:<10} {:<8} {}", "", lead, line);
+    worst_ = std::max(worst_, check.state);
+    fflush(stdout);
+  }
+
+  int conclude(bool is_simulated) {
+    out_.blank();
+    if (worst_ == Check::kBroken) {
+      out_.line(Style::kAlarm, "Not ready: mend what is marked BROKEN.");
+    } else {
+      out_.line(Style::kGood, "Ready to record{}.",
+                worst_ == Check::kLimited ? ", within the limits above" : "");
+    }
+    if (is_simulated)
+      out_.line(
+          "The GPUs, the driver, NVML and CUPTI were simulated, which says nothing of this machine's own.");
+    return worst_ == Check::kBroken ? kTrouble : kFine;
+  }
+
+ private:
+  Terminal out_{stdout};
+  Check::State worst_ = Check::kWorks;
+};
+
+// A test that fails when it is recorded is run again without, to tell whose fault it is.
+struct Trial {
+  Answer recorded, plain;
+};
+
+Trial try_recording(Clinic& clinic, const Clinic::Command& command) {
+  Trial trial{clinic.record(command), {}};
+  trial.plain = trial.recorded.trouble.empty() ? trial.recorded : clinic.ask(command);
+  return trial;
+}
+
+Answer find_python(Clinic& clinic, const std::optional<std::string>& named) {
+  Answer python = clinic.ask(clinic.script(named.value_or("python"), kPythonProbe));
+  if (!named && !python["version"].starts_with("3."))
+    python = clinic.ask(clinic.script("python3", kPythonProbe));
+  return python;
+}
+
+Check check_installation() try {
+  return {Check::kWorks, fmt::format("gpumemtrace {}, {}", GPUMEMTRACE_VERSION, preload_library().string())};
+} catch (const std::runtime_error& error) {
+  return {Check::kBroken, error.what()};
+}
+
+int examine(const Options& options) {
+  Clinic clinic{std::chrono::seconds(options.timeout_seconds)};
+  Report report;
+  const Check installation = check_installation();
+  report.add("Library", installation);
+  const Answer driver = clinic.ask(Clinic::own_probe("driver"));
+  report.add("Driver", check_driver(driver));
+
+  const bool can_record = has_gpu(driver) && installation.state == Check::kWorks;
+  const Trial native = can_record ? try_recording(clinic, Clinic::own_probe("allocate")) : Trial{};
+  report.add("Recording", can_record ? check_driver_recording(native.recorded, native.plain)
+                                     : Check{Check::kAbsent, "not tried"});
+  report.add("NVML", check_nvml(clinic.ask(Clinic::own_probe("nvml")), native.recorded));
+
+  const Answer python = find_python(clinic, options.python);
+  report.add("Python", check_python(python, options.python.has_value()));
+  Trial torch;
+  if (python.trouble.empty() && python["version"].starts_with("3.")) {
+    const Clinic::Command job = clinic.script(python["path"], kTorchProbe);
+    torch = can_record ? try_recording(clinic, job) : Trial{{}, clinic.ask(job)};
+    report.add("PyTorch", check_torch(torch.plain, driver));
+    if (can_record && torch.plain.has("bytes")) report.add("Tensors", check_torch_recording(torch.recorded));
+  }
+  report.add("CUPTI", check_cupti(clinic.ask(Clinic::own_probe("cupti")), native.recorded, torch.plain));
+  return report.conclude(is_simulated(driver));
+}
+
+}  // namespace
+}  // namespace gpumemtrace::analyzer::doctor
+
+namespace gpumemtrace::analyzer {
+
+int run_doctor(const Options& options) try {
+  return doctor::examine(options);
+} catch (const doctor::Interrupted& interrupted) {
+  raise(interrupted.signal);
+  return kTrouble;
+}
+
+int run_probe(const Options& options) { return doctor::probe(options.probe) ? kFine : kTrouble; }
+
+}  // namespace gpumemtrace::analyzer

@@ -1,0 +1,63 @@
+#include "analyzer/symbols/source_text.h"
+
+#include <algorithm>
+
+#include "analyzer/symbols/regular_file.h"
+
+namespace gpumemtrace::analyzer::symbols {
+namespace {
+
+constexpr off_t kLargestSource = 16 << 20;
+constexpr size_t kLongestText = 200;
+constexpr std::string_view kBlanks = " \t\r";
+
+bool is_later(timespec one, timespec other) {
+  return std::pair(one.tv_sec, one.tv_nsec) > std::pair(other.tv_sec, other.tv_nsec);
+}
+
+// GCC records no checksum of a source, so times decide. The ctime gives away an old file that was moved here.
+std::string read_if_unchanged(const std::string& path, const struct stat& binary) {
+  const RegularFile file(path);
+  const struct stat& source = file.status();
+  if (!file || source.st_size > kLargestSource || is_later(source.st_mtim, binary.st_mtim) ||
+      is_later(source.st_ctim, binary.st_ctim)) {
+    return {};
+  }
+  std::string text(source.st_size, '\0');
+  return read(file.descriptor(), text.data(), text.size()) == source.st_size ? text : "";
+}
+
+// A binary that was copied after an edit is newer than its source, but its columns then miss the code.
+bool has_code_at(std::string_view line, int column) {
+  if (column <= 0) return line.find_first_not_of(kBlanks) != std::string_view::npos;
+  return column <= std::ssize(line) && kBlanks.find(line[column - 1]) == std::string_view::npos;
+}
+
+void add_lines(std::string_view text, const std::multimap<int64_t, Name*>& lines) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<std::pair<Name*, std::string_view>> found;
+  int64_t number = 1;
+  for (const auto& [wanted, name] : lines) {
+    for (; number < wanted && !text.empty(); ++number)
+      text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+    std::string_view line = text.substr(0, text.find('\n'));
+    if (!has_code_at(line, name->column)) return;
+    line.remove_prefix(line.find_first_not_of(kBlanks));
+    found.emplace_back(name, line.substr(0, std::min(line.find_last_not_of(kBlanks) + 1, kLongestText)));
+  }
+  for (const auto& [name, line] : found) name->source = line;
+}
+
+}  // namespace
+
+void add_source_text(const struct stat& binary, NamesByAddress& addresses) {
+  std::map<std::string, std::multimap<int64_t, Name*>> files;
+  for (auto& [address, names] : addresses) {
+    for (Name& name : names) {
+      if (name.file && name.line) files[*name.file].emplace(*name.line, &name);
+    }
+  }
+  for (const auto& [path, lines] : files) add_lines(read_if_unchanged(path, binary), lines);
+}
+
+}  // namespace gpumemtrace::analyzer::symbols
