@@ -36,12 +36,12 @@ struct Event {
   Action action = Action::kAllocate;
   Space space = Space::kTensor;
   int8_t device = 0;
+  Backing backing = Backing::kPlain;
   bool in_cache : 1 = false;     // PyTorch's allocator made this driver call
   bool at_teardown : 1 = false;  // the interpreter is shutting down
   bool in_backward : 1 = false;  // on an autograd thread, which works for `thread`
   bool no_grad : 1 = false;
-  Backing backing : 3 = Backing::kPlain;
-  uint32_t thread = 0;
+  uint32_t thread : 28 = 0;
   StackId stack = kNoStack;
   StackId native_stack = kNoStack;
   int64_t time_ns = 0;

@@ -80,6 +80,7 @@ Json growth_json(const Summary& summary, const Finding& finding) {
   return joined(
       joined(owner_json(process, finding.device), phase_json(*process.trace, finding.phase, finding.stage)),
       {{"layer", name_of(finding.layer)},
+       {"library", finding.library.empty() ? Json() : Json(finding.library)},
        {"headline", finding.headline},
        {"bytes", finding.bytes},
        {"start_seconds", seconds(finding.start_ns)},
@@ -99,6 +100,9 @@ Json finding_json(const Summary& summary, const Finding& finding) {
                 {"before_bytes", or_null(change.before_bytes)},
                 {"after_bytes", change.after_bytes}};
   };
+  const auto neighbour_json = [](const trace::Neighbour& other) {
+    return Json{{"pid", other.pid}, {"bytes", or_null(other.bytes)}};
+  };
   Json figures = Json::object();
   for (const auto& [name, value] : finding.figures) figures[name] = value;
   return joined(joined({{"verdict", name_of(finding.verdict)}}, growth_json(summary, finding)),
@@ -106,6 +110,7 @@ Json finding_json(const Summary& summary, const Finding& finding) {
                  {"bytes_per_iteration", or_null(finding.bytes_per_iteration)},
                  {"iterations", or_null(finding.iterations)},
                  {"devices", array_of(finding.devices, change_json)},
+                 {"other_processes", array_of(finding.other_processes, neighbour_json)},
                  {"figures", figures},
                  {"evidence", finding.evidence},
                  {"ruled_out", finding.ruled_out},

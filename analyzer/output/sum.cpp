@@ -139,7 +139,7 @@ void print_sums(Terminal& out, const trace::Trace& trace, const std::vector<SumC
                first.process_bytes ? "" : "NVML: " + trace.process.nvml);
   print_terms(false);
   // The driver itself keeps a little of every card.
-  constexpr int64_t kDriversOwn = 64 << 20;
+  static constexpr int64_t kDriversOwn = 64 << 20;
   if (std::ranges::any_of(columns,
                           [](const SumColumn& column) { return column.sum->other_bytes() > kDriversOwn; }))
     print_figure("  other processes on the card", &Sum::other_bytes, first.process_bytes ? "" : "at most");

@@ -85,7 +85,7 @@ void print_remedies(Terminal& out, const std::vector<Remedy>& remedies) {
   Rows rows("try");
   const bool differ = !remedies.empty() && remedies.front().saves_bytes != remedies.back().saves_bytes;
   for (size_t index = 0; index < std::min(remedies.size(), kMostRemedies); ++index) {
-    const auto& [text, bytes] = remedies[index];
+    const auto& [text, bytes, without_offloading] = remedies[index];
     out.line("{}{}{}", rows.lead(), text,
              bytes && differ ? fmt::format(" (saves about {})", size_text(*bytes)) : "");
   }

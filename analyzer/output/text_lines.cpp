@@ -3,10 +3,8 @@
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
-namespace {
 
 using Style = Terminal::Style;
-constexpr size_t kMostLines = 4;
 
 std::string frame_text(const trace::Frame& frame) {
   std::string text = frame.module_offset && !frame.line
@@ -17,8 +15,6 @@ std::string frame_text(const trace::Frame& frame) {
   if (frame.function) text += " in " + *frame.function;
   return frame.version && !frame.module_offset ? fmt::format("{} (version {})", text, *frame.version) : text;
 }
-
-}  // namespace
 
 std::string short_path(const std::string& file) {
   if (const auto installed = installed_path(file)) return std::string(*installed);
@@ -40,6 +36,7 @@ void print_line(Terminal& out, std::string_view lead, const Line& line, std::str
 }
 
 void print_lines(Terminal& out, const std::vector<Line>& lines) {
+  constexpr size_t kMostLines = 4;
   int64_t rest_bytes = 0, rest_lines = 0;
   for (size_t index = 0; index < lines.size(); ++index) {
     const Line& line = lines[index];

@@ -93,7 +93,8 @@ void compare_layers(const Layers& old_layers, const Layers& new_layers, const Re
     if (before.value_or(0) == 0 && after.value_or(0) == 0) continue;
     // The reserved layer lies between two that are judged.
     const bool is_regression =
-        slot.layer != Layer::kReserved && before && after && tolerance.is_exceeded(*before, *after);
+        (slot.layer == Layer::kTensor || slot.layer == Layer::kDriver || slot.layer == Layer::kPinned) &&
+        before && after && tolerance.is_exceeded(*before, *after);
     diff.peaks.push_back({slot, before, after, is_regression});
     compare_lines(slot, pair.first, pair.second, diff);
   }

@@ -77,6 +77,8 @@ void Ledger::allocate(const Event& event) {
             .backing = event.backing,
             .is_activation = context.is_part_of_pass(),
             .no_grad = event.no_grad};
+  if (layer_of(event) == trace::Layer::kDriver)
+    phases_.set_driver_bytes(event.device, accounts_.totals_around(site).live_bytes);
   growth_alert_ |= suspects_.has_doubled(site);
   if (is_asked_for) visits_.record(event.thread, event.stack);
   events_.record({0, event.time_ns, site, static_cast<int64_t>(event.address), event.bytes});
@@ -89,6 +91,8 @@ void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool
       totals.layer == trace::Layer::kTensor) {
     phases_.set_tensor_bytes(totals.device, totals.live_bytes);
     kinds_.note_release(totals.device, block);
+  } else if (totals.layer == trace::Layer::kDriver) {
+    phases_.set_driver_bytes(totals.device, totals.live_bytes);
   }
   events_.record({0, time_ns, block.site, static_cast<int64_t>(address), bytes});
 }

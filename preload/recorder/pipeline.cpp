@@ -82,7 +82,7 @@ void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
     if (!work(ledger_)) return;
   }
   // A mark in the queue, so that what was added is committed like an event.
-  queue_.push(trace::Event{.action = trace::Action::kMark});
+  queue_.push({.action = trace::Action::kMark});
 }
 
 void Pipeline::finish(std::optional<int> exit_status) noexcept {

@@ -1,0 +1,134 @@
+"""The driver's refusals: failures that PyTorch never reports, other processes, and those that only cost time."""
+
+import pytest
+from support import MIB, line_of, record_source
+
+FILL_THE_CACHE = """
+    import torch
+    import torch.distributed as distributed
+
+    square = torch.ones(64, 64, device="cuda")
+    torch.empty(torch.cuda.mem_get_info()[0] // 2**21 * 2**21 - 2**22, dtype=torch.uint8, device="cuda")
+    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "call"), [("NCCL", "distributed.all_reduce(square)"), ("cuBLAS", "square @ square")]
+)
+def test_starved(tmp_path, library, call):
+    run = record_source(tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1)
+    (failure,), finding = run.summary["failures"], run.summary["findings"][0]
+    assert (failure["library"], failure["layer"], failure["survived"]) == (library, "driver", False)
+    assert (finding["verdict"], finding["layer"], finding["library"]) == ("starved", "driver", library)
+    assert finding["locations"][0]["line"] == line_of(tmp_path / "job.py", "refused")
+    assert (
+        finding["figures"]["idle_bytes"]
+        == failure["reserved_bytes"] - failure["allocated_bytes"]
+        > 1400 * MIB
+    )
+    assert finding["figures"]["requested_bytes"] == failure["requested_bytes"] > 4 * MIB
+    assert "empty_cache" in finding["advice"]
+    assert failure["sum"]["unexplained_bytes"] == 0
+
+
+def test_pytorchs_retries_are_counted_for_each_step(tmp_path):
+    source = """
+        import json, torch
+        weight = torch.ones(8, device="cuda", requires_grad=True)
+        optimizer = torch.optim.SGD([weight])
+        for step in range(10):
+            torch.empty((800 + 4 * step) * 2**20, dtype=torch.uint8, device="cuda")  # retries
+            weight.sum().backward()
+            optimizer.step()
+        try:
+            torch.empty(2**40, device="cuda")
+        except torch.OutOfMemoryError:
+            print(torch.cuda.memory_stats()["num_alloc_retries"] - 1)
+    """
+    run = record_source(tmp_path, source, gpus="1x2GiB")
+    (refusal,) = run.summary["processes"][0]["refusals"]
+    assert refusal["count"] == refusal["steps_with_any"] == run.printed == 9
+    assert (refusal["per_step"], refusal["most_in_a_step"]) == (0.9, 1)
+    assert refusal["location"]["line"] == line_of(tmp_path / "job.py", "retries")
+    assert "0.9 for each of 10 steps" in run.stderr
+
+
+NATIVE = """
+    import ctypes, os, sys
+    import driver
+    from driver import MIB, cuda
+
+    def is_given(mib):
+        return cuda.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(mib * MIB)) == 0
+"""
+
+
+def test_backing_off_is_no_failure(tmp_path):
+    source = f"""{NATIVE}
+    driver.start()
+    next(mib for mib in (8192, 4096, 2048, 1024) if is_given(mib))
+    sys.exit(1)
+    """
+    run = record_source(tmp_path, source, gpus="1x2GiB", status=1)
+    assert (run.summary["failures"], run.summary["findings"]) == ([], [])
+    (refusal,) = run.summary["processes"][0]["refusals"]
+    assert (refusal["count"], refusal["largest_bytes"], refusal["per_step"]) == (3, 8192 * MIB, None)
+
+
+@pytest.mark.parametrize(("mib", "verdict"), [(32, "leak"), (4096, "does-not-fit")])
+def test_a_program_that_aborts_at_a_refusal(tmp_path, mib, verdict):
+    source = f"""{NATIVE}
+    driver.start()
+    while is_given({mib}):
+        pass
+    os.abort()
+    """
+    run = record_source(tmp_path, source, gpus="1x2GiB", status=-6)
+    (failure,), (finding,) = run.summary["failures"], run.summary["findings"]
+    assert (finding["verdict"], finding["layer"], finding["explains_failure"]) == (verdict, "driver", True)
+    free = 2048 * MIB - failure["sum"]["process_bytes"]
+    assert (failure["requested_bytes"], failure["shortfall_bytes"]) == (mib * MIB, mib * MIB - free)
+
+
+BESIDE_A_NEIGHBOUR = """
+    import os, subprocess, sys
+    hog = "import driver; driver.start(); driver.allocate({mib} * 2**20); print(flush=True); input()"
+    unrecorded = os.environ["LD_PRELOAD"].split(":", 1)[1]
+    neighbour = subprocess.Popen(
+        [sys.executable, "-c", hog], stdin=-1, stdout=-1, stderr=-3, env={{**os.environ, "LD_PRELOAD": unrecorded}}
+    )
+    neighbour.stdout.readline()
+    print(neighbour.pid, flush=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "verdict"),
+    [
+        ("torch.empty(2**29, device='cuda')", "crowded-out"),
+        ("torch.empty(2**32, device='cuda')", "does-not-fit"),
+        (
+            "torch.cuda.set_per_process_memory_fraction(0.01); torch.empty(2**25, device='cuda')",
+            "does-not-fit",
+        ),
+    ],
+)
+def test_crowded_out(tmp_path, work, verdict):
+    source = BESIDE_A_NEIGHBOUR.format(mib=2000) + f"    import torch; {work}"
+    run = record_source(tmp_path, source, gpus="1x4GiB", status=1)
+    (finding,) = run.summary["findings"]
+    assert finding["verdict"] == verdict
+    if verdict == "crowded-out":
+        assert finding["other_processes"] == [{"pid": run.printed, "bytes": 2530 * MIB}]
+        assert f"pid {run.printed} held 2.47 GiB" in run.stderr
+
+
+@pytest.mark.parametrize("pids", ["own", "hidden"])
+def test_no_room_for_a_context(tmp_path, pids):
+    source = BESIDE_A_NEIGHBOUR.format(mib=3400) + "    import driver; driver.start()"
+    run = record_source(tmp_path, source, gpus="1x4GiB", status=1, env={"GPUMEMTRACE_SIM_PIDS": pids})
+    (failure,), (finding,) = run.summary["failures"], run.summary["findings"]
+    assert (failure["api"], failure["requested_bytes"]) == ("cuDevicePrimaryCtxRetain", None)
+    assert (finding["verdict"], finding["bytes"]) == ("crowded-out", 3930 * MIB)
+    assert ("containers" in finding["evidence"][0]) == (pids == "hidden")
