@@ -38,7 +38,7 @@ CUarray_format driver_format(const ChannelFormat& format) {
 
 // Without a format there are no channels, which the driver refuses.
 CUDA_ARRAY3D_DESCRIPTOR describe(const ChannelFormat* format, Extent extent, unsigned flags) {
-  if (!format) return {};
+  if (!format) return {.Format = CU_AD_FORMAT_FLOAT};
   unsigned channels = 0;
   for (const int bits : format->bits) channels += bits > 0;
   return {extent.width, extent.height, extent.depth, driver_format(*format), channels, flags};
