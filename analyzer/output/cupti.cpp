@@ -15,6 +15,10 @@ std::vector<Row> largest_cupti_rows(std::vector<Row> rows, int64_t Row::* size) 
   return rows;
 }
 
+std::string busy_text(int64_t ns) {
+  return ns < 1'000'000 ? "under 1 ms" : fmt::format("{:.3f} s", seconds(ns));
+}
+
 Json cupti_totals_json(const trace::CuptiTotals& totals) {
   return {{"device", device_json(totals.device)},      {"kind", totals.kind},
           {"allocations", totals.allocations},         {"frees", totals.frees},
@@ -84,16 +88,16 @@ void print_cupti_memory(Terminal& out, const trace::Trace& trace) {
                      : "");
   }
   for (const trace::CuptiLoads& loads : trace.cupti_loads) {
-    out.line("  loaded when first needed: {} in {:.3f} s", count_text(loads.loads, name_of(loads.kind)),
-             seconds(loads.duration_ns));
+    out.line("  loaded when first needed: {} in {}", count_text(loads.loads, name_of(loads.kind)),
+             busy_text(loads.duration_ns));
   }
 }
 
 void print_cupti_work(Terminal& out, const trace::Trace& trace) {
   constexpr std::array kLabels{"kernels", "copies to the GPU", "copies to the host", "other copies"};
   for (const auto& [kind, totals] : work_totals_of(trace)) {
-    out.line("  {}: {} in {:.3f} s{}", kLabels[static_cast<size_t>(kind)], totals.count,
-             seconds(totals.busy_ns), kind == trace::Work::kKernel ? "" : ", " + size_text(totals.bytes));
+    out.line("  {}: {} in {}{}", kLabels[static_cast<size_t>(kind)], totals.count, busy_text(totals.busy_ns),
+             kind == trace::Work::kKernel ? "" : ", " + size_text(totals.bytes));
   }
   if (const auto note = missing_work_note(trace)) out.line("  {}", *note);
 }

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <cwchar>
+#include <memory>
 #include <mutex>
 #include <span>
 
@@ -23,7 +24,8 @@ constexpr std::array kLibraryDomains{"CCCL", "DeepSpeed", "NCCL", "NVSHMEM", "TS
 constexpr uint64_t kLibraryDomain = 1;
 
 // The recorder locks what it keeps before recording starts, and a fork must not copy that lock held.
-constinit std::mutex early_mutex;
+constinit std::timed_mutex early_mutex;
+constinit thread_local bool holds_lock_for_fork = false;
 
 void note_range(Action action, const trace::EntryPoint& entry, uint64_t owner, uint64_t domain) {
   std::unique_lock lock(early_mutex, std::defer_lock);
@@ -137,9 +139,13 @@ class FunctionTable {
   unsigned size_ = 0;
 };
 
+// The wait has a limit, since the lock's holder may be waiting for the thread that forks.
 [[gnu::constructor]] void guard_forks() {
-  const auto unlock = [] { early_mutex.unlock(); };
-  pthread_atfork([] { early_mutex.lock(); }, unlock, unlock);
+  const auto before = [] { holds_lock_for_fork = early_mutex.try_lock_for(std::chrono::seconds(1)); };
+  const auto in_parent = [] {
+    if (holds_lock_for_fork) early_mutex.unlock();
+  };
+  pthread_atfork(before, in_parent, [] { std::construct_at(&early_mutex); });
 }
 
 }  // namespace

@@ -45,7 +45,7 @@ def test_records_agree_with_the_hooks(tmp_path):
 @pytest.mark.gpu
 @pytest.mark.parametrize("first_allocation", ["before", "during"])
 def test_torch_profiler_stays_whole(tmp_path, first_allocation):
-    run = record_source(tmp_path, PROFILING, first_allocation)
+    run = record_source(tmp_path, PROFILING, first_allocation, flags=["--kernels"])
     assert run.printed["kernels"] >= 1
     assert run.printed["bytes"] == 32 * MIB
     assert "stepped aside" in run.summary["processes"][0]["cupti"]["state"]
