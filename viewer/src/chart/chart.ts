@@ -2,9 +2,10 @@
 // to a pixel, so that what is drawn and what the pointer reads are the same figures.
 import uPlot from "uplot";
 import { button, element } from "../dom";
-import type { Plot } from "../model/plot";
+import type { Curve, Plot } from "../model/plot";
 import { covering, envelopeOf, lengthOf, padded, shifted, type Span } from "../model/timeline";
 import { secondsText } from "../model/words";
+import { Lane } from "./lane";
 import { drawMarks } from "./marks";
 import { AXIS_WIDTH, optionsOf, RIGHT_MARGIN } from "./options";
 import { DARK_SCHEME } from "./theme";
@@ -21,6 +22,8 @@ export class Chart {
   private readonly reset = button("Show the whole run", () => {
     this.show(this.plot.whole);
   });
+  private readonly lanes: Lane[];
+  private readonly hidden = new Set<Curve>();
   private drawing: uPlot | undefined;
   private samples: Sampled[] = [];
   private span: Span;
@@ -38,7 +41,10 @@ export class Chart {
       this.caption,
       "Drag to zoom, double-click for the whole run",
     );
-    this.root = element("figure", { class: "chart" }, this.toolbar(), this.area, caption);
+    const point = (left: number) => this.drawing?.setCursor({ left, top: 0 });
+    this.lanes = plot.work.map((work) => new Lane(work, point));
+    const lanes = this.lanes.map((lane) => lane.root);
+    this.root = element("figure", { class: "chart" }, this.toolbar(), this.area, ...lanes, caption);
 
     // Also called when the chart first gets a width, as it is added to the page or revealed.
     new ResizeObserver(() => {
@@ -56,11 +62,35 @@ export class Chart {
     this.caption.textContent = `${time(span.start)} to ${time(span.end)}, ${this.plot.timeLabel}`;
     this.tooltip.hidden = true;
     this.drawing?.setData(this.sample());
+    for (const lane of this.lanes) lane.show(span, this.columns());
+  }
+
+  private visible(): Plot {
+    const curves = this.plot.curves.filter((curve) => !this.hidden.has(curve));
+    const peaks = this.plot.peaks.filter(({ style }) => curves.some((one) => one.style === style));
+    return { ...this.plot, curves, peaks };
+  }
+
+  /** A context or the host's RAM can dwarf the curve that matters, so each can be turned off. */
+  private key(curve: Curve): HTMLElement {
+    const box = element("input", { type: "checkbox", checked: "" });
+    box.addEventListener("change", () => {
+      if (box.checked) this.hidden.delete(curve);
+      else this.hidden.add(curve);
+      this.rebuild();
+    });
+    return element(
+      "label",
+      {},
+      this.plot.curves.length > 1 && box,
+      swatch(curve.style),
+      curve.label,
+    );
   }
 
   private toolbar(): HTMLElement {
     const { curves, growth } = this.plot;
-    const keys = curves.map(({ style, label }) => element("span", {}, swatch(style), label));
+    const keys = curves.map((curve) => this.key(curve));
     const zoom =
       growth.length > 0 &&
       button("Zoom to the leak", () => {
@@ -77,7 +107,7 @@ export class Chart {
   private sample(): uPlot.AlignedData {
     const { span } = this;
     const columns = this.columns();
-    this.samples = this.plot.curves.map((curve) => ({
+    this.samples = this.visible().curves.map((curve) => ({
       curve,
       ...envelopeOf(curve.timeline, curve.runEnd, shifted(span, curve.origin), columns),
     }));
@@ -97,14 +127,18 @@ export class Chart {
     const hooks: uPlot.Hooks.Arrays = {
       draw: [
         (drawing) => {
-          drawMarks(drawing, this.plot);
+          drawMarks(drawing, this.visible());
         },
       ],
       setCursor: [this.hover.bind(this)],
       setSelect: [this.zoomToSelection.bind(this)],
     };
     const size = { width: this.area.clientWidth, height: HEIGHT };
-    this.drawing = new uPlot({ ...optionsOf(this.plot), ...size, hooks }, this.sample(), this.area);
+    this.drawing = new uPlot(
+      { ...optionsOf(this.visible()), ...size, hooks },
+      this.sample(),
+      this.area,
+    );
     this.drawing.over.append(this.tooltip);
     this.show(this.span);
   }
@@ -124,7 +158,8 @@ export class Chart {
     const column = columnNear(this.samples, Math.min(Math.floor(left), columns - 1));
     const step = lengthOf(this.span) / columns;
     const time = element("div", {}, secondsText(this.span.start + column * step, step));
-    this.tooltip.replaceChildren(time, ...tooltipRows(this.samples, column));
+    const work = this.lanes.flatMap((lane) => lane.tooltipRows(Math.floor(left)));
+    this.tooltip.replaceChildren(time, ...tooltipRows(this.samples, column), ...work);
     this.tooltip.style.left = `${left}px`;
     this.tooltip.classList.toggle("flipped", left > columns / 2);
   }

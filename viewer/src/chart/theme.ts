@@ -10,12 +10,15 @@ export const STROKES: Record<CurveStyle, { width: number; dash: number[]; isFill
   tensor: { width: 1.5, dash: [], isFilled: true },
   reserved: { width: 1.5, dash: [5, 3], isFilled: false },
   driver: { width: 4, dash: [], isFilled: false },
+  process: { width: 1.5, dash: [1, 2], isFilled: false },
+  imported: { width: 1.5, dash: [8, 3, 2, 3], isFilled: false },
+  resident: { width: 1.5, dash: [1, 2], isFilled: false },
   pinned: { width: 1.5, dash: [], isFilled: true },
   old: { width: 1.5, dash: [5, 3], isFilled: false },
   new: { width: 1.5, dash: [], isFilled: true },
 };
 
-type ColourName = CurveStyle | "text" | "muted" | "rule" | "surface" | "bad";
+type ColourName = CurveStyle | "text" | "muted" | "rule" | "surface" | "bad" | "work";
 
 export function colour(name: ColourName, opacity = 1): string {
   const value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();

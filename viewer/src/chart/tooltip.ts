@@ -8,7 +8,7 @@ export interface Sampled extends Envelope {
 }
 
 // A spike is one column wide, which is too little to aim at.
-const REACH_COLUMNS = 3;
+export const REACH_COLUMNS = 3;
 
 export function swatch(style: CurveStyle): HTMLElement {
   return element("span", { class: `swatch ${style}` });

@@ -10,8 +10,10 @@ import type {
   Process,
   Run,
   Slot,
+  Sum,
   Summary,
   Timeline,
+  WorkLane,
 } from "./page";
 import { deviceText, verdictText } from "./words";
 
@@ -21,7 +23,7 @@ export interface MemoryLayer extends LayerSummary {
   timeline: Timeline | undefined;
 }
 
-/** One process's use of one GPU, or of the host's pinned memory. */
+/** One process's use of one GPU, or of the host's memory. */
 export interface Memory extends Owner {
   process: Process;
   title: string;
@@ -32,12 +34,22 @@ export interface Memory extends Owner {
   /** Of the tensors at their peak. */
   kinds: Kinds | null;
   parts: KindPart[];
+  sums: { name: string; sum: Sum }[];
+  work: WorkLane[];
   /** With those that another device stands for. */
   findings: Finding[];
   failures: Failure[];
 }
 
-const LAYERS: Layer[] = ["tensor", "reserved", "driver", "pinned"];
+const LAYERS: Layer[] = [
+  "tensor",
+  "reserved",
+  "driver",
+  "process",
+  "imported",
+  "pinned",
+  "resident",
+];
 
 export function isSameOwner(one: Owner, other: Pick<Owner, "process_index" | "device">): boolean {
   return one.process_index === other.process_index && one.device === other.device;
@@ -49,22 +61,37 @@ export function ownerText(summary: Summary, owner: Owner): string {
   return deviceText(owner) + (isShared ? ` (pid ${owner.pid})` : "");
 }
 
+/** For a layer of which the summary says nothing. */
+function totalsOf({ greatest_bytes, start_seconds, last_bytes }: Timeline): LayerSummary {
+  const peak = Math.max(...greatest_bytes);
+  return {
+    peak_bytes: peak,
+    peak_seconds: start_seconds[greatest_bytes.indexOf(peak)] ?? 0,
+    final_bytes: last_bytes.at(-1) ?? 0,
+    allocations: null,
+    frees: null,
+    lines_at_peak: [],
+    lines_at_end: [],
+  };
+}
+
 function memoryOf(
-  { summary, timelines }: Run,
+  { summary, timelines, work }: Run,
   process: Process,
   owner: Owner,
   layers: Partial<Record<Layer, LayerSummary | null>>,
-): Omit<Memory, "model" | "capacity" | "kinds" | "parts"> {
+): Omit<Memory, "model" | "capacity" | "kinds" | "parts" | "sums"> {
   const ownTimelines = timelines.filter((timeline) => isSameOwner(owner, timeline));
   return {
     ...owner,
     process,
     title: ownerText(summary, owner),
     layers: LAYERS.flatMap((layer) => {
-      const totals = layers[layer];
       const timeline = ownTimelines.find((one) => one.layer === layer);
+      const totals = layers[layer] ?? (timeline && totalsOf(timeline));
       return totals ? [{ ...totals, layer, timeline }] : [];
     }),
+    work: work.filter((lane) => isSameOwner(owner, lane)),
     findings: summary.findings.filter((finding) =>
       [finding, ...finding.also_on].some((other) => isSameOwner(owner, other)),
     ),
@@ -85,11 +112,16 @@ export function memoriesOf(run: Run): Memory[] {
         capacity: gpu.capacity_bytes,
         kinds: gpu.kinds_at_peak,
         parts: gpu.parts_at_peak,
+        sums: [
+          ...(gpu.sum_at_peak ? [{ name: "At the peak", sum: gpu.sum_at_peak }] : []),
+          ...(gpu.sum_at_end ? [{ name: "At the end", sum: gpu.sum_at_end }] : []),
+        ],
       });
     }
-    if (process.pinned?.peak_bytes) {
-      const memory = memoryOf(run, process, host, process);
-      hosts.push({ ...memory, model: "pinned memory", capacity: null, kinds: null, parts: [] });
+    const pinned = process.pinned?.peak_bytes ? process.pinned : null;
+    const memory = memoryOf(run, process, host, { pinned });
+    if (memory.layers.length > 0) {
+      hosts.push({ ...memory, model: null, capacity: null, kinds: null, parts: [], sums: [] });
     }
   });
   return [...gpus, ...hosts];
@@ -115,7 +147,13 @@ export function layerOf(memory: Memory, layer: Layer): MemoryLayer | undefined {
 }
 
 export function peakOf(memory: Memory): number {
-  return Math.max(0, ...memory.layers.map((layer) => layer.peak_bytes));
+  const own = memory.layers.filter(({ layer }) => layer !== "imported");
+  return Math.max(0, ...own.map((layer) => layer.peak_bytes));
+}
+
+/** Every process has resident memory, which matters only beside pinned memory or a fault. */
+export function isRoutine(memory: Memory): boolean {
+  return memory.device === null && !layerOf(memory, "pinned") && troublesOf(memory).length === 0;
 }
 
 /** Where processes without ranks share a device, the largest stands for them, as in the diff. */

@@ -13,9 +13,11 @@ export interface DiffPage {
 export interface Run {
   summary: Summary;
   timelines: Timeline[];
+  work: WorkLane[];
 }
 
-export type Layer = "tensor" | "reserved" | "driver" | "pinned";
+export type Layer =
+  "tensor" | "reserved" | "driver" | "process" | "imported" | "pinned" | "resident";
 
 /** A device as one process sees it. Device null is the host. */
 export interface Owner {
@@ -38,6 +40,24 @@ export interface Timeline {
   least_bytes: number[];
   greatest_bytes: number[];
   last_bytes: number[];
+}
+
+export type WorkKind = "kernel" | "to-device" | "to-host" | "other-copy";
+
+/** Windows of kernels or copies, each from its first one's start to its last one's end. */
+export interface WorkLane {
+  process_index: number;
+  device: number | null;
+  kind: WorkKind;
+  start_seconds: number[];
+  end_seconds: number[];
+  counts: number[];
+  /** Summed over streams. */
+  busy_seconds: number[];
+  bytes: number[];
+  /** The place in `names` of each window's longest kernel. */
+  longest: (number | null)[];
+  names: string[];
 }
 
 export interface Summary {
@@ -64,6 +84,7 @@ export interface Process {
   failures: number;
   set_up: { text: string };
   notes: string[];
+  cupti: { work: { note: string | null } | null };
 }
 
 export interface Phase {
@@ -103,6 +124,10 @@ export interface Device extends Owner {
   tensor: LayerSummary | null;
   reserved: LayerSummary | null;
   driver: LayerSummary | null;
+  process: LayerSummary | null;
+  imported: LayerSummary | null;
+  sum_at_peak: Sum | null;
+  sum_at_end: Sum | null;
   kinds_at_peak: Kinds | null;
   parts_at_peak: KindPart[];
 }
@@ -129,6 +154,8 @@ export interface LibraryFrame extends Frame {
   version: string | null;
   /** Set for a native frame, whose file is a module. */
   offset: number | null;
+  source_file: string | null;
+  source_line: number | null;
   bytes: number;
 }
 
@@ -143,12 +170,35 @@ export interface Line extends Origin {
   blocks: number;
 }
 
+export interface SumPart extends Origin {
+  label: string;
+  note: string;
+  bytes: number;
+}
+
+/** The parts and what is unexplained add up to `process_bytes`, which is nvidia-smi's figure. */
+export interface Sum {
+  seconds: number;
+  process_bytes: number | null;
+  unexplained_bytes: number | null;
+  parts: SumPart[];
+  /** Not in that figure. */
+  outside: SumPart[];
+  other_bytes: number | null;
+  other_processes: { pid: number; bytes: number | null; rank: number | null }[];
+}
+
 export interface Failure extends Owner, Origin {
+  /** "tensor" if PyTorch gave up, and otherwise the driver refused. */
+  layer: Layer;
+  library: string | null;
+  api: string | null;
+  sum: Sum | null;
   seconds: number;
   survived: boolean;
   phase: string | null;
   phase_name: string | null;
-  requested_bytes: number;
+  requested_bytes: number | null;
   allocated_bytes: number;
   reserved_bytes: number;
   /** The most that PyTorch could have reserved. */

@@ -1,6 +1,6 @@
 // What a chart shows, apart from how it is drawn.
 import { isSameOwner, layerOf, type Memory, type MemoryLayer, memoryIn } from "./memories";
-import type { Layer, Slot, Timeline } from "./page";
+import type { Layer, Slot, Timeline, WorkLane } from "./page";
 import { activeSpan, covering, lengthOf, padded, shifted, type Span } from "./timeline";
 import { LAYER_WORDS, sizeText } from "./words";
 
@@ -31,6 +31,7 @@ export interface Plot {
   /** The first is drawn on top. */
   curves: Curve[];
   peaks: Peak[];
+  work: WorkLane[];
   failures: { label: string; seconds: number; survived: boolean }[];
   growth: (Span & { label: string })[];
   ceiling: { label: string; bytes: number } | null;
@@ -65,7 +66,7 @@ function eventsOf(memory: Memory, origin: number, prefix: string, only?: Layer) 
 
 /** The limit that a failure met says more than the GPU's size, which may be far above it. */
 function ceilingOf(memory: Memory | undefined): Plot["ceiling"] {
-  const limit = memory?.failures.at(-1)?.limit_bytes;
+  const limit = memory?.failures.filter(({ layer }) => layer === "tensor").at(-1)?.limit_bytes;
   if (limit) return { label: `PyTorch's limit ${sizeText(limit)}`, bytes: limit };
   const bytes = memory?.capacity;
   return bytes ? { label: `capacity ${sizeText(bytes)}`, bytes } : null;
@@ -76,9 +77,18 @@ function peakMark(layer: MemoryLayer, style: CurveStyle, origin: number, name: s
   return { label, style, seconds: layer.peak_seconds - origin, bytes: layer.peak_bytes };
 }
 
-function spansOf({ curves, failures }: { curves: Curve[]; failures: { seconds: number }[] }) {
+function spansOf(
+  { curves, failures }: { curves: Curve[]; failures: { seconds: number }[] },
+  work: WorkLane[] = [],
+) {
+  // Readings go on while the job idles.
+  const counted = curves.filter(({ style }) => style !== "process" && style !== "resident");
+  const hasCounted = counted.length > 0;
   const active = covering([
-    ...curves.map(({ timeline, origin }) => shifted(activeSpan(timeline), -origin)),
+    ...work.map(activeSpan),
+    ...(hasCounted ? counted : curves).map(({ timeline, origin }) =>
+      shifted(activeSpan(timeline), -origin),
+    ),
     ...failures.map(({ seconds }) => ({ start: seconds, end: seconds })),
   ]);
   const end = Math.max(active.end, ...curves.map(({ runEnd, origin }) => runEnd - origin));
@@ -90,7 +100,9 @@ function spansOf({ curves, failures }: { curves: Curve[]; failures: { seconds: n
 /** All the layers of one memory, on a time axis that suits all the memories of its process. */
 export function memoryPlot(memory: Memory, all: Memory[]): Plot {
   const innermost = memory.layers.find((layer) => layer.peak_bytes > 0);
-  const siblings = all.filter((other) => other.process === memory.process);
+  // What fills the host need not be at work on a GPU.
+  const isHost = memory.device === null && !layerOf(memory, "pinned");
+  const siblings = isHost ? [memory] : all.filter((other) => other.process === memory.process);
   const curvesOf = (one: Memory) => one.layers.flatMap((layer) => curveOf(one, layer, 0));
   const marks = {
     curves: curvesOf(memory),
@@ -101,10 +113,14 @@ export function memoryPlot(memory: Memory, all: Memory[]): Plot {
     ...marks,
     title: `Memory over time on ${memory.title}`,
     timeLabel: "time since recording began",
-    ...spansOf({
-      curves: siblings.flatMap(curvesOf),
-      failures: siblings.flatMap((one) => one.failures),
-    }),
+    ...spansOf(
+      {
+        curves: siblings.flatMap(curvesOf),
+        failures: siblings.flatMap((one) => one.failures),
+      },
+      siblings.flatMap((one) => one.work),
+    ),
+    work: memory.work,
     ceiling: ceilingOf(memory),
   };
 }
@@ -138,6 +154,7 @@ export function overlayPlot(before: Memory[], after: Memory[], slot: Slot): Plot
     title: `${LAYER_WORDS[slot.layer].name} over time in both runs`,
     timeLabel: "time since each run's first allocation",
     ...spansOf(marks),
+    work: [],
     ceiling: oldCeiling?.bytes === newCeiling?.bytes ? newCeiling : null,
   };
 }

@@ -35,7 +35,7 @@ export function covering(spans: Span[]): Span {
 }
 
 /** From the first change to the last. */
-export function activeSpan(timeline: Timeline): Span {
+export function activeSpan(timeline: Pick<Timeline, "start_seconds" | "end_seconds">): Span {
   return { start: timeline.start_seconds[0] ?? 0, end: timeline.end_seconds.at(-1) ?? 0 };
 }
 

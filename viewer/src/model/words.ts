@@ -1,10 +1,30 @@
-import type { Kind, Layer, Process } from "./page";
+import type { Kind, Layer, Process, WorkKind } from "./page";
 
 export const LAYER_WORDS: Record<Layer, { name: string; meaning: string }> = {
   tensor: { name: "Tensors", meaning: "in use, as in torch.cuda.memory_allocated()" },
   reserved: { name: "Reserved", meaning: "tensors, plus what PyTorch keeps for reuse" },
   driver: { name: "Driver", meaning: "all taken from CUDA, by PyTorch and other libraries" },
+  process: {
+    name: "Process",
+    meaning: "as in nvidia-smi, with CUDA's context and code; read now and then",
+  },
+  imported: {
+    name: "Imported",
+    meaning: "another process's memory, mapped here and counted there",
+  },
   pinned: { name: "Pinned", meaning: "page-locked host memory, as from pin_memory()" },
+  resident: { name: "Resident", meaning: "the process's share of the host's RAM, as in top" },
+};
+
+export const WORK_WORDS: Record<WorkKind, { name: string; one: string; many: string }> = {
+  kernel: { name: "Kernels", one: "kernel", many: "kernels" },
+  "to-device": { name: "To GPU", one: "copy to the GPU", many: "copies to the GPU" },
+  "to-host": { name: "To host", one: "copy to the host", many: "copies to the host" },
+  "other-copy": {
+    name: "On GPUs",
+    one: "copy on or between GPUs",
+    many: "copies on or between GPUs",
+  },
 };
 
 export const KIND_WORDS: Record<Kind, { name: string; meaning: string }> = {
@@ -23,6 +43,11 @@ export const VERDICT_MEANINGS: Partial<Record<string, string>> = {
   fragmentation:
     "PyTorch takes GPU memory in large segments, and keeps them for reuse. A new tensor needs one " +
     "unbroken free piece, so memory can be free and still of no use.",
+  starved:
+    "Libraries such as NCCL and cuBLAS take memory from CUDA itself. What PyTorch keeps for reuse " +
+    "is free to PyTorch, and not to them.",
+  "host-exhausted":
+    "When the host or a container runs out of RAM, Linux kills a process without an error message.",
   retained: "This is advice only: the job may need this memory.",
 };
 
@@ -52,6 +77,13 @@ export function changeText(bytes: number): string {
 export function secondsText(seconds: number, step = 0.01): string {
   const decimals = Math.min(Math.max(Math.ceil(-Math.log10(step) - 1e-9), 0), 6);
   return `${seconds.toFixed(decimals)} s`;
+}
+
+/** A length of time, in a unit that suits it. */
+export function durationText(seconds: number): string {
+  if (seconds < 1e-6) return "under 1 µs";
+  const [scale, unit] = seconds < 1e-3 ? [1e6, "µs"] : seconds < 1 ? [1e3, "ms"] : [1, "s"];
+  return `${Number((seconds * scale).toPrecision(3))} ${unit}`;
 }
 
 export function numberText(count: number): string {

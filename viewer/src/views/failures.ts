@@ -7,10 +7,11 @@ import { card, CARDS_SHOWN, facts } from "./cards";
 import { kindsTable } from "./kinds";
 import { linesTable, originView } from "./lines";
 import { type Column, list, muted, onRequest, size, table } from "./parts";
+import { sumView } from "./sum";
 
 // A failure at 2 GiB on a GPU of 80 looks like a mistake in the report, unless it is explained.
 function limitView(summary: Summary, failure: Failure): Child[] {
-  if (failure.limit_bytes === null) return [];
+  if (failure.limit_bytes === null || failure.layer !== "tensor") return [];
   const capacity = summary.devices.find((gpu) => isSameOwner(gpu, failure))?.capacity_bytes ?? 0;
   const rest =
     capacity > failure.limit_bytes &&
@@ -28,38 +29,55 @@ function shortfallView({ shortfall_bytes, shortfall_is }: Failure): Child[] {
   return shortfall_is === "estimated" ? [bytes, ", estimated"] : ["at least ", bytes];
 }
 
+function refusalView({ layer, library, requested_bytes }: Failure): Child[] {
+  if (layer === "tensor") return ["a request for ", size(requested_bytes), " failed"];
+  const memory = layer === "pinned" ? "pinned memory" : "memory";
+  const request =
+    requested_bytes === null
+      ? [memory]
+      : [size(requested_bytes), layer === "pinned" && ` of ${memory}`];
+  return ["CUDA refused ", ...request, library !== null && ` to ${library}`];
+}
+
+function inUseView({ layer, allocated_bytes, reserved_bytes }: Failure): Child[] {
+  if (layer === "pinned" || (layer !== "tensor" && reserved_bytes === 0)) return [];
+  const reserved = [size(reserved_bytes), " that PyTorch had taken from the GPU"];
+  return [size(allocated_bytes), " of tensors, in the ", ...reserved];
+}
+
 function fatalCard(summary: Summary, failure: Failure, lead: string): HTMLElement {
-  const { kinds, parts, lines, allocated_bytes } = failure;
+  const { kinds, parts, lines, allocated_bytes, layer, sum } = failure;
+  const total =
+    layer === "tensor" ? allocated_bytes : lines.reduce((all, line) => all + line.bytes, 0);
   const process = summary.processes[failure.process_index];
   const held = onRequest(["Which lines held the memory then"], () =>
-    linesTable("Lines at the failure", lines, allocated_bytes, 3),
+    linesTable("Lines at the failure", lines, total, 3),
   );
   // A finding's card has already said what filled the device.
   held.open = !summary.findings.some((finding) => finding.explains_failure);
+  const whole =
+    sum && onRequest(["What filled the GPU then"], () => sumView("Sum at the failure", sum));
+  // A library that is refused competes with everything, and not only with tensors.
+  if (whole) whole.open = layer !== "tensor";
   return card(
     "failure",
     "bad",
     [
-      capitalised(`${lead}out of memory on ${ownerText(summary, failure)}: a request for `),
-      size(failure.requested_bytes),
-      " failed",
+      capitalised(`${lead}out of memory on ${ownerText(summary, failure)}: `),
+      ...refusalView(failure),
     ],
     facts([
       ["When", failure.moment_text],
       ["Requested by", originView(failure)],
+      ["Call", failure.api !== null && element("code", {}, failure.api)],
       ["Input", failure.shape_text],
-      [
-        "In use",
-        size(allocated_bytes),
-        " of tensors, in the ",
-        size(failure.reserved_bytes),
-        " that PyTorch had taken from the GPU",
-      ],
+      ["In use", ...inUseView(failure)],
       ["Limit", ...limitView(summary, failure)],
       ["Short by", ...shortfallView(failure)],
       ["Set-up", process?.set_up.text],
     ]),
     kinds && kindsTable("Kinds at the failure", kinds, parts),
+    whole,
     lines.length > 0 && held,
   );
 }

@@ -70,6 +70,7 @@ function sentences(texts: string[]): Child {
 function linesLabel({ verdict, explains_failure }: Finding): string {
   // The first counts bytes that were still to come, the second what lies between the free pieces.
   if (verdict === "does-not-fit") return "Needed by";
+  if (verdict === "crowded-out" || verdict === "starved") return "Requested by";
   return verdict === "fragmentation" && explains_failure ? "In the way" : "Allocated by";
 }
 

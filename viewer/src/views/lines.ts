@@ -4,10 +4,19 @@ import type { Frame, LibraryFrame, Line, Origin } from "../model/page";
 import { numberText, shareText } from "../model/words";
 import { bar, type Column, list, muted, onRequest, size, sized, table } from "./parts";
 
+const LONGEST_NAME = 100;
+
+function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
 function placeText(frame: Frame | LibraryFrame): string {
+  if ("offset" in frame && frame.source_file && frame.source_line !== null) {
+    return `${baseName(frame.source_file)}:${frame.source_line}`;
+  }
   // A library's path is already short, and names its package.
   const isInPackage = "offset" in frame && !frame.file.startsWith("/");
-  const file = isInPackage ? frame.file : frame.file.slice(frame.file.lastIndexOf("/") + 1);
+  const file = isInPackage ? frame.file : baseName(frame.file);
   if (frame.line !== null) return `${file}:${frame.line}`;
   return "offset" in frame && frame.offset !== null
     ? `${file}+0x${frame.offset.toString(16)}`
@@ -16,17 +25,24 @@ function placeText(frame: Frame | LibraryFrame): string {
 
 // Without brackets, "in to" and "in forward" read as broken English. Native names have their own.
 function functionText(name: string): string {
+  if (name.length > LONGEST_NAME) return `${name.slice(0, LONGEST_NAME)}…`;
   return /^[\w.]+$/.test(name) ? `${name}()` : name;
 }
 
+// A native frame with a source line no longer shows its module.
+function releaseText(frame: LibraryFrame): string {
+  if (frame.offset !== null) return frame.source_file ? frame.package : "";
+  return frame.version === null ? "" : `${frame.package} ${frame.version}`;
+}
+
 function place(frame: Frame | LibraryFrame): HTMLElement {
-  const release =
-    "version" in frame && frame.version !== null && `${frame.package} ${frame.version}`;
+  const release = "offset" in frame && releaseText(frame);
   return element(
     "span",
     { class: "place" },
     element("bdi", { class: "file", title: frame.file }, placeText(frame)),
-    frame.function !== null && muted(" in ", element("bdi", {}, functionText(frame.function))),
+    frame.function !== null &&
+      muted(" in ", element("bdi", { title: frame.function }, functionText(frame.function))),
     release && muted(` (${release})`),
   );
 }

@@ -2,13 +2,14 @@
 import { Chart } from "../chart/chart";
 import { swatch } from "../chart/tooltip";
 import { element } from "../dom";
-import type { Memory, MemoryLayer } from "../model/memories";
+import { isRoutine, type Memory, type MemoryLayer, peakOf } from "../model/memories";
 import type { Layer } from "../model/page";
 import { memoryPlot } from "../model/plot";
 import { capitalised, LAYER_WORDS, numberText } from "../model/words";
 import { kindsTable } from "./kinds";
 import { linesTable } from "./lines";
-import { type Choice, type Column, muted, size, switcher, table } from "./parts";
+import { type Choice, type Column, muted, onRequest, size, switcher, table } from "./parts";
+import { sumView } from "./sum";
 
 const LINES_SHOWN = 6;
 
@@ -17,7 +18,10 @@ const HOLDERS: Record<Layer, string> = {
   tensor: "Tensors",
   reserved: "Reserved",
   driver: "Other CUDA memory",
+  process: "Context and code",
+  imported: "Imported",
   pinned: "Pinned",
+  resident: "Resident",
 };
 
 export function anchorOf({ process_index, device }: Memory): string {
@@ -68,7 +72,22 @@ export function memorySection(memory: Memory, all: Memory[]): HTMLElement {
     section.append(element("p", { class: "muted" }, "Nothing was allocated here."));
     return section;
   }
-  section.append(new Chart(plot).root, layersTable(memory.layers));
+  const overTime = () => element("div", {}, new Chart(plot).root, layersTable(memory.layers));
+  if (isRoutine(memory)) {
+    const title = [
+      element("b", {}, capitalised(memory.title)),
+      muted(" RAM in use peaked at ", size(peakOf(memory))),
+    ];
+    return element("section", { id: anchorOf(memory), class: "host" }, onRequest(title, overTime));
+  }
+  section.append(overTime());
+  const sums = memory.sums.map(({ name, sum }) => ({
+    label: name,
+    view: () => sumView(`Sum ${name.toLowerCase()}`, sum),
+  }));
+  if (sums.length > 0) {
+    section.append(element("h3", {}, "What nvidia-smi's figure is made of"), switcher(sums));
+  }
   if (memory.kinds) {
     const kinds = kindsTable("Kinds at the peak", memory.kinds, memory.parts);
     section.append(element("h3", {}, "What the tensors were for, at their peak"), kinds);

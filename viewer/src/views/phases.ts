@@ -27,8 +27,9 @@ const COLUMNS: Column<Phase>[] = [
 ];
 
 const LEGEND =
-  "Peak: the most in tensors on one GPU meanwhile. Adds: allocated minus freed in one call, on " +
-  "average. That is no leak where another phase frees it, as with gradients.";
+  "Peak: the most in tensors on one GPU meanwhile or, in a program without any, in CUDA memory. " +
+  "Adds: allocated minus freed in one call, on average. " +
+  "That is no leak where another phase frees it, as with gradients.";
 
 function processView(setUp: string, phases: Phase[]): HTMLElement {
   const body = phases.length > 0 && [

@@ -33,7 +33,8 @@ export function isSimulated({ processes }: Summary): boolean {
 export function notices({ processes }: Summary, heading = "Note"): HTMLElement[] {
   const notes = processes.flatMap((process) => {
     const running = process.ended === "running" ? ["the job was still running"] : [];
-    return [...running, ...process.notes].map((text) => ({ text, process }));
+    const texts = new Set([...running, ...process.notes, process.cupti.work?.note ?? []].flat());
+    return [...texts].map((text) => ({ text, process }));
   });
   return groupBy(notes, (note) => note.text).map((group) => {
     const names = group.map((note) => processText(note.process)).join(", ");

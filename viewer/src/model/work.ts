@@ -1,0 +1,46 @@
+// Kernels and copies, sampled like the curves above them.
+import type { WorkLane } from "./page";
+import { lengthOf, type Span } from "./timeline";
+
+/** All the windows that touch one column, and the span that they cover. */
+export interface WorkColumn extends Span {
+  count: number;
+  bytes: number;
+  busySeconds: number;
+  /** The share of the column's own time that was busy, if each window's work was even. */
+  load: number;
+  /** The longest kernel of the busiest window. */
+  longest: string | undefined;
+}
+
+export function workColumnsOf(lane: WorkLane, span: Span, columns: number) {
+  const width = lengthOf(span) / columns;
+  const all = new Map<number, WorkColumn & { most: number }>();
+  lane.start_seconds.forEach((start, window) => {
+    const end = lane.end_seconds[window] ?? start;
+    const busy = lane.busy_seconds[window] ?? 0;
+    const [from, to] = [(start - span.start) / width, (end - span.start) / width];
+    for (let column = Math.max(Math.floor(from), 0); column <= to && column < columns; column++) {
+      const own = all.get(column) ?? {
+        start,
+        end,
+        count: 0,
+        bytes: 0,
+        busySeconds: 0,
+        load: 0,
+        longest: undefined,
+        most: -1,
+      };
+      all.set(column, own);
+      const share =
+        to > from ? (Math.min(to, column + 1) - Math.max(from, column)) / (to - from) : 1;
+      own.end = Math.max(own.end, end);
+      own.count += lane.counts[window] ?? 0;
+      own.bytes += lane.bytes[window] ?? 0;
+      own.busySeconds += busy;
+      own.load += (share * busy) / width;
+      if (busy > own.most) [own.most, own.longest] = [busy, lane.names[lane.longest[window] ?? -1]];
+    }
+  });
+  return all as Map<number, WorkColumn>;
+}
