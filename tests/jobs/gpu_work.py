@@ -15,8 +15,10 @@ def call(name, *arguments):
 
 def kernel_named(name, module=None):
     """Without a module, the simulator takes it for the program's own, whose name must last."""
+    strdup = ctypes.CDLL(None).strdup
+    strdup.restype = c_void_p
     kernel = c_void_p()
-    call("cuModuleGetFunction", byref(kernel), module, name)
+    call("cuModuleGetFunction", byref(kernel), module, c_void_p(strdup(name)))
     return lambda: call("cuLaunchKernel", kernel, 1, 1, 1, 32, 1, 1, 0, None, None, None)
 
 

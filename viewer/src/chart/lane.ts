@@ -9,7 +9,7 @@ import { colour } from "./theme";
 import { REACH_COLUMNS } from "./tooltip";
 
 const HEIGHT = 18;
-const LEAST_HEIGHT = 4;
+const LEAST_HEIGHT = 6;
 
 export class Lane {
   readonly root: HTMLElement;
