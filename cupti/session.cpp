@@ -45,6 +45,8 @@ struct Session {
   std::string state = "not started";
   std::atomic<Records*> records{nullptr};
   std::atomic<size_t> lost{0};
+
+  bool is_collecting() const { return cuptiActivityFlushAll && !enabled.empty(); }
 };
 
 // Never destroyed: CUPTI may hand over a buffer while the process exits.
@@ -140,7 +142,7 @@ std::string begin(Session& self, const Library& library, const std::function<int
 
 void leave(Session& self) {
   self.decided = true;
-  if (self.enabled.empty()) return;
+  if (!self.is_collecting()) return;
   for (const CUpti_ActivityKind kind : std::exchange(self.enabled, {})) self.cuptiActivityDisable(kind);
   self.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
@@ -162,7 +164,7 @@ void start(const Library& library, const std::function<int64_t()>& elapsed_ns) {
 
 void stop(const std::string& reason) {
   exclusively([&](Session& self) {
-    const bool is_collecting = !self.enabled.empty();
+    const bool is_collecting = self.is_collecting();
     if (is_collecting || !self.decided) self.state = reason;
     if (uint64_t now = 0; is_collecting && self.cuptiGetTimestamp(&now) == CUPTI_SUCCESS)
       self.row.left_ns = static_cast<int64_t>(now) - self.records.load()->origin_ns;
@@ -175,7 +177,7 @@ void finish() { exclusively(leave); }
 void take_changes(bool flush, trace::Rows& out) {
   out.process.cupti = "not answering";
   exclusively([&](Session& self) {
-    if (flush && !self.enabled.empty()) self.cuptiActivityFlushAll(0);
+    if (flush && self.is_collecting()) self.cuptiActivityFlushAll(0);
     self.row.lost_records = static_cast<int64_t>(self.lost);
     out.cupti_session = {self.row};
     out.process.cupti =

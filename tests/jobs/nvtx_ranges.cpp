@@ -1,9 +1,11 @@
 // Allocates under each form of NVTX range. It has no Python and no tensors.
 #include <cuda.h>
 #include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <thread>
 
@@ -88,5 +90,7 @@ int main() {
   take(16);
   for (int turn = 0; turn < 2000; ++turn) nvtxRangePop();
   with_endless_names();
-  return system("env | grep NVTX_INJECTION || true");
+  for (char** variable = environ; *variable; ++variable) {
+    if (strstr(*variable, "NVTX_INJECTION")) puts(*variable);
+  }
 }

@@ -80,7 +80,7 @@ def test_names_are_bounded_and_stay_text(native):
     assert "\x1b" not in text
 
 
-def test_children_inherit_nothing(native):
+def test_the_environment_gains_nothing_for_children_to_inherit(native):
     assert native.stdout == ""
 
 

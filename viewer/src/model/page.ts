@@ -171,6 +171,7 @@ export interface Line extends Origin {
 }
 
 export interface SumPart extends Origin {
+  part: string;
   label: string;
   note: string;
   bytes: number;

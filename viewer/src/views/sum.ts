@@ -1,7 +1,7 @@
 // The sum that adds up to nvidia-smi's figure for a process, and what else was on the card.
 import { type Child, element } from "../dom";
 import type { Sum, SumPart } from "../model/page";
-import { capitalised, changeText, shareText } from "../model/words";
+import { changeText, shareText } from "../model/words";
 import { originView } from "./lines";
 import { bar, type Column, muted, size, table } from "./parts";
 
@@ -12,8 +12,10 @@ interface Row {
 }
 
 function partRow(part: SumPart): Row {
-  const hasOrigin = part.location !== null || part.inside.length > 0;
-  const name = element("b", {}, capitalised(part.label));
+  // Where the context was made and kernels were first used is nothing to act on.
+  const isIncidental = part.part === "context" || part.part === "modules";
+  const hasOrigin = !isIncidental && (part.location !== null || part.inside.length > 0);
+  const name = element("b", {}, part.label);
   return { bytes: part.bytes, what: [name, muted(" ", part.note), hasOrigin && originView(part)] };
 }
 
@@ -24,12 +26,12 @@ function closingRows({ process_bytes, unexplained_bytes }: Sum, counted: number)
   });
   if (process_bytes === null) {
     const note = "NVML gave no figure for this process, so nvidia-smi may show more";
-    return [{ ...row(counted, "Total of what was seen", note), isTotal: true }];
+    return [{ ...row(counted, "total of what was seen", note), isTotal: true }];
   }
   const rest = unexplained_bytes ?? 0;
   return [
-    row(rest, "Unexplained", rest < 0 ? "the parts come to more than NVML's figure" : ""),
-    { ...row(process_bytes, "Total", "as nvidia-smi shows it for this process"), isTotal: true },
+    row(rest, "unexplained", rest < 0 ? "the parts come to more than NVML's figure" : ""),
+    { ...row(process_bytes, "total", "as nvidia-smi shows it for this process"), isTotal: true },
   ];
 }
 
@@ -43,7 +45,7 @@ function otherRows({ other_bytes, other_processes }: Sum): Row[] {
       size(bytes),
     ),
   );
-  return [{ bytes: other_bytes, what: [element("b", {}, "Other processes on this GPU"), ...each] }];
+  return [{ bytes: other_bytes, what: [element("b", {}, "other processes on this GPU"), ...each] }];
 }
 
 function amount({ bytes, isTotal }: Row): HTMLElement {
