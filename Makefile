@@ -6,7 +6,7 @@ CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pla
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
 CXX_FILES = $(shell find analyzer cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all system-packages browser demo test lint format pythons portable gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo test lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed
@@ -14,11 +14,20 @@ all: .venv/installed
 	cmake --build $(BUILD)
 	cmake --install $(BUILD) --prefix .venv >/dev/null
 
+# What needs only CUDA's headers, and so can be built while PyTorch is being installed.
+core: .venv/headers
+	$(CONFIGURE) -B $(BUILD)
+	cmake --build $(BUILD) --target gpumemtrace preload unit_tests
+
 system-packages:
 	@tools/install-system-packages
 
-.venv/installed: requirements.txt cmake/cuda-headers.txt | system-packages
+.venv/headers: cmake/cuda-headers.txt | system-packages
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r $<
+	touch $@
+
+.venv/installed: requirements.txt .venv/headers
 	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
@@ -33,16 +42,14 @@ test: all browser
 	$(BUILD)/tests/unit/unit_tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# clang-tidy needs a command for each file, which a build in batches does not list.
-lint: all
-	$(CONFIGURE) -B build/lint -DGPUMEMTRACE_UNITY=OFF
+lint: .venv/installed
+	$(CONFIGURE) -B build/lint -DGPUMEMTRACE_UNITY=ON
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy --quiet -p build/lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy examples
-	$(BIN)/mypy python/agent
+	$(BIN)/mypy examples python/agent
 	npm --prefix viewer run --silent lint
+	$(BIN)/python cmake/tidy.py $(BIN)/clang-tidy build/lint
 
 format: .venv/installed
 	@$(BIN)/clang-format -i $(CXX_FILES)
@@ -64,8 +71,9 @@ build/toolchain/installed: cmake/portable-environment.yml
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
 
+PORTABLE_FLAGS ?= -UANALYSIS_OPTIMISATION
 portable: .venv/installed build/toolchain/installed
-	cmake -S . -B build/portable -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" --log-level=WARNING \
+	cmake -S . -B build/portable -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" --log-level=WARNING $(PORTABLE_FLAGS) \
 	  -DCMAKE_PREFIX_PATH="$(CURDIR)/build/toolchain" \
 	  -DCMAKE_C_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-gcc" \
 	  -DCMAKE_CXX_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-g++"

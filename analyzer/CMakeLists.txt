@@ -2,16 +2,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(../cmake/Elfutils.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS symbols/*.cpp)
-add_library(symbols OBJECT ${sources})
-compile_in_batches(symbols)
-target_link_libraries(symbols PUBLIC trace elfutils)
-
-file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
-target_link_libraries(analysis PUBLIC trace PRIVATE symbols nlohmann_json::nlohmann_json)
+# Each batch pays for fmt's implementation, and reading a trace takes longer than judging it.
+set_target_properties(analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
+set(ANALYSIS_OPTIMISATION -O1 CACHE STRING "The analyzer's optimisation in a release build")
+target_compile_options(analysis PRIVATE $<$<CONFIG:Release>:${ANALYSIS_OPTIMISATION}>)
+target_link_libraries(analysis PUBLIC trace PRIVATE elfutils nlohmann_json::nlohmann_json)
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
 add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor})

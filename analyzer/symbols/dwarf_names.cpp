@@ -96,7 +96,11 @@ class Unit {
     if (!file || line <= 0) return {};
     const char* folder = text_attribute(unit_, DW_AT_comp_dir);
     const std::filesystem::path path = std::filesystem::path(folder && *folder == '/' ? folder : "") / file;
-    return {.file = path.lexically_normal(), .line = line, .column = column};
+    // nvcc hands the compiler a rewritten source, which keeps the lines and not the columns.
+    const char* compiled = text_attribute(entries_, DW_AT_name);
+    const bool is_rewritten =
+        compiled && std::string_view(compiled).find(".cudafe1.") != std::string_view::npos;
+    return {.file = path.lexically_normal(), .line = line, .column = is_rewritten ? 0 : column};
   }
 
   // libdw sorts the rows of discarded code in among the others.

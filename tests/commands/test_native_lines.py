@@ -216,7 +216,8 @@ def test_a_static_runtime_is_not_the_users_code(tmp_path):
         static int hidden(void** block, unsigned long bytes) { return cuMemAlloc_v2(block, bytes); }
         int cudaMalloc(void** block, unsigned long bytes) {
           void* context;
-          return cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) || hidden(block, bytes);
+          if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context)) return 1;
+          return hidden(block, bytes);
         }
     """
     execute("cc", "-c", write_job(tmp_path, runtime, "runtime.c"), cwd=tmp_path)

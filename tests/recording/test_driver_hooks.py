@@ -15,7 +15,7 @@ def program(tmp_path_factory):
     path = tmp_path_factory.mktemp("native") / "program"
     # Only the driver's name is recorded, so a machine with a GPU runs it on its own.
     link = [SIMULATED_DRIVER, "-Wl,--allow-shlib-undefined,--build-id", "-ldl"]
-    execute("c++", "-std=c++17", JOBS / "driver_routes.cpp", *link, "-o", path)
+    execute("c++", "-std=c++17", "-g", JOBS / "driver_routes.cpp", *link, "-o", path)
     return path
 
 
@@ -33,8 +33,11 @@ def test_program_without_python(tmp_path, program, route):
         3 * MIB,
         60 * MIB,
     )
-    frame = finding["inside"][0]
-    assert execute("addr2line", "-f", "-e", frame["file"], hex(frame["offset"])).stdout.startswith("main\n")
+    (place,) = finding["locations"]
+    assert (place["file"], place["function"]) == (str(JOBS / "driver_routes.cpp"), "main")
+    assert (
+        "allocate(&kept, 3 << 20)" in (JOBS / "driver_routes.cpp").read_text().splitlines()[place["line"] - 1]
+    )
     ((build_id,),) = run.query("SELECT DISTINCT build_id FROM frames WHERE file = ?", str(program))
     assert f"Build ID: {build_id}\n" in execute("readelf", "-n", program).stdout
 
