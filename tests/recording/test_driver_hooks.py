@@ -66,7 +66,7 @@ def test_runtime_calls(tmp_path):
         assert runtime.cudaFree(blocks[4]) != 0
     """
     run = record_source(tmp_path, source)
-    assert run.query("SELECT api, layer, allocations, allocated_bytes, live_bytes FROM sites") == [
+    assert run.query("SELECT api, layer, allocations, allocated_bytes, live_bytes FROM sites WHERE layer != 'process'") == [
         ("cudaMalloc", "driver", 1, 2 * MIB, 0),
         ("cudaMallocManaged", "driver", 1, 4 * MIB, 4 * MIB),
         ("cudaMallocPitch", "driver", 1, MIB, MIB),
@@ -74,8 +74,8 @@ def test_runtime_calls(tmp_path):
         ("cudaHostAlloc", "pinned", 1, 16 * MIB, 16 * MIB),
         ("cudaHostRegister", "pinned", 1, MIB, 0),
     ]
-    assert run.summary["failures"] == []
-    assert "refused 1 request" in run.summary["processes"][0]["notes"][0]
+    (failure,) = run.summary["failures"]
+    assert (failure["api"], failure["requested_bytes"], failure["survived"]) == ("cudaMalloc", 2**40, True)
 
 
 @pytest.mark.gpu

@@ -97,10 +97,11 @@ def test_bare_preload_line(tmp_path):
 
 @pytest.mark.gpu
 def test_allocator_that_reports_no_tensors(tmp_path):
-    run = record_source(tmp_path, TRAINING, env={"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"})
+    source = TRAINING.replace("    print_figures()", "")
+    run = record_source(tmp_path, source, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"})
     (device,) = run.summary["devices"]
     assert device["tensor"] is None
-    assert "cudaMallocAsync" in run.summary["processes"][0]["notes"][0]
+    assert "reported no tensors" in run.summary["processes"][0]["notes"][0]
     largest = device["driver"]["lines_at_peak"][0]
     assert (largest["location"]["line"], largest["bytes"]) == (
         line_of(tmp_path / "job.py", "spike"),
