@@ -20,7 +20,10 @@ def run(request, tmp_path_factory):
 def traced_totals(run, accounts, marker_bytes):
     """The running sums at each marker."""
     totals = Counter()
-    events = "SELECT layer, device, bytes FROM events JOIN sites ON sites.id = site ORDER BY events.id"
+    events = """
+        SELECT layer, device, bytes FROM events JOIN sites ON sites.id = site
+        WHERE layer IN ('driver', 'pinned', 'imported') ORDER BY events.id
+    """
     for layer, device, size in run.query(events):
         if (layer, size) == ("pinned", marker_bytes):
             yield {account: totals[account] for account in {*accounts, *totals}}
