@@ -53,9 +53,9 @@ size_t channel_size(CUarray_format format) {
 size_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels) {
   if (shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) return 0;
   const bool has_layers = shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
-  // cuda.h: the number of levels is clamped to [1, 1 + floor(log2(max(width, height, depth)))].
-  levels =
-      std::clamp<unsigned>(levels, 1, std::bit_width(std::max({shape.Width, shape.Height, shape.Depth})));
+  // The levels end where every side has come down to one.
+  const size_t longest = std::max({shape.Width, shape.Height, has_layers ? 0 : shape.Depth});
+  levels = std::clamp<unsigned>(levels, 1, std::bit_width(longest));
   size_t elements = 0;
   for (unsigned level = 0; level < levels; ++level) {
     const auto side = [](size_t length, unsigned halvings) {

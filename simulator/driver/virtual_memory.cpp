@@ -24,10 +24,21 @@ struct PhysicalMemory {
   size_t size;
   int references;  // handles and mappings
   bool imported = false;
+  size_t counted =
+      0;  // in its layer: for an import, the longest mapping so far, since no call gives its size
 
   bool on_device() const { return properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE; }
   CUdevice device() const { return on_device() ? properties.location.id : 0; }
-  Layer layer() const { return on_device() ? Layer::kDriver : Layer::kPinned; }
+  Layer layer() const {
+    if (imported) return Layer::kImported;
+    return on_device() ? Layer::kDriver : Layer::kPinned;
+  }
+
+  void count_up_to(size_t bytes) {
+    if (bytes <= counted) return;
+    add_holding(layer(), device(), bytes - counted);
+    counted = bytes;
+  }
 };
 
 struct VirtualMemory {
@@ -87,10 +98,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t size, const CUmem
   // Callers probe for multi-node fabric memory, which an ordinary machine refuses.
   if (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC) return CUDA_ERROR_NOT_PERMITTED;
 
-  const PhysicalMemory memory{*properties, size, 1};
+  PhysicalMemory memory{*properties, size, 1};
   if (const CUresult status = check_device(memory.device())) return status;
   if (memory.on_device() && !charge(physical_device(memory.device()), size)) return CUDA_ERROR_OUT_OF_MEMORY;
-  add_holding(memory.layer(), memory.device(), size);
+  memory.count_up_to(size);
   return add_handle(out, memory);
 }
 
@@ -106,6 +117,9 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* out, void*
                                         CUmemAllocationHandleType type) {
   PhysicalMemory exported{};
   if (const CUresult status = import_description(&exported, handle, type)) return status;
+  // The exporter's ordinals may not be this process's, so the import is put on the current device.
+  CUcontext context = current_context();
+  exported.properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, context ? context->device : 0};
   return add_handle(out, {exported.properties, exported.size, 1, true});
 }
 
@@ -114,10 +128,8 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
   PhysicalMemory* memory = state().find(handle);
   if (!memory) return CUDA_ERROR_INVALID_VALUE;
   if (--memory->references > 0) return CUDA_SUCCESS;
-  if (!memory->imported) {
-    if (memory->on_device()) refund(physical_device(memory->device()), memory->size);
-    remove_holding(memory->layer(), memory->device(), memory->size);
-  }
+  if (memory->layer() == Layer::kDriver) refund(physical_device(memory->device()), memory->size);
+  remove_holding(memory->layer(), memory->device(), memory->counted);
   state().handles.erase(handle);
   return CUDA_SUCCESS;
 }
@@ -128,16 +140,14 @@ CUresult cuMemMap(CUdeviceptr base, size_t size, size_t offset, CUmemGenericAllo
   PhysicalMemory* memory = state().find(handle);
   if (!memory || size == 0 || offset + size > memory->size) return CUDA_ERROR_INVALID_VALUE;
   if (!state().is_reserved(base, size) || region_containing(base)) return CUDA_ERROR_INVALID_VALUE;
-  // The exporter's ordinals may not be this process's, so an import is put on the current device.
-  CUcontext context = current_context();
-  if (memory->imported && !context) return CUDA_ERROR_INVALID_CONTEXT;
   if (!reset_pages(base, size, Access::kReadWrite)) return CUDA_ERROR_OUT_OF_MEMORY;
   ++memory->references;
+  memory->count_up_to(size);
   add_region({.base = base,
               .size = size,
               .kind = RegionKind::kMapped,
-              .layer = memory->imported ? Layer::kImported : Layer::kNone,
-              .device = memory->imported ? context->device : memory->device(),
+              .layer = Layer::kNone,
+              .device = memory->device(),
               .on_host = !memory->on_device(),
               .handle = handle});
   return CUDA_SUCCESS;

@@ -406,7 +406,9 @@ class Job:
             self.launch(self.make("cuModuleGetFunction", module, b"kernel"))
 
     def unload_module(self):
-        self.call("cuModuleUnload", self.take("module").value)
+        module, context, _ = self.take("module")
+        driver.cuCtxSetCurrent(c_void_p(context))  # cuda.h: it is unloaded from the current context
+        self.call("cuModuleUnload", module)
 
     def load_library(self):
         name = self.choose(["cuLibraryLoadData", "cuLibraryLoadFromFile"])
