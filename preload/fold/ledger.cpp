@@ -12,7 +12,8 @@ using trace::Space;
 // An interpreter that shuts down frees all that the job held, which would leave nothing to say about its end.
 // So those frees count only if something is allocated after them.
 void Ledger::apply(const Event& event) {
-  if (event.at_teardown && is_release(event)) {
+  const bool is_job_at_work = is_request(event) && layer_of(event) != trace::Layer::kProcess;
+  if (event.at_teardown && is_memory(event) && !is_job_at_work) {
     holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost;
     return held_back_.push_back(event);
   }

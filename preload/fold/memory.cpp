@@ -88,14 +88,15 @@ void Memory::unmap(const Event& event) {
   }
 }
 
-// Only the amount is known. It is taken from what the same handle added, and then from the newest.
+// Only the amount is known. It is taken from what the same handle added, then the same context, then any.
 void Memory::shrink(const Event& event) {
   int64_t left = -event.bytes;
-  for (const bool needs_handle : {true, false}) {
+  for (const int least_likeness : {2, 1, 0}) {
     for (Measured& part : std::views::reverse(measured_)) {
       if (part.device != event.device || part.block.backing != event.backing) continue;
-      const int64_t bytes =
-          needs_handle && part.handle != event.address ? 0 : std::min(left, part.block.bytes);
+      const int likeness =
+          event.address && part.handle == event.address ? 2 : part.block.owner == event.detail;
+      const int64_t bytes = likeness < least_likeness ? 0 : std::min(left, part.block.bytes);
       if (bytes) on_change_(part.handle, part.block, -bytes, bytes == part.block.bytes, event.time_ns);
       part.block.bytes -= bytes;
       left -= bytes;

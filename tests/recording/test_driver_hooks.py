@@ -66,7 +66,9 @@ def test_runtime_calls(tmp_path):
         assert runtime.cudaFree(blocks[4]) != 0
     """
     run = record_source(tmp_path, source)
-    assert run.query("SELECT api, layer, allocations, allocated_bytes, live_bytes FROM sites WHERE layer != 'process'") == [
+    assert run.query(
+        "SELECT api, layer, allocations, allocated_bytes, live_bytes FROM sites WHERE layer != 'process'"
+    ) == [
         ("cudaMalloc", "driver", 1, 2 * MIB, 0),
         ("cudaMallocManaged", "driver", 1, 4 * MIB, 4 * MIB),
         ("cudaMallocPitch", "driver", 1, MIB, MIB),

@@ -50,7 +50,7 @@ def test_every_part_and_the_remainder(tmp_path):
     assert parts_of(end).get("modules", 0) <= 8 * MIB
     assert sum(parts_of(end).values()) + 14 * MIB == end["process_bytes"] == device["process"]["final_bytes"]
     rows = [" ".join(line.split()) for line in run.stderr.splitlines()]
-    assert "unexplained 14 MiB 14 MiB" in rows
+    assert "unexplained 14.0 MiB 14.0 MiB" in rows
     assert "CUDA's context 300 MiB 300 MiB" in rows
 
 

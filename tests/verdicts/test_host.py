@@ -78,7 +78,7 @@ def test_killed_near_the_cgroups_limit(tmp_path, shim, version):
     assert (finding["verdict"], finding["layer"]) == ("host-exhausted", "pinned")
     assert "cuMemAllocHost" in finding["locations"][0]["source"]
     assert finding["figures"]["limit_bytes"] == 8 * GIB
-    assert "probably killed for want of memory, with 50 MiB left of the cgroup's 8 GiB" in run.stderr
+    assert "probably killed for want of memory, with 50.0 MiB left of the cgroup's 8.00 GiB" in run.stderr
 
 
 @pytest.mark.parametrize(
@@ -115,5 +115,5 @@ def test_offloading_is_advised_only_with_room(tmp_path, shim, available, offload
     (finding,) = record_on_host(tmp_path, shim, source, available=available).summary["findings"]
     assert ("CPU" in finding["advice"]) == offloads
     assert finding["ruled_out"] == (
-        [] if offloads else ["moving it to the CPU: the host had only 1 GiB free"]
+        [] if offloads else ["moving it to the CPU: the host had only 1.00 GiB free"]
     )
