@@ -42,6 +42,7 @@ def test_a_leak_is_drawn_rising(open_report, leaky):
 
 def test_a_spike_is_drawn_and_read_at_every_zoom(open_report, spiky):
     chart = open_report(spiky).locator(".chart")
+    chart.get_by_role("checkbox", name="Process").uncheck()
     seconds = spiky.summary["devices"][0]["tensor"]["peak_seconds"]
     for _ in range(3):
         assert height_of(pixels_of(chart, TENSOR_COLOUR["light"])) > 150

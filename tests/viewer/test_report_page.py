@@ -28,7 +28,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 def test_layers_and_lines_equal_the_summary(open_report, leaky):
     (device,) = leaky.summary["devices"]
     page = open_report(leaky)
-    layers = [device[name] for name in ("tensor", "reserved", "driver")]
+    layers = [device[name] for name in ("tensor", "reserved", "driver", "process")]
     rows = rows_of(page, "Layers")
     assert [sizes_in(row) for row in rows] == [[one["peak_bytes"], one["final_bytes"]] for one in layers]
     expect(rows[0].locator("td").nth(3)).to_have_text(str(device["tensor"]["allocations"]))

@@ -33,10 +33,10 @@ def amounts(parent, table):
 
 def test_the_sum_adds_up_and_leaves_out_what_is_not_in_it(open_report, crowded):
     section = open_report(crowded).locator("section.memory")
-    *parts, unexplained, total = amounts(section, "Sum at the peak")
+    *parts, unexplained, total = amounts(section, "Sum at its highest")
     assert sorted(parts) == [256 * MIB, 530 * MIB]
     assert sum(parts) + unexplained == total == crowded.summary["devices"][0]["process"]["peak_bytes"]
-    assert amounts(section, "Sum at the peak: outside it") == [64 * MIB, 2530 * MIB]
+    assert amounts(section, "Sum at its highest: outside it") == [64 * MIB, 2530 * MIB]
     expect(section.locator(".sum")).to_contain_text(f"pid {crowded.printed}")
 
 
@@ -55,6 +55,7 @@ def test_a_curve_can_be_turned_off_and_the_hosts_is_there_on_request(open_report
     chart = page.locator("section.memory .chart")
     point_at(chart, 0.5)
     expect(chart.locator(".tooltip")).to_contain_text("Process")
+    expect(chart.locator(".tooltip")).not_to_contain_text("Process 0 B")
     chart.get_by_role("checkbox", name="Process").uncheck()
     point_at(chart, 0.6)
     expect(chart.locator(".tooltip")).to_contain_text("Driver")

@@ -1,6 +1,6 @@
 import { element } from "../dom";
 import type { Curve, CurveStyle } from "../model/plot";
-import type { Envelope } from "../model/timeline";
+import { type Envelope, isSampled } from "../model/timeline";
 import { sizeText } from "../model/words";
 
 export interface Sampled extends Envelope {
@@ -25,9 +25,9 @@ export function columnNear(samples: Sampled[], pointer: number): number {
   return best;
 }
 
-function rangeText({ least, greatest }: Envelope, column: number): string {
+function rangeText({ least, greatest, curve }: Sampled, column: number): string {
   const [low, high] = [least[column] ?? null, greatest[column] ?? null];
-  if (low === null || high === null) return "ended";
+  if (low === null || high === null) return isSampled(curve.timeline) ? "not read" : "ended";
   return [...new Set([sizeText(low), sizeText(high)])].join(" to ");
 }
 

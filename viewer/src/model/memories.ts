@@ -113,7 +113,7 @@ export function memoriesOf(run: Run): Memory[] {
         kinds: gpu.kinds_at_peak,
         parts: gpu.parts_at_peak,
         sums: [
-          ...(gpu.sum_at_peak ? [{ name: "At the peak", sum: gpu.sum_at_peak }] : []),
+          ...(gpu.sum_at_peak ? [{ name: "At its highest", sum: gpu.sum_at_peak }] : []),
           ...(gpu.sum_at_end ? [{ name: "At the end", sum: gpu.sum_at_end }] : []),
         ],
       });

@@ -1,7 +1,7 @@
 // What a chart shows, apart from how it is drawn.
 import { isSameOwner, layerOf, type Memory, type MemoryLayer, memoryIn } from "./memories";
 import type { Layer, Slot, Timeline, WorkLane } from "./page";
-import { activeSpan, covering, lengthOf, padded, shifted, type Span } from "./timeline";
+import { activeSpan, covering, isSampled, lengthOf, padded, shifted, type Span } from "./timeline";
 import { LAYER_WORDS, sizeText } from "./words";
 
 export type CurveStyle = Layer | "old" | "new";
@@ -82,7 +82,7 @@ function spansOf(
   work: WorkLane[] = [],
 ) {
   // Readings go on while the job idles.
-  const counted = curves.filter(({ style }) => style !== "process" && style !== "resident");
+  const counted = curves.filter(({ timeline }) => !isSampled(timeline));
   const hasCounted = counted.length > 0;
   const active = covering([
     ...work.map(activeSpan),

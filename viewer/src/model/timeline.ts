@@ -6,7 +6,7 @@ export interface Span {
   end: number;
 }
 
-/** The least and greatest live bytes in each of some equal columns of time; null after the run. */
+/** The least and greatest live bytes in each of some equal columns of time; null where not known. */
 export interface Envelope {
   least: (number | null)[];
   greatest: (number | null)[];
@@ -34,6 +34,11 @@ export function covering(spans: Span[]): Span {
   };
 }
 
+/** These are read now and then, and are not known before the first reading. */
+export function isSampled({ layer }: Timeline): boolean {
+  return layer === "process" || layer === "resident";
+}
+
 /** From the first change to the last. */
 export function activeSpan(timeline: Pick<Timeline, "start_seconds" | "end_seconds">): Span {
   return { start: timeline.start_seconds[0] ?? 0, end: timeline.end_seconds.at(-1) ?? 0 };
@@ -55,12 +60,14 @@ export function envelopeOf(
   for (let column = 0; column < columns; column++) {
     const from = edge(column);
     while (endOf(first) < from) first++;
-    const seen = startOf(first) >= from ? [timeline.last_bytes[first - 1] ?? 0] : [];
+    const before = timeline.last_bytes[first - 1] ?? (isSampled(timeline) ? [] : 0);
+    const seen = startOf(first) >= from ? [before].flat() : [];
     for (let window = first; startOf(window) < edge(column + 1); window++) {
       seen.push(timeline.least_bytes[window] ?? 0, timeline.greatest_bytes[window] ?? 0);
     }
-    envelope.least.push(from > end ? null : Math.min(...seen));
-    envelope.greatest.push(from > end ? null : Math.max(...seen));
+    const isKnown = from <= end && seen.length > 0;
+    envelope.least.push(isKnown ? Math.min(...seen) : null);
+    envelope.greatest.push(isKnown ? Math.max(...seen) : null);
   }
   return envelope;
 }

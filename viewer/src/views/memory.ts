@@ -14,14 +14,13 @@ import { sumView } from "./sum";
 const LINES_SHOWN = 6;
 
 // The driver layer's lines leave out PyTorch's cache, whose tensors have lines of their own.
-const HOLDERS: Record<Layer, string> = {
+// Where the context was made and kernels were first used is nothing to act on.
+const HOLDERS: Partial<Record<Layer, string>> = {
   tensor: "Tensors",
   reserved: "Reserved",
   driver: "Other CUDA memory",
-  process: "Context and code",
   imported: "Imported",
   pinned: "Pinned",
-  resident: "Resident",
 };
 
 export function anchorOf({ process_index, device }: Memory): string {
@@ -49,14 +48,15 @@ function layersTable(layers: MemoryLayer[]): HTMLElement {
 }
 
 function momentsOf(layer: MemoryLayer): Choice[] {
-  if (layer.lines_at_peak.length + layer.lines_at_end.length === 0) return [];
+  const holder = HOLDERS[layer.layer];
+  if (!holder || layer.lines_at_peak.length + layer.lines_at_end.length === 0) return [];
   const moments = [
     { name: "at the peak", lines: layer.lines_at_peak },
     { name: "at the end", lines: layer.lines_at_end },
   ];
   return moments.map(({ name, lines }) => {
     const total = lines.reduce((sum, line) => sum + line.bytes, 0);
-    const label = `${HOLDERS[layer.layer]} ${name}`;
+    const label = `${holder} ${name}`;
     return { label, view: () => linesTable(label, lines, total, LINES_SHOWN) };
   });
 }
