@@ -84,7 +84,8 @@ function deviceSection(
     switcher(charts, Math.max(firstWorse, 0)),
     peaksTable(peaks),
     element("h3", {}, "Which lines held more or less at the peak"),
-    sitesTable(diff.sites.filter(isHere)),
+    // The line that happened to make the context did not choose its size.
+    sitesTable(diff.sites.filter((site) => isHere(site) && site.layer !== "process")),
   );
 }
 
