@@ -14,7 +14,7 @@ set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS -fno-exce
 add_library(preload SHARED ${pass_through}
   agent/interpreter.cpp agent/reports.cpp agent/start.cpp
   hooks/call.cpp hooks/context_calls.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
-  hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
+  hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_callers.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
   recorder/recorder.cpp)
 target_link_libraries(preload PRIVATE recording)
 

@@ -8,7 +8,9 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <utility>
 
+#include "preload/hooks/nvtx_callers.h"
 #include "preload/hooks/nvtx_names.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/job_thread.h"
@@ -86,15 +88,21 @@ uint64_t this_thread() {
   return job_thread.own_number;
 }
 
+// A bit for each open range of the default domain, the innermost lowest: whether it was left out.
+constinit thread_local uint64_t left_out = 0;
+
 // Both return what they would without a tool.
 template <class Message>
 int push_in(uint64_t domain, const Message* message) {
-  if (domain != kLibraryDomain) note_range(Action::kEnter, name_in(message), this_thread(), domain);
+  const bool is_left_out = domain ? domain == kLibraryDomain : is_pushed_by_deepspeed();
+  if (!domain) left_out = left_out << 1 | uint64_t{is_left_out};
+  if (!is_left_out) note_range(Action::kEnter, name_in(message), this_thread(), domain);
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int pop_in(uint64_t domain) {
-  if (domain != kLibraryDomain) note_range(Action::kReturn, trace::kEndOfRange, this_thread(), domain);
+  const bool is_left_out = domain ? domain == kLibraryDomain : std::exchange(left_out, left_out >> 1) & 1;
+  if (!is_left_out) note_range(Action::kReturn, trace::kEndOfRange, this_thread(), domain);
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 

@@ -102,7 +102,11 @@ def test_ranges_leave_the_agents_phases_as_they_are(tmp_path):
         import torch
         from torch.cuda import nvtx
 
+        push = "def push(): nvtx.range_push('library')"
+        exec(compile(push, "deepspeed/accelerator/cuda_accelerator.py", "exec"))
         with nvtx.range("data"):
+            push()
+            nvtx.range_pop()
             data = torch.empty(32 << 20, dtype=torch.uint8, device="cuda")
         model = torch.nn.Linear(1024, 1024, device="cuda")
         model.register_forward_hook(lambda *_: nvtx.range_pop() and None)
