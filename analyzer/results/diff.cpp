@@ -64,7 +64,7 @@ void compare_lines(const Slot& slot, const LayerSummary* before, const LayerSumm
     for (const Line& line : layer->at_peak) {
       LineChange& change =
           changes.try_emplace(diff.matching->identity_of(line), LineChange{slot}).first->second;
-      if (change.*side == 0) change.line = &diff.matching->shown_for(line);
+      if (change.*side == 0) change.line = diff.matching->shown_for(&line);
       change.*side += line.bytes;
     }
   };

@@ -65,14 +65,14 @@ std::string LineMatching::identity_of(const Line& line) const {
   return fmt::format("{}+{}:{}", module_of(*frame), function, frame->line.value_or(*frame->module_offset));
 }
 
-const Line& LineMatching::shown_for(const Line& line) {
-  const trace::Frame* frame = line.main_frame();
+const Line* LineMatching::shown_for(const Line* line) {
+  const trace::Frame* frame = line->main_frame();
   const Grain grain = frame ? grain_of(*frame) : Grain::kText;
   if (grain != Grain::kFunction && grain != Grain::kModule) return line;
   Whole& whole = wholes_.emplace_back(Whole{{.file = frame->file}});
   if (grain == Grain::kFunction) whole.frame.function = frame->function;
-  whole.line = {.inside = {{&whole.frame, line.bytes}}, .bytes = line.bytes, .phase = line.phase};
-  return whole.line;
+  whole.line = {.inside = {{&whole.frame, line->bytes}}, .bytes = line->bytes, .phase = line->phase};
+  return &whole.line;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -14,7 +14,7 @@ class LineMatching {
   std::string identity_of(const Line& line) const;
 
   // The line itself or, where it is matched only as a part of its function or module, a line that names that.
-  const Line& shown_for(const Line& line);
+  const Line* shown_for(const Line* line);
 
  private:
   enum class Grain { kText, kPosition, kFunction, kModule };

@@ -50,8 +50,9 @@ std::string ElfFile::build_id() const {
     GElf_Shdr header;
     if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
+    if (!data) continue;
     GElf_Nhdr note;
-    for (size_t next = 0, name = 0, id = 0; data && (next = gelf_getnote(data, next, &note, &name, &id));) {
+    for (size_t next = 0, name = 0, id = 0; (next = gelf_getnote(data, next, &note, &name, &id));) {
       const auto* bytes = static_cast<const char*>(data->d_buf);
       if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(bytes + name, "GNU", 4) == 0)
         return in_hex(bytes + id, note.n_descsz);

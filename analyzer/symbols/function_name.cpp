@@ -66,7 +66,7 @@ std::string without_types(std::string_view text) {
 }  // namespace
 
 std::string function_name(std::string_view symbol) {
-  const std::string plain(symbol.substr(0, symbol.find_first_of(".@", 1)));
+  std::string plain(symbol.substr(0, symbol.find_first_of(".@", 1)));
   const std::unique_ptr<char, void (*)(void*)> demangled(
       plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr,
       free);

@@ -15,7 +15,7 @@ class RegularFile {
     const auto is_plain = [&] { return S_ISREG(status_.st_mode) && status_.st_size > 0; };
     if (!path.is_absolute() || stat(path.c_str(), &status_) != 0 || !is_plain()) return;
     descriptor_ = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    is_open_ = fstat(descriptor_, &status_) == 0 && is_plain();
+    is_open_ = descriptor_ >= 0 && fstat(descriptor_, &status_) == 0 && is_plain();
   }
   ~RegularFile() {
     if (descriptor_ >= 0) close(descriptor_);

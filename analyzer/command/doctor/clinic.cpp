@@ -63,7 +63,7 @@ std::string trouble_of(int status, const std::string& complaint) {
 
 }  // namespace
 
-Clinic::Clinic(std::chrono::seconds limit) : limit_(limit), folder_(std::in_place) {
+Clinic::Clinic(std::chrono::seconds limit) : limit_(limit), folder_(std::make_unique<TemporaryFolder>()) {
   sigemptyset(&awaited_);
   for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE}) sigaddset(&awaited_, number);
   signal(SIGCHLD, SIG_DFL);
@@ -98,7 +98,7 @@ std::optional<int> Clinic::wait_for(pid_t child) const {
     const bool is_interrupted = number > 0 && number != SIGCHLD;
     if (!is_interrupted && std::chrono::steady_clock::now() < deadline) continue;
     kill(-child, SIGKILL);
-    if (is_interrupted) throw Interrupted{number};
+    if (is_interrupted) throw Interrupted(number);
     return std::nullopt;
   }
   return status;

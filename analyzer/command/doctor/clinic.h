@@ -4,6 +4,7 @@
 #include <chrono>
 #include <csignal>
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "trace/reader.h"
@@ -24,7 +25,8 @@ struct Answer {
 };
 
 // Thrown, once the probe is stopped, when the doctor gets a signal that should end it.
-struct Interrupted {
+struct Interrupted : std::exception {
+  explicit Interrupted(int number) : signal(number) {}
   int signal;
 };
 
@@ -50,7 +52,7 @@ class Clinic {
 
   std::chrono::seconds limit_;
   sigset_t awaited_{}, blocked_before_{};
-  std::optional<TemporaryFolder> folder_;
+  std::unique_ptr<TemporaryFolder> folder_;
   int recordings_ = 0;
 };
 

@@ -11,7 +11,7 @@ namespace gpumemtrace::analyzer::doctor {
 namespace {
 
 void tell(const char* key, const std::string& value) {
-  printf("%s%s %s\n", kFindingMark.data(), key, value.c_str());
+  printf("%s%s %s\n", std::string(kFindingMark).c_str(), key, value.c_str());
   fflush(stdout);
 }
 
