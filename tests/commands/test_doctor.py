@@ -64,6 +64,12 @@ def test_without_pytorch_or_python_the_driver_is_still_recorded(doctor, bare_pyt
     assert "Recording ok" in output
 
 
+def test_nvml_that_does_not_list_the_process(doctor, bare_python):
+    output = doctor("--python", bare_python, env={"GPUMEMTRACE_SIM_PIDS": "hidden"})
+    assert re.search("NVML limited .* try start the container with --pid=host", output)
+    assert "Ready to record, within the limits above" in output
+
+
 def test_hidden_gpus(doctor, bare_python):
     output = doctor("--python", bare_python, env={"CUDA_VISIBLE_DEVICES": ""}, status=2)
     assert re.search(r"Driver BROKEN .* try CUDA_VISIBLE_DEVICES is ''", output)

@@ -303,7 +303,7 @@ def test_libtorch_program(tmp_path):
     libraries = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-ltorch_cuda", "-ltorch_cpu", "-lc10"]
     flags = ["-std=c++17", "-g1", "-O0", f"-I{torch}/include", *libraries]
     source, program = build(tmp_path, text, *flags, name="job.cpp")
-    (finding,) = record(tmp_path / "trace", program, flags=["--native"]).summary["findings"]
+    (finding,) = record(tmp_path / "trace", program).summary["findings"]
     assert (finding["layer"], finding["bytes_per_iteration"]) == ("tensor", 2 * MIB)
     assert [place["line"] for place in finding["locations"]] == [line_in(source, "keep")]
     (frame,) = finding["inside"]

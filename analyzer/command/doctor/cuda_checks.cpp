@@ -78,8 +78,14 @@ Check check_nvml(const Answer& nvml, const Answer& recording) {
                 : "it comes with NVIDIA's driver; in a container, add utility to NVIDIA_DRIVER_CAPABILITIES"};
   }
   const std::string found = fmt::format("driver {}, {}", nvml["version"], nvml["path"]);
-  (void)recording;  // NVML
-  return {Check::kWorks, found};
+  if (!recording.trace || recording.trace->process.nvml == "reading") return {Check::kWorks, found};
+  const std::string& state = recording.trace->process.nvml;
+  const char* mend =
+      state.find("container") != std::string::npos ? "start the container with --pid=host"
+      : state.find("older") != std::string::npos
+          ? "upgrade the driver"
+          : "see whether nvidia-smi shows a running job's memory; if not, go by the driver layer";
+  return {Check::kLimited, state, {found, "so nvidia-smi's figure for the process is not known"}, mend};
 }
 
 Check check_cupti(const Answer& system, const Answer& native, const Answer& torch) {
