@@ -134,7 +134,8 @@ void print_finding(Terminal& out, Style style, std::string_view title, const Sum
   if (!finding.alike.empty()) print_rows(out, "also on", {alike_text(summary, finding)});
   print_places(out, finding);
   print_holders(out, finding.holders);
-  if (finding.holders.empty() && finding.verdict == Verdict::kLeak && finding.layer == trace::Layer::kTensor)
+  if (finding.holders.empty() && finding.verdict == Verdict::kLeak &&
+      finding.layer == trace::Layer::kTensor && summary.process_of(finding).python)
     print_rows(out, "held by",
                {"not known; if the search ran out of time, GPUMEMTRACE_HOLDER_SECONDS=30 gives it more"});
   print_devices(out, finding.devices);

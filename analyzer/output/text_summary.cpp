@@ -98,7 +98,6 @@ bool are_same(const std::vector<Line>& one, const std::vector<Line>& other) {
 
 void print_holdings(Terminal& out, const ProcessSummary& process, const LayerSummary& layer) {
   const char* name = kLayerWords[static_cast<size_t>(layer.totals.layer)].holdings;
-  if (!*name) return;
   const auto print = [&](const char* moment, const std::vector<Line>& lines) {
     if (lines.empty()) return;
     if (&lines == &layer.at_end && are_same(lines, layer.at_peak))

@@ -15,6 +15,8 @@ using trace::Site;
 using trace::Trace;
 
 LayerSummary summarise_layer(const Trace& trace, const trace::LayerTotals& totals) {
+  // Its sites, the context and code, are only part of it. The sum has them all.
+  if (totals.layer == Layer::kProcess) return {totals};
   std::vector<Share> at_peak, at_end;
   for (const Site& site : trace.sites) {
     if (site.device != totals.device || site.layer != totals.layer) continue;
@@ -119,7 +121,7 @@ void add(std::vector<Finding>& all, size_t process, std::vector<Finding> finding
 bool is_same_cause(const Finding& one, const Finding& other) {
   const auto key = [](const Finding& finding) {
     const trace::Frame* frame = finding.lines.empty() ? nullptr : finding.lines.front().main_frame();
-    return std::tuple(finding.verdict, finding.layer, frame ? frame->file : "",
+    return std::tuple(finding.verdict, finding.layer, frame ? source_path(*frame) : "",
                       frame ? frame->line : std::nullopt);
   };
   return key(one) == key(other) && (one.process != other.process || one.device != other.device);

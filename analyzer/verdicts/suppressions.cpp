@@ -81,7 +81,7 @@ bool Suppressions::hides(const trace::Trace& trace, const trace::Site& site, int
   const auto rule = std::ranges::find_if(rules_, [&](const Rule& candidate) {
     return std::ranges::any_of(path, [&](const trace::Stack* node) {
       const trace::Frame& frame = trace.frame(node->frame);
-      return matches(candidate.pattern, frame.file) ||
+      return matches(candidate.pattern, frame.file) || matches(candidate.pattern, source_path(frame)) ||
              (frame.function && matches(candidate.pattern, *frame.function));
     });
   });

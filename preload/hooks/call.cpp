@@ -20,9 +20,17 @@ void record(const Call& call, trace::Event event) noexcept {
   if (stands_back) ++call.counted_by->activity().calls_begun;
 }
 
+void end_measurements(const Call& call) noexcept {
+  monitor::Monitor* monitor = call.measured.any() ? recorder::monitor() : nullptr;
+  for (int device = 0; monitor && device < monitor::kMostDevices; ++device) {
+    if (call.measured[device]) monitor->end_measurement(device);
+  }
+  call.measured.reset();
+}
+
 void conclude(const Call& call) noexcept {
   if (call.counted_by) ++call.counted_by->activity().calls_ended;
-  if (call.measured_by) call.measured_by->end_measurement(call.device);
+  end_measurements(call);
 }
 
 bool prepare::to_take(Call& call) noexcept {

@@ -4,6 +4,7 @@
 // unless a call beneath it has told the recorder. Each declares as many of the call's first arguments as it
 // needs, so one serves the runtime's function, the driver's, and their variants.
 #pragma once
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,9 +27,9 @@ struct Call {
   int status = 0;
 
   // What `prepare` leaves.
-  monitor::Monitor* counted_by = nullptr;  // as under way
-  mutable monitor::Monitor* measured_by = nullptr;
-  int device = -1;  // of a context or code
+  monitor::Monitor* counted_by = nullptr;        // as under way
+  int device = -1;                               // of a context or code
+  mutable std::bitset<INT8_MAX + 1> measured{};  // the devices whose measurement is open
 };
 
 // How many events this thread's observers have recorded.
@@ -38,6 +39,9 @@ extern constinit thread_local uint64_t observed_events;
 inline bool was_refused(const Call& call) { return call.status == 2; }
 
 void record(const Call& call, trace::Event event) noexcept;
+
+// No reading is taken during one.
+void end_measurements(const Call& call) noexcept;
 
 // After every call that was prepared for, observed or not.
 void conclude(const Call& call) noexcept;

@@ -33,38 +33,45 @@ bool is_new(uint64_t key) {
 }
 
 void begin_measurement(Call& call, int device, bool is_context) {
-  call.device = device;
   monitor::Monitor* monitor = recorder::monitor();
-  if (monitor && monitor->begin_measurement(device, is_context)) call.measured_by = monitor;
+  call.measured[device] = monitor && monitor->begin_measurement(device, is_context);
 }
 
-void tell(const Call& call, Action action, Backing backing, uint64_t handle, int64_t bytes,
-          uint64_t context) {
-  record(call, {.action = action,
-                .space = trace::Space::kMeasured,
-                .device = static_cast<int8_t>(call.device),
-                .backing = backing,
-                .address = handle,
-                .bytes = bytes,
-                .detail = context});
+void measure_other_devices(Call& call) {
+  monitor::Monitor* monitor = recorder::monitor();
+  for (int device = 0; monitor && device < monitor::kMostDevices; ++device) {
+    if (device != call.device && monitor->is_watching(device)) begin_measurement(call, device, false);
+  }
 }
 
-// Returns whether the cost is known.
+// Returns whether the cost on the call's own device is known.
 bool tell_cost(const Call& call, Backing backing, uint64_t handle, uint64_t context,
                bool is_new_context = false) {
-  const auto cost = call.measured_by ? call.measured_by->cost(call.device, is_new_context) : std::nullopt;
-  if (cost.value_or(0)) tell(call, Action::kResize, backing, handle, *cost, context);
-  if (monitor::Monitor* monitor = recorder::monitor(); monitor && !cost)
-    ++monitor->activity().unmeasured_loads[call.device];
-  return cost.has_value();
+  monitor::Monitor* monitor = recorder::monitor();
+  bool is_known = false;
+  for (int device = 0; monitor && device < monitor::kMostDevices; ++device) {
+    const auto cost = call.measured[device] ? monitor->cost(device, is_new_context) : std::nullopt;
+    if (device == call.device) is_known = cost.has_value();
+    if (device == call.device && !cost) ++monitor->activity().unmeasured_loads[device];
+    if (cost.value_or(0) == 0) continue;
+    record(call, {.action = Action::kResize,
+                  .space = trace::Space::kMeasured,
+                  .device = static_cast<int8_t>(device),
+                  .backing = backing,
+                  .address = handle,
+                  .bytes = cost.value_or(0),
+                  .detail = device == call.device ? context : primary_contexts[device].load()});
+  }
+  return is_known;
 }
 
-// The refusal waits for a reading, and there is none during a measurement.
 void tell_if_refused(const Call& call, Backing backing) {
   if (!was_refused(call)) return;
-  if (call.measured_by) call.measured_by->end_measurement(call.device);
-  call.measured_by = nullptr;
-  tell(call, Action::kRefusal, backing, 0, 0, 0);
+  end_measurements(call);
+  record(call, {.action = Action::kRefusal,
+                .space = trace::Space::kMeasured,
+                .device = static_cast<int8_t>(call.device),
+                .backing = backing});
 }
 
 void tell_of_load(const Call& call, Backing backing, uint64_t handle) {
@@ -84,6 +91,7 @@ void end_context(const Call& call, uint64_t context) {
 bool prepare::to_create_context(Call& call, Unused, Unused, int device) noexcept {
   if (!is_device(device) || !driver::is_primary_context_active(device).has_value()) return true;
   recorder::context_is_wanted(device);
+  call.device = device;
   begin_measurement(call, device, true);
   return true;
 }
@@ -103,7 +111,8 @@ bool prepare::to_create_context_v4(Call& call, Unused, Unused, Unused, int devic
 // With no context, a library is only registered.
 bool prepare::to_load(Call& call) noexcept {
   if (!recorder::is_recording() || !driver::current_context()) return false;
-  begin_measurement(call, driver::current_device(), false);
+  call.device = driver::current_device();
+  begin_measurement(call, call.device, false);
   return true;
 }
 
@@ -111,6 +120,18 @@ bool prepare::to_unload(Call& call) noexcept {
   ++ended_contexts;
   recorder::before_release();
   to_load(call);
+  return true;
+}
+
+bool prepare::to_load_everywhere(Call& call) noexcept {
+  if (!to_load(call)) return false;
+  measure_other_devices(call);
+  return true;
+}
+
+bool prepare::to_unload_everywhere(Call& call) noexcept {
+  to_unload(call);
+  measure_other_devices(call);
   return true;
 }
 
@@ -137,6 +158,8 @@ void observe::created_context(const Call& call, const uint64_t* context) noexcep
   recorder::context_was_tried();
   if (!call.status) tell_cost(call, Backing::kContext, 0, *context, true);
   tell_if_refused(call, Backing::kContext);
+  end_measurements(call);
+  if (monitor::Monitor* monitor = recorder::monitor(); monitor && !call.status) monitor->read(call.device);
 }
 
 void observe::retained_context(const Call& call, const uint64_t* context, int device) noexcept {
@@ -165,8 +188,8 @@ void observe::loaded_lazily(const Call& call) noexcept { tell_of_load(call, Back
 // Unmeasured, it is taken to give back what it was measured to take.
 void observe::unloaded(const Call& call, uint64_t handle) noexcept {
   if (call.status || !handle) return;
-  if (!is_device(call.device) || !tell_cost(call, Backing::kCode, handle, driver::current_context()))
-    tell(call, Action::kFree, Backing::kCode, handle, 0, 0);
+  if (!tell_cost(call, Backing::kCode, handle, driver::current_context()))
+    record(call, {.action = Action::kFree, .space = trace::Space::kMeasured, .address = handle});
 }
 
 }  // namespace gpumemtrace::hooks

@@ -13,6 +13,9 @@ bool to_create_context_v4(Call& call, Unused, Unused, Unused, int device) noexce
 
 bool to_load(Call& call) noexcept;
 bool to_unload(Call& call) noexcept;
+// A library belongs to no context, and has a module in each.
+bool to_load_everywhere(Call& call) noexcept;
+bool to_unload_everywhere(Call& call) noexcept;
 
 // CUDA loads code, and grows the threads' stacks, at its first use. Later uses are not observed.
 bool to_use_first(Call& call, uint64_t code) noexcept;

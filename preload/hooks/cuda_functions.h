@@ -77,6 +77,7 @@
   REVISED(X, cuDevicePrimaryCtxRelease, _v2, 11000, to_free, released_context)                               \
   ONE(X, cuDevicePrimaryCtxReset,          7000, to_free, reset_context)                                     \
   REVISED(X, cuDevicePrimaryCtxReset, _v2, 11000, to_free, reset_context)                                    \
+  ONE(X, cuCtxCreate,                      2000, to_create_context, created_context)                         \
   REVISED(X, cuCtxCreate, _v2,             3020, to_create_context, created_context)                         \
   REVISED(X, cuCtxCreate, _v3,            11040, to_create_context_v3, created_context)                      \
   REVISED(X, cuCtxCreate, _v4,            12050, to_create_context_v4, created_context)                      \
@@ -89,9 +90,9 @@
   ONE(X, cuModuleLoadDataEx,               2010, to_load, loaded)                                            \
   ONE(X, cuModuleLoadFatBinary,            2000, to_load, loaded)                                            \
   ONE(X, cuModuleUnload,                   2000, to_unload, unloaded)                                        \
-  ONE(X, cuLibraryLoadData,               12000, to_load, loaded, 2)                                         \
-  ONE(X, cuLibraryLoadFromFile,           12000, to_load, loaded, 2)                                         \
-  ONE(X, cuLibraryUnload,                 12000, to_unload, unloaded)                                        \
+  ONE(X, cuLibraryLoadData,               12000, to_load_everywhere, loaded, 2)                              \
+  ONE(X, cuLibraryLoadFromFile,           12000, to_load_everywhere, loaded, 2)                              \
+  ONE(X, cuLibraryUnload,                 12000, to_unload_everywhere, unloaded)                             \
   ONE(X, cuGraphInstantiateWithFlags,     11040, to_load, loaded)                                            \
   TWINS(X, cuGraphInstantiateWithParams,  12000, to_load, loaded)                                            \
   ONE(X, cuGraphExecDestroy,              10000, to_unload, unloaded)                                        \

@@ -110,11 +110,9 @@ void Monitor::before_release(bool is_last) {
         return false;
       });
     }
-    if (is_due) ask(Purpose::kRead, device);
+    if (is_due) read(device);
   }
 }
-
-void Monitor::read_at_failure(int device) { ask(Purpose::kReadAtFailure, device); }
 
 // Two measurements at once on one device would each count both costs.
 bool Monitor::begin_measurement(int device, bool is_context) {

@@ -19,11 +19,13 @@ class Monitor {
 
   Activity& activity() { return activity_; }
   void watch(int device) { is_watched_[device] = true; }
+  bool is_watching(int device) const { return is_watched_[device]; }
   void note_growth(int device);
 
   // Memory is about to be given back, so a peak would go unread. With `is_last`, so would the job's end.
   void before_release(bool is_last);
-  void read_at_failure(int device);
+  void read(int device) { ask(Purpose::kRead, device); }
+  void read_at_failure(int device) { ask(Purpose::kReadAtFailure, device); }
 
   // What the job may still be made to wait for things that it could do without.
   bool has_time(double share = 1) const;

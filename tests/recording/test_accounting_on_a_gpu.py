@@ -72,7 +72,9 @@ def assert_equal_to_cupti(run):
     cupti = run.summary["processes"][0]["cupti"]
     assert cupti["state"] == "recording"
     theirs = sum(row["allocated_bytes"] for row in cupti["totals"] if row["kind"] in ("device", "managed"))
-    ours = "SELECT total(allocated_bytes) FROM sites WHERE layer = 'driver' AND backing NOT IN ('array', 'graph')"
+    ours = """
+        SELECT total(allocated_bytes) FROM sites WHERE layer = 'driver' AND backing NOT IN ('array', 'graph')
+    """
     ((whole,),), ((without_handles,),) = run.query(ours), run.query(f"{ours} AND api != 'cuMemCreate'")
     # CUPTI's documents leave open whether cuMemCreate makes a record.
     assert theirs > 0

@@ -26,9 +26,8 @@ ALLOCATE = "import driver, os; driver.start(); driver.allocate(driver.MIB)\n"
 def test_only_hooks_are_exported_and_only_libc_is_needed():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     assert "cudaMalloc" in exported
-    assert [
-        name for name in exported if not re.match(r"cu|dlsym$|_exit$|kill$|_ZN3c10|_ZN5torch", name)
-    ] == []
+    hooks = r"cu|dlsym$|_exit$|kill$|getenv$|InitializeInjectionNvtx2$|_ZN3c10|_ZN5torch"
+    assert [name for name in exported if not re.match(hooks, name)] == []
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", LIBRARY).stdout)
     assert "libc" in needed
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "librt", "ld-linux-x86-64"}

@@ -1,4 +1,4 @@
-"""The driver's refusals: failures that PyTorch never reports, other processes, and those that only cost time."""
+"""The driver's refusals: failures that PyTorch never reports, crowded cards, and retries."""
 
 import pytest
 from support import MIB, line_of, record_source
@@ -96,7 +96,11 @@ BESIDE_A_NEIGHBOUR = """
     hog = "import driver; driver.start(); driver.allocate({mib} * 2**20); print(flush=True); input()"
     unrecorded = os.environ["LD_PRELOAD"].split(":", 1)[1]
     neighbour = subprocess.Popen(
-        [sys.executable, "-c", hog], stdin=-1, stdout=-1, stderr=-3, env={{**os.environ, "LD_PRELOAD": unrecorded}}
+        [sys.executable, "-c", hog],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={{**os.environ, "LD_PRELOAD": unrecorded}},
     )
     neighbour.stdout.readline()
     print(neighbour.pid, flush=True)
