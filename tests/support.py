@@ -19,8 +19,8 @@ LIBRARY = PREFIX / "lib" / "libgpumemtrace.so"
 PYTHON = Path(sys.executable)
 ON_REAL_GPU = "TEST_ON_REAL_GPU" in os.environ
 MIB = 2**20
-# Whether a holder is found must not depend on the speed of the machine.
-UNHURRIED = {"GPUMEMTRACE_HOLDER_SECONDS": "15"}
+# Whether a holder is found, or a load measured, must not depend on the speed of the machine.
+UNHURRIED = {"GPUMEMTRACE_HOLDER_SECONDS": "15", "GPUMEMTRACE_NVML_SECONDS": "60"}
 
 
 def execute(*command, cwd=None, env=None, status=0):

@@ -17,13 +17,15 @@ constexpr int64_t kLargestRequest = int64_t{1} << 60;
 // What PyTorch's segment, or a pool's step, can add to a request.
 constexpr int64_t kLargestRounding = 32 << 20;
 
-// A refusal while the job cleans up after PyTorch's error does not show that it went on.
+// A refusal that the job went on from is not stored. One while the job cleans up after PyTorch's error does
+// not show that it went on.
 bool went_on(const Trace& trace, const trace::Failure& failure) {
   const auto is_later_error = [&](const trace::Failure& other) {
     return other.id > failure.id && other.layer == trace::Layer::kTensor;
   };
   return trace.process.exit_status == 0 || std::ranges::any_of(trace.failures, is_later_error) ||
-         trace.process.progress.has_gone_on_since(failure.progress);
+         (failure.layer == trace::Layer::kTensor &&
+          trace.process.progress.has_gone_on_since(failure.progress));
 }
 
 std::optional<FixedCosts> fixed_costs_of(const Trace& trace, const FailureSummary& failure) {
@@ -90,6 +92,9 @@ std::vector<Share> FailureSummary::shares_in_the_way() const {
 
 std::string FailureSummary::request_text() const {
   if (has_size) return size_text(requested_bytes) + (device == trace::kHost ? " of pinned memory" : "");
+  const bool has_context =
+      !sum || sum->unmeasured_loads || std::ranges::count(sum->terms, Part::kContext, &Term::part);
+  if (!has_context) return "the memory for a CUDA context";
   return "the memory that " + api.value_or("a call") + " needs";
 }
 
@@ -120,6 +125,7 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
     const Site& site = trace.site(holding.site);
     if (holding.failure != failure.id || site.device != failure.device) continue;
     const Share share{&site, holding.bytes, holding.blocks};
+    summary.stranded_bytes += holding.stranded_bytes;
     if (site.layer == trace::Layer::kTensor) {
       summary.shares.push_back(share);
     } else if (site.layer != trace::Layer::kProcess && is_in_nvml(site.backing) &&
@@ -132,6 +138,7 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   summary.kinds = breakdown_of(trace, failure.id, failure.device, failure.allocated_bytes);
   summary.facts = Facts(trace, failure.id);
   summary.sum = sum_at(trace, failure.id, failure.device);
+  if (!summary.sum && !summary.survived) summary.sum = sum_at(trace, trace::kLatestReading, failure.device);
   summary.free_bytes = summary.facts.number("free_bytes");
   if (const auto capacity = capacity_of(trace, failure.device);
       !summary.free_bytes && capacity && summary.sum && summary.sum->card_bytes)

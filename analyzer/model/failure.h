@@ -21,7 +21,8 @@ struct FailureSummary : trace::Failure {
   std::vector<Line> held{};
   Breakdown kinds{};
   Facts facts{};
-  std::optional<Sum> sum{};
+  int64_t stranded_bytes = 0;           // free, in segments that tensors keep
+  std::optional<Sum> sum{};             // then or, failing that, as the job ended
   std::string library{};                // that was refused
   bool has_size = true;                 // a context or a module asks for no amount
   std::optional<int64_t> free_bytes{};  // on the card

@@ -9,7 +9,7 @@ namespace gpumemtrace::analyzer {
 
 using trace::Backing;
 
-static Part part_of(const trace::Site& site) {
+static Part part_of(const trace::Trace& trace, const trace::Site& site) {
   switch (site.backing) {
     case Backing::kManaged:
       return Part::kManaged;
@@ -22,7 +22,8 @@ static Part part_of(const trace::Site& site) {
     case Backing::kCode:
       return Part::kModules;
     default:
-      return site.in_cache && site.backing != Backing::kPool ? Part::kCache : Part::kLibrary;
+      return is_explained_by_tensors(trace, site) && site.backing != Backing::kPool ? Part::kCache
+                                                                                    : Part::kLibrary;
   }
 }
 
@@ -35,7 +36,10 @@ bool is_start_up_pool(const trace::Trace& trace, const trace::Site& site) {
   const int64_t capacity = capacity_of(trace, site.device).value_or(INT64_MAX);
   if (site.in_cache || site.in_operation || site.allocated_bytes < capacity / 4) return false;
   const bool is_kept = site.frees == 0 || site.last_free == trace.process.progress.allocations;
-  if (site.layer == trace::Layer::kDriver) return site.allocations == 1 && is_kept;
+  if (site.layer == trace::Layer::kDriver) {
+    return site.allocations == 1 && is_kept &&
+           (site.allocated_bytes >= capacity / 2 || library_of(trace, site) == "XLA");
+  }
   // As tensors: equal ones, made in one go to fill what the model left, and then used for longer than that
   // took.
   const int64_t span = site.last_allocation - site.first_allocation + 1;
@@ -43,7 +47,7 @@ bool is_start_up_pool(const trace::Trace& trace, const trace::Site& site) {
     return totals.device == site.device && totals.layer == site.layer &&
            totals.peak_bytes >= capacity / 3 * 2;
   };
-  return site.layer == trace::Layer::kTensor && site.model_bytes == 0 &&
+  return site.layer == trace::Layer::kTensor && site.model_bytes == 0 && site.allocations >= 4 &&
          site.allocated_bytes % site.allocations == 0 && site.bytes_at_peak == site.allocated_bytes &&
          span <= 64 * site.allocations &&
          trace.process.progress.allocations - site.last_allocation > 2 * span &&
@@ -64,7 +68,10 @@ std::optional<int64_t> Sum::other_bytes() const {
   int64_t listed = 0;
   for (const trace::Neighbour& neighbour : neighbours) listed += neighbour.bytes.value_or(0);
   if (!card_bytes) return neighbours.empty() ? std::nullopt : std::optional(listed);
-  return std::max(listed, *card_bytes - process_bytes.value_or(explained_bytes()));
+  // The card's figure has our managed memory, and the process's may not.
+  const auto managed = std::ranges::find(terms, Part::kManaged, &Term::part);
+  return std::max(listed, *card_bytes - process_bytes.value_or(explained_bytes()) -
+                              (managed == terms.end() ? 0 : managed->bytes));
 }
 
 std::optional<Sum> sum_at(const trace::Trace& trace, int64_t moment, int device) {
@@ -86,7 +93,7 @@ std::optional<Sum> sum_at(const trace::Trace& trace, int64_t moment, int device)
   for (const trace::ReadingShare& share : trace.reading_shares) {
     if (!is_wanted(share)) continue;
     const trace::Site& site = trace.site(share.site);
-    const Part part = part_of(site);
+    const Part part = part_of(trace, site);
     const int64_t in_tensors =
         trace::is_in_nvml(site.backing) ? std::min(share.bytes, share.tensor_bytes) : 0;
     tensors.bytes += in_tensors;
@@ -107,6 +114,14 @@ std::optional<Sum> sum_at(const trace::Trace& trace, int64_t moment, int device)
     if (found.bytes)
       sum.terms.push_back(
           {key.first, key.second, found.bytes, lines_of(trace, found.shares), found.pool_bytes});
+  }
+  for (const trace::LayerTotals& totals : trace.layers) {
+    if (moment != trace::kHighestReading || totals.device != device || totals.layer != trace::Layer::kTensor)
+      continue;
+    for (Term& term : sum.terms) {
+      if (term.part == Part::kCache && totals.peak_bytes - tensors.bytes > term.bytes / 4)
+        term.tensor_peak_bytes = totals.peak_bytes;
+    }
   }
   std::ranges::stable_sort(sum.terms, {}, [](const Term& term) { return std::pair(term.part, -term.bytes); });
   return sum;

@@ -28,7 +28,8 @@ struct Term {
   std::string library{};  // of Part::kLibrary
   int64_t bytes = 0;
   std::vector<Line> lines{};
-  int64_t pool_bytes = 0;  // of `bytes`, what was taken once as a pool
+  int64_t pool_bytes = 0;         // of `bytes`, what was taken once as a pool
+  int64_t tensor_peak_bytes = 0;  // of the cache, if tensors took much of it at another moment
 
   bool is_in_sum() const { return part < Part::kManaged; }
 };

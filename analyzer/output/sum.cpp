@@ -32,10 +32,12 @@ std::string label_of(const Term& term) {
 }
 
 std::string note_of(const Term& term) {
+  if (term.tensor_peak_bytes)
+    return fmt::format("only at that moment: tensors peaked at {}", size_text(term.tensor_peak_bytes));
   if (!term.pool_bytes) return kPartWords[static_cast<size_t>(term.part)].note;
   return fmt::format(
-      "{}a pool, taken once at start-up; its use is not seen",
-      term.pool_bytes < term.bytes - term.bytes / 100 ? size_text(term.pool_bytes) + " is " : "");
+      "{}taken once at start-up, like a pool; its use is not seen",
+      term.pool_bytes < term.bytes - term.bytes / 100 ? size_text(term.pool_bytes) + " was " : "");
 }
 
 Json term_json(const Term& term) {

@@ -53,7 +53,8 @@ std::optional<Finding> find_crowded_out(const Job& job, const trace::Trace& trac
                   .lines = {failure.request}};
   place_at(failure, finding);
   finding.headline =
-      fmt::format("other processes held {} of the card's {}", size_text(others), size_text(*capacity));
+      fmt::format("other processes held {}{} of the card's {}", failure.sum->process_bytes ? "" : "up to ",
+                  size_text(others), size_text(*capacity));
   finding.figures = {{"other_bytes", others}};
   finding.other_processes = failure.sum->neighbours;
   if (name_neighbours(job, trace, *failure.sum, finding) >= others / 2) {
@@ -78,7 +79,7 @@ void weigh_outsiders(const FailureSummary& failure, Finding& cause) {
   for (const Term& term : failure.sum->terms) {
     if (term.part != Part::kLibrary || term.bytes <= much) continue;
     cause.evidence.push_back(fmt::format("{} held {}{}", term.library, size_text(term.bytes),
-                                         term.pool_bytes ? ", as a pool that it took at start-up" : ""));
+                                         term.pool_bytes ? ", taken once at start-up like a pool" : ""));
     if (term.pool_bytes && term.library == "XLA")
       cause.remedies.push_back(
           {"set XLA_PYTHON_CLIENT_PREALLOCATE=false, so that JAX takes only what it uses", term.pool_bytes});

@@ -128,8 +128,16 @@ void tell_when_it_runs_out(const Trace& trace, const std::string& unit, Finding&
   const int64_t capacity = capacity_of(trace, finding.device).value_or(0);
   const int64_t limit =
       std::min(capacity, Facts(trace, trace::kNoFailure).number("allowed_bytes").value_or(capacity));
-  if (!totals || limit <= totals->peak_bytes) return;
-  const int64_t left = (limit - totals->peak_bytes) / std::max<int64_t>(1, finding.amount());
+  if (!totals) return;
+  // The context and other libraries take their share of the card, and not of PyTorch's fraction.
+  const trace::LayerTotals *process = totals_of(trace, finding.device, trace::Layer::kProcess),
+                           *own = finding.layer == trace::Layer::kTensor
+                                      ? totals_of(trace, finding.device, trace::Layer::kReserved)
+                                      : totals;
+  const int64_t beside = process && own ? std::max<int64_t>(0, process->peak_bytes - own->peak_bytes) : 0;
+  const int64_t room = std::min(limit, capacity - beside) - totals->peak_bytes;
+  if (room <= 0) return;
+  const int64_t left = room / std::max<int64_t>(1, finding.amount());
   finding.figures.emplace_back("iterations_left", left);
   finding.evidence.push_back(fmt::format("at this rate the GPU's {} would be full after another {}",
                                          size_text(limit),

@@ -4,26 +4,32 @@
 
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/quantities.h"
+#include "analyzer/verdicts/fragmentation.h"
 
 namespace gpumemtrace::analyzer {
 
-static void advise_on_starving(const FailureSummary& failure, Finding& finding) {
+static void advise_on_starving(const trace::Trace& trace, const FailureSummary& failure, Finding& finding) {
   const int64_t idle = failure.idle_bytes();
   finding.evidence.push_back(
       fmt::format("PyTorch gives its cache back when its own request fails, and not when {} does",
                   failure.library == kOwnCode ? "another" : failure.library + "'s"));
-  if (idle >= failure.lacking_bytes()) {
+  if (const int64_t releasable = idle - failure.stranded_bytes; releasable >= failure.lacking_bytes()) {
     finding.remedies.push_back({"call torch.cuda.empty_cache() just before this line", idle});
   } else {
     finding.ruled_out.push_back(
-        fmt::format("torch.cuda.empty_cache() alone: {} was lacking", size_text(failure.lacking_bytes())));
+        fmt::format("torch.cuda.empty_cache(): {} of that is in segments that tensors still use",
+                    size_text(failure.stranded_bytes)));
+    if (has_fixed_segments(trace)) finding.remedies.push_back(expandable_segments(idle));
   }
   finding.remedies.push_back(
       {"leave room outside PyTorch: torch.cuda.set_per_process_memory_fraction, or smaller tensors", idle});
 }
 
 Finding explain_refusal(const trace::Trace& trace, const FailureSummary& failure) {
-  const bool is_starved = failure.idle_bytes() > 0;
+  // A little is always idle, and a call that names no size can need much.
+  constexpr int64_t kLeastForUnknownNeed = 64 << 20;
+  const bool is_starved =
+      failure.idle_bytes() >= (failure.has_size ? failure.lacking_bytes() : kLeastForUnknownNeed);
   Finding finding{.verdict = is_starved ? Verdict::kStarved : Verdict::kDoesNotFit,
                   .layer = failure.device == trace::kHost ? trace::Layer::kPinned : trace::Layer::kDriver,
                   .bytes = is_starved ? failure.idle_bytes() : failure.lacking_bytes(),
@@ -35,7 +41,7 @@ Finding explain_refusal(const trace::Trace& trace, const FailureSummary& failure
   if (is_starved) {
     finding.headline += fmt::format(" while {} lay idle in PyTorch's cache", size_text(failure.idle_bytes()));
     finding.figures.emplace_back("idle_bytes", failure.idle_bytes());
-    advise_on_starving(failure, finding);
+    advise_on_starving(trace, failure, finding);
     return finding;
   }
   if (failure.free_bytes) finding.headline += fmt::format(", with {} free", size_text(*failure.free_bytes));

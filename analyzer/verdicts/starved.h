@@ -4,7 +4,7 @@
 
 namespace gpumemtrace::analyzer {
 
-// `starved` if PyTorch's cache had memory lying idle, and otherwise `does-not-fit`.
+// `starved` if PyTorch's cache had what was lacking lying idle, and otherwise `does-not-fit`.
 Finding explain_refusal(const trace::Trace& trace, const FailureSummary& failure);
 
 }  // namespace gpumemtrace::analyzer

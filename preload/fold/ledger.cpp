@@ -14,7 +14,8 @@ using trace::Space;
 void Ledger::apply(const Event& event) {
   const bool is_job_at_work = is_request(event) && layer_of(event) != trace::Layer::kProcess;
   if (event.at_teardown && is_memory(event) && !is_job_at_work) {
-    holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost;
+    holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost &&
+                          event.action != Action::kRetain && event.action != Action::kMap;
     return held_back_.push_back(event);
   }
   if (!is_memory(event)) return dispatch(event);
@@ -83,6 +84,7 @@ void Ledger::allocate(const Event& event) {
   growth_alert_ |= suspects_.has_doubled(site);
   if (is_asked_for) visits_.record(event.thread, event.stack);
   events_.record({0, event.time_ns, site, static_cast<int64_t>(event.address), event.bytes});
+  since_refusal_.allocations += is_asked_for && event.thread == since_refusal_.thread;
   if (refusals_.note_success(event)) withdraw_refusal();
 }
 
@@ -119,11 +121,26 @@ Gaps Ledger::gaps_on(int device) {
 
 // PyTorch tells when it gives up. No other caller does, so its refusal stands as a failure until the job
 // shows otherwise.
-void Ledger::refuse(const Event& event) {
+void Ledger::refuse(Event event) {
   accounts_.count_refusal(event);
-  if (is_refusal_open() && phases_.progress().has_gone_on_since(last_failure_.progress)) withdraw_refusal();
+  // Nor does PyTorch with its cache turned off.
+  event.in_cache &= event.backing == trace::Backing::kPool ||
+                    accounts_.live_bytes(event.device, trace::Layer::kReserved) > 0;
+  if (is_refusal_open() && has_outlived_refusal()) withdraw_refusal();
   refusals_.add(event, phases_.progress());
-  if (!event.in_cache) fail(event);
+  if (event.in_cache) return;
+  fail(event);
+  since_refusal_ = {event.thread};
+}
+
+// Other threads work on while the one that was refused ends the job, but not for long.
+bool Ledger::has_outlived_refusal() const {
+  constexpr int64_t kEndlessWork = 100'000;
+  trace::Progress now = phases_.progress();
+  const trace::Progress& then = last_failure_.progress;
+  if (now.allocations - then.allocations < kEndlessWork)
+    now.allocations = then.allocations + since_refusal_.allocations;
+  return now.has_gone_on_since(then);
 }
 
 void Ledger::withdraw_refusal() {
@@ -212,7 +229,7 @@ void Ledger::add_census(const Census& census) {
 }
 
 void Ledger::take_changes(bool final, trace::Rows& out) {
-  if (is_refusal_open() && phases_.progress().has_gone_on_since(last_failure_.progress)) withdraw_refusal();
+  if (is_refusal_open() && has_outlived_refusal()) withdraw_refusal();
   out.process.failures = failure_count_ + is_refusal_open();
   out.failures = std::exchange(new_rows_.failures, {});
   out.holdings = std::exchange(new_rows_.holdings, {});

@@ -48,7 +48,8 @@ class Ledger {
   void allocate(const trace::Event& event);
   void on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns);
   void mark_workspace(uint64_t address);
-  void refuse(const trace::Event& event);
+  void refuse(trace::Event event);
+  bool has_outlived_refusal() const;
   void withdraw_refusal();
   void fail(const trace::Event& event);
   void forget_failure(int64_t id);
@@ -70,6 +71,10 @@ class Ledger {
   bool holds_back_driver_ = false;
   int64_t failure_count_ = 0;
   trace::Failure last_failure_;
+  struct {
+    uint32_t thread = 0;
+    int64_t allocations = 0;
+  } since_refusal_;
   trace::Rows new_rows_;  // of failures, holdings, kinds and facts
 };
 

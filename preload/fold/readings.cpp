@@ -85,6 +85,7 @@ bool Readings::add(const Look& look, int64_t failure) {
   place_tensors(*sum);
   const int device = look.device;
   if (failure) sums_[{failure, device}] = *sum;
+  if (!look.is_at_rest) return failure != 0;
   if (look.process_bytes) accounts_.set_total(device, Layer::kProcess, *look.process_bytes, look.time_ns);
   // PyTorch reports nothing when its stream-ordered pool shrinks.
   const bool has_pooled_tensors = std::ranges::any_of(memory_.blocks(Space::kTensor), [&](const auto& entry) {

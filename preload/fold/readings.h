@@ -13,6 +13,7 @@ struct Look {
   std::vector<trace::Neighbour> neighbours{};
   std::map<uint64_t, int64_t> pool_bytes{};  // what each stream-ordered pool has reserved
   int64_t unmeasured_loads = 0;
+  bool is_at_rest = true;  // or else it serves only a failure
 };
 
 class Readings {
@@ -41,7 +42,9 @@ class Readings {
     std::vector<trace::Neighbour> neighbours;
     int64_t explained_bytes = 0, tensor_bytes = 0;
     bool changed = true;
-    auto height() const { return std::tuple(row.process_bytes, explained_bytes, tensor_bytes); }
+    auto height() const {
+      return std::tuple(row.process_bytes.value_or(explained_bytes), explained_bytes, tensor_bytes);
+    }
   };
 
   std::optional<Sum> sum_of(const Look& look) const;

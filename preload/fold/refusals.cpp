@@ -46,14 +46,21 @@ void Refusals::settle(Rule is_answered) {
   });
 }
 
-// PyTorch has recovered when it hands out a tensor. Any other caller has when the same line gets memory.
+// The same line again or, without Python's lines to go by, as much memory from any.
+static bool is_retry(const trace::Event& refusal, const trace::Event& allocation) {
+  if (refusal.stack != allocation.stack) return false;
+  return refusal.stack || refusal.native_stack == allocation.native_stack ||
+         allocation.bytes >= refusal.bytes;
+}
+
+// PyTorch has recovered when it hands out a tensor.
 bool Refusals::note_success(const trace::Event& allocation) {
   if (open_.empty()) return false;
   const bool is_tensor = allocation.space == trace::Space::kTensor;
   bool answers_other = false;
   settle([&](const trace::Event& refusal) {
     const bool is_answered = refusal.thread == allocation.thread && refusal.device == allocation.device &&
-                             (refusal.in_cache ? is_tensor : !is_tensor && refusal.stack == allocation.stack);
+                             (refusal.in_cache ? is_tensor : !is_tensor && is_retry(refusal, allocation));
     answers_other |= is_answered && !refusal.in_cache;
     return is_answered;
   });

@@ -117,14 +117,15 @@ bool prepare::to_load(Call& call) noexcept {
 }
 
 bool prepare::to_unload(Call& call) noexcept {
-  ++ended_contexts;
+  ++unloads;
   recorder::before_release();
   to_load(call);
   return true;
 }
 
+// Loading lazily, the driver only registers it, and NVIDIA's libraries have thousands.
 bool prepare::to_load_everywhere(Call& call) noexcept {
-  if (!to_load(call)) return false;
+  if (!recorder::is_recording() || driver::loads_lazily() || !to_load(call)) return false;
   measure_other_devices(call);
   return true;
 }

@@ -6,6 +6,7 @@
 
 #include "preload/agent/start.h"
 #include "preload/hooks/cuda_hooks.h"
+#include "preload/hooks/displaced_variables.h"
 #include "preload/hooks/forward.h"
 #include "preload/system/loader.h"
 
@@ -35,6 +36,7 @@ void* wrapping_dlsym(void* handle, const char* symbol) {
 // dlsym_entry.S jumps to the answer. Whoever asks for RTLD_NEXT is a hook too, and must not get us back.
 extern "C" loader::Dlsym gpumemtrace_choose_dlsym(void* handle, const char* symbol) {
   if (strcmp(symbol, "PyInit__C") == 0) agent::start_if_in_torch(handle);
+  if (symbol[0] == 'c' && symbol[1] == 'u') restore_displaced_variables();
   return handle != RTLD_NEXT && is_hooked(symbol) ? wrapping_dlsym : next_dlsym();
 }
 

@@ -70,7 +70,7 @@ int64_t size_after(std::string_view message, std::string_view label) {
                     : unit.starts_with(" MiB") ? 20
                     : unit.starts_with(" KiB") ? 10
                                                : 0;
-  return static_cast<int64_t>(std::min(std::ldexp(number, shift), 0x1p60));
+  return static_cast<int64_t>(std::min(std::ldexp(number, shift), 0x1p47));
 }
 
 // c10::Error's constructor. The allocator of backend:cudaMallocAsync reports nothing, and under a memory

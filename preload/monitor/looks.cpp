@@ -4,30 +4,41 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "preload/system/clock.h"
 
 namespace gpumemtrace::monitor {
 
-Looks::Looks(Activity& activity, WithLedger with_ledger, int64_t origin_ns)
-    : activity_(activity), with_ledger_(std::move(with_ledger)), origin_ns_(origin_ns), own_(getpid()) {}
+Looks::Looks(Activity& activity, WithLedger with_ledger, int64_t origin_ns, bool uses_nvml)
+    : activity_(activity),
+      with_ledger_(std::move(with_ledger)),
+      origin_ns_(origin_ns),
+      nvml_(uses_nvml),
+      own_(getpid()) {}
 
-// In what `work` gets, the neighbours still include this process.
-bool Looks::at_rest(int device, int attempts, const Work& work) {
+// Its neighbours still include this process.
+fold::Look Looks::look_at(int device) {
+  fold::Look look{.device = device, .pool_bytes = activity_.pools.ask(device)};
+  CardUse use = nvml_.use_of(device);
+  look.time_ns = monotonic_ns() - origin_ns_;
+  look.card_bytes = use.used_bytes;
+  look.neighbours = std::move(use.processes);
+  look.unmeasured_loads = activity_.unmeasured_loads[device];
+  return look;
+}
+
+bool Looks::at_rest(int device, int attempts, bool is_context, const Work& work) {
   for (int attempt = 0; attempt < attempts; ++attempt) {
     if (attempt) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     const uint64_t ended = activity_.calls_ended;
-    if (activity_.calls_begun != ended) continue;
-    const auto pools = activity_.pools.ask(device);
-    CardUse use = nvml_.use_of(device);
-    if (activity_.pools.ask(device) != pools) continue;
-    const fold::Look look{
-        device, monotonic_ns() - origin_ns_,       std::nullopt, use.used_bytes, std::move(use.processes),
-        pools,  activity_.unmeasured_loads[device]};
+    if (activity_.calls_begun != ended && !is_context) continue;
+    const fold::Look look = look_at(device);
+    if (activity_.pools.ask(device) != look.pool_bytes) continue;
     bool is_whole = false;
     with_ledger_([&](fold::Ledger& ledger) {
       const auto explained = ledger.readings().explained_bytes(look);
-      is_whole = explained && activity_.calls_begun == ended;
+      is_whole = explained && (activity_.calls_begun == ended || (is_context && explained == 0));
       return is_whole && work(ledger, {look, *explained});
     });
     if (is_whole) return true;
@@ -43,7 +54,7 @@ fold::Look Looks::with_own_entry_apart(const Whole& whole) const {
     look.neighbours.erase(own);
   } else if (whole.explained_bytes == 0 && look.unmeasured_loads == 0) {
     // With no context here, we are in no list.
-    if (own_.pid() && nvml_.problem().empty()) look.process_bytes = 0;
+    if (nvml_.problem().empty()) look.process_bytes = 0;
   } else if (!own_.pid()) {
     look.neighbours.clear();
   }
@@ -60,36 +71,47 @@ std::string Looks::state_of(const fold::Look& look) const {
 bool Looks::read(int device, bool is_at_failure, int attempts) {
   const uint64_t measurements = activity_.measurements[device];
   bool is_read = false;
-  at_rest(device, attempts, [&](fold::Ledger& ledger, const Whole& whole) {
+  at_rest(device, attempts, false, [&](fold::Ledger& ledger, const Whole& whole) {
     is_read = measurements % 2 == 0 && activity_.measurements[device] == measurements;
     if (!is_read) return false;
     if (whole.explained_bytes || whole.look.unmeasured_loads)
       own_.learn(whole.look.neighbours, whole.explained_bytes);
     const fold::Look look = with_own_entry_apart(whole);
-    ledger.readings().set_nvml(state_of(look), own_.pid());
+    // A device without our context does not show whether NVML would list us.
+    if (!std::exchange(has_state_, true) || look.process_bytes != 0)
+      ledger.readings().set_nvml(state_of(look), own_.pid());
     return ledger.add_look(look, is_at_failure);
   });
-  return is_read;
+  if (is_read || !is_at_failure) return is_read;
+  // The sum would be of two moments, but what other processes hold is still true.
+  const fold::Look raw = look_at(device);
+  with_ledger_([&](fold::Ledger& ledger) {
+    fold::Look look = with_own_entry_apart({raw, ledger.readings().explained_bytes(raw).value_or(1)});
+    look.process_bytes.reset();
+    look.is_at_rest = false;
+    return ledger.add_look(look, true);
+  });
+  return false;
 }
 
-std::optional<Looks::Whole> Looks::look_for_measurement(int device) {
+std::optional<Looks::Whole> Looks::look_for_measurement(int device, bool is_context) {
   constexpr int kAttempts = 5;
   std::optional<Whole> found;
-  at_rest(device, kAttempts, [&](fold::Ledger&, const Whole& whole) {
+  at_rest(device, kAttempts, is_context, [&](fold::Ledger&, const Whole& whole) {
     if (whole.look.card_bytes || !whole.look.neighbours.empty()) found = whole;
     return false;
   });
   return found;
 }
 
-bool Looks::measure_before(int device) {
-  auto whole = look_for_measurement(device);
+bool Looks::measure_before(int device, bool is_context) {
+  auto whole = look_for_measurement(device, is_context);
   if (whole) before_.insert_or_assign(device, std::move(*whole));
   return whole.has_value();
 }
 
 std::optional<int64_t> Looks::measure_after(int device, bool is_context) {
-  const auto after = look_for_measurement(device);
+  const auto after = look_for_measurement(device, is_context);
   if (!after) return std::nullopt;
   const Whole& before = before_.at(device);
   const size_t arrived =
@@ -97,7 +119,8 @@ std::optional<int64_t> Looks::measure_after(int device, bool is_context) {
   const int64_t explained = after->explained_bytes - before.explained_bytes;
   const auto from = with_own_entry_apart(before).process_bytes,
              to = with_own_entry_apart(*after).process_bytes;
-  if (from && to) return *to - *from - explained;
+  // Not to be listed with a context is to be hidden.
+  if (from && to.value_or(0)) return to.value_or(0) - *from - explained;
   // The whole card's figure moves with other processes too, which would drown anything less than a context.
   if (!is_context || arrived > 1 || !before.look.card_bytes || !after->look.card_bytes) return std::nullopt;
   const int64_t change = *after->look.card_bytes - *before.look.card_bytes - explained;

@@ -27,14 +27,14 @@ struct Activity {
 
 class Looks {
  public:
-  Looks(Activity& activity, WithLedger with_ledger, int64_t origin_ns);
+  Looks(Activity& activity, WithLedger with_ledger, int64_t origin_ns, bool uses_nvml);
 
   // Adds a reading to the ledger. False if the job kept changing the device meanwhile.
   bool read(int device, bool is_at_failure, int attempts);
 
   // These go around a call whose cost no argument tells. The cost is NVML's change, less what other calls
   // explain.
-  bool measure_before(int device);
+  bool measure_before(int device, bool is_context);
   std::optional<int64_t> measure_after(int device, bool is_context);
 
  private:
@@ -44,8 +44,10 @@ class Looks {
   };
   using Work = std::function<bool(fold::Ledger&, const Whole&)>;
 
-  bool at_rest(int device, int attempts, const Work& work);
-  std::optional<Whole> look_for_measurement(int device);
+  // With `is_context`, calls under way do not matter while the device has nothing of ours.
+  bool at_rest(int device, int attempts, bool is_context, const Work& work);
+  fold::Look look_at(int device);
+  std::optional<Whole> look_for_measurement(int device, bool is_context);
   fold::Look with_own_entry_apart(const Whole& whole) const;
   std::string state_of(const fold::Look& look) const;
 
@@ -54,6 +56,7 @@ class Looks {
   const int64_t origin_ns_;
   Nvml nvml_;
   OwnEntry own_;
+  bool has_state_ = false;
   std::map<int, Whole> before_;
 };
 

@@ -6,15 +6,16 @@ namespace gpumemtrace::monitor {
 namespace {
 
 constexpr std::chrono::milliseconds kHostEvery{200}, kDevicesEvery{1000};
-// The first answer includes NVML's start, which can take seconds on a machine with many cards.
-constexpr std::chrono::milliseconds kLongestFirstAnswer{5000}, kLongestAnswer{1000};
-constexpr double kAllowanceNs = 2e9, kAllowedShareOfTime = 0.002;
+constexpr std::chrono::milliseconds kLongestAnswer{1000};
 constexpr int kAttemptsWhenAsked = 5;
 
 }  // namespace
 
-Monitor::Monitor(const WithLedger& with_ledger, int64_t origin_ns)
-    : with_ledger_(with_ledger), origin_ns_(origin_ns), looks_(activity_, with_ledger, origin_ns) {}
+Monitor::Monitor(const WithLedger& with_ledger, int64_t origin_ns, bool uses_nvml, double allowed_seconds)
+    : with_ledger_(with_ledger),
+      origin_ns_(origin_ns),
+      looks_(activity_, with_ledger, origin_ns, uses_nvml),
+      allowance_(allowed_seconds) {}
 
 void Monitor::run(const std::function<bool()>& is_open) {
   const Host host;
@@ -68,40 +69,33 @@ void Monitor::finish() noexcept {
 std::optional<int64_t> Monitor::serve(Purpose purpose, int device) {
   if (purpose == Purpose::kAfter || purpose == Purpose::kAfterContext)
     return looks_.measure_after(device, purpose == Purpose::kAfterContext);
-  const bool is_done = purpose == Purpose::kBefore
-                           ? looks_.measure_before(device)
+  const bool is_done = purpose == Purpose::kBefore || purpose == Purpose::kBeforeContext
+                           ? looks_.measure_before(device, purpose == Purpose::kBeforeContext)
                            : looks_.read(device, purpose == Purpose::kReadAtFailure, kAttemptsWhenAsked);
   return is_done ? std::optional<int64_t>(0) : std::nullopt;
 }
 
 // While an earlier question is unanswered the thread is stuck, and nobody else waits for it.
 std::optional<int64_t> Monitor::ask(Purpose purpose, int device) {
-  const bool is_first = answered_ == 0;
   const int64_t began_ns = monotonic_ns();
-  const std::unique_lock lock(asking_, is_first ? kLongestFirstAnswer : kLongestAnswer);
+  const std::unique_lock lock(asking_, kLongestAnswer);
   if (!lock || finishing_ || finished_ || asked_ != answered_) return std::nullopt;
   purpose_ = purpose;
   device_ = device;
   ++asked_;
   question_bell_.ring();
-  answer_bell_.wait(is_first ? kLongestFirstAnswer : kLongestAnswer,
-                    [&] { return finished_ || asked_ == answered_; });
-  if (!is_first) spend(monotonic_ns() - began_ns);
+  answer_bell_.wait(kLongestAnswer, [&] { return finished_ || asked_ == answered_; });
+  if (purpose != Purpose::kReadAtFailure) allowance_.spend_since(began_ns);
   return asked_ == answered_ ? answer_ : std::nullopt;
-}
-
-bool Monitor::has_time(double share) const {
-  return static_cast<double>(spent_ns_) <
-         share * (kAllowanceNs + kAllowedShareOfTime * static_cast<double>(monotonic_ns() - origin_ns_));
 }
 
 void Monitor::note_growth(int device) { any_has_grown_ = has_grown_[device] = true; }
 
 void Monitor::before_release(bool is_last) {
   is_last = is_last && !has_read_end_.exchange(true);
-  if (!is_last && (!any_has_grown_.exchange(false) || !has_time())) return;
+  if (!is_last && (!any_has_grown_.exchange(false) || !allowance_.has_time())) return;
   // A job that climbs in small steps, with a free after each, must leave time for the rest.
-  const double margin = has_time(0.1) ? 0 : 0.01;
+  const double margin = allowance_.has_time(0.1) ? 0 : 0.01;
   for (int device = 0; device < kMostDevices; ++device) {
     bool is_due = is_last && is_watched_[device];
     if (has_grown_[device].load(std::memory_order_relaxed) && has_grown_[device].exchange(false)) {
@@ -117,10 +111,10 @@ void Monitor::before_release(bool is_last) {
 // Two measurements at once on one device would each count both costs.
 bool Monitor::begin_measurement(int device, bool is_context) {
   uint64_t count = activity_.measurements[device];
-  if (count % 2 || (!is_context && !has_time()) ||
+  if (count % 2 || (!is_context && !allowance_.has_time()) ||
       !activity_.measurements[device].compare_exchange_strong(count, count + 1))
     return false;
-  if (ask(Purpose::kBefore, device)) return true;
+  if (ask(is_context ? Purpose::kBeforeContext : Purpose::kBefore, device)) return true;
   end_measurement(device);
   return false;
 }

@@ -2,6 +2,7 @@
 //
 // A hook never calls NVML itself: it waits for this thread, for a limited time, and within an allowance.
 #pragma once
+#include "preload/monitor/allowance.h"
 #include "preload/monitor/looks.h"
 #include "preload/system/bell.h"
 
@@ -9,7 +10,7 @@ namespace gpumemtrace::monitor {
 
 class Monitor {
  public:
-  Monitor(const WithLedger& with_ledger, int64_t origin_ns);
+  Monitor(const WithLedger& with_ledger, int64_t origin_ns, bool uses_nvml, double allowed_seconds);
 
   // The thread's body. It returns after `finish`, or when `is_open` says no.
   void run(const std::function<bool()>& is_open);
@@ -27,17 +28,13 @@ class Monitor {
   void read(int device) { ask(Purpose::kRead, device); }
   void read_at_failure(int device) { ask(Purpose::kReadAtFailure, device); }
 
-  // What the job may still be made to wait for things that it could do without.
-  bool has_time(double share = 1) const;
-  void spend(int64_t ns) { spent_ns_ += ns; }
-
   // If the first is true, the other two must follow: the last after the cost has been posted.
   bool begin_measurement(int device, bool is_context);
   std::optional<int64_t> cost(int device, bool is_context);
   void end_measurement(int device);
 
  private:
-  enum class Purpose { kRead, kReadAtFailure, kBefore, kAfter, kAfterContext };
+  enum class Purpose { kRead, kReadAtFailure, kBefore, kBeforeContext, kAfter, kAfterContext };
   std::optional<int64_t> ask(Purpose purpose, int device);
   std::optional<int64_t> serve(Purpose purpose, int device);
   void read_all(int attempts);
@@ -46,9 +43,9 @@ class Monitor {
   const int64_t origin_ns_;
   Activity activity_;
   Looks looks_;
+  Allowance allowance_;
   std::array<std::atomic<bool>, kMostDevices> is_watched_{}, has_grown_{};
   std::atomic<bool> any_has_grown_{false}, has_read_end_{false}, finishing_{false}, finished_{false};
-  std::atomic<int64_t> spent_ns_{0};
 
   // One question at a time. The asker writes it before `asked_` rises, the thread its answer before
   // `answered_` does.

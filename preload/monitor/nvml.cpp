@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 #include "preload/system/driver_queries.h"
 #include "preload/system/loader.h"
@@ -26,7 +25,12 @@ struct Nvml::Functions {
 };
 
 // NVML counts its users, so the job's own nvmlShutdown leaves it working for us.
-void Nvml::load() {
+Nvml::Nvml(bool is_wanted) {
+  if (!is_wanted) {
+    problem_ = "turned off by GPUMEMTRACE_NVML";
+    return;
+  }
+  driver::uuid_of(0);  // likewise needs the lock, the first time
   void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library) {
     problem_ = dlerror();
@@ -68,7 +72,6 @@ nvmlDevice_st* Nvml::handle_of(int device) {
 }
 
 CardUse Nvml::use_of(int device) {
-  if (!std::exchange(was_loaded_, true)) load();
   CardUse use;
   if (!functions_) return use;
   nvmlDevice_t handle = handle_of(device);

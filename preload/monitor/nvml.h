@@ -15,7 +15,11 @@ struct CardUse {
 
 class Nvml {
  public:
-  // `device` is CUDA's ordinal. Loads the library at the first call.
+  // Loads and starts the library. That needs the loader's lock, which a job that first uses CUDA in a
+  // library's constructor holds, so it is for the job's own thread.
+  explicit Nvml(bool is_wanted);
+
+  // `device` is CUDA's ordinal.
   CardUse use_of(int device);
 
   // Why the last call failed, or empty.
@@ -24,11 +28,9 @@ class Nvml {
  private:
   struct Functions;
   nvmlDevice_st* handle_of(int device);
-  void load();
   bool succeeds(int status);
 
   const Functions* functions_ = nullptr;
-  bool was_loaded_ = false;
   std::map<int, nvmlDevice_st*> handles_;
   std::string problem_;
 };

@@ -16,7 +16,12 @@ Recording::Recording(Settings settings)
     : settings_(std::move(settings)),
       capture_(settings_.start_folder),
       pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())),
-      monitor_(std::bind_front(&Pipeline::with_ledger, &pipeline_), pipeline_.origin_ns()) {
+      monitor_(std::bind_front(&Pipeline::with_ledger, &pipeline_), pipeline_.origin_ns(), settings_.nvml,
+               settings_.nvml_seconds.value_or(Settings::kUsualNvmlSeconds)) {
+  if (!settings_.nvml_seconds) {
+    pipeline_.add_notice(fmt::format("GPUMEMTRACE_NVML_SECONDS is not a number from 0 to 3600, so {} is used",
+                                     Settings::kUsualNvmlSeconds));
+  }
   if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
     pipeline_.add_notice(
         fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
@@ -75,11 +80,11 @@ void Recording::post_pooled(trace::Event event) {
 void Recording::preserve_failure(const trace::Event& event) {
   pipeline_.post(event);
   const bool is_refusal = event.action == Action::kRefusal;
-  if (is_refusal && (event.in_cache || !monitor_.has_time())) return;
-  if (event.device != trace::kHost) monitor_.read_at_failure(event.device);
+  if (is_refusal && (event.in_cache || !refusals_allowance_.has_time())) return;
   const int64_t began_ns = monotonic_ns();
+  if (event.device != trace::kHost) monitor_.read_at_failure(event.device);
   pipeline_.commit_now();
-  if (is_refusal) monitor_.spend(monotonic_ns() - began_ns);
+  if (is_refusal) refusals_allowance_.spend_since(began_ns);
 }
 
 void Recording::add_stacks(trace::Event& event, const void* caller) {

@@ -35,6 +35,7 @@ class Recording {
   stacks::Capture capture_;
   Pipeline pipeline_;
   monitor::Monitor monitor_;
+  monitor::Allowance refusals_allowance_{2};
   Recurrences recurrences_;
   std::array<std::atomic<bool>, INT8_MAX + 1> known_devices_{};
 };

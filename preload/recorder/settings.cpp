@@ -7,6 +7,7 @@
 #include <chrono>
 #include <climits>
 #include <fstream>
+#include <sstream>
 
 #include "trace/environment.h"
 
@@ -21,6 +22,14 @@ std::optional<int64_t> find_rank() {
     if (std::from_chars(text.data(), text.data() + text.size(), rank).ec == std::errc()) return rank;
   }
   return std::nullopt;
+}
+
+std::optional<double> read_nvml_seconds() {
+  std::istringstream text(variable("GPUMEMTRACE_NVML_SECONDS"));
+  double seconds = Settings::kUsualNvmlSeconds;
+  if ((text >> std::ws).eof()) return seconds;
+  const bool is_number = text >> seconds && (text >> std::ws).eof();
+  return is_number && seconds >= 0 && seconds <= 3600 ? std::optional(seconds) : std::nullopt;
 }
 
 std::string read_command() {
@@ -56,7 +65,9 @@ Settings Settings::from_environment(std::filesystem::path start_folder) {
           .full = flag("GPUMEMTRACE_FULL", false),
           .kernels = flag("GPUMEMTRACE_KERNELS", false),
           .quiet = flag("GPUMEMTRACE_QUIET", false),
-          .cupti = flag("GPUMEMTRACE_CUPTI", true)};
+          .cupti = flag("GPUMEMTRACE_CUPTI", true),
+          .nvml = flag("GPUMEMTRACE_NVML", true),
+          .nvml_seconds = read_nvml_seconds()};
 }
 
 std::filesystem::path Settings::trace_path(const trace::Process& process) const {

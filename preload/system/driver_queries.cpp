@@ -69,6 +69,11 @@ std::optional<bool> is_primary_context_active(int device) {
                                                                        : std::nullopt;
 }
 
+bool loads_lazily() {
+  CUmoduleLoadingMode mode = CU_MODULE_EAGER_LOADING;
+  return SUCCEEDS(cuModuleGetLoadingMode, &mode) && mode == CU_MODULE_LAZY_LOADING;
+}
+
 bool is_capturing(uint64_t stream, bool per_thread) {
   CUstream handle = !stream && per_thread ? CU_STREAM_PER_THREAD : reinterpret_cast<CUstream>(stream);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;

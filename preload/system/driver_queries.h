@@ -16,6 +16,8 @@ std::optional<std::array<uint8_t, 16>> uuid_of(int device);
 // Empty if there is no such device.
 std::optional<bool> is_primary_context_active(int device);
 
+bool loads_lazily();
+
 bool is_capturing(uint64_t stream, bool per_thread);
 
 struct PoolPlace {

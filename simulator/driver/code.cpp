@@ -111,6 +111,10 @@ CUresult cuModuleLoadData(CUmodule* out, const void* /*image*/) { return load(ou
 ALIAS(cuModuleLoadDataEx, cuModuleLoadData);
 ALIAS(cuModuleLoadFatBinary, cuModuleLoadData);
 
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* out) {
+  return succeed_with(out, CU_MODULE_LAZY_LOADING);
+}
+
 CUresult cuModuleUnload(CUmodule module) {
   const DriverLock lock;
   if (!module || !module->context) return CUDA_ERROR_INVALID_HANDLE;

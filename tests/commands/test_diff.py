@@ -52,7 +52,8 @@ def test_a_leak_that_begins_and_stops(run):
         ("new", 2 * MIB)
     ]
     assert [(peak["layer"], peak["old_bytes"], peak["new_bytes"]) for peak in changes["peaks"]] == [
-        ("driver", 101 * MIB, 140 * MIB)
+        ("driver", 101 * MIB, 140 * MIB),
+        ("process", 632 * MIB, 670 * MIB),
     ]
     site = changes["sites"][0]
     assert (site["location"]["function"], site["old_bytes_at_peak"], site["new_bytes_at_peak"]) == (

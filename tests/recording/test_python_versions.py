@@ -17,7 +17,9 @@ def test_stacks(tmp_path, name):
     def frames_of(node):
         return [nodes[node][1], *frames_of(nodes[node][0])] if node else []
 
-    stacks = dict(run.query("SELECT bytes, stack FROM events JOIN sites ON sites.id = site"))
+    stacks = dict(
+        run.query("SELECT bytes, stack FROM events JOIN sites ON sites.id = site AND layer = 'driver'")
+    )
     assert {str(size): frames_of(stack)[1:] for size, stack in stacks.items()} == run.printed
     # Specialising a call must not make a new stack of it.
     repeated = {stacks[int(size)] for size, frames in run.printed.items() if frames[0][1] == "测量"}

@@ -1,7 +1,7 @@
 """What nvidia-smi shows is one sum, whose parts are measured and whose remainder is shown."""
 
 import pytest
-from support import MIB, line_of, record_source, tool
+from support import MIB, execute, line_of, record_source, tool
 
 CONTEXT = 530 * MIB
 START = """
@@ -136,7 +136,7 @@ def test_a_pool_taken_at_start_up_is_shown_as_one(tmp_path):
     """
     run = record_source(tmp_path, source, gpus="1x4GiB")
     assert run.summary["devices"][0]["sum_at_end"]["parts"][0]["pool_bytes"] == 3072 * MIB
-    assert "a pool, taken once at start-up" in run.stderr
+    assert "taken once at start-up, like a pool" in run.stderr
     assert run.summary["findings"] == []
 
 
@@ -200,3 +200,53 @@ def test_libraries_a_cache_pool_and_unmapped_tensors(tmp_path):
     assert parts_of(end)["tensors"] == device["tensor"]["final_bytes"] - 100 * MIB
     assert run.summary["findings"] == []
     assert tool("diff", run.folder, run.folder).returncode == 0
+
+
+def build_library(folder, source):
+    (folder / "library.c").write_text(source)
+    execute(
+        "cc", "-shared", "-fPIC", "-Wl,-z,relro,-z,now", folder / "library.c", "-o", folder / "library.so"
+    )
+    return f"import ctypes; ctypes.CDLL('{folder}/library.so')"
+
+
+def test_a_library_that_loads_cuda_into_variables_in_its_constructor(tmp_path):
+    source = """
+        #include <dlfcn.h>
+        int (*cuInit)(int), (*cuDevicePrimaryCtxRetain)(void**, int), (*cuCtxSetCurrent)(void*);
+        int (*cuMemAlloc_v2)(void**, long);
+        #define LOAD(name) (name = dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))
+        __attribute__((constructor)) static void start(void) {
+          void *context, *block;
+          LOAD(cuInit), LOAD(cuDevicePrimaryCtxRetain), LOAD(cuCtxSetCurrent), LOAD(cuMemAlloc_v2);
+          cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+          cuMemAlloc_v2(&block, 4 << 20);
+        }
+    """
+    total = record_source(tmp_path, build_library(tmp_path, source)).summary["devices"][0]["sum_at_end"]
+    assert parts_of(total) == {"your code": 4 * MIB, "context": CONTEXT}
+
+
+def test_without_time_code_is_unexplained_and_each_kernel_counts_once(tmp_path):
+    source = f"""{START}
+    driver.start()
+    module, function, other = c_void_p(), c_void_p(), c_void_p()
+    assert cuda.cuModuleLoadData(byref(module), b"code") == 0
+    assert cuda.cuModuleGetFunction(byref(function), module, b"kernel") == 0
+    for _ in range(50):
+        assert cuda.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, None, None) == 0
+        assert cuda.cuLibraryLoadData(byref(other), b"code", None, None, 0, None, None, 0) == 0
+        assert cuda.cuLibraryUnload(other) == 0
+    """
+    run = record_source(tmp_path, source, env={"GPUMEMTRACE_NVML_SECONDS": "0"})
+    total = run.summary["devices"][0]["sum_at_end"]
+    assert (parts_of(total), total["unexplained_bytes"]) == ({"context": CONTEXT}, 2 * MIB)
+    assert 0 < total["unmeasured_loads"] <= 3 + 50
+    assert "could not be measured" in run.stderr
+
+
+@pytest.mark.parametrize(("value", "is_refused"), [(" 2.5 ", False), ("2s", True), ("-1", True)])
+def test_the_time_for_nvml_as_typed(tmp_path, value, is_refused):
+    run = record_source(tmp_path, "import driver; driver.start()", env={"GPUMEMTRACE_NVML_SECONDS": value})
+    assert ("GPUMEMTRACE_NVML_SECONDS is not a number" in run.stderr) == is_refused
+    assert parts_of(run.summary["devices"][0]["sum_at_end"]) == {"context": CONTEXT}

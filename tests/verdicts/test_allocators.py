@@ -42,7 +42,10 @@ def test_failure(tmp_path, allocator, verdict, limit):
     assert (finding["verdict"], finding["layer"], finding["explains_failure"]) == (verdict, "tensor", True)
     assert finding["locations"][0]["line"] == line_of(tmp_path / "job.py", verdict)
     assert failure["requested_bytes"] == (32 if verdict == "leak" else 512) * MIB
-    assert (failure["limit_bytes"] == 1024 * MIB) == (limit == "fraction")
+    beside = sum(part["bytes"] for part in failure["sum"]["parts"] if part["part"] in ("context", "library"))
+    assert failure["limit_bytes"] == pytest.approx(
+        1024 * MIB if limit == "fraction" else 2048 * MIB - beside, abs=6 * MIB
+    )
     assert failure["kinds"]["parameters"] == 4 * 1025 * 1024 * 4
     assert failure["sum"]["unexplained_bytes"] == 0
     assert run.summary["processes"][0]["refusals"] == []

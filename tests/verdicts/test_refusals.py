@@ -1,7 +1,7 @@
 """The driver's refusals: failures that PyTorch never reports, crowded cards, and retries."""
 
 import pytest
-from support import MIB, line_of, record_source
+from support import MIB, PREFIX, execute, line_of, record, record_source
 
 FILL_THE_CACHE = """
     import torch
@@ -136,3 +136,47 @@ def test_no_room_for_a_context(tmp_path, pids):
     assert (failure["api"], failure["requested_bytes"]) == ("cuDevicePrimaryCtxRetain", None)
     assert (finding["verdict"], finding["bytes"]) == ("crowded-out", 3930 * MIB)
     assert ("containers" in finding["evidence"][0]) == (pids == "hidden")
+    assert "refused your code the memory for a CUDA context" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "mib", "verdict"),
+    [("", 4000, "does-not-fit"), ("kept = torch.empty(2**20, device='cuda')", 500, "starved")],
+)
+def test_emptying_the_cache_is_advised_only_if_it_helps(tmp_path, before, mib, verdict):
+    source = f"""{NATIVE}
+    import torch
+    torch.empty(1400 * 2**20, dtype=torch.uint8, device="cuda")
+    {before}
+    sys.exit(not is_given({mib}))
+    """
+    (finding,) = record_source(tmp_path, source, gpus="1x2GiB", status=1).summary["findings"]
+    assert finding["verdict"] == verdict
+    assert not any("empty_cache" in remedy["text"] for remedy in finding["remedies"])
+
+
+def test_pytorch_without_its_cache_fails_too(tmp_path):
+    source = "import torch; torch.empty(2**30, device='cuda')"
+    run = record_source(
+        tmp_path, source, gpus="1x2GiB", status=1, env={"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    )
+    assert [failure["requested_bytes"] for failure in run.summary["failures"]] == [4096 * MIB]
+
+
+def test_other_work_is_no_recovery(tmp_path):
+    (tmp_path / "job.cpp").write_text("""
+        #include <thread>
+        extern "C" int cudaMalloc(void**, size_t);
+        int main() {
+          void* block;
+          cudaMalloc(&block, 1);
+          const bool has_failed = cudaMalloc(&block, 1UL << 40);
+          cudaMalloc(&block, 4);
+          std::thread([&] { for (int step = 0; step < 50; ++step) cudaMalloc(&block, 4); }).join();
+          return has_failed;
+        }
+    """)
+    runtime = PREFIX / "lib/gpumemtrace/simulator/preload/libcudart.so.13"
+    execute("c++", tmp_path / "job.cpp", runtime, "-Wl,--allow-shlib-undefined", "-o", tmp_path / "job")
+    (failure,) = record(tmp_path / "trace", tmp_path / "job", status=1).summary["failures"]
+    assert (failure["requested_bytes"], failure["survived"]) == (2**40, False)

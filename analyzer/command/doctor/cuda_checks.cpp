@@ -89,7 +89,7 @@ Check check_nvml(const Answer& nvml, const Answer& recording) {
 }
 
 Check check_cupti(const Answer& system, const Answer& native, const Answer& torch) {
-  const char* loss = "it only adds detail: pool sizes, modules, NVTX ranges and --kernels";
+  const char* loss = "it only adds detail: pool sizes, modules and --kernels";
   const std::string path = torch.has("cupti") ? torch["cupti"] : system["path"];
   const auto& trace = torch.trace ? torch.trace : native.trace;
   const std::string state = trace ? trace->process.cupti : "";
