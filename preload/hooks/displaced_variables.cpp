@@ -45,6 +45,7 @@ void restore_in(const dl_phdr_info& module, const loader::Module& own) {
     sealed_begin = begin / page_size * page_size;
     sealed_end = (begin + segment.p_memsz) / page_size * page_size;
   }
+  if (!relocations.symbols) return;
   for (const ElfW(Rela) & relocation : relocations.symbolic) {
     if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_GLOB_DAT) continue;
     auto* slot = reinterpret_cast<void**>(base + relocation.r_offset);

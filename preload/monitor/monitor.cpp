@@ -1,11 +1,9 @@
 #include "preload/monitor/monitor.h"
 
-#include "preload/monitor/host.h"
-
 namespace gpumemtrace::monitor {
 namespace {
 
-constexpr std::chrono::milliseconds kHostEvery{200}, kDevicesEvery{1000};
+constexpr int64_t kHostEveryNs = 200'000'000, kDevicesEveryNs = 1'000'000'000, kAfterGrowthNs = 20'000'000;
 constexpr std::chrono::milliseconds kLongestAnswer{1000};
 constexpr int kAttemptsWhenAsked = 5;
 
@@ -19,9 +17,7 @@ Monitor::Monitor(const WithLedger& with_ledger, int64_t origin_ns, bool uses_nvm
 
 void Monitor::run(const std::function<bool()>& is_open) {
   const Host host;
-  int64_t next_host_ns = 0,
-          next_devices_ns = monotonic_ns() + std::chrono::nanoseconds(kDevicesEvery).count();
-  int64_t committed_room = 0;
+  int64_t next_host_ns = 0, devices_read_ns = monotonic_ns(), rest_ns = 0;
   for (bool is_last = false; !is_last && is_open();) {
     is_last = finishing_;
     if (asked_ != answered_) {
@@ -30,28 +26,40 @@ void Monitor::run(const std::function<bool()>& is_open) {
       answer_bell_.ring();
     }
     const int64_t now = monotonic_ns();
-    if (auto memory = now >= next_host_ns || is_last ? host.read() : std::nullopt) {
-      memory->time_ns = now - origin_ns_;
-      with_ledger_([&](fold::Ledger& ledger) {
-        ledger.readings().add_host(*memory);
-        // A large change must reach the disk before the kernel's killer comes.
-        const bool is_urgent = std::abs(memory->room_bytes() - committed_room) > memory->room_bytes() / 20;
-        if (is_urgent) committed_room = memory->room_bytes();
-        return is_urgent;
-      });
+    if (now >= next_host_ns || is_last) {
+      read_host(host);
+      next_host_ns = now + kHostEveryNs;
     }
-    if (now >= next_host_ns) next_host_ns = now + std::chrono::nanoseconds(kHostEvery).count();
-    if (now >= next_devices_ns || is_last) {
+    const auto next_devices_ns = [&] {
+      return devices_read_ns + std::max(rest_ns, is_stale_ ? kAfterGrowthNs : kDevicesEveryNs);
+    };
+    if (now >= next_devices_ns() || is_last) {
+      is_stale_ = false;
+      devices_read_ns = monotonic_ns();
       read_all(is_last ? kAttemptsWhenAsked : 2);
       // Where NVML is slow, it is asked less often.
-      next_devices_ns =
-          now + std::max(std::chrono::nanoseconds(kDevicesEvery).count(), 50 * (monotonic_ns() - now));
+      rest_ns = 50 * (monotonic_ns() - devices_read_ns);
     }
-    question_bell_.wait(std::chrono::nanoseconds(next_host_ns - monotonic_ns()),
-                        [&] { return finishing_ || asked_ != answered_; });
+    const bool was_stale = is_stale_;
+    question_bell_.wait(std::chrono::nanoseconds(std::min(next_host_ns, next_devices_ns()) - monotonic_ns()),
+                        [&] { return finishing_ || asked_ != answered_ || is_stale_ != was_stale; });
   }
   finished_ = true;
   answer_bell_.ring();
+}
+
+void Monitor::read_host(const Host& host) {
+  auto memory = host.read();
+  if (!memory) return;
+  memory->time_ns = monotonic_ns() - origin_ns_;
+  // A large change must reach the disk before the kernel's killer comes.
+  const int64_t room = memory->room_bytes();
+  const bool is_urgent = std::abs(room - committed_room_bytes_) > room / 20;
+  if (is_urgent) committed_room_bytes_ = room;
+  with_ledger_([&](fold::Ledger& ledger) {
+    ledger.readings().add_host(*memory);
+    return is_urgent;
+  });
 }
 
 void Monitor::read_all(int attempts) {
@@ -89,7 +97,10 @@ std::optional<int64_t> Monitor::ask(Purpose purpose, int device) {
   return asked_ == answered_ ? answer_ : std::nullopt;
 }
 
-void Monitor::note_growth(int device) { any_has_grown_ = has_grown_[device] = true; }
+void Monitor::note_growth(int device) {
+  any_has_grown_ = has_grown_[device] = true;
+  if (!is_stale_.exchange(true)) question_bell_.ring();
+}
 
 void Monitor::before_release(bool is_last) {
   is_last = is_last && !has_read_end_.exchange(true);

@@ -3,6 +3,7 @@
 // A hook never calls NVML itself: it waits for this thread, for a limited time, and within an allowance.
 #pragma once
 #include "preload/monitor/allowance.h"
+#include "preload/monitor/host.h"
 #include "preload/monitor/looks.h"
 #include "preload/system/bell.h"
 
@@ -37,6 +38,7 @@ class Monitor {
   enum class Purpose { kRead, kReadAtFailure, kBefore, kBeforeContext, kAfter, kAfterContext };
   std::optional<int64_t> ask(Purpose purpose, int device);
   std::optional<int64_t> serve(Purpose purpose, int device);
+  void read_host(const Host& host);
   void read_all(int attempts);
 
   const WithLedger with_ledger_;
@@ -44,8 +46,10 @@ class Monitor {
   Activity activity_;
   Looks looks_;
   Allowance allowance_;
+  int64_t committed_room_bytes_ = 0;
   std::array<std::atomic<bool>, kMostDevices> is_watched_{}, has_grown_{};
-  std::atomic<bool> any_has_grown_{false}, has_read_end_{false}, finishing_{false}, finished_{false};
+  std::atomic<bool> any_has_grown_{false}, is_stale_{false}, has_read_end_{false}, finishing_{false},
+      finished_{false};
 
   // One question at a time. The asker writes it before `asked_` rises, the thread its answer before
   // `answered_` does.

@@ -1,5 +1,6 @@
 #include "simulator/cupti/records.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -163,7 +164,7 @@ OverheadRecord record_of(const LazyLoadActivity& activity, uint64_t time) {
                             : CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING;
   record.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD;
   record.objectId.pt.processId = getpid();
-  record.objectId.pt.threadId = gettid();
+  record.objectId.pt.threadId = syscall(SYS_gettid);  // glibc 2.28 has no gettid
   record.start = time;
   record.end = time + kDuration;
   return record;

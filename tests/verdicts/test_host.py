@@ -1,7 +1,7 @@
 """The host's memory explains a killed job, and bounds the advice to offload."""
 
 import pytest
-from support import JOBS, MIB, execute, record_source
+from support import JOBS, MIB, TOOL, execute, record_source
 
 GIB = 1024 * MIB
 CGROUPS = {
@@ -40,25 +40,25 @@ def record_on_host(folder, shim, source, *, version=2, available=64 * GIB, statu
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
     helpers = f"""
-        import ctypes, glob, os, pathlib, sqlite3, time
+        import ctypes, json, os, pathlib, subprocess, time
         import driver
         group = pathlib.Path("{root}/sys/fs/cgroup/{group}")
 
-        def wait_for(column, value):
-            query = f"SELECT {{column}} FROM host_memory WHERE moment = 'latest'"
+        # In another process: a second SQLite in this one would not see the recorder's locks.
+        def wait_for(used):
+            command = ["{TOOL}", "summary", "--json", "{folder}/trace"]
             for _ in range(1000):
+                printed = subprocess.run(command, capture_output=True).stdout
+                host = printed and json.loads(printed)["processes"][0]["host_memory"]
+                if host and host["latest"]["cgroup_used_bytes"] == used:
+                    return
                 time.sleep(0.02)
-                for path in glob.glob("{folder}/trace/*.db"):
-                    try:
-                        if sqlite3.connect(path).execute(query).fetchall() == [(value,)]:
-                            return
-                    except sqlite3.OperationalError:
-                        pass
+            raise TimeoutError
 
         def use(size):
             (group / "new").write_text(str(size + {2 * GIB}))
             (group / "new").rename(group / "{usage}")
-            wait_for("cgroup_used_bytes", size)
+            wait_for(size)
     """
     env = {"LD_PRELOAD": str(shim), "OTHER_ROOT": str(root)}
     return record_source(folder, helpers + source, env=env, status=status)
