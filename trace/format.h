@@ -8,7 +8,7 @@
 namespace gpumemtrace::trace {
 
 constexpr int64_t kApplicationId = 0x474d5452;  // "GMTR", in SQLite's header
-constexpr int64_t kFormatVersion = 3;           // SQLite's user_version
+constexpr int64_t kFormatVersion = 4;           // SQLite's user_version
 
 // The writer holds this lock while it lives, and the kernel drops it however the job ends. SQLite's own
 // locks lie far beyond this byte.

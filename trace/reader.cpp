@@ -42,7 +42,7 @@ void check_format(Database& database) {
   }
 }
 
-void load(const fs::path& path, Database::Access access, Trace& trace) {
+void load(const fs::path& path, Database::Access access, Depth depth, Trace& trace) {
   Database database(fs::absolute(path), access);
   database.execute("BEGIN");  // one consistent view of a job that is still running
   check_format(database);
@@ -51,18 +51,20 @@ void load(const fs::path& path, Database::Access access, Trace& trace) {
   if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
   trace.process = processes[0];
   std::apply([&](auto&... tables) { (load(database, tables), ...); }, trace.folded_tables());
+  if (depth == Depth::kDetail)
+    std::apply([&](auto&... tables) { (load(database, tables), ...); }, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
 }
 
 // A job that was killed in a commit leaves a journal to roll back, which takes write access.
-void load_from_copy(const fs::path& path, Trace& trace) {
+void load_from_copy(const fs::path& path, Depth depth, Trace& trace) {
   const TemporaryFolder folder;
   for (const std::string suffix : {"", "-journal"}) {
     const fs::path copy = folder.path() / ("trace" + suffix);
     fs::copy_file(fs::canonical(path).string() + suffix, copy);
     fs::permissions(copy, fs::perms::owner_write, fs::perm_options::add);
   }
-  load(folder.path() / "trace", Database::Access::kWrite, trace);
+  load(folder.path() / "trace", Database::Access::kWrite, depth, trace);
 }
 
 bool has_live_writer(const fs::path& path) {
@@ -74,7 +76,7 @@ bool has_live_writer(const fs::path& path) {
   return locked;
 }
 
-Trace read_or_throw(const fs::path& path) {
+Trace read_or_throw(const fs::path& path, Depth depth) {
   if (!fs::exists(path)) throw Error("no such file or folder");
   if (!fs::is_regular_file(path)) throw Error("not a gpumemtrace trace: it is not a regular file");
   if (fs::is_empty(path)) throw Error("not a gpumemtrace trace: the file is empty");
@@ -82,12 +84,12 @@ Trace read_or_throw(const fs::path& path) {
   trace.path = path;
   const bool had_writer = has_live_writer(path);
   try {
-    load(path, Database::Access::kRead, trace);
+    load(path, Database::Access::kRead, depth, trace);
   } catch (const SqliteError& error) {
     if (error.code == SQLITE_NOTADB) throw Error("not a gpumemtrace trace: it is not an SQLite database");
     if (error.code == SQLITE_CORRUPT) throw Error("the file is damaged or cut short");
     if (error.code != SQLITE_READONLY_ROLLBACK) throw;
-    load_from_copy(path, trace);
+    load_from_copy(path, depth, trace);
   }
   trace.running = had_writer && !trace.process.exited;
   check_consistency(trace);
@@ -96,9 +98,9 @@ Trace read_or_throw(const fs::path& path) {
 
 }  // namespace
 
-Trace read(const fs::path& path) {
+Trace read(const fs::path& path, Depth depth) {
   try {
-    return read_or_throw(path);
+    return read_or_throw(path, depth);
   } catch (const std::runtime_error& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -20,7 +20,10 @@ struct Trace : Rows {
   Category category(int64_t phase) const { return phase ? phases[phase - 1].category : Category::kOther; }
 };
 
+// The tables of detail.sql are most of a trace, and no verdict needs them.
+enum class Depth : uint8_t { kTotals, kDetail };
+
 // Throws Error, with the path and the cause.
-Trace read(const std::filesystem::path& path);
+Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);
 
 }  // namespace gpumemtrace::trace

@@ -1,7 +1,7 @@
 // One struct for each table of schema.sql, which explains the fields.
 #pragma once
 #include "trace/cupti_rows.h"
-#include "trace/phase.h"
+#include "trace/detail_rows.h"
 
 namespace gpumemtrace::trace {
 
@@ -249,7 +249,7 @@ struct HostMemory {
 };
 
 // A whole trace when it is read, and the rows that changed when it is written.
-struct Rows : CuptiRows {
+struct Rows : CuptiRows, DetailRows {
   Process process;
   std::vector<Notice> notices;
   std::vector<Device> devices;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "embedded/cupti_sql.h"
+#include "embedded/detail_sql.h"
 #include "embedded/schema_sql.h"
 
 namespace gpumemtrace::trace {
@@ -84,13 +85,14 @@ void Writer::commit(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
   database_->execute("BEGIN");
   if (!std::exchange(has_schema_, true)) {
-    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}",
+    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}{}",
                                    kApplicationId, kFormatVersion, embedded::schema_sql(),
-                                   embedded::cupti_sql()));
+                                   embedded::cupti_sql(), embedded::detail_sql()));
   }
   remove_replaced(changes);
   store(*database_, std::vector{changes.process});
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.folded_tables());
+  std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.detail_tables());
   store(*database_, changes.events);
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.listed_cupti_tables());
   commit_when_readers_allow(*database_);

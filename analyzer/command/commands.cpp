@@ -5,6 +5,7 @@
 #include "analyzer/command/child.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/json.h"
+#include "analyzer/output/page/page.h"
 #include "analyzer/output/text.h"
 
 namespace gpumemtrace::analyzer {

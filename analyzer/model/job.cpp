@@ -22,12 +22,12 @@ std::set<fs::path> files_of(const fs::path& path) {
   return files;
 }
 
-Job read_job(const std::vector<fs::path>& paths) {
+Job read_job(const std::vector<fs::path>& paths, trace::Depth depth) {
   Job job;
   std::set<fs::path> seen;
   for (const fs::path& path : paths) {
     for (const fs::path& file : files_of(path)) {
-      trace::Trace trace = trace::read(file);
+      trace::Trace trace = trace::read(file, depth);
       if (seen.insert(fs::canonical(file)).second) job.push_back(std::move(trace));
     }
   }
@@ -39,14 +39,14 @@ Job read_job(const std::vector<fs::path>& paths) {
 
 }  // namespace
 
-Job load_job(const std::vector<fs::path>& paths) {
-  Job job = read_job(paths);
+Job load_job(const std::vector<fs::path>& paths, trace::Depth depth) {
+  Job job = read_job(paths, depth);
   symbols::name_native_frames(job);
   return job;
 }
 
 Job load_job_and_store_names(const std::vector<fs::path>& paths, void (*complain)(std::string_view)) {
-  Job job = read_job(paths);
+  Job job = read_job(paths, trace::Depth::kTotals);
   const auto names = symbols::name_native_frames(job);
   for (size_t index = 0; index < job.size(); ++index) {
     try {

@@ -10,7 +10,7 @@ using Job = std::vector<trace::Trace>;
 
 // A folder stands for the *.db files in it. The traces come in the order of their ranks, with native frames
 // named.
-Job load_job(const std::vector<std::filesystem::path>& paths);
+Job load_job(const std::vector<std::filesystem::path>& paths, trace::Depth depth = trace::Depth::kTotals);
 
 // The same, and it writes the names into each finished trace. Where it cannot, it calls `complain`.
 Job load_job_and_store_names(const std::vector<std::filesystem::path>& paths,

@@ -10,8 +10,6 @@ namespace {
 
 using trace::Layer;
 
-constexpr int kJsonFormat = 1;
-
 Json kinds_json(const Breakdown& kinds) {
   Json json;
   if (!kinds.is_known()) return json;
@@ -188,6 +186,8 @@ Json findings_json(const Summary& summary) {
            array_of(summary.unclear_growth, [&](const Finding& one) { return growth_json(summary, one); })}};
 }
 
+}  // namespace
+
 Json to_json(const Summary& summary) {
   Json devices = Json::array(), failures = Json::array(), phases = Json::array();
   for (const ProcessSummary& process : summary.processes) {
@@ -206,65 +206,6 @@ Json to_json(const Summary& summary) {
                 findings_json(summary));
 }
 
-Json slot_json(const Slot& slot) {
-  return {{"rank", or_null(slot.rank)}, {"device", device_json(slot.device)}, {"layer", name_of(slot.layer)}};
-}
-
-Json to_json(const Diff& diff) {
-  const auto peak_json = [](const PeakChange& peak) {
-    return joined(slot_json(peak.slot), {{"old_bytes", or_null(peak.old_bytes)},
-                                         {"new_bytes", or_null(peak.new_bytes)},
-                                         {"regression", peak.is_regression}});
-  };
-  const auto change_json = [&](const FindingChange& change) {
-    return joined({{"change", name_of(change.change)}}, finding_json(diff.run_of(change), *change.finding));
-  };
-  const auto site_json = [](const LineChange& change) {
-    const auto& phase = change.line->phase;
-    return joined(joined(slot_json(change.slot), place_json(*change.line)),
-                  {{"phase", phase ? Json(name_of(*phase)) : Json()},
-                   {"old_bytes_at_peak", change.old_bytes},
-                   {"new_bytes_at_peak", change.new_bytes}});
-  };
-  return {{"format", kJsonFormat},
-          {"regression", diff.is_regression()},
-          {"reasons", regression_reasons(diff)},
-          {"simulated", diff.old_run.is_simulated() || diff.new_run.is_simulated()},
-          {"dropped_events", diff.old_run.dropped_events() + diff.new_run.dropped_events()},
-          {"peaks", array_of(diff.peaks, peak_json)},
-          {"findings", array_of(diff.findings, change_json)},
-          {"sites", array_of(diff.lines, site_json)}};
-}
-
-Json run_json(const Summary& summary) {
-  Json timelines = Json::array();
-  for (const ProcessSummary& process : summary.processes) {
-    std::map<std::pair<int, Layer>, Json> series;
-    for (const trace::TimelineWindow& window : process.trace->timeline) {
-      Json& columns = series[{window.device, window.layer}];
-      columns["start_seconds"].push_back(seconds(window.start_ns));
-      columns["end_seconds"].push_back(seconds(window.end_ns));
-      columns["least_bytes"].push_back(window.least_bytes);
-      columns["greatest_bytes"].push_back(window.greatest_bytes);
-      columns["last_bytes"].push_back(window.last_bytes);
-    }
-    for (const auto& [key, columns] : series) {
-      timelines.push_back(joined({{"process_index", process.index},
-                                  {"device", device_json(key.first)},
-                                  {"layer", name_of(key.second)}},
-                                 columns));
-    }
-  }
-  return joined({{"summary", to_json(summary)}, {"timelines", timelines}}, cupti_page_json(summary));
-}
-
-// File names need not be UTF-8. Escaping all but ASCII keeps control characters from a terminal.
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
-}
-
-}  // namespace
-
 std::string summary_json(const Summary& summary, const Suppressions& suppressions) {
   return dump(joined(to_json(summary), {{"suppressions", suppressions_json(suppressions)}}), 2);
 }
@@ -275,20 +216,6 @@ std::string leaks_json(const Summary& summary, const Suppressions& suppressions)
                   {"dropped_events", summary.dropped_events()}};
   return dump(
       joined(joined(head, findings_json(summary)), {{"suppressions", suppressions_json(suppressions)}}), 2);
-}
-
-std::string diff_json(const Diff& diff) { return dump(to_json(diff), 2); }
-
-std::string report_page_json(const Summary& summary) {
-  return dump({{"kind", "report"}, {"run", run_json(summary)}}, -1);
-}
-
-std::string diff_page_json(const Diff& diff) {
-  return dump({{"kind", "diff"},
-               {"diff", to_json(diff)},
-               {"old", run_json(diff.old_run)},
-               {"new", run_json(diff.new_run)}},
-              -1);
 }
 
 }  // namespace gpumemtrace::analyzer

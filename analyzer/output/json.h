@@ -1,4 +1,4 @@
-// What the commands print for programs, and what the report is drawn from. docs/commands.md has the fields.
+// What the commands print for programs. docs/commands.md has the fields.
 #pragma once
 #include <string>
 
@@ -9,9 +9,5 @@ namespace gpumemtrace::analyzer {
 std::string summary_json(const Summary& summary, const Suppressions& suppressions);
 std::string leaks_json(const Summary& summary, const Suppressions& suppressions);
 std::string diff_json(const Diff& diff);
-
-// The same with the timelines, on one line.
-std::string report_page_json(const Summary& summary);
-std::string diff_page_json(const Diff& diff);
 
 }  // namespace gpumemtrace::analyzer

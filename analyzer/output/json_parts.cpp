@@ -11,6 +11,11 @@ Json joined(Json first, const Json& second) {
   return first;
 }
 
+// File names need not be UTF-8. Escaping all but ASCII keeps control characters from a terminal.
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
+}
+
 double seconds(int64_t ns) { return std::round(static_cast<double>(ns) / 1e3) / 1e6; }
 Json device_json(int device) { return device == trace::kHost ? Json() : Json(device); }
 

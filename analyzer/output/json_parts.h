@@ -2,11 +2,13 @@
 #pragma once
 #include <nlohmann/json.hpp>
 
-#include "analyzer/results/summary.h"
+#include "analyzer/results/diff.h"
 
 namespace gpumemtrace::analyzer {
 
 using Json = nlohmann::ordered_json;
+
+constexpr int kJsonFormat = 1;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -21,6 +23,7 @@ Json array_of(const Range& items, Convert convert) {
 }
 
 Json joined(Json first, const Json& second);
+std::string dump(const Json& json, int indent);
 double seconds(int64_t ns);
 Json device_json(int device);
 Json owner_json(const ProcessSummary& process, int device);
@@ -32,5 +35,8 @@ Json line_json(const Line& line);
 // A finding without what only a verdict has.
 Json growth_json(const Summary& summary, const Finding& finding);
 Json finding_json(const Summary& summary, const Finding& finding);
+
+Json to_json(const Summary& summary);
+Json to_json(const Diff& diff);
 
 }  // namespace gpumemtrace::analyzer

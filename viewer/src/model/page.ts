@@ -1,5 +1,6 @@
 // What the command puts into the page. analyzer/output/json.cpp writes it; only the fields that are
 // shown are declared. Sizes are whole bytes, and what is not known is null.
+import type { Detail } from "./detail";
 
 export type Page = { kind: "report"; run: Run } | DiffPage;
 
@@ -10,7 +11,7 @@ export interface DiffPage {
   new: Run;
 }
 
-export interface Run {
+export interface Run extends Detail {
   summary: Summary;
   timelines: Timeline[];
   work: WorkLane[];

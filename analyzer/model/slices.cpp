@@ -1,0 +1,29 @@
+#include "analyzer/model/slices.h"
+
+#include <map>
+
+namespace gpumemtrace::analyzer {
+
+std::vector<LiveSlice> slices_of(const trace::Trace& trace, int device, trace::Layer layer) {
+  const auto is_wanted = [&](const auto& row) { return row.device == device && row.layer == layer; };
+  std::map<int64_t, std::vector<const trace::SliceChange*>> changes;
+  for (const trace::SliceChange& change : trace.slice_changes) {
+    if (is_wanted(change)) changes[change.position].push_back(&change);
+  }
+  std::map<int64_t, Share> live;
+  std::vector<LiveSlice> slices;
+  for (const trace::Slice& row : trace.slices) {
+    if (!is_wanted(row)) continue;
+    for (const trace::SliceChange* change : changes[row.position]) {
+      Share& share = live.try_emplace(change->site, Share{&trace.site(change->site), 0, 0}).first->second;
+      share.bytes += change->bytes;
+      share.blocks += change->blocks;
+      if (share.bytes <= 0) live.erase(change->site);
+    }
+    LiveSlice& slice = slices.emplace_back(LiveSlice{row.start_ns, row.highest_ns, row.highest_bytes, {}});
+    for (const auto& [site, share] : live) slice.shares.push_back(share);
+  }
+  return slices;
+}
+
+}  // namespace gpumemtrace::analyzer
