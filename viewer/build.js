@@ -13,24 +13,34 @@ const require = createRequire(join(process.cwd(), "package.json"));
 const source = (name) => fileURLToPath(new URL(`src/${name}`, import.meta.url));
 const digest = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
+const packages = Object.keys(require("./package.json").dependencies);
+
+function notice(name) {
+  return `/*! Includes ${name}.\n\n${readFileSync(join("node_modules", name, "LICENSE"))}\n*/\n`;
+}
+
+/** With the licence of each package that has code in it. */
 function bundle(name) {
-  const { outputFiles } = require("esbuild").buildSync({
+  const { outputFiles, metafile } = require("esbuild").buildSync({
     entryPoints: [source(name)],
     // An alias is resolved in the working directory, not beside the importing file.
-    alias: { uplot: "uplot" },
+    alias: Object.fromEntries(packages.map((one) => [one, one])),
     bundle: true,
+    metafile: true,
     minify: true,
     target: ["chrome100", "firefox100", "safari15"],
     write: false,
   });
-  return outputFiles[0].text;
+  const included = Object.entries(Object.values(metafile.outputs)[0].inputs)
+    .filter(([, input]) => input.bytesInOutput > 0)
+    .flatMap(([path]) => /.*node_modules\/([^/]+)/.exec(path)?.[1] ?? []);
+  return [...new Set(included)].map(notice).join("") + outputFiles[0].text;
 }
 
 const output = process.argv[2];
 if (!output) throw new Error("usage: node build.js OUTPUT");
 
-const licence = readFileSync(require.resolve("uplot/LICENSE"), "utf8");
-const script = `/*! Includes uPlot.\n\n${licence}\n*/\n${bundle("main.ts")}`;
+const script = bundle("main.ts");
 const style = bundle("style.css");
 const parts = {
   policy: [

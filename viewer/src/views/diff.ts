@@ -117,7 +117,7 @@ export function diffView(page: DiffPage): Child[] {
       const { summary } = finding.change === "gone" ? page.old : page.new;
       return changeCard(summary, finding, finding.change);
     }),
-    ...failureCards(page.new.summary, "New run: "),
+    ...failureCards(page.new, "New run: "),
     ...groupBy(diff.peaks, ({ rank, device }) => [rank, device]).map((peaks) =>
       deviceSection(diff, peaks, before, after),
     ),

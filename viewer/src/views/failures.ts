@@ -1,7 +1,7 @@
 // Out-of-memory errors: a card for each that ended a process, and a quiet list of the others.
 import { type Child, element } from "../dom";
 import { isSameOwner, ownerText } from "../model/memories";
-import type { Failure, Process, Summary } from "../model/page";
+import type { Failure, Process, Run, Summary } from "../model/page";
 import { capitalised, countText, processText, secondsText } from "../model/words";
 import { card, CARDS_SHOWN, facts } from "./cards";
 import { kindsTable } from "./kinds";
@@ -112,7 +112,7 @@ function survivedCard(
   return card("survived", "plain", [title], table("Caught failures", columns, survived, 3));
 }
 
-export function failureCards(summary: Summary, lead = ""): HTMLElement[] {
+export function failureCards({ summary }: Run, lead = ""): HTMLElement[] {
   const fatal = summary.failures.filter((failure) => !failure.survived);
   const survived = summary.processes.flatMap((process, index) => {
     const own = summary.failures.filter((failure) => failure.process_index === index);

@@ -34,15 +34,16 @@ function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
   return card("clear", tone, [title], element("p", {}, ...body));
 }
 
-function verdicts(summary: Summary, gpus: Memory[]): HTMLElement[] {
+function verdicts(run: Run, gpus: Memory[]): HTMLElement[] {
+  const { summary } = run;
   const hasFailed = summary.failures.some((failure) => !failure.survived);
   if (summary.findings.length + summary.unclear_growth.length === 0 && !hasFailed)
-    return [allClear(summary, gpus), ...failureCards(summary)];
+    return [allClear(summary, gpus), ...failureCards(run)];
   const findings = list(summary.findings, CARDS_SHOWN, (one) => findingCard(summary, one));
   const unclear = list(summary.unclear_growth, CARDS_SHOWN, (one) =>
     unclearGrowthCard(summary, one),
   );
-  return [findings, unclear, ...failureCards(summary)];
+  return [findings, unclear, ...failureCards(run)];
 }
 
 // Each chart has its own scale, so this is where devices are compared.
@@ -82,7 +83,7 @@ export function reportView(run: Run): Child[] {
     element("h1", {}, "GPU memory of ", element("code", {}, commandText(summary))),
     isSimulated(summary) && simulatedNotice("This job ran"),
     ...notices(summary),
-    ...verdicts(summary, gpus),
+    ...verdicts(run, gpus),
     gpus.length > 1 && overview(gpus),
     ...troubledFirst(memories).map((memory) => memorySection(memory, memories)),
     phasesSection(summary),
