@@ -29,6 +29,36 @@ bool is_id(int64_t id, const std::vector<Row>& rows) {
 // Far above any machine, and low enough that sums do not overflow.
 bool plausible(auto... amounts) { return ((amounts >= 0 && amounts < (int64_t{1} << 48)) && ...); }
 
+void check_detail(const Rows& rows) {
+  const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
+  const char *no_site = "a site is missing", *impossible = "an amount is impossible";
+  require(rows.slice_changes, no_site, has_site);
+  require(rows.site_kinds, no_site, has_site);
+  require(rows.segments, no_site, has_site);
+  require(rows.segment_blocks, no_site, has_site);
+  require(rows.phase_spans, "a phase is missing",
+          [&](const PhaseSpan& row) { return is_id(row.phase, rows.phases); });
+  // Each slice is later spelled out, site by site.
+  require(rows.slices, "rows are missing, or too many", [&](const Slice& row) {
+    const Slice* before = &row == rows.slices.data() ? nullptr : &row - 1;
+    const bool goes_on = before && before->device == row.device && before->layer == row.layer;
+    return row.position == (goes_on ? before->position + 1 : 0) && row.position < kMostSlices;
+  });
+  require(rows.slices, impossible, [](const Slice& row) { return plausible(row.highest_bytes); });
+  require(rows.slice_changes, impossible, [](const SliceChange& row) {
+    return plausible(row.bytes < 0 ? ~row.bytes : row.bytes, row.blocks < 0 ? ~row.blocks : row.blocks);
+  });
+  const auto is_time = [](int64_t ns) { return ns >= 0 && plausible(ns >> 8); };
+  require(rows.phase_spans, impossible,
+          [&](const PhaseSpan& row) { return plausible(row.calls) && is_time(row.busy_ns); });
+  require(rows.site_kinds, impossible,
+          [](const SiteKind& row) { return plausible(row.bytes_at_peak, row.most_bytes); });
+  const auto has_place = [](const auto& row) { return plausible(row.address >> 12, row.bytes); };
+  require(rows.segments, impossible, has_place);
+  require(rows.segment_blocks, impossible,
+          [&](const SegmentBlock& row) { return has_place(row) && plausible(row.used_bytes, row.blocks); });
+}
+
 }  // namespace
 
 void check_consistency(const Rows& rows) {
@@ -63,6 +93,8 @@ void check_consistency(const Rows& rows) {
   require(rows.failures, "a phase is missing", has_phase);
   require(rows.phase_devices, "a phase is missing",
           [&](const PhaseDevice& row) { return is_id(row.phase, rows.phases); });
+
+  check_detail(rows);
 
   const char* impossible = "an amount is impossible";
   require(rows.layers, impossible,

@@ -1,7 +1,8 @@
 
 -- What only the report and the exports read.
 
--- A layer's history, without gaps: each slice lasts until the next begins, and the last until the end.
+-- A layer's history, without gaps: each slice lasts until the next begins, and the last until the layer's
+-- last change. What `sites` has as live follows.
 CREATE TABLE slices (
   device INTEGER NOT NULL,
   layer TEXT NOT NULL,

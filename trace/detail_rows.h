@@ -5,6 +5,8 @@
 
 namespace gpumemtrace::trace {
 
+constexpr int64_t kMostSlices = 256;  // of a layer
+
 struct Slice {
   int device = 0;
   Layer layer = Layer::kTensor;

@@ -21,6 +21,12 @@ constexpr auto names_of(Stage) {
   return names("none", "forward", "backward", "optimizer", "gather", "capture");
 }
 
+// In training, what is computed between the model and backward is the loss.
+constexpr bool is_part_of_pass(Category category, Stage stage, bool in_operation) {
+  return stage == Stage::kForward || stage == Stage::kBackward || category == Category::kGenerate ||
+         (category == Category::kTrain && !in_operation);
+}
+
 enum class Kind : uint8_t {
   kParameters,
   kGradients,

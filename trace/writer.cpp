@@ -107,6 +107,18 @@ void Writer::remove_replaced(const Rows& changes) {
   for (const SiteWindow& window : changes.site_windows) {
     if (window.position == 0) history.run(window.site);
   }
+  for (const Slice& slice : changes.slices) {
+    for (const char* table : {"slices", "slice_changes"}) {
+      database_
+          ->prepared(fmt::format("DELETE FROM {} WHERE device = ? AND layer = ? AND position >= ?", table))
+          .run(slice.device, slice.layer, slice.position);
+    }
+  }
+  for (const PhaseSpan& span : changes.phase_spans)
+    database_->prepared("DELETE FROM phase_spans WHERE phase = ? AND position > ?")
+        .run(span.phase, span.position);
+  if (!changes.batches.empty())
+    database_->prepared("DELETE FROM batches WHERE position > ?").run(changes.batches.back().position);
   for (const KindShare& share : changes.kinds) {
     if (share.position != 0) continue;
     database_->prepared("DELETE FROM kinds WHERE failure = ? AND device = ?")
@@ -116,7 +128,7 @@ void Writer::remove_replaced(const Rows& changes) {
     if (holder.position == 0) database_->prepared("DELETE FROM holders WHERE site = ?").run(holder.site);
   }
   for (const Failure& failure : changes.failures) {
-    for (const char* table : {"holdings", "kinds", "facts", "events"}) {
+    for (const char* table : {"holdings", "kinds", "facts", "events", "segments", "segment_blocks"}) {
       database_->prepared(fmt::format("DELETE FROM {} WHERE failure = ?", table)).run(failure.id);
     }
     for (const char* table : {"readings", "reading_shares", "neighbours"})

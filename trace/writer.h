@@ -19,7 +19,7 @@ class Writer {
   Writer& operator=(const Writer&) = delete;
 
   // One transaction. Rows replace those with the same key; a row at position 0 begins its series
-  // again, and a failure replaces all that belongs to its id.
+  // again, a slice, span or batch ends its own, and a failure replaces all that belongs to its id.
   void commit(Rows& changes);
 
   const std::filesystem::path& path() const { return path_; }

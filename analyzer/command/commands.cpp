@@ -15,6 +15,10 @@ std::optional<SimulatedGpus> gpus_of(const Options& options) {
   return options.gpus ? std::optional(parse_gpus(*options.gpus)) : std::nullopt;
 }
 
+SourceLines source_lines_of(const Options& options) {
+  return options.no_source ? SourceLines::kLeftOut : SourceLines::kShown;
+}
+
 Suppressions suppressions_of(const Options& options) {
   Suppressions suppressions;
   for (const auto& file : options.suppressions) suppressions.read(file);
@@ -72,19 +76,20 @@ int leaks(const Options& options) {
 }
 
 int report(const Options& options) {
-  const Job job = load_job(options.traces);
-  write_page(options.report, report_page_json(summarise(job)));
+  const Job job = load_job(options.traces, trace::Depth::kDetail);
+  write_page(options.report, report_page_json(summarise(job), source_lines_of(options)));
   notify("wrote " + options.report.string());
   return kFine;
 }
 
 int diff(const Options& options) {
   const Tolerance tolerance = parse_tolerance(options.tolerance);
-  const Job old_job = load_job({options.old_trace}), new_job = load_job({options.new_trace});
+  const auto depth = options.diff_page.empty() ? trace::Depth::kTotals : trace::Depth::kDetail;
+  const Job old_job = load_job({options.old_trace}, depth), new_job = load_job({options.new_trace}, depth);
   const Summary old_run = summarise(old_job), new_run = summarise(new_job);
   const Diff changes = compare(old_run, new_run, tolerance);
   if (!options.diff_page.empty()) {
-    write_page(options.diff_page, diff_page_json(changes));
+    write_page(options.diff_page, diff_page_json(changes, source_lines_of(options)));
     notify("wrote " + options.diff_page.string());
   }
   Terminal out(stdout);

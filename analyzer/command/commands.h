@@ -17,7 +17,7 @@ struct Options {
   std::optional<std::string> python;
   int timeout_seconds = 120;
   std::string probe;
-  bool json = false, brief = false;
+  bool json = false, brief = false, no_source = false;
 };
 
 int run(const Options& options);

@@ -76,12 +76,16 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   reporting.add_option("-o,--output", options.report, "The file to write")
       ->type_name("FILE")
       ->capture_default_str();
+  reporting.add_flag("--no-source", options.no_source, "Leave the text of source lines out");
   add_traces(reporting, options);
 
   CLI::App& comparing = add("diff", diff, "Compare two runs; exit 1 on a regression");
   comparing.add_flag("--json", options.json, "Print JSON");
-  comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")
-      ->type_name("FILE");
+  CLI::Option* page =
+      comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")
+          ->type_name("FILE");
+  comparing.add_flag("--no-source", options.no_source, "Leave the text of source lines out of the page")
+      ->needs(page);
   comparing.add_option("--tolerance", options.tolerance, "How far a peak may rise: a percentage or a size")
       ->capture_default_str();
   comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();

@@ -1,5 +1,6 @@
 #include "analyzer/model/slices.h"
 
+#include <algorithm>
 #include <map>
 
 namespace gpumemtrace::analyzer {
@@ -23,6 +24,18 @@ std::vector<LiveSlice> slices_of(const trace::Trace& trace, int device, trace::L
     LiveSlice& slice = slices.emplace_back(LiveSlice{row.start_ns, row.highest_ns, row.highest_bytes, {}});
     for (const auto& [site, share] : live) slice.shares.push_back(share);
   }
+  if (slices.empty()) return slices;
+  LiveSlice end{slices.back().highest_ns, 0, 0, {}};
+  for (const trace::TimelineWindow& window : trace.timeline) {
+    if (is_wanted(window)) end.start_ns = std::max(end.start_ns, window.end_ns);
+  }
+  end.highest_ns = end.start_ns;
+  for (const trace::Site& site : trace.sites) {
+    if (!is_wanted(site) || site.live_bytes == 0) continue;
+    end.shares.push_back({&site, site.live_bytes, site.live_blocks()});
+    end.highest_bytes += site.live_bytes;
+  }
+  if (end.highest_ns > slices.back().highest_ns) slices.push_back(std::move(end));
   return slices;
 }
 

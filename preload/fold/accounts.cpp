@@ -53,18 +53,20 @@ Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const C
   return *site;
 }
 
-void Accounts::change(SiteAccount& site, int64_t bytes, int64_t time_ns) {
+void Accounts::change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns) {
   site.catch_up_with_peak();
   site.changed = true;
   site.row.live_bytes += bytes;
   if (site.row.in_cache) site.layer->cache_bytes += bytes;
-  if (site.row.layer != Layer::kProcess) site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
+  if (site.row.layer == Layer::kProcess) return;
+  site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
+  site.layer->slices.record({site.row.id, bytes, blocks}, time_ns);
 }
 
 int64_t Accounts::allocate(const trace::Event& event, const Context& context, int64_t number) {
   allocations_ = number;
   SiteAccount& site = site_account(event, context);
-  change(site, event.bytes, event.time_ns);
+  change(site, event.bytes, 1, event.time_ns);
   ++site.layer->totals.allocations;
   ++site.row.allocations;
   site.row.allocated_bytes += event.bytes;
@@ -77,7 +79,7 @@ int64_t Accounts::allocate(const trace::Event& event, const Context& context, in
 
 void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
   SiteAccount& site = sites_[site_id - 1];
-  change(site, -bytes, time_ns);
+  change(site, -bytes, -1, time_ns);
   ++site.layer->totals.frees;
   ++site.row.frees;
   site.row.last_free = allocations_;
@@ -122,6 +124,7 @@ void Accounts::take_changes(trace::Rows& out) {
   for (auto& [key, layer] : layers_) {
     out.layers.push_back(layer.totals);
     layer.timeline.take_changes(key.first, key.second, out.timeline);
+    layer.slices.take_changes(key.first, key.second, out);
   }
   for (SiteAccount& site : sites_) {
     site.catch_up_with_peak();

@@ -6,6 +6,7 @@
 
 #include "preload/fold/phases.h"
 #include "preload/fold/site_history.h"
+#include "preload/fold/slices.h"
 #include "preload/fold/timeline.h"
 #include "trace/event.h"
 
@@ -17,7 +18,7 @@ class Accounts {
   int64_t allocate(const trace::Event& event, const Context& context, int64_t number);
   void release(int64_t site, int64_t bytes, int64_t time_ns);
   // Changes the size of one of the site's blocks.
-  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(sites_[site - 1], bytes, time_ns); }
+  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(sites_[site - 1], bytes, 0, time_ns); }
   void count_refusal(const trace::Event& event);
   // For the layers whose totals are told to us, and are not the sum of their sites.
   void set_total(int device, trace::Layer layer, int64_t bytes, int64_t time_ns);
@@ -37,6 +38,7 @@ class Accounts {
   struct LayerAccount {
     trace::LayerTotals totals;
     Timeline timeline;
+    Slices slices;
     int64_t peaks = 0;        // how often the peak has risen
     int64_t cache_bytes = 0;  // the driver's layer: what PyTorch's allocator holds of it
     void set_live(int64_t bytes, int64_t time_ns);
@@ -69,7 +71,7 @@ class Accounts {
 
   LayerAccount& layer_account(int device, trace::Layer layer);
   SiteAccount& site_account(const trace::Event& event, const Context& context);
-  static void change(SiteAccount& site, int64_t bytes, int64_t time_ns);
+  static void change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns);
 
   std::map<std::pair<int, trace::Layer>, LayerAccount> layers_;
   std::deque<SiteAccount> sites_;

@@ -32,13 +32,23 @@ void Kinds::learn(const Census& census) {
   }
   for (const auto& [module, name] : census.module_names) module_names_[module] = name;
   std::vector<const Block*> recurring;
+  BytesBySite labelled;
   for (const auto& [address, block] : tensors_) {
     const Kind kind = labels_[block.label].kind;
     if (kind == Kind::kGradients || kind == Kind::kInputs) recurring.push_back(&block);
+    if (block.label) labelled[{block.site, kind}] += block.bytes;
   }
+  for (const auto& [key, bytes] : labelled)
+    set(key, &trace::SiteKind::most_bytes, std::max(bytes, site_kinds_[key].most_bytes));
   sort_by_age(recurring);
   for (const Block* block : recurring) by_site_and_size_[{block->site, block->bytes}].clear();
   for (const Block* block : recurring) by_site_and_size_[{block->site, block->bytes}].push_back(block->label);
+}
+
+void Kinds::set(SiteAndKind key, int64_t trace::SiteKind::* column, int64_t bytes) {
+  trace::SiteKind& row = site_kinds_[key];
+  std::tie(row.site, row.kind) = key;
+  if (std::exchange(row.*column, bytes) != bytes) unwritten_.insert(key);
 }
 
 void Kinds::note_allocation(int device, int64_t live_bytes, const trace::Progress& progress) {
@@ -67,9 +77,9 @@ Label Kinds::guess(const Block& block, const trace::Progress& moment) const {
           name == module_names_.end() ? std::nullopt : std::optional(name->second)};
 }
 
-void Kinds::list(int64_t failure, int device, const trace::Progress& moment,
-                 const std::vector<Block>& released, std::vector<trace::KindShare>& out) const {
-  if (!has_census_) return;
+Kinds::BytesBySite Kinds::list(int64_t failure, int device, const trace::Progress& moment,
+                               const std::vector<Block>& released, std::vector<trace::KindShare>& out) const {
+  if (!has_census_) return {};
   std::vector<const Block*> blocks;
   blocks.reserve(released.size());
   for (const Block& block : released) blocks.push_back(&block);
@@ -79,6 +89,7 @@ void Kinds::list(int64_t failure, int device, const trace::Progress& moment,
   }
   sort_by_age(blocks);
   std::map<Label, int64_t> sums;
+  BytesBySite by_site;
   std::map<std::pair<int64_t, int64_t>, size_t> dealt;
   for (const Block* block : blocks) {
     uint32_t label = block->label;
@@ -87,25 +98,33 @@ void Kinds::list(int64_t failure, int device, const trace::Progress& moment,
       const size_t index = dealt[seen->first]++;
       if (!label && index < seen->second.size()) label = seen->second[index];
     }
-    sums[label ? labels_[label] : guess(*block, moment)] += block->bytes;
+    const auto sum = sums.try_emplace(label ? labels_[label] : guess(*block, moment)).first;
+    sum->second += block->bytes;
+    by_site[{block->site, sum->first.kind}] += block->bytes;
   }
   int64_t position = 0;
   for (const auto& [label, bytes] : sums) {
     out.push_back(
         {failure, device, position++, label.kind, label.module, label.dtype, label.trainable, bytes});
   }
+  return by_site;
 }
 
 void Kinds::list_now(const trace::Failure& failure, std::vector<trace::KindShare>& out) const {
   list(failure.id, failure.device, failure.progress, {}, out);
 }
 
-void Kinds::take_changes(bool exact, std::vector<trace::KindShare>& out) {
+void Kinds::take_changes(bool exact, trace::Rows& out) {
   if (commits_++ % kCommitsBetweenListings && !exact) return;
   for (auto& [device, peak] : peaks_) {
-    if (std::exchange(peak.changed, false))
-      list(trace::kNoFailure, device, peak.progress, peak.released, out);
+    if (!std::exchange(peak.changed, false)) continue;
+    BytesBySite at_peak = list(trace::kNoFailure, device, peak.progress, peak.released, out.kinds);
+    for (const auto& [key, row] : site_kinds_) {
+      if (row.bytes_at_peak && accounts_.site(row.site).device == device) at_peak.try_emplace(key, 0);
+    }
+    for (const auto& [key, bytes] : at_peak) set(key, &trace::SiteKind::bytes_at_peak, bytes);
   }
+  for (const SiteAndKind& key : std::exchange(unwritten_, {})) out.site_kinds.push_back(site_kinds_[key]);
 }
 
 }  // namespace gpumemtrace::fold

@@ -4,6 +4,7 @@
 // or else by the stage that made them.
 #pragma once
 #include <map>
+#include <set>
 
 #include "preload/fold/accounts.h"
 #include "preload/fold/block.h"
@@ -24,7 +25,7 @@ class Kinds {
 
   void list_now(const trace::Failure& failure, std::vector<trace::KindShare>& out) const;
   // It visits every live block, so unless `exact` it waits for several commits.
-  void take_changes(bool exact, std::vector<trace::KindShare>& out);
+  void take_changes(bool exact, trace::Rows& out);
 
  private:
   struct Peak {
@@ -34,8 +35,12 @@ class Kinds {
     bool changed = false;
   };
 
-  void list(int64_t failure, int device, const trace::Progress& moment, const std::vector<Block>& released,
-            std::vector<trace::KindShare>& out) const;
+  using SiteAndKind = std::pair<int64_t, trace::Kind>;
+  using BytesBySite = std::map<SiteAndKind, int64_t>;
+
+  BytesBySite list(int64_t failure, int device, const trace::Progress& moment,
+                   const std::vector<Block>& released, std::vector<trace::KindShare>& out) const;
+  void set(SiteAndKind key, int64_t trace::SiteKind::* column, int64_t bytes);
   Label guess(const Block& block, const trace::Progress& moment) const;
 
   const Blocks& tensors_;
@@ -45,6 +50,8 @@ class Kinds {
   std::vector<Label> labels_{1};
   std::map<std::pair<int64_t, int64_t>, std::vector<uint32_t>> by_site_and_size_;
   std::unordered_map<const void*, std::string> module_names_;
+  std::map<SiteAndKind, trace::SiteKind> site_kinds_;
+  std::set<SiteAndKind> unwritten_;
   bool has_census_ = false;
   int64_t commits_ = 0;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/fold/segment_map.h"
+
 namespace gpumemtrace::fold {
 
 using trace::Action;
@@ -26,6 +28,7 @@ void Ledger::apply(const Event& event) {
 }
 
 void Ledger::dispatch(const Event& event) {
+  phases_.advance_to(event.time_ns);
   if (event.space == Space::kTensor && is_memory(event))
     accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
   switch (event.action) {
@@ -107,7 +110,7 @@ void Ledger::mark_workspace(uint64_t address) {
   accounts_.add_workspace(found->second.site, found->second.bytes);
 }
 
-Gaps Ledger::gaps_on(int device) {
+Gaps Ledger::survey_segments(int64_t failure, int device) {
   std::vector<Extent> segments = memory_.extents(), tensors;
   std::erase_if(segments, [&](const Extent& extent) {
     const trace::Site& site = accounts_.site(extent.site);
@@ -116,7 +119,13 @@ Gaps Ledger::gaps_on(int device) {
   for (const auto& [address, block] : blocks(Space::kTensor)) {
     if (accounts_.site(block.site).device == device) tensors.push_back({address, block.bytes, block.site});
   }
-  return find_gaps(segments, std::move(tensors));
+  std::ranges::sort(tensors, {}, &Extent::address);
+  // Where a pool puts its blocks, and what is free between them, only the driver knows.
+  if (std::ranges::none_of(segments, [&](const Extent& extent) {
+        return accounts_.site(extent.site).backing == trace::Backing::kPool;
+      }))
+    map_segments(failure, segments, tensors, new_rows_);
+  return find_gaps(segments, tensors);
 }
 
 // PyTorch tells when it gives up. No other caller does, so its refusal stands as a failure until the job
@@ -157,6 +166,8 @@ void Ledger::forget_failure(int64_t id) {
   std::erase_if(new_rows_.holdings, is_replaced);
   std::erase_if(new_rows_.facts, is_replaced);
   std::erase_if(new_rows_.kinds, is_replaced);
+  std::erase_if(new_rows_.segments, is_replaced);
+  std::erase_if(new_rows_.segment_blocks, is_replaced);
   readings_.forget(id);
   events_.forget(id);
 }
@@ -168,7 +179,7 @@ void Ledger::fail(const Event& event) {
                                 : std::min(++failure_count_, kMaxStoredFailures);
   forget_failure(id);
   const Context context = phases_.context_of(event);
-  Gaps gaps = gaps_on(event.device);
+  Gaps gaps = survey_segments(id, event.device);
   last_failure_ = {id,
                    event.time_ns,
                    event.device,
@@ -235,10 +246,12 @@ void Ledger::take_changes(bool final, trace::Rows& out) {
   out.holdings = std::exchange(new_rows_.holdings, {});
   out.kinds = std::exchange(new_rows_.kinds, {});
   out.facts = std::exchange(new_rows_.facts, {});
+  out.segments = std::exchange(new_rows_.segments, {});
+  out.segment_blocks = std::exchange(new_rows_.segment_blocks, {});
   const bool exact = final || !out.failures.empty() || !out.facts.empty();
   phases_.take_changes(out);
   accounts_.take_changes(out);
-  kinds_.take_changes(exact, out.kinds);
+  kinds_.take_changes(exact, out);
   suspects_.take_changes(out.holders);
   visits_.take_changes(exact, out.stacks);
   events_.take_changes(out);

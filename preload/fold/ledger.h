@@ -54,7 +54,7 @@ class Ledger {
   void fail(const trace::Event& event);
   void forget_failure(int64_t id);
   bool is_refusal_open() const { return last_failure_.api && !last_failure_.recovered; }
-  Gaps gaps_on(int device);
+  Gaps survey_segments(int64_t failure, int device);
   void list_kinds_at_failure();
 
   Accounts accounts_;
@@ -75,7 +75,7 @@ class Ledger {
     uint32_t thread = 0;
     int64_t allocations = 0;
   } since_refusal_;
-  trace::Rows new_rows_;  // of failures, holdings, kinds and facts
+  trace::Rows new_rows_;  // of failures, and all that belongs to them
 };
 
 }  // namespace gpumemtrace::fold

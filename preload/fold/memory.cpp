@@ -134,7 +134,8 @@ std::vector<Extent> Memory::extents() const {
     all.push_back({address, block.bytes, block.site});
   for (const auto& [address, mapping] : mappings_) {
     const auto handle = blocks(Space::kHandle).find(mapping.handle);
-    if (handle != blocks(Space::kHandle).end()) all.push_back({address, mapping.bytes, handle->second.site});
+    if (handle != blocks(Space::kHandle).end())
+      all.push_back({address, mapping.bytes, handle->second.site, true});
   }
   std::ranges::sort(all, {}, &Extent::address);
   return all;

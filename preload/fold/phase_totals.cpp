@@ -20,11 +20,19 @@ OpenCall PhaseTotals::begin(const trace::EntryPoint& entry, bool is_outermost, c
   if (is_new) accounts_.push_back({{known->second, entry.name, entry.category}});
   ++accounts_[known->second - 1].row.calls;
   accounts_[known->second - 1].row.outer_calls += is_outermost;
-  return {known->second, is_new, live, live};
+  spans_.resize(accounts_.size());
+  if (is_outermost) spans_[known->second - 1].begin(now_ns_, true);
+  return {known->second, is_new, live, live, is_outermost};
+}
+
+OpenCall PhaseTotals::resume(const OpenCall& call, const DeviceBytes& live) {
+  if (call.is_outermost) spans_[call.phase - 1].begin(now_ns_, false);
+  return {call.phase, false, live, live, call.is_outermost};
 }
 
 void PhaseTotals::end(const OpenCall& call, const DeviceBytes& live) {
   accounts_[call.phase - 1].add(call, live);
+  if (call.is_outermost) spans_[call.phase - 1].end(now_ns_);
 }
 
 void PhaseTotals::Account::add(const OpenCall& call, const DeviceBytes& live) {
@@ -68,6 +76,7 @@ void PhaseTotals::take_changes(const std::vector<CallSoFar>& open, trace::Rows& 
   for (const Account& account : so_far) {
     if (!account.changed) continue;
     out.phases.push_back(account.row);
+    spans_[account.row.id - 1].take_changes(account.row.id, now_ns_, out.phase_spans);
     std::ranges::copy_if(
         account.devices, std::back_inserter(out.phase_devices),
         [&](const trace::PhaseDevice& device) { return device.peak_bytes > 0 || account.was_reset; });

@@ -1,9 +1,10 @@
 // Counts each phase's calls, and what they did to each device's memory.
 #pragma once
+#include <algorithm>
 #include <unordered_map>
 #include <vector>
 
-#include "trace/rows.h"
+#include "preload/fold/phase_spans.h"
 
 namespace gpumemtrace::fold {
 
@@ -14,6 +15,7 @@ struct OpenCall {
   int64_t phase = 0;
   bool is_first = false;
   DeviceBytes before{}, peak{};
+  bool is_outermost = false;
 
   void reach(int device, int64_t bytes);
 };
@@ -25,8 +27,14 @@ struct CallSoFar {
 
 class PhaseTotals {
  public:
+  // Threads read the clock before they take their place in the queue, so it can seem to go back.
+  void advance_to(int64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
+  int64_t now_ns() const { return now_ns_; }
+
   OpenCall begin(const trace::EntryPoint& entry, bool is_outermost, const DeviceBytes& live);
   void end(const OpenCall& call, const DeviceBytes& live);
+  // Goes on with a call that has been ended, without counting another.
+  OpenCall resume(const OpenCall& call, const DeviceBytes& live);
   void rename(int64_t phase, const char* name);
   // Rows that were written for this many devices are overwritten.
   void forget_bytes(int64_t phase, size_t devices);
@@ -44,6 +52,8 @@ class PhaseTotals {
   };
 
   std::vector<Account> accounts_;
+  std::vector<PhaseSpans> spans_;  // of the outermost calls, beside `accounts_`
+  int64_t now_ns_ = 0;
   std::unordered_map<const trace::EntryPoint*, int64_t> ids_;
 };
 

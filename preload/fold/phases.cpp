@@ -84,6 +84,8 @@ void Phases::enter(Thread& thread, const trace::Event& event) {
       {&entry, role == Role::kModel ? OpenCall{} : totals_.begin(entry, is_outermost, live_)});
   if (is_outermost && role == Role::kOperation && entry.category == Category::kLoad)
     load_ = context_of(event);
+  if (is_outermost && role == Role::kOperation && entry.category == Category::kGenerate)
+    batches_.begin(totals_.now_ns());
 }
 
 void Phases::call_model(Thread& thread, const trace::Event& event) {
@@ -92,6 +94,7 @@ void Phases::call_model(Thread& thread, const trace::Event& event) {
   if (!is_new_pass) return;
   thread.iteration = ++clock_;
   ++progress_.passes;
+  batches_.begin(totals_.now_ns());
   const Category category = context_of(event).category;
   thread.pass = std::exchange(thread.stretch, category) == category ? thread.pass + 1 : 1;
 }
@@ -186,6 +189,7 @@ void Phases::take_changes(trace::Rows& out) {
   }
   ranges_.take_changes(totals_, open, out);
   totals_.take_changes(open, out);
+  batches_.take_changes(out.batches);
   out.process.progress = progress_;
 }
 

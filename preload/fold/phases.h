@@ -2,6 +2,7 @@
 #pragma once
 #include <optional>
 
+#include "preload/fold/batches.h"
 #include "preload/fold/passes.h"
 #include "preload/fold/phase_totals.h"
 #include "preload/fold/ranges.h"
@@ -16,15 +17,12 @@ struct Context {
   int64_t iteration = 0;
   int64_t pass = 0;  // since this stretch of training or evaluation began
 
-  // In training, what is computed between the model and backward is the loss.
-  bool is_part_of_pass() const {
-    return stage == trace::Stage::kForward || stage == trace::Stage::kBackward ||
-           category == trace::Category::kGenerate || (category == trace::Category::kTrain && !in_operation);
-  }
+  bool is_part_of_pass() const { return trace::is_part_of_pass(category, stage, in_operation); }
 };
 
 class Phases {
  public:
+  void advance_to(int64_t time_ns) { totals_.advance_to(time_ns); }
   void apply(const trace::Event& event);
   Context context_of(const trace::Event& request);
 
@@ -62,6 +60,7 @@ class Phases {
   std::unordered_map<uint32_t, Thread> threads_;
   PhaseTotals totals_;
   Ranges ranges_;
+  Batches batches_;
   DeviceBytes live_;
   trace::Progress progress_;
   int64_t clock_ = 0;

@@ -25,7 +25,7 @@ void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& to
 void Ranges::end(std::vector<Open>::iterator range, PhaseTotals& totals) {
   Named& named = *range->named;
   totals.end(named.stretch, live_);
-  if (--named.open) named.stretch = {named.row.phase, false, live_, live_};
+  if (--named.open) named.stretch = totals.resume(named.stretch, live_);
   open_.erase(range);
 }
 

@@ -10,8 +10,7 @@ uint64_t end_of(const Extent& extent) { return extent.address + extent.bytes; }
 
 }  // namespace
 
-Gaps find_gaps(const std::vector<Extent>& segments, std::vector<Extent> tensors) {
-  std::ranges::sort(tensors, {}, &Extent::address);
+Gaps find_gaps(const std::vector<Extent>& segments, const std::vector<Extent>& tensors) {
   Gaps gaps;
   for (const Extent& segment : segments) {
     const auto first = std::ranges::upper_bound(tensors, segment.address, {}, end_of);

@@ -10,6 +10,7 @@ struct Extent {
   uint64_t address;
   int64_t bytes;
   int64_t site = 0;
+  bool is_page = false;  // mapped into a range of addresses that can grow
 };
 
 struct Gaps {
@@ -17,7 +18,8 @@ struct Gaps {
   std::map<int64_t, int64_t> stranded_by_site;  // a segment's free bytes, shared among its tensors
 };
 
-// A tensor may span segments, as it does the pages of an expandable one.
-Gaps find_gaps(const std::vector<Extent>& segments, std::vector<Extent> tensors);
+// Both are in the order of their addresses. A tensor may span segments, as it does the pages of an expandable
+// one.
+Gaps find_gaps(const std::vector<Extent>& segments, const std::vector<Extent>& tensors);
 
 }  // namespace gpumemtrace::fold

@@ -1,47 +1,42 @@
 #include "analyzer/output/page/page.h"
 
 #include "analyzer/output/cupti.h"
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/page/histories.h"
+#include "analyzer/output/page/series.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
 
-using trace::Layer;
+Json run_json(const Summary& summary, int runs) {
+  return joined(
+      joined(joined({{"summary", to_json(summary)}}, series_json(summary, runs)), cupti_page_json(summary)),
+      histories_json(summary, runs));
+}
 
-Json run_json(const Summary& summary) {
-  Json timelines = Json::array();
-  for (const ProcessSummary& process : summary.processes) {
-    std::map<std::pair<int, Layer>, Json> series;
-    for (const trace::TimelineWindow& window : process.trace->timeline) {
-      Json& columns = series[{window.device, window.layer}];
-      columns["start_seconds"].push_back(seconds(window.start_ns));
-      columns["end_seconds"].push_back(seconds(window.end_ns));
-      columns["least_bytes"].push_back(window.least_bytes);
-      columns["greatest_bytes"].push_back(window.greatest_bytes);
-      columns["last_bytes"].push_back(window.last_bytes);
-    }
-    for (const auto& [key, columns] : series) {
-      timelines.push_back(joined({{"process_index", process.index},
-                                  {"device", device_json(key.first)},
-                                  {"layer", name_of(key.second)}},
-                                 columns));
-    }
-  }
-  return joined({{"summary", to_json(summary)}, {"timelines", timelines}}, cupti_page_json(summary));
+// A diff matches lines by their text, so it is taken out last.
+void remove_source(Json& json) {
+  if (!json.is_structured()) return;
+  if (json.contains("source")) json["source"] = nullptr;
+  for (Json& part : json) remove_source(part);
+}
+
+std::string page_text(Json page, SourceLines source) {
+  if (source == SourceLines::kLeftOut) remove_source(page);
+  return dump(page, -1);
 }
 
 }  // namespace
 
-std::string report_page_json(const Summary& summary) {
-  return dump({{"kind", "report"}, {"run", run_json(summary)}}, -1);
+std::string report_page_json(const Summary& summary, SourceLines source) {
+  return page_text({{"kind", "report"}, {"run", run_json(summary, 1)}}, source);
 }
 
-std::string diff_page_json(const Diff& diff) {
-  return dump({{"kind", "diff"},
-               {"diff", to_json(diff)},
-               {"old", run_json(diff.old_run)},
-               {"new", run_json(diff.new_run)}},
-              -1);
+std::string diff_page_json(const Diff& diff, SourceLines source) {
+  return page_text({{"kind", "diff"},
+                    {"diff", to_json(diff)},
+                    {"old", run_json(diff.old_run, 2)},
+                    {"new", run_json(diff.new_run, 2)}},
+                   source);
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -6,7 +6,10 @@
 
 namespace gpumemtrace::analyzer {
 
-std::string report_page_json(const Summary& summary);
-std::string diff_page_json(const Diff& diff);
+enum class SourceLines : uint8_t { kShown, kLeftOut };
+
+// The traces must have been read with their detail.
+std::string report_page_json(const Summary& summary, SourceLines source);
+std::string diff_page_json(const Diff& diff, SourceLines source);
 
 }  // namespace gpumemtrace::analyzer

@@ -32,7 +32,7 @@ export interface Site {
   /** The library's frame beneath that which did the allocating. */
   inside: number;
   phase: string | null;
-  /** Set, with no stack, where it stands for many: "PyTorch's cache", "smaller stacks". */
+  /** Set, with no stack, where it stands for many: "PyTorch's cache", or a line's "smaller stacks". */
   group: string | null;
 }
 
@@ -46,7 +46,7 @@ export interface History {
   layer: Layer;
   sites: Site[];
   slices: Slices;
-  /** The layer's peak, each failure on the device, and the end. */
+  /** The layer's peak, the device's failures (four at most), and the end. */
   landmarks: Landmark[];
 }
 

@@ -1,0 +1,134 @@
+#include "preload/fold/slices.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpumemtrace::fold {
+
+using trace::kMostSlices;
+
+void Slices::Tally::add(const Change& change) {
+  if (change.site >= std::ssize(places_)) places_.resize(change.site + 1);
+  uint32_t& place = places_[change.site];
+  if (!place) {
+    entries_.push_back({change.site});
+    place = entries_.size();
+  }
+  entries_[place - 1].bytes += change.bytes;
+  entries_[place - 1].blocks += change.blocks;
+}
+
+void Slices::Tally::clear() {
+  for (const Change& entry : entries_) places_[entry.site] = 0;
+  entries_.clear();
+}
+
+void Slices::Tally::move_into(Tally& other) {
+  for (const Change& entry : entries_) other.add(entry);
+  clear();
+}
+
+std::vector<Slices::Change> Slices::Tally::sums() const {
+  std::vector<Change> sums;
+  std::ranges::copy_if(entries_, std::back_inserter(sums),
+                       [](const Change& entry) { return entry.bytes || entry.blocks; });
+  sums.shrink_to_fit();
+  return sums;
+}
+
+std::vector<Slices::Change> Slices::Tally::take() {
+  std::vector<Change> taken = sums();
+  clear();
+  return taken;
+}
+
+// Limits are shares of the run so far, so slices begin ever more rarely.
+void Slices::record(const Change& change, int64_t time_ns) {
+  // Threads read the clock before they take their place in the queue.
+  time_ns = std::max(time_ns, last_ns_);
+  const bool has_rested = time_ns - last_ns_ > time_ns / (2 * kMostSlices);
+  if (has_rested && !slices_.empty() && live_bytes_ < slices_.back().highest_bytes) {
+    begin_slice(last_ns_);
+    note_highest(last_ns_);
+  }
+  const bool is_new = has_rested || slices_.empty() || slices_.back().events > events_ / kMostSlices ||
+                      time_ns - slices_.back().start_ns > time_ns / kMostSlices;
+  if (is_new) begin_slice(time_ns);
+  since_highest_.add(change);
+  live_bytes_ += change.bytes;
+  last_ns_ = time_ns;
+  ++events_;
+  ++slices_.back().events;
+  if (is_new || live_bytes_ > slices_.back().highest_bytes) note_highest(time_ns);
+}
+
+void Slices::note_highest(int64_t time_ns) {
+  since_highest_.move_into(to_highest_);
+  slices_.back().highest_ns = time_ns;
+  slices_.back().highest_bytes = live_bytes_;
+  peak_bytes_ = std::max(peak_bytes_, live_bytes_);
+  first_unwritten_ = std::min(first_unwritten_, slices_.size() - 1);
+}
+
+void Slices::begin_slice(int64_t time_ns) {
+  if (!slices_.empty()) slices_.back().changes = to_highest_.take();
+  slices_.push_back({.start_ns = time_ns});
+  if (std::ssize(slices_) <= kMostSlices) return;
+  while (std::ssize(slices_) > kMostSlices * 3 / 4) {
+    size_t cheapest = 0;
+    for (size_t first = 1; first + 2 < slices_.size(); ++first) {
+      if (cost_of_merging(first) < cost_of_merging(cheapest)) cheapest = first;
+    }
+    merge(cheapest);
+  }
+  for (const Change& change : std::exchange(slices_.back().changes, {})) to_highest_.add(change);
+}
+
+// The area that a chart would wrongly gain, so that a spike stays thin. The second term keeps the widths
+// alike, or some steps would be drawn flat and others not. A width is in time and in events, which are the
+// chart's two axes.
+double Slices::cost_of_merging(size_t first) const {
+  constexpr double kEvenness = 8;
+  const auto width = [&](size_t index) {
+    return static_cast<double>(slices_[index + 1].start_ns - slices_[index].start_ns) /
+               static_cast<double>(slices_.back().start_ns - slices_.front().start_ns + 1) +
+           static_cast<double>(slices_[index].events) / static_cast<double>(events_);
+  };
+  const int64_t rise = slices_[first + 1].highest_bytes - slices_[first].highest_bytes;
+  const double both = width(first) + width(first + 1);
+  return static_cast<double>(std::abs(rise)) * width(rise > 0 ? first : first + 1) +
+         kEvenness * static_cast<double>(peak_bytes_) * both * both;
+}
+
+// The lower one's moment is forgotten, so its changes pass to the slice after it.
+void Slices::merge(size_t first) {
+  Slice &kept = slices_[first], &next = slices_[first + 1];
+  const bool is_next_higher = next.highest_bytes > kept.highest_bytes;
+  add_to(is_next_higher ? kept : slices_[first + 2], next.changes);
+  if (is_next_higher) {
+    kept.highest_ns = next.highest_ns;
+    kept.highest_bytes = next.highest_bytes;
+  }
+  kept.events += next.events;
+  slices_.erase(slices_.begin() + static_cast<ptrdiff_t>(first) + 1);
+  first_unwritten_ = std::min(first_unwritten_, first);
+}
+
+// `to_highest_` is empty between two slices.
+void Slices::add_to(Slice& slice, const std::vector<Change>& changes) {
+  for (const Change& change : slice.changes) to_highest_.add(change);
+  for (const Change& change : changes) to_highest_.add(change);
+  slice.changes = to_highest_.take();
+}
+
+void Slices::take_changes(int device, trace::Layer layer, trace::Rows& out) {
+  for (; first_unwritten_ < slices_.size(); ++first_unwritten_) {
+    const Slice& slice = slices_[first_unwritten_];
+    const auto position = static_cast<int64_t>(first_unwritten_);
+    out.slices.push_back({device, layer, position, slice.start_ns, slice.highest_ns, slice.highest_bytes});
+    for (const Change& change : &slice == &slices_.back() ? to_highest_.sums() : slice.changes)
+      out.slice_changes.push_back({device, layer, position, change.site, change.bytes, change.blocks});
+  }
+}
+
+}  // namespace gpumemtrace::fold
