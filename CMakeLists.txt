@@ -38,6 +38,7 @@ add_subdirectory(preload)
 add_subdirectory(viewer)
 add_subdirectory(analyzer)
 add_subdirectory(simulator)
+add_subdirectory(bench)
 
 option(GPUMEMTRACE_TESTS "Build the C++ tests, which need Catch2" OFF)
 if(GPUMEMTRACE_TESTS)

@@ -1,14 +1,10 @@
-// Events go through the ledger into a real trace, which is read back.
-#include "preload/fold/ledger.h"
-
+// The ledger's totals, and its rules for when a block ends.
 #include <algorithm>
 #include <random>
 
 #include "tests/unit/catch.h"
 #include "tests/unit/played_job.h"
-#include "trace/reader.h"
-#include "trace/temporary_folder.h"
-#include "trace/writer.h"
+#include "tests/unit/recorded.h"
 
 using namespace gpumemtrace;
 using namespace gpumemtrace::testing;
@@ -16,51 +12,6 @@ using trace::Action;
 using trace::Event;
 using trace::Layer;
 using trace::Space;
-
-namespace {
-
-constexpr int kStacks = 20;
-
-class Recorded {
- public:
-  Recorded() {
-    std::vector<trace::Stack> stacks;
-    for (int id = 1; id <= kStacks; ++id) stacks.push_back({id, id / 2, 1});
-    ledger_.add_stacks(stacks);
-  }
-
-  void apply(Event event) {
-    if (event.time_ns == 0) event.time_ns = now_ += 1000;
-    ledger_.apply(event);
-  }
-
-  void commit() {
-    trace::Rows rows;
-    rows.frames.push_back({1, "job.py"});
-    ledger_.take_changes(true, rows);
-    writer_.commit(rows);
-  }
-
-  trace::Trace read() {
-    commit();
-    return trace::read(writer_.path());
-  }
-
-  trace::LayerTotals totals(Layer layer) {
-    const auto layers = read().layers;
-    const auto found = std::ranges::find(layers, layer, &trace::LayerTotals::layer);
-    REQUIRE(found != layers.end());
-    return *found;
-  }
-
- private:
-  TemporaryFolder folder_;
-  trace::Writer writer_{folder_.path() / "trace.db"};
-  fold::Ledger ledger_{false};
-  int64_t now_ = 0;
-};
-
-}  // namespace
 
 TEST_CASE("folded figures equal those of a list of every block") {
   for (unsigned seed = 0; seed < 10; ++seed) {
