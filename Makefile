@@ -4,7 +4,7 @@ BIN := .venv/bin
 BUILD := build/native
 CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
-CXX_FILES = $(shell find analyzer cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find analyzer bench cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
 .PHONY: all core system-packages browser demo test lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
@@ -47,7 +47,7 @@ lint: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy examples python/agent
+	$(BIN)/mypy bench examples python/agent
 	npm --prefix viewer run --silent lint
 	$(BIN)/python cmake/tidy.py $(BIN)/clang-tidy build/lint
 
