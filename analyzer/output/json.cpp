@@ -91,6 +91,7 @@ Json process_json(const ProcessSummary& summary) {
           {"ended", summary.ended()},
           {"simulated", summary.simulated},
           {"dropped_events", process.dropped_events},
+          {"python", or_null(process.python)},
           {"trace", summary.trace->path.string()},
           {"seconds", seconds(process.duration_ns)},
           {"failures", process.failures},

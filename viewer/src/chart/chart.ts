@@ -1,166 +1,207 @@
-// A timeline with hover and zoom. The curves are sampled anew for each span and width, one column
-// to a pixel, so that what is drawn and what the pointer reads are the same figures.
-import uPlot from "uplot";
-import { button, element } from "../dom";
-import type { Curve, Plot } from "../model/plot";
-import { covering, envelopeOf, lengthOf, padded, shifted, type Span } from "../model/timeline";
-import { secondsText } from "../model/words";
-import { Lane } from "./lane";
-import { drawMarks } from "./marks";
-import { AXIS_WIDTH, optionsOf, RIGHT_MARGIN } from "./options";
+// A chart with its controls: what span of it is shown, what is pointed at and what is chosen.
+import { button, type Child, element } from "../dom";
+import type { Plot } from "../model/plot";
+import { confined, lengthOf, shifted, type Span } from "../model/timeline";
+import { followKeys, followPointer, type Requests } from "./gestures";
+import { Legend } from "./legend";
+import { HEIGHT, Picture } from "./picture";
 import { DARK_SCHEME } from "./theme";
-import { columnNear, type Sampled, swatch, tooltipRows } from "./tooltip";
 
-const HEIGHT = 260;
-const SHORTEST_SPAN_SECONDS = 1e-5;
+const SHORTEST_SPAN = 1e-5;
+const KEYS = "Keys: ← → move, Enter picks, Shift ← → marks a range, + − zoom, 0 shows all";
 
-export class Chart {
+/** Without one, a drag zooms. */
+export interface Listener {
+  /** Gets the stretch of one pixel. */
+  onMoment: (span: Span) => void;
+  onRange: (span: Span) => void;
+}
+
+export class Chart implements Requests {
   readonly root: HTMLElement;
-  private readonly area: HTMLElement;
+  private readonly area = element("div", { class: "area", role: "application", tabindex: "0" });
+  private readonly cursor = element("div", { class: "cursor", hidden: "" });
+  private readonly marker = element("div", { class: "marker", hidden: "" });
+  private readonly tooltip = element("div", { class: "tooltip", role: "status", hidden: "" });
+  private readonly overlay = element("div", { class: "overlay" }, this.marker, this.cursor);
+  private readonly lanes = element("div", {});
   private readonly caption = element("span", { class: "span" });
-  private readonly tooltip = element("div", { class: "tooltip", hidden: "" });
-  private readonly reset = button("Show the whole run", () => {
-    this.show(this.plot.whole);
-  });
-  private readonly lanes: Lane[];
-  private readonly hidden = new Set<Curve>();
-  private drawing: uPlot | undefined;
-  private samples: Sampled[] = [];
-  private span: Span;
+  private readonly legend = new Legend(this.rebuild.bind(this));
+  private readonly buttons = {
+    toRange: button("Zoom to the range", this.zoomToChoice.bind(this)),
+    in: button("Zoom in", this.zoom.bind(this, 0.5, undefined)),
+    out: button("Zoom out", this.zoom.bind(this, 2, undefined)),
+    earlier: this.panButton("←", "Earlier", -0.5),
+    later: this.panButton("→", "Later", 0.5),
+    all: button("Whole run", this.showAll.bind(this)),
+  };
+  private picture: Picture | undefined;
+  private chosen: Span | undefined;
+  private shown: Span;
 
-  constructor(private readonly plot: Plot) {
-    this.span = plot.opening;
-    this.area = element("div", { class: "area", role: "img", "aria-label": plot.title });
+  constructor(
+    private plot: Plot,
+    controls: Child[] = [],
+    private readonly listener?: Listener,
+  ) {
+    this.shown = plot.axis.opening;
     this.area.style.height = `${HEIGHT}px`;
-    this.area.addEventListener("dblclick", () => {
-      this.show(plot.whole);
-    });
-    const caption = element(
-      "figcaption",
-      {},
-      this.caption,
-      "Drag to zoom, double-click for the whole run",
+    this.area.setAttribute("aria-label", `Timeline. ${KEYS}`);
+    this.overlay.append(this.tooltip);
+    followPointer(this.overlay, this);
+    followKeys(this.area, this);
+    const drag = listener ? "Click a moment or drag a range to see what held it" : "Drag to zoom";
+    this.root = element(
+      "figure",
+      { class: "chart" },
+      element(
+        "div",
+        { class: "toolbar" },
+        ...controls,
+        element("div", { class: "zoom" }, ...Object.values(this.buttons)),
+      ),
+      this.legend.root,
+      this.area,
+      this.lanes,
+      element(
+        "figcaption",
+        {},
+        this.caption,
+        element("span", { class: "by-pointer" }, `${drag}. Ctrl+wheel zooms, Shift+drag pans.`),
+        element("span", { class: "by-keys" }, KEYS),
+      ),
     );
-    const point = (left: number) => this.drawing?.setCursor({ left, top: 0 });
-    this.lanes = plot.work.map((work) => new Lane(work, point));
-    const lanes = this.lanes.map((lane) => lane.root);
-    this.root = element("figure", { class: "chart" }, this.toolbar(), this.area, ...lanes, caption);
+    this.legend.list(plot.curves);
 
     // Also called when the chart first gets a width, as it is added to the page or revealed.
-    new ResizeObserver(() => {
-      this.rebuild();
-    }).observe(this.area);
-    DARK_SCHEME.addEventListener("change", () => {
-      this.rebuild();
+    new ResizeObserver(this.rebuild.bind(this)).observe(this.area);
+    DARK_SCHEME.addEventListener("change", this.rebuild.bind(this));
+  }
+
+  get span(): Span {
+    return this.shown;
+  }
+
+  draw(plot: Plot, span = plot.axis.opening): void {
+    [this.plot, this.shown] = [plot, span];
+    this.legend.list(plot.curves);
+    this.rebuild();
+  }
+
+  show(wanted: Span): void {
+    const { axis } = this.plot;
+    const end = Math.max(wanted.end, wanted.start + SHORTEST_SPAN);
+    const span = (this.shown = confined({ ...wanted, end }, axis.whole));
+    const { buttons } = this;
+    // Not `disabled`, which would take the focus away from who zooms by keyboard.
+    const disable = (node: HTMLElement, is: boolean) => {
+      node.setAttribute("aria-disabled", String(is));
+    };
+    disable(buttons.earlier, span.start <= axis.whole.start);
+    disable(buttons.later, span.end >= axis.whole.end);
+    for (const node of [buttons.out, buttons.all]) disable(node, span === axis.whole);
+    const ends = [span.start, span.end].map((x) => axis.text(x, lengthOf(span) / 1000));
+    this.caption.textContent = `${[...new Set(ends)].join(" to ")}, ${axis.meaning}`;
+    this.picture?.show(span);
+    this.point(null);
+    this.mark(this.chosen);
+  }
+
+  /** A range, or a moment if it has no length. */
+  mark(chosen: Span | undefined): void {
+    this.chosen = chosen;
+    const isRange = chosen !== undefined && lengthOf(chosen) > 0;
+    this.buttons.toRange.hidden = !isRange;
+    this.place(chosen);
+  }
+
+  focus(): void {
+    this.area.focus({ preventScroll: true });
+  }
+
+  columns(): number {
+    return this.picture?.columns ?? 1;
+  }
+
+  point(column: number | null): void {
+    const { tooltip, cursor, picture } = this;
+    tooltip.hidden = cursor.hidden = column === null;
+    if (column === null || !picture) return;
+    tooltip.replaceChildren(element("div", {}, ...picture.readings(column)));
+    cursor.style.left = `${column}px`;
+    const left = column > picture.columns / 2 ? column - 12 - tooltip.offsetWidth : column + 12;
+    tooltip.style.left = `${Math.max(left, 0)}px`;
+  }
+
+  sweep(from: number, to: number): void {
+    this.place(this.between(from, to));
+  }
+
+  chooseMoment(column: number): void {
+    if (this.picture) this.listener?.onMoment(this.picture.spanNear(column));
+  }
+
+  chooseRange(from: number, to: number): void {
+    if (this.listener) this.listener.onRange(this.between(from, to));
+    else this.show(this.between(from, to));
+  }
+
+  zoom(factor: number, column?: number): void {
+    const { span, chosen = span } = this;
+    const middle = (one: Span) => (one.start + one.end) / 2;
+    const length = Math.max(lengthOf(span) * factor, SHORTEST_SPAN);
+    const isInView = middle(chosen) >= span.start && middle(chosen) <= span.end;
+    const fixed = column === undefined ? middle(isInView ? chosen : span) : this.placeOf(column);
+    const start = fixed - length * (column === undefined ? 0.5 : column / this.columns());
+    this.show({ start, end: start + length });
+  }
+
+  pan(columns: number): void {
+    this.show(shifted(this.span, this.placeOf(columns) - this.span.start));
+  }
+
+  showAll(): void {
+    this.show(this.plot.axis.whole);
+  }
+
+  private zoomToChoice(): void {
+    if (this.chosen) this.show(this.chosen);
+  }
+
+  private panButton(arrow: string, name: string, share: number): HTMLElement {
+    const node = button(arrow, () => {
+      this.pan(share * this.columns());
     });
+    node.setAttribute("aria-label", (node.title = name));
+    return node;
   }
 
-  private show(span: Span): void {
-    this.span = span;
-    this.reset.disabled = span === this.plot.whole;
-    const time = (seconds: number) => secondsText(seconds, lengthOf(span) / 1000);
-    this.caption.textContent = `${time(span.start)} to ${time(span.end)}, ${this.plot.timeLabel}`;
-    this.tooltip.hidden = true;
-    this.drawing?.setData(this.sample());
-    for (const lane of this.lanes) lane.show(span, this.columns());
+  private placeOf(column: number): number {
+    return this.span.start + (lengthOf(this.span) * column) / this.columns();
   }
 
-  private visible(): Plot {
-    const curves = this.plot.curves.filter((curve) => !this.hidden.has(curve));
-    const peaks = this.plot.peaks.filter(({ style }) => curves.some((one) => one.style === style));
-    return { ...this.plot, curves, peaks };
+  private between(one: number, other: number): Span {
+    return { start: this.placeOf(Math.min(one, other)), end: this.placeOf(Math.max(one, other) + 1) };
   }
 
-  /** A context or the host's RAM can dwarf the curve that matters, so each can be turned off. */
-  private key(curve: Curve): HTMLElement {
-    const box = element("input", { type: "checkbox", checked: "" });
-    box.addEventListener("change", () => {
-      if (box.checked) this.hidden.delete(curve);
-      else this.hidden.add(curve);
-      this.rebuild();
-    });
-    return element(
-      "label",
-      {},
-      this.plot.curves.length > 1 && box,
-      swatch(curve.style),
-      curve.label,
-    );
-  }
-
-  private toolbar(): HTMLElement {
-    const { curves, growth } = this.plot;
-    const keys = curves.map((curve) => this.key(curve));
-    const zoom =
-      growth.length > 0 &&
-      button("Zoom to the leak", () => {
-        this.show(padded(covering(growth), 0.15));
-      });
-    const legend = element("div", { class: "legend" }, ...keys);
-    return element("div", { class: "toolbar" }, legend, zoom, this.reset);
-  }
-
-  private columns(): number {
-    return Math.max(this.area.clientWidth - AXIS_WIDTH - RIGHT_MARGIN, 2);
-  }
-
-  private sample(): uPlot.AlignedData {
-    const { span } = this;
-    const columns = this.columns();
-    this.samples = this.visible().curves.map((curve) => ({
-      curve,
-      ...envelopeOf(curve.timeline, curve.runEnd, shifted(span, curve.origin), columns),
-    }));
-    const times = Array.from(
-      { length: columns + 1 },
-      (_, column) => span.start + (lengthOf(span) * column) / columns,
-    );
-    const series = [...this.samples].reverse().flatMap(({ greatest, least }) => [greatest, least]);
-    // A step is drawn from one point to the next, so the last column needs a right edge.
-    return [times, ...series.map((values) => [...values, values.at(-1)])];
+  private place(chosen: Span | undefined): void {
+    const { marker, span } = this;
+    marker.hidden = !chosen || chosen.end < span.start || chosen.start > span.end;
+    if (!chosen) return;
+    const percent = (length: number) => `${100 * Math.max(length / lengthOf(span), 0)}%`;
+    marker.classList.toggle("moment", lengthOf(chosen) === 0);
+    marker.style.left = percent(chosen.start - span.start);
+    marker.style.right = percent(span.end - chosen.end);
   }
 
   private rebuild(): void {
-    this.drawing?.destroy();
-    this.drawing = undefined;
+    this.picture?.destroy();
+    this.picture = undefined;
     if (this.area.clientWidth === 0) return;
-    const hooks: uPlot.Hooks.Arrays = {
-      draw: [
-        (drawing) => {
-          drawMarks(drawing, this.visible());
-        },
-      ],
-      setCursor: [this.hover.bind(this)],
-      setSelect: [this.zoomToSelection.bind(this)],
-    };
-    const size = { width: this.area.clientWidth, height: HEIGHT };
-    this.drawing = new uPlot(
-      { ...optionsOf(this.visible()), ...size, hooks },
-      this.sample(),
-      this.area,
-    );
-    this.drawing.over.append(this.tooltip);
+    const curves = this.plot.curves.filter((curve) => this.legend.shows(curve));
+    this.picture = new Picture(this.plot, curves, this.area, this.overlay);
+    this.lanes.replaceChildren(...this.picture.lanes.map(({ root }) => root));
+    for (const { canvas } of this.picture.lanes) followPointer(canvas, this);
     this.show(this.span);
-  }
-
-  private zoomToSelection(drawing: uPlot): void {
-    const { left, width } = drawing.select;
-    const span = { start: drawing.posToVal(left, "x"), end: drawing.posToVal(left + width, "x") };
-    drawing.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (lengthOf(span) >= SHORTEST_SPAN_SECONDS) this.show(span);
-  }
-
-  private hover(drawing: uPlot): void {
-    const left = drawing.cursor.left ?? -1;
-    this.tooltip.hidden = left < 0;
-    if (left < 0) return;
-    const columns = this.columns();
-    const column = columnNear(this.samples, Math.min(Math.floor(left), columns - 1));
-    const step = lengthOf(this.span) / columns;
-    const time = element("div", {}, secondsText(this.span.start + column * step, step));
-    const work = this.lanes.flatMap((lane) => lane.tooltipRows(Math.floor(left)));
-    this.tooltip.replaceChildren(time, ...tooltipRows(this.samples, column), ...work);
-    this.tooltip.style.left = `${left}px`;
-    this.tooltip.classList.toggle("flipped", left > columns / 2);
   }
 }

@@ -1,10 +1,19 @@
-// One layer of one device in two runs, in one chart.
-import { isSameOwner, memoriesOf } from "../model/memories";
+// The diff's chart: one layer of one device in both runs.
+import { choices, element } from "../dom";
+import { isSameOwner, layerOf, memoriesOf } from "../model/memories";
+import { overIterations, overTime, type Side } from "../model/overlay_plot";
 import type { Layer, Owner, Run } from "../model/page";
-import { overlayPlot } from "../model/plot";
 import { Chart } from "./chart";
 
 type Place = Pick<Owner, "process_index" | "device">;
+
+function sideOf(name: Side["name"], run: Run, place: Place | null, layer: Layer): Side[] {
+  const memory = place && memoriesOf(run).find((one) => isSameOwner(one, place));
+  const own = memory && layerOf(memory, layer);
+  if (!memory || !own?.timeline) return [];
+  const peak = { seconds: own.peak_seconds, bytes: own.peak_bytes };
+  return [{ name, memory, timeline: own.timeline, peak }];
+}
 
 export function overlayView(
   oldRun: Run,
@@ -13,9 +22,17 @@ export function overlayView(
   after: Place | null,
   layer: Layer,
 ): HTMLElement {
-  const find = (run: Run, place: Place | null) =>
-    memoriesOf(run).filter((memory) => place !== null && isSameOwner(memory, place));
-  const [old, now] = [find(oldRun, before), find(newRun, after)];
-  const { rank = null, device = null } = now[0] ?? old[0] ?? {};
-  return new Chart(overlayPlot(old, now, { rank, device, layer })).root;
+  const sides = [...sideOf("new", newRun, after, layer), ...sideOf("old", oldRun, before, layer)];
+  if (sides.length === 0) return element("p", { class: "muted" }, "There is no timeline to draw.");
+  const [time, iterations] = [overTime(sides, layer), overIterations(sides, layer)];
+  if (!iterations) return new Chart(time).root;
+  const plots = [
+    { label: "Iterations", plot: iterations },
+    { label: "Time", plot: time },
+  ];
+  const over = choices("Over", plots, ({ plot }) => {
+    chart.draw(plot);
+  });
+  const chart = new Chart(iterations, [over.root]);
+  return chart.root;
 }

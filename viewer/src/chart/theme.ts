@@ -1,29 +1,27 @@
 // A canvas cannot use CSS, so the chart reads its colours from the variables of style.css.
-import type { CurveStyle } from "../model/plot";
+import type { Tone } from "../model/plot";
 
 export const DARK_SCHEME = matchMedia("(prefers-color-scheme: dark)");
 
 export const FONT = "12px system-ui, sans-serif";
+export const FADED = 0.3;
 
-// Curves often coincide, and colour alone must not be what tells them apart.
-export const STROKES: Record<CurveStyle, { width: number; dash: number[]; isFilled: boolean }> = {
-  tensor: { width: 1.5, dash: [], isFilled: true },
-  reserved: { width: 1.5, dash: [5, 3], isFilled: false },
-  driver: { width: 4, dash: [], isFilled: false },
-  process: { width: 2, dash: [2, 2], isFilled: false },
-  imported: { width: 1.5, dash: [8, 3, 2, 3], isFilled: false },
-  resident: { width: 2, dash: [2, 2], isFilled: false },
-  pinned: { width: 1.5, dash: [], isFilled: true },
-  old: { width: 1.5, dash: [5, 3], isFilled: false },
-  new: { width: 1.5, dash: [], isFilled: true },
-};
+type ColourName = Tone | "muted" | "rule" | "surface" | "bad" | "phase";
 
-type ColourName = CurveStyle | "text" | "muted" | "rule" | "surface" | "bad" | "work";
-
-export function colour(name: ColourName, opacity = 1): string {
+function channels(name: ColourName): number[] {
   const value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   // The minifier shortens #ffffff to #fff.
   const long = value.length === 4 ? value.replace(/\w/g, "$&$&") : value;
-  const alpha = Math.round(opacity * 255).toString(16);
-  return long + alpha.padStart(2, "0");
+  return [1, 3, 5].map((at) => parseInt(long.slice(at, at + 2), 16));
+}
+
+export function colour(name: ColourName, opacity = 1): string {
+  return `rgba(${channels(name).join()},${opacity})`;
+}
+
+/** Paler and yet opaque, since each band is painted over those above it. */
+export function tint(name: ColourName, strength: number): string {
+  const ground = channels("surface");
+  const mix = (own: number, at: number) => strength * own + (1 - strength) * (ground[at] ?? 0);
+  return `rgb(${channels(name).map(mix).map(Math.round).join()})`;
 }

@@ -1,4 +1,7 @@
 // Regroups a run's flat lists by the memory that they are about.
+import { group, rollup } from "d3-array";
+import { isLoop } from "./axis";
+import type { Band, History, Pace } from "./detail";
 import type {
   Failure,
   Finding,
@@ -36,6 +39,10 @@ export interface Memory extends Owner {
   parts: KindPart[];
   sums: { name: string; sum: Sum }[];
   work: WorkLane[];
+  histories: History[];
+  /** Of its process. */
+  bands: Band[];
+  pace: Pace | undefined;
   /** With those that another device stands for. */
   findings: Finding[];
   failures: Failure[];
@@ -51,13 +58,17 @@ const LAYERS: Layer[] = [
   "resident",
 ];
 
-export function isSameOwner(one: Owner, other: Pick<Owner, "process_index" | "device">): boolean {
+export function isSameOwner(one: Owner, other: Place): boolean {
   return one.process_index === other.process_index && one.device === other.device;
 }
 
+const rankCounts = new WeakMap<Summary, Map<number | null, number>>();
+
 /** Names the process too, where the rank does not tell it from the others. */
 export function ownerText(summary: Summary, owner: Owner): string {
-  const isShared = summary.processes.filter(({ rank }) => rank === owner.rank).length > 1;
+  const counts = rankCounts.get(summary) ?? rollup(summary.processes, (all) => all.length, ({ rank }) => rank);
+  rankCounts.set(summary, counts);
+  const isShared = (counts.get(owner.rank) ?? 0) > 1;
   return deviceText(owner) + (isShared ? ` (pid ${owner.pid})` : "");
 }
 
@@ -75,39 +86,60 @@ function totalsOf({ greatest_bytes, start_seconds, last_bytes }: Timeline): Laye
   };
 }
 
-function memoryOf(
-  { summary, timelines, work }: Run,
-  process: Process,
-  owner: Owner,
-  layers: Partial<Record<Layer, LayerSummary | null>>,
-): Omit<Memory, "model" | "capacity" | "kinds" | "parts" | "sums"> {
-  const ownTimelines = timelines.filter((timeline) => isSameOwner(owner, timeline));
+type Place = Pick<Owner, "process_index" | "device">;
+
+/** A search for each of a thousand ranks would take seconds. */
+function byPlace<T extends Place>(items: T[]): (place: Place) => T[] {
+  const index = group(items, (item) => item.process_index, (item) => item.device);
+  return ({ process_index, device }) => index.get(process_index)?.get(device) ?? [];
+}
+
+function indexOf({ summary, timelines, work, histories, bands, paces }: Run) {
+  const owners = summary.findings.flatMap((finding) =>
+    [finding, ...finding.also_on].map(({ process_index, device }) => ({ process_index, device, finding })),
+  );
   return {
-    ...owner,
-    process,
-    title: ownerText(summary, owner),
-    layers: LAYERS.flatMap((layer) => {
-      const timeline = ownTimelines.find((one) => one.layer === layer);
-      const totals = layers[layer] ?? (timeline && totalsOf(timeline));
-      return totals ? [{ ...totals, layer, timeline }] : [];
-    }),
-    work: work.filter((lane) => isSameOwner(owner, lane)),
-    findings: summary.findings.filter((finding) =>
-      [finding, ...finding.also_on].some((other) => isSameOwner(owner, other)),
-    ),
-    failures: summary.failures.filter((failure) => isSameOwner(owner, failure)),
+    timelines: byPlace(timelines),
+    work: byPlace(work),
+    histories: byPlace(histories),
+    failures: byPlace(summary.failures),
+    findings: byPlace(owners),
+    devices: group(summary.devices, (device) => device.process_index),
+    bands: group(bands, (band) => band.process_index),
+    paces: group(paces.filter(isLoop), (pace) => pace.process_index),
   };
 }
 
+function ramOf({ host_memory }: Process): number | null {
+  const reading = host_memory?.latest;
+  return reading ? Math.min(reading.total_bytes, reading.cgroup_limit_bytes ?? Infinity) : null;
+}
+
 export function memoriesOf(run: Run): Memory[] {
+  const index = indexOf(run);
+  const memoryOf = (process: Process, owner: Owner, layers: Partial<Record<Layer, LayerSummary | null>>) => ({
+    ...owner,
+    process,
+    title: ownerText(run.summary, owner),
+    layers: LAYERS.flatMap((layer) => {
+      const timeline = index.timelines(owner).find((one) => one.layer === layer);
+      const totals = layers[layer] ?? (timeline && totalsOf(timeline));
+      return totals ? [{ ...totals, layer, timeline }] : [];
+    }),
+    work: index.work(owner),
+    histories: index.histories(owner),
+    bands: index.bands.get(owner.process_index) ?? [],
+    pace: index.paces.get(owner.process_index)?.[0],
+    findings: index.findings(owner).map(({ finding }) => finding),
+    failures: index.failures(owner),
+  });
   const gpus: Memory[] = [];
   const hosts: Memory[] = [];
-  run.summary.processes.forEach((process, index) => {
-    const host = { process_index: index, pid: process.pid, rank: process.rank, device: null };
-    for (const gpu of run.summary.devices.filter((one) => one.process_index === index)) {
-      const memory = memoryOf(run, process, { ...host, device: gpu.device }, gpu);
+  run.summary.processes.forEach((process, process_index) => {
+    const host = { process_index, pid: process.pid, rank: process.rank, device: null };
+    for (const gpu of index.devices.get(process_index) ?? []) {
       gpus.push({
-        ...memory,
+        ...memoryOf(process, { ...host, device: gpu.device }, gpu),
         model: gpu.name,
         capacity: gpu.capacity_bytes,
         kinds: gpu.kinds_at_peak,
@@ -118,10 +150,9 @@ export function memoriesOf(run: Run): Memory[] {
         ],
       });
     }
-    const pinned = process.pinned?.peak_bytes ? process.pinned : null;
-    const memory = memoryOf(run, process, host, { pinned });
+    const memory = memoryOf(process, host, { pinned: process.pinned?.peak_bytes ? process.pinned : null });
     if (memory.layers.length > 0) {
-      hosts.push({ ...memory, model: null, capacity: null, kinds: null, parts: [], sums: [] });
+      hosts.push({ ...memory, model: null, capacity: ramOf(process), kinds: null, parts: [], sums: [] });
     }
   });
   return [...gpus, ...hosts];

@@ -78,6 +78,9 @@ export interface Process {
   command: string;
   ended: "exit" | "running" | "killed";
   simulated: boolean;
+  /** Its version. Holders are found only in Python. */
+  python: string | null;
+  host_memory: { latest?: { total_bytes: number; cgroup_limit_bytes: number | null } } | null;
   trace: string;
   seconds: number;
   pinned: LayerSummary | null;

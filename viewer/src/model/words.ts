@@ -109,7 +109,17 @@ export function processText({ rank, pid }: Process): string {
 }
 
 export function verdictText(verdict: string): string {
-  return verdict.replaceAll("-", " ");
+  return verdict === "host-exhausted" ? "out of RAM" : verdict.replaceAll("-", " ");
+}
+
+export function baseName(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/** A thousand ranks would fill the page. */
+export function listText(names: string[], most = 8): string {
+  const rest = names.length > most ? `, and ${numberText(names.length - most)} more` : "";
+  return names.slice(0, most).join(", ") + rest;
 }
 
 export function capitalised(text: string): string {

@@ -1,6 +1,6 @@
 // Kernels and copies, sampled like the curves above them.
 import type { WorkLane } from "./page";
-import { lengthOf, type Span } from "./timeline";
+import { placeIn, type Span } from "./timeline";
 
 /** All the windows that touch one column, and the span that they cover. */
 export interface WorkColumn extends Span {
@@ -13,14 +13,14 @@ export interface WorkColumn extends Span {
   longest: string | undefined;
 }
 
-export function workColumnsOf(lane: WorkLane, span: Span, columns: number) {
-  const width = lengthOf(span) / columns;
+export function workColumnsOf(lane: WorkLane, edges: number[]) {
   const all = new Map<number, WorkColumn & { most: number }>();
   lane.start_seconds.forEach((start, window) => {
     const end = lane.end_seconds[window] ?? start;
     const busy = lane.busy_seconds[window] ?? 0;
-    const [from, to] = [(start - span.start) / width, (end - span.start) / width];
-    for (let column = Math.max(Math.floor(from), 0); column <= to && column < columns; column++) {
+    const last = Math.min(placeIn(edges, end), edges.length - 2);
+    for (let column = Math.max(placeIn(edges, start), 0); column <= last; column++) {
+      const [from = 0, to = 0] = edges.slice(column, column + 2);
       const own = all.get(column) ?? {
         start,
         end,
@@ -32,13 +32,12 @@ export function workColumnsOf(lane: WorkLane, span: Span, columns: number) {
         most: -1,
       };
       all.set(column, own);
-      const share =
-        to > from ? (Math.min(to, column + 1) - Math.max(from, column)) / (to - from) : 1;
+      const share = end > start ? (Math.min(end, to) - Math.max(start, from)) / (end - start) : 1;
       own.end = Math.max(own.end, end);
       own.count += lane.counts[window] ?? 0;
       own.bytes += lane.bytes[window] ?? 0;
       own.busySeconds += busy;
-      own.load += (share * busy) / width;
+      own.load += to > from ? (share * busy) / (to - from) : 0;
       if (busy > own.most) [own.most, own.longest] = [busy, lane.names[lane.longest[window] ?? -1]];
     }
   });

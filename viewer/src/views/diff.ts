@@ -1,8 +1,7 @@
-import { Chart } from "../chart/chart";
+import { overlayView } from "../chart/overlay";
 import { type Child, element } from "../dom";
-import { groupBy, memoriesOf, type Memory } from "../model/memories";
+import { groupBy, memoriesOf, type Memory, memoryIn } from "../model/memories";
 import type { Diff, DiffPage, LineChange, PeakChange, Slot } from "../model/page";
-import { overlayPlot } from "../model/plot";
 import { capitalised, changeText, deviceText, LAYER_WORDS } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
 import { failureCards } from "./failures";
@@ -65,7 +64,7 @@ function sitesTable(sites: LineChange[]): HTMLElement {
 }
 
 function deviceSection(
-  diff: Diff,
+  page: DiffPage,
   peaks: [PeakChange, ...PeakChange[]],
   before: Memory[],
   after: Memory[],
@@ -74,7 +73,7 @@ function deviceSection(
   const isHere = (slot: Slot) => slot.rank === rank && slot.device === device;
   const charts = peaks.map((peak) => ({
     label: LAYER_WORDS[peak.layer].name,
-    view: () => new Chart(overlayPlot(before, after, peak)).root,
+    view: () => overlayView(page.old, page.new, memoryIn(before, peak) ?? null, memoryIn(after, peak) ?? null, peak.layer),
   }));
   const firstWorse = peaks.findIndex((peak) => peak.regression);
   return element(
@@ -85,7 +84,7 @@ function deviceSection(
     peaksTable(peaks),
     element("h3", {}, "Which lines held more or less at the peak"),
     // The line that happened to make the context did not choose its size.
-    sitesTable(diff.sites.filter((site) => isHere(site) && site.layer !== "process")),
+    sitesTable(page.diff.sites.filter((site) => isHere(site) && site.layer !== "process")),
   );
 }
 
@@ -119,7 +118,7 @@ export function diffView(page: DiffPage): Child[] {
     }),
     ...failureCards(page.new, "New run: "),
     ...groupBy(diff.peaks, ({ rank, device }) => [rank, device]).map((peaks) =>
-      deviceSection(diff, peaks, before, after),
+      deviceSection(page, peaks, before, after),
     ),
     processesSection(page.old.summary, "Old run"),
     processesSection(page.new.summary, "New run"),

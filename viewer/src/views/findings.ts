@@ -1,8 +1,8 @@
 // The cards at the top of a page. The analyzer words each finding, and these only lay it out.
-import { type Child, element } from "../dom";
+import { button, type Child, element } from "../dom";
 import { isAlarm, ownerText } from "../model/memories";
 import type { Change, DeviceChange, Finding, Growth, Holder, Remedy, Summary } from "../model/page";
-import { capitalised, VERDICT_MEANINGS, verdictText } from "../model/words";
+import { capitalised, listText, VERDICT_MEANINGS, verdictText } from "../model/words";
 import { card, type Fact, facts, type Tone } from "./cards";
 import { frameView, libraryFramesView } from "./lines";
 import { bar, type Column, list, muted, onRequest, size, sized, table } from "./parts";
@@ -26,12 +26,22 @@ function holderView({ path, note }: Holder): HTMLElement {
   return element("div", {}, element("code", {}, path), note && element("div", {}, muted(note)));
 }
 
+function unknownHolder(summary: Summary, growth: Growth | Finding): Child {
+  const isLeak = "verdict" in growth && growth.verdict === "leak" && growth.layer === "tensor";
+  const advice = "; if the search ran out of time, GPUMEMTRACE_HOLDER_SECONDS=30 gives it more";
+  return (
+    isLeak &&
+    summary.processes[growth.process_index]?.python &&
+    element("div", {}, "not known", muted(advice))
+  );
+}
+
 function causeFacts(summary: Summary, growth: Growth, lines = "Allocated by"): Fact[] {
   return [
-    ["Also on", growth.also_on.map((owner) => ownerText(summary, owner)).join(", ")],
+    ["Also on", listText(growth.also_on.map((owner) => ownerText(summary, owner)))],
     [lines, shares(growth.locations, frameView)],
     ["In a library", libraryFramesView(growth.inside)],
-    ["Kept alive by", shares(growth.holders, holderView)],
+    ["Kept alive by", shares(growth.holders, holderView) || unknownHolder(summary, growth)],
   ];
 }
 
@@ -83,8 +93,8 @@ function findingBody(summary: Summary, finding: Finding): HTMLElement {
     facts([
       ...causeFacts(summary, finding, linesLabel(finding)),
       ["Tensors", devicesView(finding.devices)],
-      ["Seen", sentences(finding.evidence)],
       ["Try", remediesView(finding.remedies)],
+      ["Seen", sentences(finding.evidence)],
       ["Ruled out", sentences(finding.ruled_out)],
     ]),
   );
@@ -94,10 +104,24 @@ function titleOf(summary: Summary, name: string, growth: Growth): string {
   return `${capitalised(name)} on ${ownerText(summary, growth)}: ${growth.headline}`;
 }
 
-export function findingCard(summary: Summary, finding: Finding): HTMLElement {
+type ShowEvidence = (finding: Growth, title: string) => void;
+
+/** The whole card is the button, but for what is there to be opened or copied. */
+function leadingToEvidence(view: HTMLElement, show: () => void): HTMLElement {
+  view.classList.add("leads");
+  view.prepend(button("Show on the timeline", show));
+  view.addEventListener("click", ({ target }) => {
+    const isTaken = target instanceof Element && target.closest("button, details, code, .file");
+    if (!isTaken && getSelection()?.isCollapsed !== false) show();
+  });
+  return view;
+}
+
+export function findingCard(summary: Summary, finding: Finding, show: ShowEvidence): HTMLElement {
   const title = titleOf(summary, verdictText(finding.verdict), finding);
   const tone = isAlarm(finding) ? "bad" : "plain";
-  return card("finding", tone, [title], findingBody(summary, finding));
+  const view = card("finding", tone, [title], findingBody(summary, finding));
+  return leadingToEvidence(view, show.bind(null, finding, title));
 }
 
 export function changeCard(summary: Summary, finding: Finding, change: Change): HTMLElement {
@@ -109,7 +133,8 @@ export function changeCard(summary: Summary, finding: Finding, change: Change): 
   return card("finding", tone, [badge, " ", title], shown);
 }
 
-export function unclearGrowthCard(summary: Summary, growth: Growth): HTMLElement {
+export function unclearGrowthCard(summary: Summary, growth: Growth, show: ShowEvidence): HTMLElement {
   const title = titleOf(summary, "growing", growth);
-  return card("growth", "plain", [title], facts(causeFacts(summary, growth)));
+  const view = card("growth", "plain", [title], facts(causeFacts(summary, growth)));
+  return leadingToEvidence(view, show.bind(null, growth, title));
 }

@@ -1,14 +1,10 @@
 // Where memory was allocated: one line of code, and tables of them.
 import { type Child, element } from "../dom";
 import type { Frame, LibraryFrame, Line, Origin } from "../model/page";
-import { numberText, shareText } from "../model/words";
+import { baseName, numberText, shareText } from "../model/words";
 import { bar, type Column, list, muted, onRequest, size, sized, table } from "./parts";
 
 const LONGEST_NAME = 100;
-
-function baseName(path: string): string {
-  return path.slice(path.lastIndexOf("/") + 1);
-}
 
 function placeText(frame: Frame | LibraryFrame): string {
   if ("offset" in frame && frame.source_file && frame.source_line !== null) {

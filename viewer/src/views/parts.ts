@@ -1,5 +1,5 @@
 // Small pieces that every view is made of.
-import { button, type Child, element } from "../dom";
+import { button, type Child, choices, element } from "../dom";
 import { numberText, sizeText } from "../model/words";
 
 /** A rounded size, with the exact one under the pointer. */
@@ -84,17 +84,17 @@ export interface Choice {
   view: () => HTMLElement;
 }
 
-/** A row of buttons that each show one view, built when it is first asked for. */
-export function switcher(choices: Choice[], initial = 0): HTMLElement {
+/** Choices that each show one view, built when it is first asked for. */
+export function switcher(all: Choice[], initial = 0, name = ""): HTMLElement {
   const panel = element("div", {});
-  const buttons = choices.map((choice) => {
-    let view: HTMLElement | undefined;
-    const own = button(choice.label, () => {
-      for (const other of buttons) other.setAttribute("aria-pressed", String(other === own));
-      panel.replaceChildren((view ??= choice.view()));
-    });
-    return own;
-  });
-  buttons[initial]?.click();
-  return element("div", {}, element("div", { class: "switcher" }, ...buttons), panel);
+  const views = new Map<Choice, HTMLElement>();
+  const show = (choice: Choice) => {
+    const view = views.get(choice) ?? choice.view();
+    views.set(choice, view);
+    panel.replaceChildren(view);
+  };
+  const { root, press } = choices(name, all, show);
+  const first = all[initial];
+  if (first) for (const act of [press, show]) act(first);
+  return element("div", {}, root, panel);
 }

@@ -1,8 +1,8 @@
 // How each process was set up, and what each of its phases did to the memory.
 import { type Child, element } from "../dom";
 import type { Phase, Summary } from "../model/page";
-import { capitalised, changeText, numberText, processText } from "../model/words";
-import { type Column, muted, size, switcher, table } from "./parts";
+import { changeText, numberText, processText } from "../model/words";
+import { type Column, muted, size, table } from "./parts";
 
 function net(bytes: number): HTMLElement {
   return element("data", { value: String(bytes) }, bytes === 0 ? "0 B" : changeText(bytes));
@@ -39,16 +39,12 @@ function processView(setUp: string, phases: Phase[]): HTMLElement {
   return element("div", {}, setUp && element("p", { class: "set-up" }, setUp), ...(body || []));
 }
 
-export function phasesSection(summary: Summary): Child {
-  const shown = summary.phases.filter((phase) => phase.in_summary);
-  const choices = summary.processes.flatMap((process, index) => {
-    const phases = shown.filter((phase) => phase.process_index === index);
-    const setUp = process.set_up.text;
-    if (phases.length === 0 && !setUp) return [];
-    return [{ label: capitalised(processText(process)), view: () => processView(setUp, phases) }];
-  });
-  const [first] = choices;
-  if (!first) return null;
-  const body = summary.processes.length > 1 ? switcher(choices) : first.view();
-  return element("section", { class: "phases" }, element("h2", {}, "Set-up and phases"), body);
+/** Of one process. */
+export function phasesView({ phases, processes }: Summary, index: number): Child {
+  const process = processes[index];
+  const shown = phases.filter((phase) => phase.in_summary && phase.process_index === index);
+  if (!process || (shown.length === 0 && !process.set_up.text)) return null;
+  const whose = processes.length > 1 ? ` of ${processText(process)}` : "";
+  const heading = element("h2", {}, `Set-up and phases${whose}`);
+  return element("section", { class: "phases" }, heading, processView(process.set_up.text, shown));
 }

@@ -2,7 +2,7 @@
 import { element } from "../dom";
 import { groupBy } from "../model/memories";
 import type { Process, Summary } from "../model/page";
-import { capitalised, countText, processText, secondsText } from "../model/words";
+import { capitalised, countText, listText, processText, secondsText } from "../model/words";
 import { type Column, table } from "./parts";
 
 const ENDINGS: Record<Process["ended"], string> = {
@@ -37,7 +37,7 @@ export function notices({ processes }: Summary, heading = "Note"): HTMLElement[]
     return [...texts].map((text) => ({ text, process }));
   });
   return groupBy(notes, (note) => note.text).map((group) => {
-    const names = group.map((note) => processText(note.process)).join(", ");
+    const names = listText(group.map((note) => processText(note.process)));
     const about = group.length < processes.length ? ` (${names})` : "";
     const title = element("b", {}, `${heading}${about}: `);
     return element("p", { class: "notice" }, title, group[0].text);

@@ -1,20 +1,12 @@
 import { type Child, element } from "../dom";
-import {
-  layerOf,
-  memoriesOf,
-  type Memory,
-  peakOf,
-  troubledFirst,
-  troublesOf,
-} from "../model/memories";
+import { memoriesOf, type Memory, peakOf } from "../model/memories";
 import type { Run, Summary } from "../model/page";
-import { capitalised } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
+import { Devices } from "./devices";
 import { failureCards } from "./failures";
 import { findingCard, unclearGrowthCard } from "./findings";
-import { anchorOf, memorySection } from "./memory";
-import { bar, type Column, list, size, table } from "./parts";
-import { phasesSection } from "./phases";
+import { overviewSection } from "./overview";
+import { list, size } from "./parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
 function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
@@ -34,59 +26,35 @@ function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
   return card("clear", tone, [title], element("p", {}, ...body));
 }
 
-function verdicts(run: Run, gpus: Memory[]): HTMLElement[] {
-  const { summary } = run;
-  const hasFailed = summary.failures.some((failure) => !failure.survived);
-  if (summary.findings.length + summary.unclear_growth.length === 0 && !hasFailed)
-    return [allClear(summary, gpus), ...failureCards(run)];
-  const findings = list(summary.findings, CARDS_SHOWN, (one) => findingCard(summary, one));
-  const unclear = list(summary.unclear_growth, CARDS_SHOWN, (one) =>
-    unclearGrowthCard(summary, one),
-  );
-  return [findings, unclear, ...failureCards(run)];
-}
-
-// Each chart has its own scale, so this is where devices are compared.
-function overview(gpus: Memory[]): HTMLElement {
-  const greatest = Math.max(...gpus.map(peakOf));
-  const columns: Column<Memory>[] = [
-    {
-      heading: "Device",
-      kind: "name",
-      cell: (gpu) => element("a", { href: `#${anchorOf(gpu)}` }, capitalised(gpu.title)),
-    },
-    {
-      heading: "Tensor peak",
-      kind: "figure",
-      cell: (gpu) => size(layerOf(gpu, "tensor")?.peak_bytes ?? null),
-    },
-    { heading: "Peak in all", kind: "figure", cell: (gpu) => size(peakOf(gpu)) },
-    {
-      heading: "Compared",
-      kind: "text",
-      cell: (gpu) => [
-        bar(peakOf(gpu), greatest),
-        element("b", { class: "bad" }, troublesOf(gpu).join(", ")),
-      ],
-    },
-    { heading: "Capacity", kind: "figure", cell: (gpu) => size(gpu.capacity) },
+function verdicts(summary: Summary, gpus: Memory[], devices: Devices): HTMLElement[] {
+  const { findings, unclear_growth, failures } = summary;
+  if (findings.length + unclear_growth.length === 0 && failures.every(({ survived }) => survived))
+    return [allClear(summary, gpus)];
+  const show = devices.showEvidence.bind(devices);
+  return [
+    list(findings, CARDS_SHOWN, (one) => findingCard(summary, one, show)),
+    list(unclear_growth, CARDS_SHOWN, (one) => unclearGrowthCard(summary, one, show)),
   ];
-  const heading = element("h2", {}, "All devices");
-  return element("section", { class: "overview" }, heading, table("Devices", columns, gpus));
 }
 
 export function reportView(run: Run): Child[] {
   const { summary } = run;
   const memories = memoriesOf(run);
   const gpus = memories.filter((memory) => memory.device !== null);
+  const devices = new Devices(run, memories);
+  const failures = element("div", {}, ...failureCards(run));
+  // Where a finding tells the cause, the failure's particulars must not push the timeline away.
+  const isExplained = summary.findings.some((finding) => finding.explains_failure);
   return [
     element("h1", {}, "GPU memory of ", element("code", {}, commandText(summary))),
     isSimulated(summary) && simulatedNotice("This job ran"),
     ...notices(summary),
-    ...verdicts(run, gpus),
-    gpus.length > 1 && overview(gpus),
-    ...troubledFirst(memories).map((memory) => memorySection(memory, memories)),
-    phasesSection(summary),
+    ...verdicts(summary, gpus, devices),
+    !isExplained && failures,
+    gpus.length > 1 && overviewSection(run, memories, devices.open.bind(devices)),
+    devices.timeline,
+    isExplained && failures,
+    devices.figures,
     processesSection(summary, "Recorded"),
   ];
 }

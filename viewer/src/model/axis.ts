@@ -1,0 +1,116 @@
+// What a chart's horizontal axis counts: seconds, or the job's own iterations.
+import { scaleLinear } from "d3-scale";
+import type { Pace } from "./detail";
+import { lengthOf, padded, type Span } from "./timeline";
+import { numberText, secondsText } from "./words";
+
+export interface Axis {
+  /** What is counted, for the caption. */
+  meaning: string;
+  whole: Span;
+  /** What is shown first. */
+  opening: Span;
+  /** The steps between ticks to choose from. */
+  steps: number[];
+  /** With enough digits to tell apart two places that are `step` from each other. */
+  text: (x: number, step: number) => string;
+  /** Where ticks mean something. What lies outside is only named. */
+  counted: Span;
+  outskirts: { x: number; label: string }[];
+}
+
+/** Between one process's seconds and an axis. */
+export interface Clock {
+  at: (seconds: number) => number;
+  secondsAt: (x: number) => number;
+}
+
+/** A process, as far as an axis needs it. */
+export interface Course {
+  /** From its first allocation to its last. */
+  active: Span;
+  end: number;
+}
+
+// Fewer make no loop that is worth an axis.
+const FEWEST_ITERATIONS = 3;
+const IDLE_SHARE = 0.02;
+
+function stepsFrom(least: number): number[] {
+  const powers = Array.from({ length: 13 - least }, (_, place) => least + place);
+  return powers.flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)));
+}
+
+export function shiftedClock(origin: number): Clock {
+  return { at: (seconds) => seconds - origin, secondsAt: (x) => x + origin };
+}
+
+export function timeAxis({ active, end }: Course, meaning: string): Axis {
+  const whole = padded({ start: 0, end }, 0.01);
+  // Start-up and shut-down can take far longer than the work, and would squeeze it into a few pixels.
+  const isBrief = lengthOf(active) > 0 && lengthOf(active) < 0.8 * end;
+  return {
+    meaning,
+    whole,
+    opening: isBrief ? padded(active, 0.04) : whole,
+    steps: stepsFrom(-6),
+    text: secondsText,
+    counted: whole,
+    outskirts: [],
+  };
+}
+
+export function countedSpan({ numbers }: Pace): Span {
+  return { start: numbers[0] ?? 0, end: numbers.at(-1) ?? 0 };
+}
+
+export function isLoop(pace: Pace): boolean {
+  return lengthOf(countedSpan(pace)) + 1 >= FEWEST_ITERATIONS;
+}
+
+/** The widths, in iterations, of what comes before the first and of what begins with the last. */
+export interface Margins {
+  before: number;
+  after: number;
+}
+
+export function marginsOf(counted: Span, before = 0.1, after = 0.1): Margins {
+  return { before: lengthOf(counted) * before, after: Math.max(lengthOf(counted) * after, 1) };
+}
+
+/** Every iteration is as wide as the next, however long it took. */
+export function paceClock(pace: Pace, { active, end }: Course, margins: Margins): Clock {
+  const counted = countedSpan(pace);
+  const idle = lengthOf(counted) * IDLE_SHARE;
+  const [left, right] = [counted.start - margins.before, counted.end + margins.after];
+  // Each stretch needs a length, or its changes would fall between two columns.
+  const start = Math.min(active.start, pace.seconds[0] ?? 0) - 1e-6;
+  const stop = Math.max(active.end, pace.seconds.at(-1) ?? 0) + 1e-6;
+  const seconds = [Math.min(0, start) - 1e-6, start, ...pace.seconds, stop, Math.max(end, stop) + 1e-6];
+  const places = [left - idle, left, ...pace.numbers, right, right + idle];
+  return { at: scaleLinear(seconds, places), secondsAt: scaleLinear(places, seconds) };
+}
+
+export function paceAxis({ unit, meaning }: Pace, counted: Span, margins: Margins): Axis {
+  const idle = lengthOf(counted) * IDLE_SHARE;
+  const whole = {
+    start: counted.start - margins.before - idle,
+    end: counted.end + margins.after + idle,
+  };
+  const text = (x: number) => {
+    if (x < counted.start) return "set-up";
+    return x >= counted.end + 1 ? "the end" : `${unit} ${numberText(Math.floor(x))}`;
+  };
+  return {
+    meaning: `counted in ${meaning}`,
+    whole,
+    opening: whole,
+    steps: stepsFrom(0),
+    text,
+    counted,
+    outskirts: [
+      { x: counted.start - margins.before * 0.7, label: "set-up" },
+      { x: counted.end + margins.after, label: "end" },
+    ],
+  };
+}

@@ -1,0 +1,84 @@
+// One layer of one device in two runs, on an axis that they share.
+import {
+  type Axis,
+  type Clock,
+  countedSpan,
+  marginsOf,
+  paceAxis,
+  paceClock,
+  shiftedClock,
+  timeAxis,
+} from "./axis";
+import type { Memory } from "./memories";
+import type { Layer, Timeline } from "./page";
+import { ceilingsOf, courseOf, type Curve, eventsOf, type Plot } from "./plot";
+import { covering, envelopeBetween, lengthOf } from "./timeline";
+import { capitalised, LAYER_WORDS, sizeText } from "./words";
+
+export interface Side {
+  name: "old" | "new";
+  memory: Memory;
+  timeline: Timeline;
+  peak: { seconds: number; bytes: number };
+}
+
+type Timed = Side & { clock: Clock };
+
+const LOOKS = {
+  old: { tone: "series-1", shape: "dashes" },
+  new: { tone: "series-0", shape: "line" },
+} as const;
+
+function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): Plot {
+  const drawn = sides.map((side) => {
+    const curve: Curve = { label: `${capitalised(side.name)} run`, about: "", ...LOOKS[side.name] };
+    return { ...side, curve, ...eventsOf(side.memory, side.clock, `${side.name}: `, layer) };
+  });
+  const [ceilings = [], others = ceilings] = sides.map(({ memory }) => ceilingsOf(memory));
+  const sample = (edges: number[]) =>
+    drawn.map(({ curve, timeline, memory, clock }) => {
+      const seconds = edges.map((x) => clock.secondsAt(x));
+      return { curve, ...envelopeBetween(timeline, memory.process.seconds, seconds) };
+    });
+  return {
+    title: `${LAYER_WORDS[layer].name} over ${over} in both runs`,
+    axis,
+    curves: drawn.map(({ curve }) => curve),
+    sample: (edges) => ({ curves: sample(edges) }),
+    peaks: drawn.map(({ name, peak, clock, curve }) => ({
+      label: `${name} peak ${sizeText(peak.bytes)}`,
+      x: clock.at(peak.seconds),
+      bytes: peak.bytes,
+      curves: [curve],
+    })),
+    failures: drawn.flatMap(({ failures }) => failures),
+    growth: drawn.flatMap(({ growth }) => growth),
+    ceilings: ceilings.filter(({ label }) => others.some((other) => other.label === label)),
+  };
+}
+
+/** Start-up takes a different time in each run, so the two are aligned where it ends. */
+export function overTime(sides: Side[], layer: Layer): Plot {
+  const courses = sides.map((side) => ({ side, ...courseOf([side.memory]) }));
+  const course = {
+    active: { start: 0, end: Math.max(0, ...courses.map(({ active }) => lengthOf(active))) },
+    end: Math.max(0, ...courses.map(({ active, end }) => end - active.start)),
+  };
+  const timed = courses.map(({ side, active }) => ({ ...side, clock: shiftedClock(active.start) }));
+  return plotOf(timed, layer, timeAxis(course, "since each run's first allocation"), "time");
+}
+
+/** Null unless each run counted iterations. */
+export function overIterations(sides: Side[], layer: Layer): Plot | null {
+  const paced = sides.flatMap((side) => (side.memory.pace ? [{ side, pace: side.memory.pace }] : []));
+  const pace = paced.at(-1)?.pace;
+  if (!pace || paced.length < sides.length) return null;
+  const counted = covering(paced.map((one) => countedSpan(one.pace)));
+  const margins = marginsOf(counted);
+  const timed = paced.map((one) => {
+    // A shorter run's end must not look like further iterations.
+    const own = { ...margins, after: marginsOf(countedSpan(one.pace), 0, 0.02).after };
+    return { ...one.side, clock: paceClock(one.pace, courseOf([one.side.memory]), own) };
+  });
+  return plotOf(timed, layer, paceAxis(pace, counted, marginsOf(counted, 0.1, 0.02)), "iterations");
+}

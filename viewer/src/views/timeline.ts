@@ -1,0 +1,136 @@
+// A memory's timeline and its inspector, which follow each other.
+import { Chart } from "../chart/chart";
+import { button, type Choices, choices, element } from "../dom";
+import { Inspector } from "../inspector/inspector";
+import { evidenceOf, fullestMoment } from "../model/evidence";
+import type { Memory } from "../model/memories";
+import { memoryPlot, type Ruler, rulersOf, type Stacking, stackingsOf } from "../model/memory_plot";
+import type { Finding, Growth, Run } from "../model/page";
+import { spanOn } from "../model/plot";
+import { lengthOf, type Span } from "../model/timeline";
+
+// Of a finding's span, shown on either side of it.
+const MARGIN_SHARE = 0.12;
+
+export class TimelineView {
+  readonly root: HTMLElement;
+  private readonly chart: Chart;
+  private readonly inspector: Inspector | undefined;
+  private readonly banner = element("p", { class: "evidence", hidden: "" });
+  private readonly stackings: [Stacking, ...Stacking[]];
+  private readonly stackingChoices: Choices<Stacking>;
+  private stacking: Stacking;
+  private ruler: Ruler;
+  private finding: Growth | undefined;
+  /** In seconds. */
+  private chosen: Span | undefined;
+
+  /** `siblings` are all the memories of its process. */
+  constructor(
+    run: Run,
+    private readonly memory: Memory,
+    siblings: Memory[],
+  ) {
+    const rulers = rulersOf(memory, siblings);
+    this.stackings = stackingsOf(run, memory);
+    [this.stacking, this.ruler] = [this.stackings[0], rulers[0]];
+    this.stackingChoices = choices("Stack by", this.stackings, this.stack.bind(this));
+    const controls = [
+      this.stackings.length > 1 && this.stackingChoices.root,
+      rulers.length > 1 && choices("Over", rulers, this.measure.bind(this)).root,
+    ];
+    const listener = {
+      onMoment: (span: Span) => {
+        const seconds = fullestMoment(this.history(), this.secondsOf(span));
+        this.inspect({ start: seconds, end: seconds });
+      },
+      onRange: (span: Span) => {
+        this.inspect(this.secondsOf(span));
+      },
+    };
+    const canInspect = memory.histories.length > 0;
+    this.chart = new Chart(this.plot(), controls, canInspect ? listener : undefined);
+    if (canInspect) {
+      this.inspector = new Inspector(run, memory.histories);
+      this.inspector.onChoose = (start, end) => {
+        this.follow({ start, end: end ?? start });
+      };
+      const peak = this.history()?.landmarks.find(({ what }) => what === "peak");
+      if (peak) this.mark({ start: peak.seconds, end: peak.seconds });
+    }
+    this.root = element("div", {}, this.banner, this.chart.root, this.inspector?.root);
+  }
+
+  showEvidence(finding: Finding | Growth, title: string): void {
+    const { choice, view } = evidenceOf(this.memory, finding);
+    // The cache and the context have no lines of their own, and are seen among the layers.
+    const byLine = this.stackings.find(({ by, layer }) => by === "line" && layer === finding.layer);
+    this.stacking = byLine ?? this.stackings[0];
+    this.stackingChoices.press(this.stacking);
+    this.finding = finding;
+    const close = button("Clear", () => {
+      this.stack(this.stacking);
+      this.chart.focus();
+    });
+    this.banner.replaceChildren(element("span", {}, element("b", {}, "Showing "), title), close);
+    this.banner.hidden = false;
+
+    const plot = this.plot();
+    const span = view ? spanOn(this.ruler.clock, view) : plot.axis.opening;
+    const margin = view ? lengthOf(span) * MARGIN_SHARE : 0;
+    this.chart.draw(plot, { start: span.start - margin, end: span.end + margin });
+    this.inspect(choice);
+  }
+
+  focus(): void {
+    this.chart.focus();
+  }
+
+  private plot() {
+    return memoryPlot(this.memory, this.stacking, this.ruler, this.finding);
+  }
+
+  private history() {
+    return this.memory.histories.find(({ layer }) => layer === this.stacking.layer);
+  }
+
+  private secondsOf({ start, end }: Span): Span {
+    const seconds = (x: number) => Math.max(this.ruler.clock.secondsAt(x), 0);
+    return { start: seconds(start), end: seconds(end) };
+  }
+
+  private stack(stacking: Stacking): void {
+    const isOtherLayer = stacking.layer !== this.stacking.layer;
+    [this.stacking, this.finding, this.banner.hidden] = [stacking, undefined, true];
+    this.chart.draw(this.plot(), this.chart.span);
+    if (isOtherLayer && this.chosen) this.inspect(this.chosen, true);
+  }
+
+  private measure(ruler: Ruler): void {
+    const { span } = this.chart;
+    const isZoomed = lengthOf(span) < 0.99 * lengthOf(this.ruler.axis.opening);
+    const seconds = this.secondsOf(span);
+    this.ruler = ruler;
+    this.chart.draw(this.plot(), isZoomed ? spanOn(ruler.clock, seconds) : undefined);
+    if (this.chosen) this.mark(this.chosen);
+  }
+
+  private mark(seconds: Span): void {
+    this.chosen = seconds;
+    this.chart.mark(spanOn(this.ruler.clock, seconds));
+  }
+
+  /** The inspector keeps the layer that was chosen in it, unless the chart has just moved to another. */
+  private inspect(seconds: Span, movesLayer = this.finding !== undefined): void {
+    const layer = movesLayer ? this.history()?.layer : undefined;
+    if (lengthOf(seconds) > 0) this.inspector?.showRange(seconds.start, seconds.end, layer);
+    else this.inspector?.showMoment(seconds.start, layer);
+    this.mark(seconds);
+  }
+
+  private follow(seconds: Span): void {
+    this.mark(seconds);
+    const [{ start, end }, { span }] = [spanOn(this.ruler.clock, seconds), this.chart];
+    if (start < span.start || end > span.end) this.chart.showAll();
+  }
+}
