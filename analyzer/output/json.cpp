@@ -140,6 +140,7 @@ Json failure_json(const Summary& summary, const ProcessSummary& process, const F
       {"requested_bytes", failure.has_size ? Json(failure.requested_bytes) : Json()},
       {"allocated_bytes", failure.allocated_bytes},
       {"reserved_bytes", failure.reserved_bytes},
+      {"largest_free_bytes", failure.is_refusal() ? Json() : Json(failure.largest_free_bytes)},
       {"limit_bytes", or_null(failure.limit_bytes)},
       {"shortfall_bytes", or_null(shortfall)},
       {"shortfall_is", !shortfall ? Json() : Json(failure.is_estimated ? "estimated" : "at least")},

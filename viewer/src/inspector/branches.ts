@@ -80,6 +80,11 @@ export function layOut(top: Branch, pathOf: PathOf): Cell {
   const tree = hierarchy(top, childrenOf);
   // A branch's weight has its children's in it, and `sum` adds them again.
   const inChildren = new Map<Branch, number>();
-  tree.each(({ data, children }) => inChildren.set(data, sum(children ?? [], (one) => one.data.weight)));
+  tree.each(({ data, children }) =>
+    inChildren.set(
+      data,
+      sum(children ?? [], (one) => one.data.weight),
+    ),
+  );
   return partition<Branch>()(tree.sum((one) => one.weight - (inChildren.get(one) ?? 0)));
 }

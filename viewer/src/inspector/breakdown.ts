@@ -52,7 +52,11 @@ export class Breakdown {
       { class: "inspector-tools" },
       this.words,
       element("label", {}, this.unfolded, " Show library frames"),
-      muted(key("own", "your code"), key("library", "libraries"), "Callers are above. Click to zoom."),
+      muted(
+        key("own", "your code"),
+        key("library", "libraries"),
+        "Callers are above. Click to zoom.",
+      ),
     );
     this.root = element("div", {}, tools, this.flame.root, this.narrowing, this.table.root);
   }

@@ -150,7 +150,13 @@ export class Flame {
   private draw(): void {
     const [above, top] = [this.trail.slice(0, -1), this.trail.at(-1)];
     if (!top) return;
-    const trailOf = (cell: Cell) => [...above, ...cell.ancestors().reverse().map(({ data }) => data)];
+    const trailOf = (cell: Cell) => [
+      ...above,
+      ...cell
+        .ancestors()
+        .reverse()
+        .map(({ data }) => data),
+    ];
     const tree = layOut(top, this.pathOf);
     this.cells = [
       ...above.map((branch, row) => this.place(branch, row, 0, 1, () => above.slice(0, row + 1))),

@@ -1,7 +1,6 @@
 // What was live on one device at a moment, or what grew over a range.
 import { button, element } from "../dom";
 import type { History, Landmark } from "../model/detail";
-import { isSameOwner } from "../model/memories";
 import type { Layer, Run } from "../model/page";
 import { Breakdown } from "./breakdown";
 import { type Caption, landmarkText, layerText, momentCaption, rangeCaption } from "./captions";
@@ -93,7 +92,10 @@ export class Inspector {
 
   private momentAt(history: History, seconds: number): Moment {
     const timeline = this.run.timelines.find(
-      (one) => one.layer === history.layer && isSameOwner(one, history),
+      ({ process_index, device, layer }) =>
+        process_index === history.process_index &&
+        device === history.device &&
+        layer === history.layer,
     );
     return momentAt(history, seconds, timeline?.end_seconds.at(-1) ?? Infinity);
   }

@@ -69,6 +69,8 @@ export function searchFor({ frames, stacks }: Detail, words: string): Search {
   });
   return (site) => {
     const own = [site.location, site.inside].find((frame) => isMatch[frame]);
-    return frames[own ?? matches[site.stack] ?? -1] ?? [site.phase, site.group].find(has) ?? undefined;
+    return (
+      frames[own ?? matches[site.stack] ?? -1] ?? [site.phase, site.group].find(has) ?? undefined
+    );
   };
 }

@@ -106,7 +106,9 @@ export class LineTable {
 
   private draw(): void {
     const sign = this.isDescending ? -1 : 1;
-    const waiting = [...this.listing.rows].sort((one, other) => sign * ORDERS[this.order](one, other));
+    const waiting = [...this.listing.rows].sort(
+      (one, other) => sign * ORDERS[this.order](one, other),
+    );
     this.root.replaceChildren();
     if (waiting.length === 0) return;
     const columns = columnsOf(this.detail, this.listing);

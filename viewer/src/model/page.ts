@@ -203,6 +203,8 @@ export interface Failure extends Owner, Origin {
   requested_bytes: number | null;
   allocated_bytes: number;
   reserved_bytes: number;
+  /** The largest unbroken piece of what was reserved and free. */
+  largest_free_bytes: number | null;
   /** The most that PyTorch could have reserved. */
   limit_bytes: number | null;
   shortfall_bytes: number | null;

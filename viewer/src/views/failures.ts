@@ -7,6 +7,7 @@ import { card, CARDS_SHOWN, facts } from "./cards";
 import { kindsTable } from "./kinds";
 import { linesTable, originView } from "./lines";
 import { type Column, list, muted, onRequest, size, table } from "./parts";
+import { segmentsView } from "./segments";
 import { sumView } from "./sum";
 
 // A failure at 2 GiB on a GPU of 80 looks like a mistake in the report, unless it is explained.
@@ -45,7 +46,8 @@ function inUseView({ layer, allocated_bytes, reserved_bytes }: Failure): Child[]
   return [size(allocated_bytes), " of tensors, in the ", ...reserved];
 }
 
-function fatalCard(summary: Summary, failure: Failure, lead: string): HTMLElement {
+function fatalCard(run: Run, failure: Failure, lead: string): HTMLElement {
+  const { summary } = run;
   const { kinds, parts, lines, allocated_bytes, layer, sum } = failure;
   const total =
     layer === "tensor" ? allocated_bytes : lines.reduce((all, line) => all + line.bytes, 0);
@@ -76,18 +78,15 @@ function fatalCard(summary: Summary, failure: Failure, lead: string): HTMLElemen
       ["Short by", ...shortfallView(failure)],
       ["Set-up", process?.set_up.text],
     ]),
+    segmentsView(run, failure),
     kinds && kindsTable("Kinds at the failure", kinds, parts),
     whole,
     lines.length > 0 && held,
   );
 }
 
-function survivedCard(
-  summary: Summary,
-  process: Process,
-  failures: Failure[],
-  lead: string,
-): HTMLElement {
+function survivedCard(run: Run, process: Process, failures: Failure[], lead: string): HTMLElement {
+  const { summary } = run;
   const survived = failures.filter((failure) => failure.survived);
   // The trace counts every failure, but stores only some.
   const count = process.failures - (failures.length - survived.length);
@@ -102,7 +101,7 @@ function survivedCard(
       kind: "text",
       cell: (one) => {
         const about = [one.moment_text, one.shape_text].filter(Boolean);
-        return [originView(one), muted(about.join("; "))];
+        return [originView(one), muted(about.join("; ")), segmentsView(run, one)];
       },
     },
   ];
@@ -112,7 +111,8 @@ function survivedCard(
   return card("survived", "plain", [title], table("Caught failures", columns, survived, 3));
 }
 
-export function failureCards({ summary }: Run, lead = ""): HTMLElement[] {
+export function failureCards(run: Run, lead = ""): HTMLElement[] {
+  const { summary } = run;
   const fatal = summary.failures.filter((failure) => !failure.survived);
   const survived = summary.processes.flatMap((process, index) => {
     const own = summary.failures.filter((failure) => failure.process_index === index);
@@ -120,7 +120,7 @@ export function failureCards({ summary }: Run, lead = ""): HTMLElement[] {
   });
   // The ranks of a job mostly fail alike, so the first stands for them.
   return [
-    list(fatal, 1, (failure) => fatalCard(summary, failure, lead)),
-    list(survived, CARDS_SHOWN, ({ process, own }) => survivedCard(summary, process, own, lead)),
+    list(fatal, 1, (failure) => fatalCard(run, failure, lead)),
+    list(survived, CARDS_SHOWN, ({ process, own }) => survivedCard(run, process, own, lead)),
   ];
 }

@@ -1,0 +1,63 @@
+// The allocator's segments at a failure, laid end to end as pieces that are used or free.
+import { group, sum } from "d3-array";
+import { lineOf, type Step } from "../inspector/stacks";
+import type { Detail, Segment, SegmentMap } from "./detail";
+
+export interface Piece {
+  /** In bytes from the start of the first segment. */
+  start: number;
+  bytes: number;
+  /** Less than `bytes` in a run of small blocks, and 0 in a free piece. */
+  used: number;
+  blocks: number;
+  line: Step | null;
+  segment: Segment;
+}
+
+export interface Tenant {
+  line: Step;
+  used: number;
+  /** Each segment's free bytes, shared among its blocks as in the verdict. */
+  pinned: number;
+}
+
+export function piecesOf(detail: Detail, map: SegmentMap): Piece[] {
+  const sites = detail.histories[map.history]?.sites ?? [];
+  const pieces: Piece[] = [];
+  let base = 0;
+  for (const segment of map.segments) {
+    let reached = 0;
+    const freeUpTo = (offset: number) => {
+      if (offset <= reached) return;
+      const bytes = offset - reached;
+      pieces.push({ start: base + reached, bytes, used: 0, blocks: 0, line: null, segment });
+    };
+    for (let at = 0; at < segment.blocks.length; at += 5) {
+      const run = segment.blocks.slice(at, at + 5);
+      const [offset = 0, bytes = 0, used = 0, blocks = 0, place = -1] = run;
+      const site = sites[place];
+      const line = site ? lineOf(detail, site) : "no stack";
+      freeUpTo(offset);
+      pieces.push({ start: base + offset, bytes, used, blocks, line, segment });
+      reached = offset + bytes;
+    }
+    freeUpTo(segment.bytes);
+    base += segment.bytes;
+  }
+  return pieces;
+}
+
+export function tenantsOf(pieces: Piece[]): Tenant[] {
+  const tenants = new Map<Step, Tenant>();
+  for (const own of group(pieces, ({ segment }) => segment).values()) {
+    const freePerBlock = sum(own, (one) => one.bytes - one.used) / sum(own, (one) => one.blocks);
+    for (const { line, used, blocks } of own) {
+      if (line === null) continue;
+      const tenant = tenants.get(line) ?? { line, used: 0, pinned: 0 };
+      tenant.used += used;
+      tenant.pinned += blocks * freePerBlock;
+      tenants.set(line, tenant);
+    }
+  }
+  return [...tenants.values()].map((one) => ({ ...one, pinned: Math.round(one.pinned) }));
+}

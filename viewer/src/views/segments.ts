@@ -1,0 +1,171 @@
+// Why a request found no room: PyTorch's segments at a failure, beside the request on one scale.
+import { greatest, sum } from "d3-array";
+import { type Child, element } from "../dom";
+import { stepView } from "../inspector/steps";
+import type { SegmentMap } from "../model/detail";
+import { isSameOwner } from "../model/memories";
+import type { Failure, Run } from "../model/page";
+import { piecesOf, type Tenant, tenantsOf } from "../model/segments";
+import { countText, numberText, shareText } from "../model/words";
+import { type Column, muted, onRequest, size, table } from "./parts";
+import { segmentDrawing } from "./segment-drawing";
+
+const COLOURED_LINES = 4;
+const PIECES_IN_A_ROW = 150;
+const MOST_ROWS = 16;
+// Of a row. A narrower request cannot be compared by eye, so the bars are magnified.
+const NARROWEST_REQUEST = 1 / 50;
+
+interface Room {
+  request: number;
+  reserved: number;
+  free: number;
+  largest: number;
+  /** What PyTorch could still have reserved, if known. */
+  unreserved: number | null;
+}
+
+function roomOf(failure: Failure): Room {
+  const { reserved_bytes: reserved, limit_bytes: limit } = failure;
+  return {
+    request: failure.requested_bytes ?? 0,
+    reserved,
+    free: Math.max(reserved - failure.allocated_bytes, 0),
+    largest: failure.largest_free_bytes ?? 0,
+    unreserved: limit === null ? null : Math.max(limit - reserved, 0),
+  };
+}
+
+function wouldFit({ request, free, unreserved }: Room): boolean {
+  return free + (unreserved ?? 0) >= request;
+}
+
+function reasonOf(room: Room): Child[] {
+  const { request, reserved, free, largest } = room;
+  const bold = (text: string) => element("b", {}, text);
+  const unused = [size(free), " of PyTorch's ", size(reserved), " was free"];
+  if (largest >= request) {
+    return [
+      bold("A free piece was large enough, but not open to this request. "),
+      "PyTorch keeps segments apart for each stream, for CUDA graphs and for tensors of up to " +
+        "1 MiB, and max_split_size_mb keeps large pieces whole.",
+    ];
+  }
+  if (!wouldFit(room)) {
+    const rest = ", so the request would not have fitted however the tensors lay.";
+    return [bold("There was not enough free memory. "), "Only ", ...unused, rest];
+  }
+  // A few per cent are always lost between tensors; the verdict draws the same line.
+  if (free < reserved / 8) {
+    const rest = ` (${shareText(free, reserved)}), and no piece of that was large enough.`;
+    return [bold("The memory was all but full. "), "Only ", ...unused, rest];
+  }
+  return [
+    bold("The free memory was in pieces that were too small. "),
+    ...unused,
+    ", but a tensor needs one unbroken piece, and a segment cannot be given back while any tensor is in it.",
+  ];
+}
+
+function barsView({ request, free, largest, unreserved }: Room, rowBytes: number): HTMLElement {
+  const zoom = request < rowBytes * NARROWEST_REQUEST ? Math.floor(rowBytes / request / 4) : 1;
+  const row = (name: string, tone: string, bytes: number) => {
+    const share = (zoom * bytes) / rowBytes;
+    const drawn = element("span", { class: share > 1 ? `${tone} cut` : tone });
+    drawn.style.width = `${100 * Math.min(share, 1)}%`;
+    return element("div", { class: "segment-row" }, element("span", {}, name, size(bytes)), drawn);
+  };
+  return element(
+    "div",
+    { class: "segment-bars" },
+    row("Refused request", "request", request),
+    row("Largest free piece", "free marked", largest),
+    row("All free pieces", "free", free),
+    unreserved !== null && row("Not yet reserved", "unreserved", unreserved),
+    zoom > 1 && muted(`These bars are magnified ${numberText(zoom)} times against the map.`),
+  );
+}
+
+function legendView(tenants: Tenant[], showsPinned: boolean): HTMLElement {
+  const rest = tenants.slice(COLOURED_LINES);
+  const others = {
+    line: countText(rest.length, "other line"),
+    used: sum(rest, ({ used }) => used),
+    pinned: sum(rest, ({ pinned }) => pinned),
+  };
+  const rows = [...tenants.slice(0, COLOURED_LINES), ...(rest.length > 0 ? [others] : [])];
+  const key = (tenant: Tenant) =>
+    element("i", { class: `used tone-${tenant === others ? "other" : rows.indexOf(tenant)}` });
+  const pinned: Column<Tenant> = {
+    heading: "Free around it",
+    kind: "figure",
+    cell: (one) => size(one.pinned),
+  };
+  const columns: Column<Tenant>[] = [
+    { heading: "Colour", kind: "name", cell: key },
+    { heading: "Holds", kind: "figure", cell: (one) => size(one.used) },
+    ...(showsPinned ? [pinned] : []),
+    { heading: "Allocated by", kind: "text", cell: (one) => stepView(one.line) },
+  ];
+  return table("Lines in the segments", columns, rows);
+}
+
+function leftOutView({ segments, bytes, free_bytes }: SegmentMap["left_out"]): Child {
+  const count = `Not drawn: the ${countText(segments, "smallest segment")}, `;
+  return (
+    segments > 0 &&
+    element("p", {}, muted(count, size(bytes), " with ", size(free_bytes), " free."))
+  );
+}
+
+function mapView(run: Run, failure: Failure, map: SegmentMap): HTMLElement {
+  const room = roomOf(failure);
+  const pieces = piecesOf(run, map);
+  const rows = Math.min(Math.ceil(pieces.length / PIECES_IN_A_ROW), MOST_ROWS);
+  const rowBytes = Math.max(room.request, Math.ceil(sum(pieces, ({ bytes }) => bytes) / rows));
+  // Where nothing like enough was free, what matters is who holds the memory.
+  const key = wouldFit(room) ? "pinned" : "used";
+  const tenants = tenantsOf(pieces).sort((one, other) => other[key] - one[key]);
+  const coloured = tenants.slice(0, COLOURED_LINES);
+  const tones = new Map(coloured.map(({ line }, place) => [line, `tone-${place}`]));
+  const widest = greatest(pieces, ({ line, bytes }) => (line === null ? bytes : 0));
+  const drawing = segmentDrawing({
+    pieces,
+    rowBytes,
+    toneOf: ({ line }) => tones.get(line ?? "") ?? "tone-other",
+    marked: widest?.line === null && widest.bytes === room.largest ? widest : undefined,
+  });
+  const title = element(
+    "span",
+    {},
+    countText(map.segments.length, "segment"),
+    size(sum(map.segments, ({ bytes }) => bytes)),
+    element("small", {}, element("i", { class: "free" }), " is free; colours are tensors"),
+  );
+  return element(
+    "div",
+    { class: "segments" },
+    element("p", {}, ...reasonOf(room)),
+    barsView(room, rowBytes),
+    element("div", { class: "segment-row" }, title, drawing),
+    leftOutView(map.left_out),
+    tenants.length > 0 && legendView(tenants, key === "pinned"),
+  );
+}
+
+/** Nothing where the failure was not PyTorch's, or its segments are not known. */
+export function segmentsView(run: Run, failure: Failure): Child {
+  const { failures, findings } = run.summary;
+  const map = run.segment_maps.find((one) => failures[one.failure] === failure);
+  if (!map || map.segments.length === 0) return null;
+  const view = onRequest(["Map of PyTorch's memory then"], () => mapView(run, failure, map));
+  view.open =
+    !failure.survived &&
+    findings.some(
+      (finding) =>
+        finding.verdict === "fragmentation" &&
+        finding.explains_failure &&
+        [finding, ...finding.also_on].some((owner) => isSameOwner(owner, failure)),
+    );
+  return view;
+}
