@@ -181,7 +181,10 @@ export class Chart implements Requests {
   }
 
   private between(one: number, other: number): Span {
-    return { start: this.placeOf(Math.min(one, other)), end: this.placeOf(Math.max(one, other) + 1) };
+    return {
+      start: this.placeOf(Math.min(one, other)),
+      end: this.placeOf(Math.max(one, other) + 1),
+    };
   }
 
   private place(chosen: Span | undefined): void {

@@ -58,7 +58,9 @@ export class PhaseLane extends Lane {
 
   protected draw(context: CanvasRenderingContext2D, edges: number[]): void {
     this.drawn = this.rows
-      .map((row) => row.map((band) => drawnOf(band, edges)).filter(({ pieces }) => pieces.length > 0))
+      .map((row) =>
+        row.map((band) => drawnOf(band, edges)).filter(({ pieces }) => pieces.length > 0),
+      )
       .filter((row) => row.length > 0);
     context.font = FONT;
     context.textBaseline = "middle";

@@ -72,4 +72,3 @@ export class Surface {
     context.fillText(text, left, y);
   }
 }
-

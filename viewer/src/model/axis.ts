@@ -86,7 +86,13 @@ export function paceClock(pace: Pace, { active, end }: Course, margins: Margins)
   // Each stretch needs a length, or its changes would fall between two columns.
   const start = Math.min(active.start, pace.seconds[0] ?? 0) - 1e-6;
   const stop = Math.max(active.end, pace.seconds.at(-1) ?? 0) + 1e-6;
-  const seconds = [Math.min(0, start) - 1e-6, start, ...pace.seconds, stop, Math.max(end, stop) + 1e-6];
+  const seconds = [
+    Math.min(0, start) - 1e-6,
+    start,
+    ...pace.seconds,
+    stop,
+    Math.max(end, stop) + 1e-6,
+  ];
   const places = [left - idle, left, ...pace.numbers, right, right + idle];
   return { at: scaleLinear(seconds, places), secondsAt: scaleLinear(places, seconds) };
 }

@@ -19,7 +19,10 @@ const instant = (seconds: number): Span => ({ start: seconds, end: seconds });
 /** A spike is only seen beside the ordinary steps around it. */
 function surroundings(memory: Memory, { layer, start_seconds }: Growth): Span | null {
   const starts = layerOf(memory, layer)?.timeline?.start_seconds ?? [];
-  const [place, reach] = [placeIn(starts, start_seconds), Math.ceil(starts.length * NEIGHBOURS_SHARE)];
+  const [place, reach] = [
+    placeIn(starts, start_seconds),
+    Math.ceil(starts.length * NEIGHBOURS_SHARE),
+  ];
   const [start, end] = [starts[Math.max(place - reach, 0)], starts[place + reach] ?? starts.at(-1)];
   return start !== undefined && end !== undefined && start < end ? { start, end } : null;
 }
@@ -38,7 +41,10 @@ export function evidenceOf(memory: Memory, finding: Finding | Growth): Evidence 
 /** A pixel covers many moments, and who points at a spike means its top. */
 export function fullestMoment(history: History | undefined, { start, end }: Span): number {
   const { highest_seconds = [], highest_bytes = [] } = history?.slices ?? {};
-  const known = highest_seconds.map((seconds, slice) => ({ seconds, bytes: highest_bytes[slice] ?? 0 }));
+  const known = highest_seconds.map((seconds, slice) => ({
+    seconds,
+    bytes: highest_bytes[slice] ?? 0,
+  }));
   const [fullest] = [...(history?.landmarks ?? []), ...known]
     .filter(({ seconds }) => seconds >= start && seconds <= end)
     .sort((one, other) => other.bytes - one.bytes);

@@ -66,7 +66,13 @@ const rankCounts = new WeakMap<Summary, Map<number | null, number>>();
 
 /** Names the process too, where the rank does not tell it from the others. */
 export function ownerText(summary: Summary, owner: Owner): string {
-  const counts = rankCounts.get(summary) ?? rollup(summary.processes, (all) => all.length, ({ rank }) => rank);
+  const counts =
+    rankCounts.get(summary) ??
+    rollup(
+      summary.processes,
+      (all) => all.length,
+      ({ rank }) => rank,
+    );
   rankCounts.set(summary, counts);
   const isShared = (counts.get(owner.rank) ?? 0) > 1;
   return deviceText(owner) + (isShared ? ` (pid ${owner.pid})` : "");
@@ -90,13 +96,21 @@ type Place = Pick<Owner, "process_index" | "device">;
 
 /** A search for each of a thousand ranks would take seconds. */
 function byPlace<T extends Place>(items: T[]): (place: Place) => T[] {
-  const index = group(items, (item) => item.process_index, (item) => item.device);
+  const index = group(
+    items,
+    (item) => item.process_index,
+    (item) => item.device,
+  );
   return ({ process_index, device }) => index.get(process_index)?.get(device) ?? [];
 }
 
 function indexOf({ summary, timelines, work, histories, bands, paces }: Run) {
   const owners = summary.findings.flatMap((finding) =>
-    [finding, ...finding.also_on].map(({ process_index, device }) => ({ process_index, device, finding })),
+    [finding, ...finding.also_on].map(({ process_index, device }) => ({
+      process_index,
+      device,
+      finding,
+    })),
   );
   return {
     timelines: byPlace(timelines),
@@ -117,7 +131,11 @@ function ramOf({ host_memory }: Process): number | null {
 
 export function memoriesOf(run: Run): Memory[] {
   const index = indexOf(run);
-  const memoryOf = (process: Process, owner: Owner, layers: Partial<Record<Layer, LayerSummary | null>>) => ({
+  const memoryOf = (
+    process: Process,
+    owner: Owner,
+    layers: Partial<Record<Layer, LayerSummary | null>>,
+  ) => ({
     ...owner,
     process,
     title: ownerText(run.summary, owner),
@@ -150,9 +168,18 @@ export function memoriesOf(run: Run): Memory[] {
         ],
       });
     }
-    const memory = memoryOf(process, host, { pinned: process.pinned?.peak_bytes ? process.pinned : null });
+    const memory = memoryOf(process, host, {
+      pinned: process.pinned?.peak_bytes ? process.pinned : null,
+    });
     if (memory.layers.length > 0) {
-      hosts.push({ ...memory, model: null, capacity: ramOf(process), kinds: null, parts: [], sums: [] });
+      hosts.push({
+        ...memory,
+        model: null,
+        capacity: ramOf(process),
+        kinds: null,
+        parts: [],
+        sums: [],
+      });
     }
   });
   return [...gpus, ...hosts];

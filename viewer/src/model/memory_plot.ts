@@ -40,7 +40,11 @@ const OTHER_LINES: Partial<Record<Layer, string>> = { driver: "all CUDA", import
 export function stackingsOf(run: Run, memory: Memory): [Stacking, ...Stacking[]] {
   const histories = memory.histories.filter(({ slices }) => slices.highest_bytes.some(Boolean));
   const byKind = (history: History): Stacking => ({
-    label: "Kind", by: "kind", layer: history.layer, figure: () => slicesFigure(memory, history, kindBands(history)) });
+    label: "Kind",
+    by: "kind",
+    layer: history.layer,
+    figure: () => slicesFigure(memory, history, kindBands(history)),
+  });
   const byLine = (history: History, place: number): Stacking => ({
     label: place === 0 ? "Line" : `Line, ${OTHER_LINES[history.layer] ?? history.layer}`,
     by: "line",
@@ -60,7 +64,8 @@ function busyMargins(memory: Memory, pace: Pace) {
   const starts = memory.layers.find(({ timeline }) => timeline)?.timeline?.start_seconds ?? [];
   const shareUntil = (seconds = 0) => (placeIn(starts, seconds) + 1) / Math.max(starts.length, 1);
   const [before, until] = [shareUntil(pace.seconds[0]), shareUntil(pace.seconds.at(-1))];
-  const room = (share: number) => Math.min(Math.max(share / Math.max(until - before, 0.01), 0.1), 1);
+  const room = (share: number) =>
+    Math.min(Math.max(share / Math.max(until - before, 0.01), 0.1), 1);
   return marginsOf(countedSpan(pace), room(before), room(1 - until));
 }
 
@@ -83,7 +88,12 @@ export function rulersOf(memory: Memory, siblings: Memory[]): [Ruler, ...Ruler[]
   return memory.work.length > 0 ? [time, iterations] : [iterations, time];
 }
 
-export function memoryPlot(memory: Memory, stacking: Stacking, ruler: Ruler, finding?: Growth): Plot {
+export function memoryPlot(
+  memory: Memory,
+  stacking: Stacking,
+  ruler: Ruler,
+  finding?: Growth,
+): Plot {
   const { axis, clock } = ruler;
   const { curves, sample } = stacking.figure(finding);
   const peaks = [layerOf(memory, stacking.layer) ?? []].flat().map((layer) => ({

@@ -70,7 +70,9 @@ export function overTime(sides: Side[], layer: Layer): Plot {
 
 /** Null unless each run counted iterations. */
 export function overIterations(sides: Side[], layer: Layer): Plot | null {
-  const paced = sides.flatMap((side) => (side.memory.pace ? [{ side, pace: side.memory.pace }] : []));
+  const paced = sides.flatMap((side) =>
+    side.memory.pace ? [{ side, pace: side.memory.pace }] : [],
+  );
   const pace = paced.at(-1)?.pace;
   if (!pace || paced.length < sides.length) return null;
   const counted = covering(paced.map((one) => countedSpan(one.pace)));

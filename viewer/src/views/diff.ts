@@ -73,7 +73,14 @@ function deviceSection(
   const isHere = (slot: Slot) => slot.rank === rank && slot.device === device;
   const charts = peaks.map((peak) => ({
     label: LAYER_WORDS[peak.layer].name,
-    view: () => overlayView(page.old, page.new, memoryIn(before, peak) ?? null, memoryIn(after, peak) ?? null, peak.layer),
+    view: () =>
+      overlayView(
+        page.old,
+        page.new,
+        memoryIn(before, peak) ?? null,
+        memoryIn(after, peak) ?? null,
+        peak.layer,
+      ),
   }));
   const firstWorse = peaks.findIndex((peak) => peak.regression);
   return element(

@@ -133,7 +133,11 @@ export function changeCard(summary: Summary, finding: Finding, change: Change): 
   return card("finding", tone, [badge, " ", title], shown);
 }
 
-export function unclearGrowthCard(summary: Summary, growth: Growth, show: ShowEvidence): HTMLElement {
+export function unclearGrowthCard(
+  summary: Summary,
+  growth: Growth,
+  show: ShowEvidence,
+): HTMLElement {
   const title = titleOf(summary, "growing", growth);
   const view = card("growth", "plain", [title], facts(causeFacts(summary, growth)));
   return leadingToEvidence(view, show.bind(null, growth, title));

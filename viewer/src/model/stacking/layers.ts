@@ -30,7 +30,11 @@ function curveOf(memory: Memory, layer: Layer): Curve {
         : band("CUDA allocations", "all that was taken from CUDA", "series-0");
     case "process":
       return {
-        ...band("Context and rest", "all else that nvidia-smi shows; read now and then", "series-other"),
+        ...band(
+          "Context and rest",
+          "all else that nvidia-smi shows; read now and then",
+          "series-other",
+        ),
         // Half a gigabyte of context would flatten a small job.
         startsHidden: peak("driver") > 0 && peak("process") > 4 * peak("driver"),
       };

@@ -76,7 +76,10 @@ function groupsOf(frames: StackFrame[], history: History, finding?: Growth): Gro
     };
   };
 
-  const byLine = groupBy(membersOf(history), ({ group, location, inside }) => lineOf(frames[location] ?? frames[inside]) ?? group);
+  const byLine = groupBy(
+    membersOf(history),
+    ({ group, location, inside }) => lineOf(frames[location] ?? frames[inside]) ?? group,
+  );
   return byLine.flatMap((members) => {
     const whole = groupOf(members, false);
     const parts = groupBy(members, ({ inside }) => lineOf(frames[inside]));
@@ -113,7 +116,12 @@ export function lineBands(frames: StackFrame[], history: History, finding?: Grow
     // What lasts lies beneath what comes and goes, so that it looks level.
     .sort((one, other) => other.steadiness - one.steadiness);
   if (rest.length === 0) return bands;
-  const bytes = history.slices.highest_bytes.map((_, slice) => sum(rest, (one) => one.bytes[slice]));
+  const bytes = history.slices.highest_bytes.map((_, slice) =>
+    sum(rest, (one) => one.bytes[slice]),
+  );
   const label = countText(rest.length, "other line");
-  return [...bands, { curve: bandOf(label, "each smaller than those named", "series-other", false), bytes }];
+  return [
+    ...bands,
+    { curve: bandOf(label, "each smaller than those named", "series-other", false), bytes },
+  ];
 }

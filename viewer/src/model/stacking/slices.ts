@@ -27,13 +27,18 @@ export function slicesFigure(memory: Memory, history: History, bands: SlicedBand
   const timeline = layerOf(memory, history.layer)?.timeline;
   const end = Math.max(memory.process.seconds, history.slices.start_seconds.at(-1) ?? 0);
   const sample = (edges: number[]) => {
-    const slices = pairs(edges, (from, to) => (from > end ? null : fullestSlice(history, from, to)));
+    const slices = pairs(edges, (from, to) =>
+      from > end ? null : fullestSlice(history, from, to),
+    );
     const curves = bands.map(({ curve, bytes }) => {
       const values = slices.map((slice) => (slice === null ? null : (bytes[slice] ?? 0)));
       return { curve, least: values, greatest: values };
     });
     const seconds = slices.map((slice) => history.slices.highest_seconds[slice ?? -1] ?? null);
-    return { curves, slices: timeline && { seconds, total: envelopeBetween(timeline, end, edges) } };
+    return {
+      curves,
+      slices: timeline && { seconds, total: envelopeBetween(timeline, end, edges) },
+    };
   };
   return { curves: bands.map(({ curve }) => curve), sample };
 }
