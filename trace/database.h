@@ -84,6 +84,7 @@ class Database {
 
   void execute(const std::string& sql);
   Statement& prepared(const std::string& sql);
+  Statement statement(const std::string& sql) { return {connection_.get(), sql}; }
   int64_t integer(const std::string& query);
 
  private:

@@ -8,7 +8,7 @@
 
 #include "trace/consistency.h"
 #include "trace/database.h"
-#include "trace/temporary_folder.h"
+#include "trace/journal.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -56,17 +56,6 @@ void load(const fs::path& path, Database::Access access, Depth depth, Trace& tra
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
 }
 
-// A job that was killed in a commit leaves a journal to roll back, which takes write access.
-void load_from_copy(const fs::path& path, Depth depth, Trace& trace) {
-  const TemporaryFolder folder;
-  for (const std::string suffix : {"", "-journal"}) {
-    const fs::path copy = folder.path() / ("trace" + suffix);
-    fs::copy_file(fs::canonical(path).string() + suffix, copy);
-    fs::permissions(copy, fs::perms::owner_write, fs::perm_options::add);
-  }
-  load(folder.path() / "trace", Database::Access::kWrite, depth, trace);
-}
-
 bool has_live_writer(const fs::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) throw Error(strerror(errno));
@@ -89,7 +78,8 @@ Trace read_or_throw(const fs::path& path, Depth depth) {
     if (error.code == SQLITE_NOTADB) throw Error("not a gpumemtrace trace: it is not an SQLite database");
     if (error.code == SQLITE_CORRUPT) throw Error("the file is damaged or cut short");
     if (error.code != SQLITE_READONLY_ROLLBACK) throw;
-    load_from_copy(path, depth, trace);
+    const TemporaryFolder folder;
+    load(copy_with_journal(path, folder), Database::Access::kWrite, depth, trace);
   }
   trace.running = had_writer && !trace.process.exited;
   check_consistency(trace);

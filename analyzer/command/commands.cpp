@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "analyzer/command/child.h"
+#include "analyzer/exports/export.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/json.h"
 #include "analyzer/output/page/page.h"
@@ -95,6 +96,21 @@ int diff(const Options& options) {
   Terminal out(stdout);
   options.json ? fmt::print("{}\n", diff_json(changes)) : print_diff(out, changes);
   return changes.is_regression() ? kFound : kFine;
+}
+
+int export_job(const Options& options) {
+  const auto format = trace::named<exports::Format>(options.format);
+  if (!format) throw std::runtime_error("unknown format " + options.format);
+  const bool has_file = !options.exported.empty() && options.exported != "-";
+  ResultFile out(has_file ? options.exported : "", "an export");
+  const Job job = load_job(options.traces, trace::Depth::kDetail);
+  const Summary found = summarise(job);
+  const exports::Request request{*format, trace::named<exports::Moment>(options.moment),
+                                 trace::named<trace::Layer>(options.layer)};
+  const exports::Notes notes = write_export(found, request, out);
+  for (const std::string& note : notes.all()) notify(note);
+  if (has_file) notify("wrote " + options.exported.string());
+  return kFine;
 }
 
 int symbolize(const Options& options) {

@@ -13,6 +13,8 @@ struct Options {
   std::vector<std::filesystem::path> traces, suppressions;
   std::filesystem::path old_trace, new_trace;
   std::filesystem::path report = "gpumemtrace.html", diff_page;
+  std::filesystem::path exported;
+  std::string format, moment, layer;
   std::string tolerance = "5%";
   std::optional<std::string> python;
   int timeout_seconds = 120;
@@ -26,6 +28,7 @@ int summary(const Options& options);
 int leaks(const Options& options);
 int report(const Options& options);
 int diff(const Options& options);
+int export_job(const Options& options);
 int symbolize(const Options& options);
 int run_doctor(const Options& options);
 int run_probe(const Options& options);

@@ -91,6 +91,24 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
   comparing.add_option("NEW", options.new_trace, "Likewise")->required();
 
+  CLI::App& exporting =
+      add("export", export_job, "Write a job for Perfetto, PyTorch's viewer or a flame graph");
+  exporting
+      .add_option("--format", options.format, "A Perfetto trace, PyTorch's memory snapshot, or folded stacks")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "snapshot", "folded"}));
+  exporting.add_option("-o,--output", options.exported, "The file to write; stdout unless given")
+      ->type_name("FILE");
+  exporting
+      .add_option("--at", options.moment,
+                  "The moment of folded stacks (the peak unless given), or where a snapshot ends")
+      ->check(CLI::IsMember({"peak", "failure", "end"}));
+  exporting
+      .add_option("--layer", options.layer,
+                  "The layer of folded stacks; tensor, where there is one, or driver")
+      ->check(CLI::IsMember({"tensor", "driver", "pinned", "imported"}));
+  add_traces(exporting, options);
+
   add_traces(
       add("symbolize", symbolize, "Store native functions and lines in traces, before their binaries change"),
       options);

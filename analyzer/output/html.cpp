@@ -1,36 +1,26 @@
 #include "analyzer/output/html.h"
 
-#include <fstream>
-#include <iomanip>
-#include <system_error>
-
+#include "analyzer/output/result_file.h"
 #include "embedded/viewer_page.h"
 
 namespace gpumemtrace::analyzer {
-namespace {
-
-// `report -o *.db` is an easy slip, and a trace cannot be made again.
-bool is_database(const std::filesystem::path& path) {
-  std::string first_word;
-  if (std::filesystem::is_regular_file(path)) std::ifstream(path) >> std::setw(7) >> first_word;
-  return first_word == "SQLite";
-}
-
-}  // namespace
 
 void write_page(const std::filesystem::path& path, std::string_view json) {
-  if (is_database(path))
-    throw std::runtime_error(path.string() + ": will not write a report over a database");
+  if (path.empty()) throw std::runtime_error("cannot write a report to a file without a name");
+  ResultFile file(path, "a report");
   constexpr std::string_view kPlaceholder = "__GPUMEMTRACE_DATA__";
   const std::string_view page = embedded::viewer_page();
   const size_t place = page.find(kPlaceholder);
-  std::ofstream file(path);
-  file << page.substr(0, place);
+  file.write(page.substr(0, place));
   // In JSON a '<' can only be in a string, and in a page it could end the script.
-  for (const char character : json) character == '<' ? file << "\\u003c" : file << character;
-  file << page.substr(place + kPlaceholder.size());
-  file.close();
-  if (!file) throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
+  for (size_t at = json.find('<'); at != std::string_view::npos; at = json.find('<')) {
+    file.write(json.substr(0, at));
+    file.write("\\u003c");
+    json.remove_prefix(at + 1);
+  }
+  file.write(json);
+  file.write(page.substr(place + kPlaceholder.size()));
+  file.finish();
 }
 
 }  // namespace gpumemtrace::analyzer

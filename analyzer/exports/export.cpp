@@ -1,0 +1,61 @@
+#include "analyzer/exports/export.h"
+
+#include <fmt/format.h>
+
+#include "analyzer/exports/names.h"
+
+namespace gpumemtrace::analyzer::exports {
+namespace {
+
+void check_request(const Summary& summary, const Request& request) {
+  if (request.moment && request.format == Format::kPerfetto)
+    throw std::runtime_error("--at is for snapshot and folded: perfetto holds the whole run");
+  if (request.layer && request.format != Format::kFolded)
+    throw std::runtime_error("--layer is for folded only");
+  if (request.moment == Moment::kFailure && std::ranges::none_of(summary.processes, failure_of))
+    throw std::runtime_error("--at failure: the job had no out-of-memory error");
+}
+
+}  // namespace
+
+Notes::Notes(const Summary& summary) : summary_(summary) {
+  if (summary.is_simulated()) add("this run was simulated");
+  for (const ProcessSummary& process : summary.processes) {
+    if (process.trace->running) add(process, "the job is still running, so this is its trace so far");
+    for (const std::string& note : process.notes) add(process, note);
+  }
+}
+
+void Notes::add(std::string note) {
+  if (std::ranges::find(all_, note) == all_.end()) all_.push_back(std::move(note));
+}
+
+void Notes::add(const ProcessSummary& process, std::string_view note) {
+  add(summary_.processes.size() > 1 ? fmt::format("{}: {}", process_name(summary_, process), note)
+                                    : std::string(note));
+}
+
+Notes write_export(const Summary& summary, const Request& request, ResultFile& out) {
+  check_request(summary, request);
+  Notes notes(summary);
+  for (const ProcessSummary& process : summary.processes) {
+    if (request.moment == Moment::kFailure && !failure_of(process))
+      notes.add(process, "left out, since it had no out-of-memory error");
+  }
+  if (request.format != Format::kFolded) out.refuse_terminal();
+  switch (request.format) {
+    case Format::kPerfetto:
+      write_perfetto(summary, notes, out);
+      break;
+    case Format::kSnapshot:
+      write_snapshot(summary, request.moment, notes, out);
+      break;
+    case Format::kFolded:
+      write_folded(summary, request.moment.value_or(Moment::kPeak), request.layer, notes, out);
+      break;
+  }
+  out.finish();
+  return notes;
+}
+
+}  // namespace gpumemtrace::analyzer::exports

@@ -1,0 +1,40 @@
+// A job in the formats of other tools. docs/exports.md describes them.
+#pragma once
+#include "analyzer/exports/moment.h"
+#include "analyzer/output/result_file.h"
+
+namespace gpumemtrace::analyzer::exports {
+
+enum class Format : uint8_t { kPerfetto, kSnapshot, kFolded };
+constexpr auto names_of(Format) { return trace::names("perfetto", "snapshot", "folded"); }
+
+struct Request {
+  Format format;
+  std::optional<Moment> moment;
+  std::optional<trace::Layer> layer;
+};
+
+// What limits trust in an export, or is made up in it.
+class Notes {
+ public:
+  explicit Notes(const Summary& summary);
+
+  // Once each, however many processes it holds for.
+  void add(std::string note);
+  void add(const ProcessSummary& process, std::string_view note);
+  const std::vector<std::string>& all() const { return all_; }
+
+ private:
+  const Summary& summary_;
+  std::vector<std::string> all_;
+};
+
+// The job must have been loaded with its detail.
+Notes write_export(const Summary& summary, const Request& request, ResultFile& out);
+
+void write_perfetto(const Summary& summary, Notes& notes, ResultFile& out);
+void write_snapshot(const Summary& summary, std::optional<Moment> moment, Notes& notes, ResultFile& out);
+void write_folded(const Summary& summary, Moment moment, std::optional<trace::Layer> layer, Notes& notes,
+                  ResultFile& out);
+
+}  // namespace gpumemtrace::analyzer::exports
