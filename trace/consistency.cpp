@@ -89,6 +89,7 @@ void check_consistency(const Rows& rows) {
   require(rows.holdings, "a site is missing", has_site);
   require(rows.holders, "a site is missing", has_site);
   const auto has_phase = [&](const auto& row) { return row.phase == 0 || is_id(row.phase, rows.phases); };
+  require(std::vector{rows.process}, "a phase is missing", has_phase);
   require(rows.sites, "a phase is missing", has_phase);
   require(rows.failures, "a phase is missing", has_phase);
   require(rows.phase_devices, "a phase is missing",

@@ -9,6 +9,12 @@ namespace {
 // A reader and the writer of a running job take turns.
 constexpr int kBusyTimeoutMs = 3000;
 
+std::string immutable_uri(std::string_view path) {
+  std::string uri = "file:";
+  for (const unsigned char byte : path) uri += fmt::format("%{:02x}", byte);
+  return uri + "?immutable=1";
+}
+
 }  // namespace
 
 SqliteError::SqliteError(sqlite3* connection)
@@ -50,12 +56,20 @@ void Statement::read(int index, std::string& out) {
 }
 
 Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
-  const int flags = access == Access::kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  int flags = access == Access::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+  if (access == Access::kUnlocked) flags |= SQLITE_OPEN_URI;
+  const std::string name = access == Access::kUnlocked ? immutable_uri(path) : path;
   sqlite3* connection = nullptr;
-  const int status = sqlite3_open_v2(path.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (status) throw SqliteError(connection);
   sqlite3_busy_timeout(connection, kBusyTimeoutMs);
+}
+
+Database::Database(std::span<unsigned char> image) : Database(":memory:", Access::kWrite) {
+  const auto size = std::ssize(image);
+  if (sqlite3_deserialize(connection_.get(), "main", image.data(), size, size, SQLITE_DESERIALIZE_READONLY))
+    throw SqliteError(connection_.get());
 }
 
 void Database::execute(const std::string& sql) {

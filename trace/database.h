@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 
@@ -77,10 +78,13 @@ class Statement {
 
 class Database {
  public:
-  enum class Access { kRead, kWrite };
+  // kUnlocked takes no lock and ignores the journal, so a commit can tear what it reads.
+  enum class Access { kRead, kWrite, kUnlocked };
 
   // The file must exist.
   Database(const std::string& path, Access access);
+  // Reads the bytes of a file, which must outlive it.
+  explicit Database(std::span<unsigned char> image);
 
   void execute(const std::string& sql);
   Statement& prepared(const std::string& sql);

@@ -45,24 +45,7 @@ void check_format(Database& database) {
 void load(const fs::path& path, Database::Access access, Depth depth, Trace& trace) {
   Database database(fs::absolute(path), access);
   database.execute("BEGIN");  // one consistent view of a job that is still running
-  check_format(database);
-  std::vector<Process> processes;
-  load(database, processes);
-  if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
-  trace.process = processes[0];
-  std::apply([&](auto&... tables) { (load(database, tables), ...); }, trace.folded_tables());
-  if (depth == Depth::kDetail)
-    std::apply([&](auto&... tables) { (load(database, tables), ...); }, trace.detail_tables());
-  std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
-}
-
-bool has_live_writer(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw Error(strerror(errno));
-  struct flock lock = writer_lock();
-  const bool locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-  close(descriptor);
-  return locked;
+  trace::load(database, depth, trace);
 }
 
 Trace read_or_throw(const fs::path& path, Depth depth) {
@@ -87,6 +70,28 @@ Trace read_or_throw(const fs::path& path, Depth depth) {
 }
 
 }  // namespace
+
+void load(Database& database, Depth depth, Trace& trace) {
+  check_format(database);
+  std::vector<Process> processes;
+  load(database, processes);
+  if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
+  trace.process = processes[0];
+  const auto load_each = [&](auto&... tables) { (load(database, tables), ...); };
+  if (depth == Depth::kGauges) return load_each(trace.devices, trace.layers, trace.phases);
+  std::apply(load_each, trace.folded_tables());
+  if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
+  std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
+}
+
+bool has_live_writer(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) throw Error(strerror(errno));
+  struct flock lock = writer_lock();
+  const bool locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  close(descriptor);
+  return locked;
+}
 
 Trace read(const fs::path& path, Depth depth) {
   try {

@@ -20,10 +20,16 @@ struct Trace : Rows {
   Category category(int64_t phase) const { return phase ? phases[phase - 1].category : Category::kOther; }
 };
 
-// The tables of detail.sql are most of a trace, and no verdict needs them.
-enum class Depth : uint8_t { kTotals, kDetail };
+// The tables of detail.sql are most of a trace, and no verdict needs them. The gauges are the few rows that
+// say where a job stands: `process`, `devices`, `layers` and `phases`.
+enum class Depth : uint8_t { kGauges, kTotals, kDetail };
 
 // Throws Error, with the path and the cause.
 Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);
+
+// The parts of `read`, for trace/glimpse.h. `load` neither locks nor checks consistency.
+class Database;
+void load(Database& database, Depth depth, Trace& trace);
+bool has_live_writer(const std::filesystem::path& path);
 
 }  // namespace gpumemtrace::trace

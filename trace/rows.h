@@ -30,11 +30,12 @@ struct Process {
   std::string cupti{};
   std::optional<int> exit_status{};
   Progress progress{};
+  int64_t phase = 0;
   std::string nvml{};
   std::optional<int64_t> nvml_pid{};
   TRACE_ROW(process, pid, host, rank, command, python, started_ns, duration_ns, exited, failures,
             dropped_events, unlisted_events, cupti, exit_status, progress.allocations, progress.passes,
-            progress.backwards, progress.steps, nvml, nvml_pid)
+            progress.backwards, progress.steps, phase, nvml, nvml_pid)
 
   bool is_known_as(int64_t listed_pid, std::string_view on_host) const {
     return nvml_pid == listed_pid && host == on_host;

@@ -18,6 +18,7 @@ CREATE TABLE process (
   passes INTEGER NOT NULL,            -- forward passes: the job's models, each called once
   backwards INTEGER NOT NULL,
   steps INTEGER NOT NULL,             -- completed optimizer steps
+  phase INTEGER NOT NULL,             -- under way at the last commit; 0 is none
   nvml TEXT NOT NULL,                 -- 'reading', or why the process's figure is not known
   nvml_pid INTEGER                    -- what NVML calls this process; in a container, not `pid`
 );

@@ -112,7 +112,8 @@ std::vector<NamesByFrame> name_native_frames(std::vector<Trace>& job) {
   std::vector<NamesByFrame> named;
   Modules modules;
   for (const Trace& trace : job) {
-    NamesByFrame& stored = named.emplace_back(read_names(trace.path));
+    // A running job's trace has none yet, and a look would take a lock that its commits wait for.
+    NamesByFrame& stored = named.emplace_back(trace.running ? NamesByFrame() : read_names(trace.path));
     std::erase_if(stored, [&](const auto& entry) {
       return entry.first < 1 || entry.first > std::ssize(trace.frames) ||
              !trace.frame(entry.first).module_offset;

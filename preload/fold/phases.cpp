@@ -179,6 +179,16 @@ int64_t Phases::count_allocation(const trace::Event& event, int64_t tensor_bytes
   return ++progress_.allocations;
 }
 
+// Of the threads that are in one, the thread that last began an iteration speaks for the process.
+int64_t Phases::current_phase() const {
+  std::pair<int64_t, int64_t> latest(0, ranges_.latest_phase());
+  for (const Thread& thread : std::views::values(threads_)) {
+    if (const Call* call = thread.own_loop ? &*thread.own_loop : governing_call(thread))
+      latest = std::max(latest, {thread.iteration, call->totals.phase});
+  }
+  return latest.second;
+}
+
 void Phases::take_changes(trace::Rows& out) {
   std::vector<CallSoFar> open;
   for (const auto& [number, thread] : threads_) {
@@ -191,6 +201,7 @@ void Phases::take_changes(trace::Rows& out) {
   totals_.take_changes(open, out);
   batches_.take_changes(out.batches);
   out.process.progress = progress_;
+  out.process.phase = current_phase();
 }
 
 }  // namespace gpumemtrace::fold

@@ -54,6 +54,7 @@ class Phases {
   void leave(Thread& thread, bool has_returned);
   void begin_backward(Thread& thread);
   void follow_mode(Thread& thread, trace::Category mode);
+  int64_t current_phase() const;
   static const Call* governing_call(const Thread& thread);
   static bool is_in_operation(const Thread& thread);
 

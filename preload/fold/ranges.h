@@ -15,6 +15,9 @@ class Ranges {
   // The innermost range around all the requests that this stack has made, or 0.
   int64_t phase_of(const trace::Event& request);
 
+  // The range that began last of those that are open, or 0.
+  int64_t latest_phase() const { return open_.empty() ? 0 : open_.back().named->row.phase; }
+
   // Ranges count the driver's bytes until there is a tensor, and from then on only tensors.
   void set_driver_bytes(int device, int64_t bytes);
   void set_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals);
