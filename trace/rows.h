@@ -64,7 +64,9 @@ struct Frame {
   std::optional<int64_t> module_offset{};
   std::optional<std::string> version{};
   std::optional<std::string> source_file{};  // not stored: where a native frame's `line` is, once it is named
-  TRACE_ROW(frames, id, file, function, line, source, build_id, module_offset, version)
+  int64_t twins_before = 0, twins_after = 0;
+  TRACE_ROW(frames, id, file, function, line, source, build_id, module_offset, version, twins_before,
+            twins_after)
 };
 
 struct Stack {
@@ -249,6 +251,17 @@ struct HostMemory {
   int64_t limit_bytes() const { return is_bound_by_cgroup() ? cgroup_limit_bytes.value_or(0) : total_bytes; }
 };
 
+struct Package {
+  std::string folder{}, name{}, version{};
+  bool on_stacks = false;
+  TRACE_ROW(packages, folder, name, version, on_stacks)
+};
+
+struct Variable {
+  std::string name{}, value{};
+  TRACE_ROW(variables, name, value)
+};
+
 // A whole trace when it is read, and the rows that changed when it is written.
 struct Rows : CuptiRows, DetailRows {
   Process process;
@@ -272,13 +285,15 @@ struct Rows : CuptiRows, DetailRows {
   std::vector<ReadingShare> reading_shares;
   std::vector<Neighbour> neighbours;
   std::vector<HostMemory> host_memory;
+  std::vector<Package> packages;
+  std::vector<Variable> variables;
   std::vector<ListedEvent> events;
 
   // The tables whose size does not follow the job's length.
   auto folded_tables() {
     return std::tuple_cat(std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices,
                                    sites, site_windows, failures, holdings, kinds, holders, facts, refusals,
-                                   readings, reading_shares, neighbours, host_memory),
+                                   readings, reading_shares, neighbours, host_memory, packages, variables),
                           folded_cupti_tables());
   }
 };

@@ -37,7 +37,9 @@ CREATE TABLE frames (
   source TEXT,
   build_id TEXT,
   module_offset INTEGER,
-  version TEXT                        -- of the installed package that the file belongs to
+  version TEXT,                       -- of the installed package that the file belongs to
+  twins_before INTEGER NOT NULL,      -- other lines with this text, between the same two `def` or `class` lines
+  twins_after INTEGER NOT NULL
 );
 
 -- A tree. Two calls on one line are two nodes with the same frame.
@@ -279,3 +281,15 @@ CREATE TABLE host_memory (
   cgroup_used_bytes INTEGER,          -- without the page cache, which can be given back
   oom_kills INTEGER                   -- by the kernel, in the cgroup
 ) WITHOUT ROWID;
+
+-- Every distribution in the site-packages folders that frames come from.
+CREATE TABLE packages (
+  folder TEXT NOT NULL,
+  name TEXT NOT NULL,                 -- in lower case, with dashes
+  version TEXT NOT NULL,
+  on_stacks INTEGER NOT NULL,         -- one of its files has a frame
+  PRIMARY KEY (folder, name, version)
+) WITHOUT ROWID;
+
+-- Those of a fixed list of environment variables that were set when recording began.
+CREATE TABLE variables (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;

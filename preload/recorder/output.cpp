@@ -18,10 +18,13 @@ void say(std::string_view message, std::string_view more) noexcept {
 }
 
 void Output::commit(trace::Rows& changes) {
-  if (path_.empty()) path_ = settings_.trace_path(changes.process);
+  if (path_.empty()) {
+    path_ = settings_.trace_path(changes.process);
+    changes.variables = settings_.memory_variables;
+  }
   for (const trace::Notice& notice : changes.notices) say(notice.text);
   add_source_lines(changes.frames, settings_.start_folder);
-  for (trace::Frame& frame : changes.frames) frame.version = versions_.of(frame.file);
+  versions_.add_to(changes);
   try {
     (writer_ ? *writer_ : create()).commit(changes);
   } catch (const std::exception& error) {

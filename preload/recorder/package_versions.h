@@ -1,17 +1,29 @@
-// Finds the version of the installed package that a file belongs to, while the job's machine is at hand.
+// Finds the installed packages around a job's frames, while the job's machine is at hand.
 #pragma once
+#include <filesystem>
 #include <map>
-#include <optional>
-#include <string>
+
+#include "trace/rows.h"
 
 namespace gpumemtrace::recorder {
 
 class PackageVersions {
  public:
-  std::optional<std::string> of(const std::string& file);
+  // Gives new Python frames their versions, and adds the rows of `packages` that the frames bring or change.
+  void add_to(trace::Rows& changes);
 
  private:
-  std::map<std::string, std::optional<std::string>> by_package_path_;
+  struct Distribution {
+    std::filesystem::path metadata;
+    trace::Package row;
+  };
+  using Distributions = std::vector<Distribution>;
+
+  static Distributions list(const std::string& folder);
+  static Distribution* find_owner(Distributions& distributions, std::string_view installed);
+
+  std::map<std::string, Distributions> by_folder_;
+  std::map<std::string, Distribution*> owners_;  // by Python package, or by native module
 };
 
 }  // namespace gpumemtrace::recorder

@@ -32,6 +32,37 @@ std::optional<double> read_nvml_seconds() {
   return is_number && seconds >= 0 && seconds <= 3600 ? std::optional(seconds) : std::nullopt;
 }
 
+// A trace gets these and no others, since an environment holds secrets. docs/trace-format.md lists them.
+std::vector<trace::Variable> read_memory_variables() {
+  std::vector<trace::Variable> variables;
+  for (const char* name : {"PYTORCH_ALLOC_CONF",
+                           "PYTORCH_CUDA_ALLOC_CONF",
+                           "PYTORCH_NO_CUDA_MEMORY_CACHING",
+                           "CUBLAS_WORKSPACE_CONFIG",
+                           "CUBLASLT_WORKSPACE_SIZE",
+                           "TORCH_CUBLASLT_UNIFIED_WORKSPACE",
+                           "CUDNN_CONV_WSCAP_DBG",
+                           "TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT",
+                           "CUDA_MODULE_LOADING",
+                           "CUDA_MODULE_DATA_LOADING",
+                           "NCCL_BUFFSIZE",
+                           "NCCL_CUMEM_ENABLE",
+                           "NCCL_NVLS_ENABLE",
+                           "NCCL_MIN_NCHANNELS",
+                           "NCCL_MAX_NCHANNELS",
+                           "TORCH_NCCL_AVOID_RECORD_STREAMS",
+                           "XLA_PYTHON_CLIENT_PREALLOCATE",
+                           "XLA_PYTHON_CLIENT_MEM_FRACTION",
+                           "XLA_CLIENT_MEM_FRACTION",
+                           "XLA_PYTHON_CLIENT_ALLOCATOR",
+                           "TF_GPU_ALLOCATOR",
+                           "TF_FORCE_GPU_ALLOW_GROWTH",
+                           "CUPY_GPU_MEMORY_LIMIT"}) {
+    if (std::string value = variable(name); !value.empty()) variables.push_back({name, std::move(value)});
+  }
+  return variables;
+}
+
 std::string read_command() {
   std::ifstream file("/proc/self/cmdline");
   std::string command;
@@ -67,7 +98,8 @@ Settings Settings::from_environment(std::filesystem::path start_folder) {
           .quiet = flag("GPUMEMTRACE_QUIET", false),
           .cupti = flag("GPUMEMTRACE_CUPTI", true),
           .nvml = flag("GPUMEMTRACE_NVML", true),
-          .nvml_seconds = read_nvml_seconds()};
+          .nvml_seconds = read_nvml_seconds(),
+          .memory_variables = read_memory_variables()};
 }
 
 std::filesystem::path Settings::trace_path(const trace::Process& process) const {

@@ -14,6 +14,7 @@ struct Settings {
   std::string manifest;                // a file in which `gpumemtrace run` collects the paths of traces
   bool native = false, full = false, kernels = false, quiet = false, cupti = true, nvml = true;
   std::optional<double> nvml_seconds{};  // empty if what was given is no such number
+  std::vector<trace::Variable> memory_variables{};
 
   static Settings from_environment(std::filesystem::path start_folder);
 

@@ -1,5 +1,6 @@
 #include "preload/recorder/source_lines.h"
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 
@@ -7,12 +8,25 @@ namespace gpumemtrace::recorder {
 namespace {
 
 constexpr size_t kLongestLine = 200;
+constexpr int64_t kLongestDefinition = 500;  // lines
 
 std::string trimmed(std::string_view line) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   line.remove_prefix(std::min(line.find_first_not_of(" \t\r"), line.size()));
   return std::string(line.substr(0, std::min(line.find_last_not_of(" \t\r") + 1, kLongestLine)));
+}
+
+bool begins_definition(const std::string& line) {
+  return line.starts_with("def ") || line.starts_with("async def ") || line.starts_with("class ");
+}
+
+// Tells a line from its twins, of which a run may have reached only some.
+void number_among_twins(const std::vector<std::string>& lines, int64_t number, trace::Frame& frame) {
+  const auto line = lines.begin() + (number - 1);
+  const auto first = std::find_if(std::reverse_iterator(line), lines.rend(), begins_definition).base();
+  frame.twins_before = std::count(first, line, *line);
+  frame.twins_after = std::count(line + 1, std::find_if(line + 1, lines.end(), begins_definition), *line);
 }
 
 }  // namespace
@@ -26,11 +40,14 @@ void add_source_lines(std::vector<trace::Frame>& frames, const std::filesystem::
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(start_folder / name, ignored)) continue;
     std::ifstream file(start_folder / name);
-    std::string text;
-    int64_t number = 0;
+    std::vector<std::string> texts;
+    for (std::string text;
+         std::ssize(texts) < lines.rbegin()->first + kLongestDefinition && std::getline(file, text);)
+      texts.push_back(trimmed(text));
     for (const auto& [line, frame] : lines) {
-      while (number < line && std::getline(file, text)) ++number;
-      if (number == line) frame->source = trimmed(text);
+      if (line < 1 || line > std::ssize(texts)) continue;
+      frame->source = texts[line - 1];
+      number_among_twins(texts, line, *frame);
     }
   }
 }
