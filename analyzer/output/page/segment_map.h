@@ -4,7 +4,8 @@
 
 namespace gpumemtrace::analyzer {
 
-// Its `segments` and `left_out`, or null if the trace has no segments for that failure.
+// Its `segments` and `left_out`, or null if the trace has no segments for that failure. It has at most
+// three times as many runs of blocks as it may have segments.
 Json segment_map_json(const trace::Trace& trace, int64_t failure, size_t most_segments, SiteList& sites);
 
 }  // namespace gpumemtrace::analyzer

@@ -42,6 +42,8 @@ export function changeTree(holdings: Holding[], pathOf: PathOf): Branch {
   const side = (name: string, sign: number) =>
     branchOf(name, stacks.filter((own) => sign * sum(own, (one) => one.bytes) > 0).flat());
   const sides = [side("grew", 1), side("shrank", -1)].filter(({ weight }) => weight > 0);
+  const [only, other] = sides;
+  if (only && !other) return only;
   const weight = sum(sides, (one) => one.weight);
   return { ...branchOf("net change", holdings), weight, fixedChildren: sides };
 }

@@ -1,8 +1,9 @@
 // Says which stored moments are shown, since they are seldom the very ones that were picked.
 import type { Child } from "../dom";
-import type { History, Landmark } from "../model/detail";
-import type { Layer } from "../model/page";
-import { LAYER_WORDS, secondsText } from "../model/words";
+import type { History, Landmark, Pace } from "../model/detail";
+import type { Layer, Timeline } from "../model/page";
+import { placeIn } from "../model/timeline";
+import { LAYER_WORDS, numberText, secondsText } from "../model/words";
 import { size } from "../views/parts";
 import { isSameTime, type Moment } from "./moments";
 import { change } from "./steps";
@@ -10,6 +11,13 @@ import { change } from "./steps";
 export interface Caption {
   headline: Child[];
   note: Child[];
+}
+
+/** One layer of one device. */
+export interface Subject {
+  history: History;
+  timeline: Timeline | undefined;
+  pace: Pace | undefined;
 }
 
 export function layerText(layer: Layer): string {
@@ -31,6 +39,30 @@ function clockFor(...times: (number | undefined)[]): (seconds: number) => string
   return (seconds) => secondsText(seconds, step);
 }
 
+/** The timeline's axis may count these, and not seconds. */
+function iterationText(pace: Pace | undefined, seconds: number): string | undefined {
+  if (!pace) return undefined;
+  const place = placeIn(pace.seconds, seconds);
+  const [number, next] = [pace.numbers[place], pace.numbers[place + 1]];
+  if (number === undefined) return undefined;
+  const name = `${pace.unit} ${numberText(number)}`;
+  if (next === undefined) return `${name} or after`;
+  return next > number + 1 ? `${name} to ${numberText(next - 1)}` : name;
+}
+
+function qualified(name: string, ...details: (string | undefined)[]): string {
+  const known = details.filter(Boolean);
+  return known.length > 0 ? `${name} (${known.join(", ")})` : name;
+}
+
+/** Known only between the timeline's windows, where nothing changed. */
+function levelAt(timeline: Timeline | undefined, seconds: number): number | undefined {
+  if (!timeline) return undefined;
+  const window = placeIn(timeline.start_seconds, seconds);
+  const isAfter = seconds > (timeline.end_seconds[window] ?? Infinity);
+  return isAfter ? timeline.last_bytes[window] : undefined;
+}
+
 function storedText({ slice }: Moment, clock: (seconds: number) => string): string {
   if (!slice) return "This is the nearest moment that is stored.";
   const end = slice.end === undefined ? "the end" : clock(slice.end);
@@ -38,33 +70,56 @@ function storedText({ slice }: Moment, clock: (seconds: number) => string): stri
 }
 
 /** `picked` is one time, or the two ends of a range that has only this moment. */
-export function momentCaption(history: History, moment: Moment, picked: number[]): Caption {
+export function momentCaption(subject: Subject, moment: Moment, picked: number[]): Caption {
+  const { history, timeline, pace } = subject;
   const { seconds, bytes, landmark, slice } = moment;
   const clock = clockFor(slice?.start, slice?.end, ...(slice ? [] : picked), seconds);
-  const when = landmark ? `${landmarkText(history, landmark)} (${clock(seconds)})` : clock(seconds);
-  const isExact = picked.every((time) => isSameTime(time, seconds));
-  const lead =
-    picked.length > 1
-      ? "That range is too short to show a change. "
-      : `You picked ${picked.map(clock).join()}. `;
+  const iteration = landmark?.what === "end" ? undefined : iterationText(pace, seconds);
+  const when = landmark
+    ? qualified(landmarkText(history, landmark), clock(seconds), iteration)
+    : qualified(clock(seconds), iteration);
+  const headline = [`${layerText(history.layer)} at ${when}: `, size(bytes)];
+  const [time = seconds, end] = picked;
+  if (end !== undefined) {
+    return {
+      headline,
+      note: ["That range is too short to show a change. ", storedText(moment, clock)],
+    };
+  }
+  if (isSameTime(time, seconds)) return { headline, note: [] };
+  const level = levelAt(timeline, time) ?? bytes;
+  const then = level === bytes ? [] : [", when ", size(level), " was held"];
   return {
-    headline: [`${layerText(history.layer)} at ${when}: `, size(bytes)],
-    note: isExact ? [] : [lead, storedText(moment, clock)],
+    headline,
+    note: [`You picked ${clock(time)}`, ...then, ". ", storedText(moment, clock)],
   };
 }
 
-export function rangeCaption(history: History, ends: [Moment, Moment], picked: number[]): Caption {
+export function rangeCaption(
+  { history, pace }: Subject,
+  ends: [Moment, Moment],
+  picked: number[],
+): Caption {
   const [before, after] = ends;
   const clock = clockFor(before.seconds, after.seconds);
+  const when = ({ seconds }: Moment) => qualified(clock(seconds), iterationText(pace, seconds));
   const isExact = ends.every(({ seconds }, at) => isSameTime(seconds, picked[at] ?? seconds));
-  const stored =
-    ` You picked ${picked.map(clock).join(" to ")}. The run is stored as short windows, each at ` +
-    "its fullest moment, and these two stand for the ends.";
+  const pickedText = picked.map(clock).join(" to ");
+  const hasMoved = pickedText !== `${clock(before.seconds)} to ${clock(after.seconds)}`;
   return {
     headline: [
-      `${layerText(history.layer)} from ${clock(before.seconds)} to ${clock(after.seconds)}: `,
+      `${layerText(history.layer)} from ${when(before)} to ${when(after)}: `,
       change(after.bytes - before.bytes),
     ],
-    note: ["From ", size(before.bytes), " to ", size(after.bytes), ".", !isExact && stored],
+    note: [
+      "From ",
+      size(before.bytes),
+      " to ",
+      size(after.bytes),
+      ".",
+      hasMoved && ` You picked ${pickedText}.`,
+      !isExact &&
+        " The run is stored in windows, and each end is the fullest moment of its window.",
+    ],
   };
 }

@@ -7,7 +7,7 @@ import { muted, size } from "../views/parts";
 import { type Branch, type Cell, layOut } from "./branches";
 import { atPointer, Hint } from "./hint";
 import type { Search, Step } from "./stacks";
-import { change, signedText, stepText, stepView } from "./steps";
+import { change, labelOf, signedText, stepView } from "./steps";
 
 const ROW_PIXELS = 22;
 // Shares of the width that have room for a name, and for a size beside it.
@@ -128,16 +128,17 @@ export class Flame {
   }
 
   private place(branch: Branch, row: number, left: number, right: number, trail: () => Branch[]) {
-    const [name, amount] = [stepText(branch.step), this.amount(branch.bytes)];
+    const [name, where] = labelOf(branch.step);
+    const amount = this.amount(branch.bytes);
     const node = element(
       "button",
       {
         type: "button",
         class: `${toneOf(branch)}${branch.bytes < 0 && branch !== this.trail[0] ? " shrank" : ""}`,
         tabindex: row === this.trail.length - 1 ? "0" : "-1",
-        "aria-label": `${name}, ${amount.textContent}`,
+        "aria-label": [name, where, amount.textContent].filter(Boolean).join(", "),
       },
-      right - left > NAMED && element("bdi", {}, name),
+      right - left > NAMED && element("bdi", {}, name, where && element("span", {}, where)),
       right - left > SIZED && amount,
     );
     node.classList.toggle("above", row < this.trail.length - 1);

@@ -1,9 +1,17 @@
 // What was live on one device at a moment, or what grew over a range.
 import { button, element } from "../dom";
+import { isLoop } from "../model/axis";
 import type { History, Landmark } from "../model/detail";
 import type { Layer, Run } from "../model/page";
 import { Breakdown } from "./breakdown";
-import { type Caption, landmarkText, layerText, momentCaption, rangeCaption } from "./captions";
+import {
+  type Caption,
+  landmarkText,
+  layerText,
+  momentCaption,
+  rangeCaption,
+  type Subject,
+} from "./captions";
 import { changesBetween, type Holding, landmarkMoment, type Moment, momentAt } from "./moments";
 
 // A job can catch hundreds of failures. The others are reached from the timeline.
@@ -36,7 +44,7 @@ export class Inspector {
     this.breakdown = new Breakdown(run);
     const first = histories.find(({ layer }) => layer === "tensor") ?? histories[0];
     if (!first) return;
-    for (const history of histories) {
+    for (const history of new Set([first, ...histories])) {
       const own = button(layerText(history.layer), () => {
         this.switchTo(history);
       });
@@ -90,35 +98,37 @@ export class Inspector {
     this.landmarks.replaceChildren(...this.jumps.values());
   }
 
-  private momentAt(history: History, seconds: number): Moment {
+  private subjectOf(history: History): Subject {
+    const { process_index, device, layer } = history;
     const timeline = this.run.timelines.find(
-      ({ process_index, device, layer }) =>
-        process_index === history.process_index &&
-        device === history.device &&
-        layer === history.layer,
+      (one) => one.process_index === process_index && one.device === device && one.layer === layer,
     );
-    return momentAt(history, seconds, timeline?.end_seconds.at(-1) ?? Infinity);
+    const pace = this.run.paces.find((one) => one.process_index === process_index && isLoop(one));
+    return { history, timeline, pace };
   }
 
   private show(history: History | undefined, choice: Choice): void {
     if (!history) return;
     if (history !== this.history) this.offerLandmarks(history);
     [this.history, this.choice] = [history, choice];
+    const subject = this.subjectOf(history);
+    const lastChange = subject.timeline?.end_seconds.at(-1) ?? Infinity;
+    const storedFor = (seconds: number) => momentAt(history, seconds, lastChange);
     let shown: Moment | undefined;
     const showMoment = (moment: Moment, ...picked: number[]) => {
-      this.fill(momentCaption(history, moment, picked), moment.holdings, moment.bytes);
+      this.fill(momentCaption(subject, moment, picked), moment.holdings, moment.bytes);
       return moment;
     };
     if ("landmark" in choice) {
       shown = showMoment(landmarkMoment(history, choice.landmark));
     } else if ("seconds" in choice) {
-      shown = showMoment(this.momentAt(history, choice.seconds), choice.seconds);
+      shown = showMoment(storedFor(choice.seconds), choice.seconds);
     } else {
       const { from, to } = choice;
-      const [before, after] = [this.momentAt(history, from), this.momentAt(history, to)];
+      const [before, after] = [storedFor(from), storedFor(to)];
       if (before.seconds >= after.seconds) shown = showMoment(after, from, to);
       else {
-        const caption = rangeCaption(history, [before, after], [from, to]);
+        const caption = rangeCaption(subject, [before, after], [from, to]);
         this.fill(caption, changesBetween(before, after), null);
       }
     }

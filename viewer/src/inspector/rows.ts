@@ -41,8 +41,9 @@ export function rowsOf(detail: Detail, holdings: Holding[]): Row[] {
 }
 
 function stackView(detail: Detail, holdings: Holding[]): Child {
-  const largest = greatest(holdings, ({ bytes }) => Math.abs(bytes));
-  if (!largest || largest.site.stack < 0) return null;
+  const stored = holdings.filter(({ site }) => site.stack >= 0);
+  const largest = greatest(stored, ({ bytes }) => Math.abs(bytes));
+  if (!largest) return null;
   const title = holdings.length > 1 ? "Its largest stack" : "Its stack";
   return onRequest([`${title}, outermost first`], () => {
     const items = framesOf(detail, largest.site).map((frame) =>

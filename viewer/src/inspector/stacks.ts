@@ -49,7 +49,8 @@ export function pathsOf(detail: Detail, isFolded: boolean): (site: Site) => Step
     if (!path) {
       const all = framesOf(detail, site);
       path = isFolded ? folded(all, detail.frames[site.inside]) : all;
-      if (path.length === 0) path = [lineOf(detail, site)];
+      // Without its group's name, a line whose callers were not stored would seem to have none.
+      if (path.length === 0) path = [...new Set([site.group ?? [], lineOf(detail, site)].flat())];
       paths.set(site, path);
     }
     return path;

@@ -1,32 +1,39 @@
 // How a frame of a stack is written.
 import { type Child, element } from "../dom";
-import { capitalised, changeText, numberText } from "../model/words";
+import type { StackFrame } from "../model/detail";
+import type { LibraryFrame } from "../model/page";
+import { baseName, capitalised, changeText, numberText } from "../model/words";
 import { frameView } from "../views/lines";
 import { muted } from "../views/parts";
 import type { Step } from "./stacks";
 
 export function placeOf(step: Step): string {
   if (typeof step === "string") return capitalised(step);
-  const file = step.file.slice(step.file.lastIndexOf("/") + 1);
+  const file = baseName(step.file);
   return step.line === null ? file : `${file}:${step.line}`;
 }
 
-/** Short, and with what tells the most first, since its end may be cut off. */
-export function stepText(step: Step): string {
-  if (typeof step === "string") return placeOf(step);
-  const parts =
-    step.library === null
-      ? [placeOf(step), step.source ?? step.function]
-      : [step.function, placeOf(step)];
-  return parts.filter(Boolean).join("  ");
+/** What it does, and then where: the end of a narrow cell is cut off, and neighbours share a file. */
+export function labelOf(step: Step): string[] {
+  if (typeof step === "string") return [placeOf(step)];
+  const deed = step.library === null ? (step.source ?? step.function) : step.function;
+  return deed ? [deed, placeOf(step)] : [placeOf(step)];
+}
+
+// As in the findings, a library's file keeps the path that names its package.
+function asLibraryFrame(frame: StackFrame, library: string): LibraryFrame {
+  const unknown = { version: null, offset: null, source_file: null, source_line: null };
+  return { ...frame, ...unknown, package: library, bytes: 0 };
 }
 
 export function stepView(step: Step, ...lead: Child[]): HTMLElement {
   if (typeof step === "string") return element("div", {}, ...lead, placeOf(step));
-  const view = frameView(step);
-  const isNamed = step.library === null || step.library === placeOf(step);
-  if (!isNamed) view.firstElementChild?.append(muted(` (${step.library ?? ""})`));
-  view.firstElementChild?.prepend(element("span", {}, ...lead));
+  const { library } = step;
+  const view = frameView(library === null ? step : asLibraryFrame(step, library));
+  const place = view.firstElementChild;
+  if (library !== null && !place?.textContent?.startsWith(library))
+    place?.append(muted(` (${library})`));
+  place?.prepend(element("span", {}, ...lead));
   return view;
 }
 

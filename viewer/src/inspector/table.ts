@@ -3,7 +3,7 @@ import { max } from "d3-array";
 import { button, type Child, element } from "../dom";
 import type { Detail } from "../model/detail";
 import { numberText, shareText } from "../model/words";
-import { bar, muted, size } from "../views/parts";
+import { bar, size } from "../views/parts";
 import { lineView, type Row } from "./rows";
 import type { Search } from "./stacks";
 import { change, placeOf, signedText } from "./steps";
@@ -37,11 +37,6 @@ interface Column {
   cell: (row: Row) => Child[];
 }
 
-function phasesView({ phases }: Row): Child[] {
-  const others = element("span", { title: phases.join("\n") }, ` and ${phases.length - 1} more`);
-  return [element("bdi", {}, phases[0]), phases.length > 1 && muted(others)];
-}
-
 function columnsOf(detail: Detail, { rows, total, search }: Listing): Column[] {
   const [amount, count] = total === null ? [change, signedText] : [size, numberText];
   const widest = total ?? max(rows, ({ bytes }) => Math.abs(bytes)) ?? 0;
@@ -65,9 +60,10 @@ function columnsOf(detail: Detail, { rows, total, search }: Listing): Column[] {
       order: "line",
       cell: (row) => lineView(detail, row, amount, search),
     },
-    { heading: "In phase", kind: "phase", order: "phase", cell: phasesView },
+    { heading: "In phase", kind: "phase", order: "phase", cell: (row) => [row.phases.join(", ")] },
   ];
-  return rows.some(({ phases }) => phases.length > 0) ? columns : columns.slice(0, -1);
+  const hasPhases = rows.some(({ phases }) => phases.some((phase) => phase !== "other"));
+  return hasPhases ? columns : columns.slice(0, -1);
 }
 
 export class LineTable {

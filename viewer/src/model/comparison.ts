@@ -1,17 +1,21 @@
 // Which of a job's GPUs differ from the others, and how.
-import { groups } from "d3-array";
+import { groups, max } from "d3-array";
 import { layerOf, type Memory, peakOf, troublesOf } from "./memories";
 
 // Ranks of a healthy job differ a little, by their batches and by what rank 0 logs.
 const NOTABLE_SHARE = 0.1;
 const NOTABLE_BYTES = 4 << 20;
+// Of the largest difference. Beside that one, a much smaller difference is only a distraction.
+const RIVAL_SHARE = 1 / 3;
 
 export interface Measure {
   of: (gpu: Memory) => number;
   /** The GPU with the median, or the lower of the two in the middle. */
   middle: Memory;
   median: number;
-  /** Far from the median, the farthest first. */
+  /** All are near the median. */
+  isEven: boolean;
+  /** Far from the median, and far more so than is usual in this job; the farthest first. */
   odd: Memory[];
 }
 
@@ -24,15 +28,22 @@ export interface Comparison {
   troubled: { troubles: string; gpus: Memory[] }[];
 }
 
+function middleOf(gpus: [Memory, ...Memory[]], of: Measure["of"]): Memory {
+  return [...gpus].sort((one, other) => of(one) - of(other))[(gpus.length - 1) >> 1] ?? gpus[0];
+}
+
 function measure(gpus: [Memory, ...Memory[]], of: Measure["of"]): Measure {
-  const middle =
-    [...gpus].sort((one, other) => of(one) - of(other))[(gpus.length - 1) >> 1] ?? gpus[0];
+  const middle = middleOf(gpus, of);
   const median = of(middle);
   const distance = (gpu: Memory) => Math.abs(of(gpu) - median);
+  const farthest = max(gpus, distance) ?? 0;
+  const notable = Math.max(NOTABLE_SHARE * median, NOTABLE_BYTES);
+  // The more GPUs there are, the farther out chance alone puts some.
+  const byChance = distance(middleOf(gpus, distance)) * (1 + Math.log2(gpus.length));
   const odd = gpus
-    .filter((gpu) => distance(gpu) > Math.max(NOTABLE_SHARE * median, NOTABLE_BYTES))
+    .filter((gpu) => distance(gpu) > Math.max(notable, byChance, RIVAL_SHARE * farthest))
     .sort((one, other) => distance(other) - distance(one));
-  return { of, middle, median, odd };
+  return { of, middle, median, isEven: farthest <= notable, odd };
 }
 
 export function troublesText(gpu: Memory): string {

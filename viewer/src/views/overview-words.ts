@@ -65,11 +65,12 @@ export function differencesView(all: Memory[], comparison: Comparison, link: Lin
   ];
   if (peaks.length === 0) {
     const isAlike = troubled.every(({ gpus }) => gpus.length === all.length);
+    const even = isAlike ? `${capitalised(every)} are alike: ` : "The peaks are alike: ";
     peaks.push([
-      element("b", {}, isAlike ? `${capitalised(every)} are alike: ` : "The peaks are alike: "),
+      element("b", {}, (tensors ?? whole).isEven ? even : "The peaks vary, and none stands out: "),
       `${tensors ? "tensors" : "memory"} peaked at `,
       ...rangeOf(all, tensors ?? whole),
-      " on each.",
+      (tensors ?? whole).isEven ? " on each." : ".",
     ]);
   }
   const items = [...troubles, ...peaks].map((words) => element("li", {}, ...words));

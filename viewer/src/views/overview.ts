@@ -6,7 +6,7 @@ import { compare, type Measure, troublesText } from "../model/comparison";
 import { layerOf, type Memory } from "../model/memories";
 import type { Layer, Run } from "../model/page";
 import { activeSpan, covering, envelopeOf, padded, type Span } from "../model/timeline";
-import { capitalised, numberText, secondsText, sizeText } from "../model/words";
+import { capitalised, deviceText, numberText, secondsText, sizeText } from "../model/words";
 import { shape } from "../svg";
 import { differencesView, ratioText } from "./overview-words";
 import { appendFirst, muted, size } from "./parts";
@@ -43,13 +43,25 @@ function toneOf(gpu: Memory, { odd }: Scene): string {
   return odd.has(gpu) ? "odd" : "usual";
 }
 
+// "GPU 0 of rank 41" would wrap, and begin with what all ranks have in common.
+function nameView(gpu: Memory): HTMLElement {
+  const { rank, device, title } = gpu;
+  if (rank === null || title !== deviceText(gpu)) return element("b", {}, capitalised(title));
+  return element(
+    "span",
+    {},
+    element("b", {}, `Rank ${rank}`),
+    muted(` ${deviceText({ rank: null, device })}`),
+  );
+}
+
 function tile(gpu: Memory, scene: Scene): HTMLElement {
   const { of, median, odd } = scene.measure;
   const ratio = odd.includes(gpu) && ratioText(of(gpu), median);
   return scene.way(
     gpu,
     { class: `tile ${toneOf(gpu, scene)}` },
-    element("b", {}, capitalised(gpu.title)),
+    nameView(gpu),
     sparkline(gpu, scene),
     element("span", {}, "peak ", size(of(gpu)), ratio && element("b", {}, ` ${ratio}`)),
     element("b", { class: "bad" }, troublesText(gpu)),
@@ -69,7 +81,14 @@ function strip(gpus: Memory[], scene: Scene): HTMLElement {
   });
   const name = "Each GPU's peak. Arrow keys move.";
   const all = element("div", { class: "strip", role: "group", "aria-label": name }, ...bars);
-  const readout = muted("Each bar is one GPU's peak, in order.");
+  const order = `from ${gpus[0]?.title ?? ""} to ${gpus.at(-1)?.title ?? ""}`;
+  const key = `Each bar is a peak, ${order}.${scene.odd.size > 0 ? " Those that stand out are underlined." : ""}`;
+  const readout = muted(key);
+  for (const type of ["pointerleave", "focusout"]) {
+    all.addEventListener(type, () => {
+      readout.textContent = key;
+    });
+  }
   for (const type of ["pointerover", "focusin"]) {
     all.addEventListener(type, ({ target }) => {
       readout.textContent = (target as Element).closest("button")?.title ?? readout.textContent;
@@ -106,7 +125,7 @@ export function overviewSection(
       ? "tensor"
       : gpu.layers.find((one) => one.peak_bytes === whole.of(gpu))?.layer;
   const counted = gpus.flatMap((gpu) => (layerOf(gpu, "tensor") ?? gpu.layers[0])?.timeline ?? []);
-  const rare = troubled.flatMap((one) => (one.gpus.length < gpus.length ? one.gpus : []));
+  const rare = troubled.flatMap((one) => (one.gpus.length <= gpus.length / 2 ? one.gpus : []));
   const scene: Scene = {
     measure,
     layerIn,

@@ -44,7 +44,10 @@ export function reportView(run: Run): Child[] {
   const devices = new Devices(run, memories);
   const failures = element("div", {}, ...failureCards(run));
   // Where a finding tells the cause, the failure's particulars must not push the timeline away.
-  const isExplained = summary.findings.some((finding) => finding.explains_failure);
+  // Fragmentation is not seen on the timeline, but in the failure's map.
+  const isExplained = summary.findings.some(
+    ({ explains_failure, verdict }) => explains_failure && verdict !== "fragmentation",
+  );
   return [
     element("h1", {}, "GPU memory of ", element("code", {}, commandText(summary))),
     isSimulated(summary) && simulatedNotice("This job ran"),

@@ -9,7 +9,9 @@ import { shape } from "../svg";
 import { muted, size } from "./parts";
 
 const WIDTH = 1000;
-const ROW_GAP = 4;
+const ROW_GAP = 8;
+// How far the line between two segments stands out of its row, so that it is not taken for a tensor.
+const OVERHANG = 3;
 // Beside narrower segments, the lines between them would hide what is in them.
 const NARROWEST_PARTED = 5;
 
@@ -78,7 +80,9 @@ export function segmentDrawing({ pieces, rowBytes, toneOf, marked }: Drawing): H
     ...fills,
     shape("path", {
       class: "parting",
-      d: partings.map(({ start }) => `M${leftOf(start)} ${topOf(start)}v${tall}`).join(""),
+      d: partings
+        .map(({ start }) => `M${leftOf(start)} ${topOf(start) - OVERHANG}v${tall + 2 * OVERHANG}`)
+        .join(""),
     }),
     shape("path", { class: "marked", d: marked ? box(marked) : "" }),
     cursor,

@@ -4,9 +4,9 @@ import { type Child, element } from "../dom";
 import { stepView } from "../inspector/steps";
 import type { SegmentMap } from "../model/detail";
 import { isSameOwner } from "../model/memories";
-import type { Failure, Run } from "../model/page";
+import type { Failure, Finding, Run } from "../model/page";
 import { piecesOf, type Tenant, tenantsOf } from "../model/segments";
-import { countText, numberText, shareText } from "../model/words";
+import { countText, numberText, shareText, verdictText } from "../model/words";
 import { type Column, muted, onRequest, size, table } from "./parts";
 import { segmentDrawing } from "./segment-drawing";
 
@@ -36,35 +36,41 @@ function roomOf(failure: Failure): Room {
   };
 }
 
-function wouldFit({ request, free, unreserved }: Room): boolean {
-  return free + (unreserved ?? 0) >= request;
+type Reason = "kept apart" | "short" | "full" | "scattered";
+
+function reasonOf({ request, reserved, free, largest, unreserved }: Room): Reason {
+  if (largest >= request) return "kept apart";
+  if (free + (unreserved ?? 0) < request) return "short";
+  // A few per cent are always lost between tensors; the verdict draws the same line.
+  return free < reserved / 8 ? "full" : "scattered";
 }
 
-function reasonOf(room: Room): Child[] {
-  const { request, reserved, free, largest } = room;
+function reasonView(room: Room): Child[] {
+  const { reserved, free } = room;
   const bold = (text: string) => element("b", {}, text);
   const unused = [size(free), " of PyTorch's ", size(reserved), " was free"];
-  if (largest >= request) {
-    return [
-      bold("A free piece was large enough, but not open to this request. "),
-      "PyTorch keeps segments apart for each stream, for CUDA graphs and for tensors of up to " +
-        "1 MiB, and max_split_size_mb keeps large pieces whole.",
-    ];
+  switch (reasonOf(room)) {
+    case "kept apart":
+      return [
+        bold("A free piece was large enough, but not open to this request. "),
+        "PyTorch keeps segments apart for each stream, for CUDA graphs and for tensors of up to " +
+          "1 MiB, and max_split_size_mb keeps large pieces whole.",
+      ];
+    case "short": {
+      const rest = ", so the request would not have fitted however the tensors lay.";
+      return [bold("There was not enough free memory. "), "Only ", ...unused, rest];
+    }
+    case "full": {
+      const rest = ` (${shareText(free, reserved)}), and no piece of that was large enough.`;
+      return [bold("The memory was all but full. "), "Only ", ...unused, rest];
+    }
+    case "scattered":
+      return [
+        bold("The free memory was in pieces that were too small. "),
+        ...unused,
+        ", but a tensor needs one unbroken piece, and a segment cannot be given back while any tensor is in it.",
+      ];
   }
-  if (!wouldFit(room)) {
-    const rest = ", so the request would not have fitted however the tensors lay.";
-    return [bold("There was not enough free memory. "), "Only ", ...unused, rest];
-  }
-  // A few per cent are always lost between tensors; the verdict draws the same line.
-  if (free < reserved / 8) {
-    const rest = ` (${shareText(free, reserved)}), and no piece of that was large enough.`;
-    return [bold("The memory was all but full. "), "Only ", ...unused, rest];
-  }
-  return [
-    bold("The free memory was in pieces that were too small. "),
-    ...unused,
-    ", but a tensor needs one unbroken piece, and a segment cannot be given back while any tensor is in it.",
-  ];
 }
 
 function barsView({ request, free, largest, unreserved }: Room, rowBytes: number): HTMLElement {
@@ -82,7 +88,13 @@ function barsView({ request, free, largest, unreserved }: Room, rowBytes: number
     row("Largest free piece", "free marked", largest),
     row("All free pieces", "free", free),
     unreserved !== null && row("Not yet reserved", "unreserved", unreserved),
-    zoom > 1 && muted(`These bars are magnified ${numberText(zoom)} times against the map.`),
+    element(
+      "p",
+      {},
+      zoom > 1 && muted(`These bars are magnified ${numberText(zoom)} times against the map. `),
+      (unreserved ?? 0) >= request &&
+        muted("A new segment can be larger than its request: 20 MiB for one of 1 to 10 MiB."),
+    ),
   );
 }
 
@@ -118,13 +130,21 @@ function leftOutView({ segments, bytes, free_bytes }: SegmentMap["left_out"]): C
   );
 }
 
-function mapView(run: Run, failure: Failure, map: SegmentMap): HTMLElement {
+function mapView(
+  run: Run,
+  failure: Failure,
+  map: SegmentMap,
+  cause: Finding | undefined,
+): HTMLElement {
   const room = roomOf(failure);
   const pieces = piecesOf(run, map);
   const rows = Math.min(Math.ceil(pieces.length / PIECES_IN_A_ROW), MOST_ROWS);
-  const rowBytes = Math.max(room.request, Math.ceil(sum(pieces, ({ bytes }) => bytes) / rows));
-  // Where nothing like enough was free, what matters is who holds the memory.
-  const key = wouldFit(room) ? "pinned" : "used";
+  const total = sum(pieces, ({ bytes }) => bytes);
+  // A request far larger than all the segments is cut off, or it would leave no map to see.
+  const rowBytes = Math.max(Math.min(room.request, 2 * total), Math.ceil(total / rows));
+  const isScattered = reasonOf(room) === "scattered";
+  // Where little was free, what matters is who holds the memory.
+  const key = isScattered ? "pinned" : "used";
   const tenants = tenantsOf(pieces).sort((one, other) => other[key] - one[key]);
   const coloured = tenants.slice(0, COLOURED_LINES);
   const tones = new Map(coloured.map(({ line }, place) => [line, `tone-${place}`]));
@@ -139,17 +159,23 @@ function mapView(run: Run, failure: Failure, map: SegmentMap): HTMLElement {
     "span",
     {},
     countText(map.segments.length, "segment"),
-    size(sum(map.segments, ({ bytes }) => bytes)),
+    size(total),
     element("small", {}, element("i", { class: "free" }), " is free; colours are tensors"),
+    element("small", {}, element("i", { class: "parting" }), " parts two segments"),
   );
+  const deeper =
+    isScattered &&
+    cause &&
+    cause.verdict !== "fragmentation" &&
+    ` That is how this request failed, but not the cause: see the finding “${verdictText(cause.verdict)}”.`;
   return element(
     "div",
     { class: "segments" },
-    element("p", {}, ...reasonOf(room)),
+    element("p", {}, ...reasonView(room), deeper),
     barsView(room, rowBytes),
     element("div", { class: "segment-row" }, title, drawing),
     leftOutView(map.left_out),
-    tenants.length > 0 && legendView(tenants, key === "pinned"),
+    tenants.length > 0 && legendView(tenants, isScattered),
   );
 }
 
@@ -158,14 +184,13 @@ export function segmentsView(run: Run, failure: Failure): Child {
   const { failures, findings } = run.summary;
   const map = run.segment_maps.find((one) => failures[one.failure] === failure);
   if (!map || map.segments.length === 0) return null;
-  const view = onRequest(["Map of PyTorch's memory then"], () => mapView(run, failure, map));
-  view.open =
-    !failure.survived &&
-    findings.some(
-      (finding) =>
-        finding.verdict === "fragmentation" &&
-        finding.explains_failure &&
-        [finding, ...finding.also_on].some((owner) => isSameOwner(owner, failure)),
-    );
+  const cause = findings.find(
+    (finding) =>
+      finding.explains_failure &&
+      !failure.survived &&
+      [finding, ...finding.also_on].some((owner) => isSameOwner(owner, failure)),
+  );
+  const view = onRequest(["Map of PyTorch's memory then"], () => mapView(run, failure, map, cause));
+  view.open = cause?.verdict === "fragmentation";
   return view;
 }
