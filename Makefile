@@ -6,7 +6,7 @@ CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pla
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
 CXX_FILES = $(shell find analyzer bench cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo test lint format pythons portable gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed
@@ -37,6 +37,9 @@ browser: .venv/installed
 
 demo: all
 	@examples/demo.sh "$(CURDIR)/.venv" build/demo
+
+screenshot: all browser
+	$(BIN)/python tools/screenshot.py .venv docs/report.png
 
 test: all browser
 	$(BUILD)/tests/unit/unit_tests

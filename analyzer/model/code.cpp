@@ -110,7 +110,7 @@ Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, i
   if (const auto line = std::ranges::find_if(native, is_users_line); line != native.end()) {
     origin.inside = *line;
   } else if (layer == trace::Layer::kDriver && !native.empty()) {
-    origin.inside = *past_built_in(native);
+    if (const Frame* caller = *past_built_in(native); !is_foreign_caller(*caller)) origin.inside = caller;
   }
   if (!origin.location && !origin.inside) origin.inside = &trace.frame(trace.stack(stack).frame);
   return origin;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analyzer/model/code.h"
+#include "analyzer/model/native_code.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -38,13 +39,12 @@ constexpr std::array<KnownLibrary, 21> kKnownLibraries{{{"NCCL", "libnccl", "ncc
 
 // They only pass a call on.
 constexpr std::array kConduits{"libcuda.", "libcudart"};
-constexpr std::array kForeignCallers{"libffi", "_ctypes", "_cffi", "<generated"};
 
 std::string file_name_of(const trace::Frame& frame) { return std::filesystem::path(frame.file).filename(); }
 
-bool is_one_of(const auto& beginnings, const trace::Frame& frame) {
+bool is_conduit(const trace::Frame& frame) {
   return std::ranges::any_of(
-      beginnings, [name = file_name_of(frame)](const char* start) { return name.starts_with(start); });
+      kConduits, [name = file_name_of(frame)](const char* start) { return name.starts_with(start); });
 }
 
 // By the file's own name first: NVIDIA's libraries are also shipped inside other packages.
@@ -77,13 +77,13 @@ std::string library_of(const trace::Trace& trace, int64_t stack, int64_t native_
   const trace::Frame* caller = nullptr;
   for (const trace::Stack* node : path_of(trace, native_stack)) {
     const trace::Frame& frame = trace.frame(node->frame);
-    if (!caller && is_one_of(kConduits, frame)) continue;
+    if (!caller && is_conduit(frame)) continue;
     if (!caller) caller = &frame;
     if (frame.file != caller->file) break;
     if (const KnownLibrary* known = library_of_function(frame.function.value_or("")))
       return std::string(known->name);
   }
-  if (stack && (!caller || is_one_of(kForeignCallers, *caller)))
+  if (stack && (!caller || is_foreign_caller(*caller)))
     caller = &trace.frame(trace.stack(stack).frame);
   return caller ? library_of_file(*caller) : "unknown code";
 }

@@ -60,6 +60,10 @@ bool is_static_cuda(const trace::Frame& frame) {
           std::ranges::find(prefixes, name.substr(0, capital)) != prefixes.end());
 }
 
+bool is_foreign_caller(const trace::Frame& frame) {
+  return starts_with_any(last_part(frame.file), {"libffi", "_ctypes", "_cffi", "<generated"});
+}
+
 bool is_built_in(const trace::Frame& frame) {
   if (frame.source_file) return is_library_source(*frame.source_file);
   return is_static_cuda(frame) || frame.function == "_start" ||

@@ -13,6 +13,9 @@ bool is_built_in(const trace::Frame& frame);
 // An entry point of a statically linked CUDA library. The frames beneath it may have no names.
 bool is_static_cuda(const trace::Frame& frame);
 
+// What ctypes and cffi call through. It says no more than the line of Python above it.
+bool is_foreign_caller(const trace::Frame& frame);
+
 inline bool is_users_native(const trace::Frame& frame) {
   return !is_library_module(frame.file) && !is_built_in(frame);
 }

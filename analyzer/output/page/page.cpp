@@ -7,9 +7,49 @@
 namespace gpumemtrace::analyzer {
 namespace {
 
+void erase_fields(Json& object, std::initializer_list<const char*> names) {
+  if (!object.is_object()) return;
+  for (const char* name : names) object.erase(name);
+}
+
+// The histories say what each line held.
+void trim_layer(Json& layer) { erase_fields(layer, {"lines_at_peak", "lines_at_end", "libraries"}); }
+
+// A failure that was survived is one row of a table, and the ranks of a job mostly fail alike.
+void trim_failures(Json& failures) {
+  constexpr int kMostWithLines = 4;
+  int fatal = 0;
+  for (Json& failure : failures) {
+    const bool survived = failure["survived"];
+    if (survived || ++fatal > kMostWithLines) failure["lines"] = Json::array();
+    if (survived) failure.update({{"kinds", nullptr}, {"parts", Json::array()}, {"sum", nullptr}});
+  }
+}
+
+// Without the long lists that the viewer does not read.
+Json shown_summary_json(const Summary& summary) {
+  Json json = to_json(summary);
+  for (Json& process : json["processes"]) {
+    trim_layer(process["pinned"]);
+    erase_fields(process, {"refusals"});
+    erase_fields(process["cupti"], {"totals", "pools", "static", "loads"});
+  }
+  for (Json& device : json["devices"]) {
+    for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"}) trim_layer(device[layer]);
+  }
+  trim_failures(json["failures"]);
+  Json phases = Json::array();
+  for (Json& phase : json["phases"]) {
+    erase_fields(phase, {"devices"});
+    if (phase["in_summary"]) phases.push_back(std::move(phase));
+  }
+  json["phases"] = std::move(phases);
+  return json;
+}
+
 Json run_json(const Summary& summary, int runs) {
   return joined(
-      joined(joined({{"summary", to_json(summary)}}, series_json(summary, runs)), cupti_page_json(summary)),
+      joined(joined({{"summary", shown_summary_json(summary)}}, series_json(summary, runs)), cupti_page_json(summary)),
       histories_json(summary, runs));
 }
 

@@ -19,6 +19,8 @@ export interface Listener {
 
 export class Chart implements Requests {
   readonly root: HTMLElement;
+  /** Called when it is zoomed or panned, or drawn anew. */
+  onShow?: (span: Span) => void;
   private readonly area = element("div", { class: "area", role: "application", tabindex: "0" });
   private readonly cursor = element("div", { class: "cursor", hidden: "" });
   private readonly marker = element("div", { class: "marker", hidden: "" });
@@ -105,6 +107,7 @@ export class Chart implements Requests {
     this.picture?.show(span);
     this.point(null);
     this.mark(this.chosen);
+    this.onShow?.(span);
   }
 
   /** A range, or a moment if it has no length. */

@@ -87,8 +87,6 @@ function totalsOf({ greatest_bytes, start_seconds, last_bytes }: Timeline): Laye
     final_bytes: last_bytes.at(-1) ?? 0,
     allocations: null,
     frees: null,
-    lines_at_peak: [],
-    lines_at_end: [],
   };
 }
 

@@ -96,7 +96,6 @@ export interface Phase {
   name: string;
   category: string;
   calls: number;
-  in_summary: boolean;
   net_bytes: number;
   net_bytes_after_first: number;
   peak_bytes: number;
@@ -142,8 +141,6 @@ export interface LayerSummary {
   final_bytes: number;
   allocations: number | null;
   frees: number | null;
-  lines_at_peak: Line[];
-  lines_at_end: Line[];
 }
 
 export interface Frame {
@@ -216,6 +213,7 @@ export interface Failure extends Owner, Origin {
   shape_text: string;
   kinds: Kinds | null;
   parts: KindPart[];
+  /** Empty but for the first few failures that were not survived. */
   lines: Line[];
 }
 

@@ -1,9 +1,9 @@
 // One memory in detail at a time, drawn when it is chosen, so that a thousand ranks cost no more than one.
-import { type Child, type Choices, choices, element } from "../dom";
+import { type Choices, choices, element } from "../dom";
 import { isRoutine, isSameOwner, type Memory, peakOf, troubledFirst } from "../model/memories";
 import type { Finding, Growth, Run } from "../model/page";
 import { capitalised } from "../model/words";
-import { foldedHost, memoryFigures, memoryHeading } from "./memory";
+import { memoryFigures, memoryHeading } from "./memory";
 import { phasesView } from "./phases";
 import { TimelineView } from "./timeline";
 
@@ -21,6 +21,7 @@ export class Devices {
   private readonly options: Option[];
   private readonly picker: Choices<Option>;
   private readonly views = new Map<Memory, TimelineView>();
+  private shown: TimelineView | undefined;
 
   constructor(
     private readonly run: Run,
@@ -78,10 +79,11 @@ export class Devices {
   private show(memory: Memory): void {
     const option = this.options.find((one) => one.memory === memory);
     if (option) this.picker.press(option);
-    const host = this.siblingsOf(memory).find((other) => other !== memory && isRoutine(other));
-    const folded: Child = host && foldedHost(host, () => this.timelineOf(host));
+    const view = this.viewOf(memory);
+    if (this.shown && this.shown !== view) view?.continueFrom(this.shown);
+    this.shown = view;
     this.body.replaceChildren(memoryHeading(memory), this.timelineOf(memory));
-    const tables = element("section", { class: "figures" }, ...memoryFigures(memory), folded);
+    const tables = element("section", { class: "figures" }, ...memoryFigures(memory));
     const phases = phasesView(this.run.summary, memory.process_index);
     this.figures.replaceChildren(element("div", {}, phases, memory.layers.length > 0 && tables));
     this.timeline.hidden = false;

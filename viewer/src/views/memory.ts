@@ -1,9 +1,9 @@
 // One memory of a report: its timeline with the inspector, and the tables that explain it.
 import { type Child, element } from "../dom";
-import { type Memory, type MemoryLayer, peakOf } from "../model/memories";
+import { type Memory, type MemoryLayer } from "../model/memories";
 import { capitalised, LAYER_WORDS, numberText } from "../model/words";
 import { kindsTable } from "./kinds";
-import { type Column, muted, onRequest, size, switcher, table } from "./parts";
+import { type Column, muted, size, switcher, table } from "./parts";
 import { sumView } from "./sum";
 
 function layersTable(layers: MemoryLayer[]): HTMLElement {
@@ -45,13 +45,4 @@ export function memoryFigures(memory: Memory): Child[] {
     kinds && element("h3", {}, "What the tensors were for, at their peak"),
     kinds && kindsTable("Kinds at the peak", kinds, parts),
   ];
-}
-
-/** For a host that had nothing to do with it. */
-export function foldedHost(memory: Memory, timeline: () => HTMLElement): HTMLElement {
-  const title = [
-    element("b", {}, capitalised(memory.title)),
-    muted(" RAM in use peaked at ", size(peakOf(memory))),
-  ];
-  return element("div", { class: "host" }, onRequest(title, timeline));
 }

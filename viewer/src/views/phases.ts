@@ -42,7 +42,7 @@ function processView(setUp: string, phases: Phase[]): HTMLElement {
 /** Of one process. */
 export function phasesView({ phases, processes }: Summary, index: number): Child {
   const process = processes[index];
-  const shown = phases.filter((phase) => phase.in_summary && phase.process_index === index);
+  const shown = phases.filter((phase) => phase.process_index === index);
   if (!process || (shown.length === 0 && !process.set_up.text)) return null;
   const whose = processes.length > 1 ? ` of ${processText(process)}` : "";
   const heading = element("h2", {}, `Set-up and phases${whose}`);

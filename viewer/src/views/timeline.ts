@@ -8,6 +8,7 @@ import { memoryPlot, type Ruler, rulersOf, type Stacking, stackingsOf } from "..
 import type { Finding, Growth, Run } from "../model/page";
 import { spanOn } from "../model/plot";
 import { lengthOf, type Span } from "../model/timeline";
+import { hostChart } from "./host_chart";
 
 // Of a finding's span, shown on either side of it.
 const MARGIN_SHARE = 0.12;
@@ -19,6 +20,8 @@ export class TimelineView {
   private readonly banner = element("p", { class: "evidence", hidden: "" });
   private readonly stackings: [Stacking, ...Stacking[]];
   private readonly stackingChoices: Choices<Stacking>;
+  private readonly rulers: [Ruler, ...Ruler[]];
+  private readonly rulerChoices: Choices<Ruler>;
   private stacking: Stacking;
   private ruler: Ruler;
   private finding: Growth | undefined;
@@ -31,13 +34,14 @@ export class TimelineView {
     private readonly memory: Memory,
     siblings: Memory[],
   ) {
-    const rulers = rulersOf(memory, siblings);
+    this.rulers = rulersOf(memory, siblings);
     this.stackings = stackingsOf(run, memory);
-    [this.stacking, this.ruler] = [this.stackings[0], rulers[0]];
+    [this.stacking, this.ruler] = [this.stackings[0], this.rulers[0]];
     this.stackingChoices = choices("Stack by", this.stackings, this.stack.bind(this));
+    this.rulerChoices = choices("Over", this.rulers, this.measure.bind(this));
     const controls = [
       this.stackings.length > 1 && this.stackingChoices.root,
-      rulers.length > 1 && choices("Over", rulers, this.measure.bind(this)).root,
+      this.rulers.length > 1 && this.rulerChoices.root,
     ];
     const listener = {
       onMoment: (span: Span) => {
@@ -58,7 +62,22 @@ export class TimelineView {
       const peak = this.history()?.landmarks.find(({ what }) => what === "peak");
       if (peak) this.mark({ start: peak.seconds, end: peak.seconds });
     }
-    this.root = element("div", {}, this.banner, this.chart.root, this.inspector?.root);
+    const host = siblings.find((other) => other !== memory && other.device === null);
+    const beneath = host && hostChart(run, host, this.chart, () => this.ruler);
+    this.root = element("div", {}, this.banner, this.chart.root, beneath, this.inspector?.root);
+  }
+
+  /** Takes over how another memory was being looked at, so that the two can be compared. */
+  continueFrom(other: TimelineView): void {
+    const alike = <T extends { label: string }>(all: T[], { label }: T, otherwise: T) =>
+      all.find((one) => one.label === label) ?? otherwise;
+    const stacking = alike(this.stackings, other.stacking, this.stacking);
+    this.stackingChoices.press(stacking);
+    this.stack(stacking);
+    const ruler = alike(this.rulers, other.ruler, this.ruler);
+    this.rulerChoices.press(ruler);
+    // Each process has a clock of its own.
+    this.measure(ruler, other.memory.process === this.memory.process ? other : this);
   }
 
   showEvidence(finding: Finding | Growth, title: string): void {
@@ -106,10 +125,10 @@ export class TimelineView {
     if (isOtherLayer && this.chosen) this.inspect(this.chosen, true);
   }
 
-  private measure(ruler: Ruler): void {
-    const { span } = this.chart;
-    const isZoomed = lengthOf(span) < 0.99 * lengthOf(this.ruler.axis.opening);
-    const seconds = this.secondsOf(span);
+  private measure(ruler: Ruler, model: TimelineView = this): void {
+    const { span } = model.chart;
+    const isZoomed = lengthOf(span) < 0.99 * lengthOf(model.ruler.axis.opening);
+    const seconds = model.secondsOf(span);
     this.ruler = ruler;
     this.chart.draw(this.plot(), isZoomed ? spanOn(ruler.clock, seconds) : undefined);
     if (this.chosen) this.mark(this.chosen);
