@@ -83,8 +83,7 @@ std::string library_of(const trace::Trace& trace, int64_t stack, int64_t native_
     if (const KnownLibrary* known = library_of_function(frame.function.value_or("")))
       return std::string(known->name);
   }
-  if (stack && (!caller || is_foreign_caller(*caller)))
-    caller = &trace.frame(trace.stack(stack).frame);
+  if (stack && (!caller || is_foreign_caller(*caller))) caller = &trace.frame(trace.stack(stack).frame);
   return caller ? library_of_file(*caller) : "unknown code";
 }
 

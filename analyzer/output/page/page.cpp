@@ -13,7 +13,7 @@ void erase_fields(Json& object, std::initializer_list<const char*> names) {
 }
 
 // The histories say what each line held.
-void trim_layer(Json& layer) { erase_fields(layer, {"lines_at_peak", "lines_at_end", "libraries"}); }
+void trim_layer(Json& layer) { erase_fields(layer, {"lines_at_peak", "lines_at_end"}); }
 
 // A failure that was survived is one row of a table, and the ranks of a job mostly fail alike.
 void trim_failures(Json& failures) {
@@ -35,7 +35,8 @@ Json shown_summary_json(const Summary& summary) {
     erase_fields(process["cupti"], {"totals", "pools", "static", "loads"});
   }
   for (Json& device : json["devices"]) {
-    for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"}) trim_layer(device[layer]);
+    for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"})
+      trim_layer(device[layer]);
   }
   trim_failures(json["failures"]);
   Json phases = Json::array();
@@ -48,9 +49,9 @@ Json shown_summary_json(const Summary& summary) {
 }
 
 Json run_json(const Summary& summary, int runs) {
-  return joined(
-      joined(joined({{"summary", shown_summary_json(summary)}}, series_json(summary, runs)), cupti_page_json(summary)),
-      histories_json(summary, runs));
+  return joined(joined(joined({{"summary", shown_summary_json(summary)}}, series_json(summary, runs)),
+                       cupti_page_json(summary)),
+                histories_json(summary, runs));
 }
 
 // A diff matches lines by their text, so it is taken out last.

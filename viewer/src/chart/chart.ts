@@ -4,7 +4,7 @@ import type { Plot } from "../model/plot";
 import { confined, lengthOf, shifted, type Span } from "../model/timeline";
 import { followKeys, followPointer, type Requests } from "./gestures";
 import { Legend } from "./legend";
-import { HEIGHT, Picture } from "./picture";
+import { Picture } from "./picture";
 import { DARK_SCHEME } from "./theme";
 
 const SHORTEST_SPAN = 1e-5;
@@ -15,6 +15,12 @@ export interface Listener {
   /** Gets the stretch of one pixel. */
   onMoment: (span: Span) => void;
   onRange: (span: Span) => void;
+}
+
+function signButton(sign: string, name: string, onClick: () => void): HTMLElement {
+  const node = button(sign, onClick);
+  node.setAttribute("aria-label", (node.title = name));
+  return node;
 }
 
 export class Chart implements Requests {
@@ -31,10 +37,10 @@ export class Chart implements Requests {
   private readonly legend = new Legend(this.rebuild.bind(this));
   private readonly buttons = {
     toRange: button("Zoom to the range", this.zoomToChoice.bind(this)),
-    in: button("Zoom in", this.zoom.bind(this, 0.5, undefined)),
-    out: button("Zoom out", this.zoom.bind(this, 2, undefined)),
-    earlier: this.panButton("←", "Earlier", -0.5),
-    later: this.panButton("→", "Later", 0.5),
+    in: signButton("+", "Zoom in", this.zoom.bind(this, 0.5, undefined)),
+    out: signButton("−", "Zoom out", this.zoom.bind(this, 2, undefined)),
+    earlier: signButton("←", "Earlier", this.panBy.bind(this, -0.5)),
+    later: signButton("→", "Later", this.panBy.bind(this, 0.5)),
     all: button("Whole run", this.showAll.bind(this)),
   };
   private picture: Picture | undefined;
@@ -47,7 +53,6 @@ export class Chart implements Requests {
     private readonly listener?: Listener,
   ) {
     this.shown = plot.axis.opening;
-    this.area.style.height = `${HEIGHT}px`;
     this.area.setAttribute("aria-label", `Timeline. ${KEYS}`);
     this.overlay.append(this.tooltip);
     followPointer(this.overlay, this);
@@ -171,12 +176,8 @@ export class Chart implements Requests {
     if (this.chosen) this.show(this.chosen);
   }
 
-  private panButton(arrow: string, name: string, share: number): HTMLElement {
-    const node = button(arrow, () => {
-      this.pan(share * this.columns());
-    });
-    node.setAttribute("aria-label", (node.title = name));
-    return node;
+  private panBy(share: number): void {
+    this.pan(share * this.columns());
   }
 
   private placeOf(column: number): number {

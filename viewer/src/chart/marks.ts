@@ -4,27 +4,23 @@ import type { Plot, Sample } from "../model/plot";
 import { Surface } from "./surface";
 import { colour, FONT } from "./theme";
 
-/** A slice is drawn at its fullest, so what lies above the true total is veiled. */
-function drawVeil(surface: Surface, { slices }: Sample): void {
+/** A slice is known at its fullest, so it is cut off at the true total. Lasts until the context is restored. */
+export function clipToTotal(chart: uPlot, { slices }: Sample): void {
   if (!slices) return;
-  const { context } = surface;
+  const { left, top, width, height } = chart.bbox;
   const { greatest } = slices.total;
-  const width = surface.width / greatest.length;
-  context.beginPath();
-  context.moveTo(0, 0);
+  const edge = (column: number) => left + (width * column) / greatest.length;
+  const outline = new Path2D();
+  outline.moveTo(left, top + height);
   greatest.forEach((bytes, column) => {
     // Its neighbours leave a spike's outline alone.
     const most = Math.max(bytes ?? 0, greatest[column - 1] ?? 0, greatest[column + 1] ?? 0);
-    const y = Math.max(Math.floor(surface.y(most)) - 1, 0);
-    context.lineTo(column * width, y);
-    context.lineTo((column + 1) * width, y);
+    const y = Math.floor(chart.valToPos(most, "y", true)) - 1;
+    outline.lineTo(edge(column), y);
+    outline.lineTo(edge(column + 1), y);
   });
-  context.lineTo(surface.width, 0);
-  // Erased and not painted over, which would hide the grid.
-  context.globalCompositeOperation = "destination-out";
-  context.fillStyle = colour("text", 0.88);
-  context.fill();
-  context.globalCompositeOperation = "source-over";
+  outline.lineTo(left + width, top + height);
+  chart.ctx.clip(outline);
 }
 
 function drawOutskirts(surface: Surface, { axis }: Plot): void {
@@ -53,7 +49,7 @@ function drawGrowth(surface: Surface, plot: Plot): void {
   context.fillStyle = colour("bad");
   for (const { label, left, right } of spans) {
     context.fillRect(left, -3, Math.max(right - left, 2), 3);
-    surface.label(label, left - 7, -12, colour("bad"), "right");
+    surface.label(label, (left + right) / 2, -12, colour("bad"), "right");
   }
 }
 
@@ -67,15 +63,17 @@ function drawFailures(surface: Surface, plot: Plot): void {
     .filter(({ x }) => surface.shows(x));
   // Dashed, since a spike often stands at the same place.
   for (const { x, tone } of shown) surface.line([x, -18], [x, surface.height], tone, [5, 3]);
-  for (const { label, x, tone } of shown) surface.label(label, x, -12, tone, "left");
+  // A job can catch hundreds of errors, whose labels would cover the curves.
+  const labelled = new Map(shown.map((failure) => [failure.label, failure]));
+  for (const { label, x, tone } of labelled.values()) surface.label(label, x, -12, tone, "left");
 }
 
 function drawCeilings(surface: Surface, { ceilings }: Plot): void {
   for (const { label, bytes } of ceilings) {
     const y = surface.y(bytes);
     if (y >= 0) surface.line([0, y], [surface.width, y], colour("muted"), [2, 3]);
-    const text = y >= 0 ? label : `↑ ${label}, far above this scale`;
-    surface.label(text, 0, Math.max(y - 9, 9), colour("muted"), "right");
+    const text = y >= 0 ? label : `↑ ${label}`;
+    surface.label(text, 0, Math.max(y - 9, -12), colour("muted"), "right");
   }
 }
 
@@ -92,11 +90,10 @@ function drawPeaks(surface: Surface, plot: Plot): void {
   }
 }
 
-export function drawMarks(chart: uPlot, plot: Plot, sample: Sample): void {
+export function drawMarks(chart: uPlot, plot: Plot): void {
   const surface = new Surface(chart);
   surface.paint(() => {
-    drawVeil(surface, sample);
-    for (const draw of [drawOutskirts, drawGrowth, drawFailures, drawCeilings, drawPeaks]) {
+    for (const draw of [drawOutskirts, drawFailures, drawCeilings, drawGrowth, drawPeaks]) {
       draw(surface, plot);
     }
   });

@@ -66,12 +66,16 @@ export class PhaseLane extends Lane {
     context.textBaseline = "middle";
     this.drawn.slice(0, MOST_ROWS).forEach((row, place) => {
       const top = place * ROW_HEIGHT;
+      context.fillStyle = colour("phase");
       for (const { left, right, busy } of row.flatMap(({ pieces }) => pieces)) {
-        context.fillStyle = colour("phase", 0.45 + 0.55 * Math.min(busy, 1));
+        context.globalAlpha = 0.45 + 0.55 * Math.min(busy, 1);
         // The gap tells one call from the next.
         context.fillRect(left, top, Math.max(right - left - 1, 2), ROW_HEIGHT - 2);
       }
       const starts = row.map(({ pieces }) => pieces[0]?.left ?? 0);
+      context.globalAlpha = 1;
+      context.fillStyle = colour("muted");
+      for (const start of starts) context.fillRect(start, top, 2, ROW_HEIGHT - 2);
       let from = 0;
       row.forEach(({ band }, at) => {
         const room = { from, start: starts[at] ?? 0, to: starts[at + 1] ?? edges.length - 1 };

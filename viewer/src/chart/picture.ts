@@ -7,12 +7,10 @@ import { edgesOf, lengthOf, type Span } from "../model/timeline";
 import { secondsText } from "../model/words";
 import { BusyLane } from "./busy_lane";
 import type { Lane } from "./lane";
-import { drawMarks } from "./marks";
+import { clipToTotal, drawMarks } from "./marks";
 import { AXIS_WIDTH, dataOf, optionsOf, RIGHT_MARGIN } from "./options";
 import { PhaseLane } from "./phase_lane";
 import { columnNear, tooltipRows } from "./tooltip";
-
-export const HEIGHT = 280;
 
 export class Picture {
   readonly columns: number;
@@ -33,11 +31,18 @@ export class Picture {
     this.lanes = work.map((lane) => new BusyLane(lane));
     if (phases.length > 0) this.lanes.unshift(new PhaseLane(phases));
     const peaks = plot.peaks.filter((peak) => peak.curves.every((curve) => curves.includes(curve)));
-    const draw = (drawing: uPlot) => {
-      drawMarks(drawing, { ...plot, peaks }, this.sample);
+    // uPlot draws the curves between these two.
+    const beforeCurves = (drawing: uPlot) => {
+      drawing.ctx.save();
+      clipToTotal(drawing, this.sample);
     };
-    const size = { width: area.clientWidth, height: HEIGHT };
-    const options = { ...optionsOf(plot, curves), ...size, hooks: { draw: [draw] } };
+    const afterCurves = (drawing: uPlot) => {
+      drawing.ctx.restore();
+      drawMarks(drawing, { ...plot, peaks });
+    };
+    const hooks = { drawAxes: [beforeCurves], draw: [afterCurves] };
+    const size = { width: area.clientWidth, height: area.clientHeight };
+    const options = { ...optionsOf(plot, curves), ...size, hooks };
     this.drawing = new uPlot(options, undefined, area);
     this.drawing.ctx.canvas.setAttribute("role", "img");
     this.drawing.ctx.canvas.setAttribute("aria-label", plot.title);

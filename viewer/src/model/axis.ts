@@ -1,4 +1,5 @@
 // What a chart's horizontal axis counts: seconds, or the job's own iterations.
+import { bisectLeft, bisectRight } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import type { Pace } from "./detail";
 import { lengthOf, padded, type Span } from "./timeline";
@@ -30,6 +31,8 @@ export interface Course {
   /** From its first allocation to its last. */
   active: Span;
   end: number;
+  /** When its memory changed, in rising order. */
+  changes: number[];
 }
 
 // Fewer make no loop that is worth an axis.
@@ -45,7 +48,7 @@ export function shiftedClock(origin: number): Clock {
   return { at: (seconds) => seconds - origin, secondsAt: (x) => x + origin };
 }
 
-export function timeAxis({ active, end }: Course, meaning: string): Axis {
+export function timeAxis({ active, end }: Omit<Course, "changes">, meaning: string): Axis {
   const whole = padded({ start: 0, end }, 0.01);
   // Start-up and shut-down can take far longer than the work, and would squeeze it into a few pixels.
   const isBrief = lengthOf(active) > 0 && lengthOf(active) < 0.8 * end;
@@ -78,8 +81,23 @@ export function marginsOf(counted: Span, before = 0.1, after = 0.1): Margins {
   return { before: lengthOf(counted) * before, after: Math.max(lengthOf(counted) * after, 1) };
 }
 
+/** Between two known places the changes lie evenly, so that a pause does not squeeze the work beside it. */
+function clockThrough(times: number[], places: number[], changes: number[]): Clock {
+  const seconds: number[] = [];
+  const xs: number[] = [];
+  times.forEach((from, at) => {
+    const [to = from, left = 0, right = left] = [times[at + 1], places[at], places[at + 1]];
+    const within = [from, ...changes.slice(bisectRight(changes, from), bisectLeft(changes, to))];
+    within.forEach((time, turn) => {
+      seconds.push(time);
+      xs.push(left + ((right - left) * turn) / within.length);
+    });
+  });
+  return { at: scaleLinear(seconds, xs), secondsAt: scaleLinear(xs, seconds) };
+}
+
 /** Every iteration is as wide as the next, however long it took. */
-export function paceClock(pace: Pace, { active, end }: Course, margins: Margins): Clock {
+export function paceClock(pace: Pace, { active, end, changes }: Course, margins: Margins): Clock {
   const counted = countedSpan(pace);
   const idle = lengthOf(counted) * IDLE_SHARE;
   const [left, right] = [counted.start - margins.before, counted.end + margins.after];
@@ -94,10 +112,10 @@ export function paceClock(pace: Pace, { active, end }: Course, margins: Margins)
     Math.max(end, stop) + 1e-6,
   ];
   const places = [left - idle, left, ...pace.numbers, right, right + idle];
-  return { at: scaleLinear(seconds, places), secondsAt: scaleLinear(places, seconds) };
+  return clockThrough(seconds, places, changes);
 }
 
-export function paceAxis({ unit, meaning }: Pace, counted: Span, margins: Margins): Axis {
+export function paceAxis({ meaning }: Pace, counted: Span, margins: Margins): Axis {
   const idle = lengthOf(counted) * IDLE_SHARE;
   const whole = {
     start: counted.start - margins.before - idle,
@@ -105,10 +123,10 @@ export function paceAxis({ unit, meaning }: Pace, counted: Span, margins: Margin
   };
   const text = (x: number) => {
     if (x < counted.start) return "set-up";
-    return x >= counted.end + 1 ? "the end" : `${unit} ${numberText(Math.floor(x))}`;
+    return x >= counted.end + 1 ? "the end" : `iteration ${numberText(Math.floor(x))}`;
   };
   return {
-    meaning: `counted in ${meaning}`,
+    meaning: `counting all ${meaning}`,
     whole,
     opening: whole,
     steps: stepsFrom(0),

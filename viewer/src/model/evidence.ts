@@ -17,20 +17,25 @@ const NEIGHBOURS_SHARE = 0.15;
 const instant = (seconds: number): Span => ({ start: seconds, end: seconds });
 
 /** A spike is only seen beside the ordinary steps around it. */
-function surroundings(memory: Memory, { layer, start_seconds }: Growth): Span | null {
+function surroundings(memory: Memory, { layer, start_seconds, end_seconds }: Growth): Span | null {
   const starts = layerOf(memory, layer)?.timeline?.start_seconds ?? [];
   const [place, reach] = [
     placeIn(starts, start_seconds),
     Math.ceil(starts.length * NEIGHBOURS_SHARE),
   ];
-  const [start, end] = [starts[Math.max(place - reach, 0)], starts[place + reach] ?? starts.at(-1)];
-  return start !== undefined && end !== undefined && start < end ? { start, end } : null;
+  const start = starts[Math.max(place - reach, 0)];
+  const end = Math.max(starts[place + reach] ?? starts.at(-1) ?? 0, end_seconds);
+  return start !== undefined && start < end ? { start, end } : null;
 }
 
 export function evidenceOf(memory: Memory, finding: Finding | Growth): Evidence {
   const span = { start: finding.start_seconds, end: finding.end_seconds };
   const verdict = "verdict" in finding ? finding.verdict : "leak";
-  if (verdict === "leak") return { choice: span, view: span.start < span.end ? span : null };
+  if (verdict === "leak") {
+    const fatal = memory.failures.find(({ survived }) => !survived);
+    const view = { start: span.start, end: Math.max(span.end, fatal?.seconds ?? 0) };
+    return { choice: span, view: view.start < view.end ? view : null };
+  }
   if (verdict === "spike") return { choice: span, view: surroundings(memory, finding) };
   // The others are about what was there, and not about what grew. All that led up to it is their story.
   const isTimed = verdict === "retained" || (span.start === span.end && span.end > 0);

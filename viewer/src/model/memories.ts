@@ -1,5 +1,5 @@
 // Regroups a run's flat lists by the memory that they are about.
-import { group, rollup } from "d3-array";
+import { group, rollup, sort } from "d3-array";
 import { isLoop } from "./axis";
 import type { Band, History, Pace } from "./detail";
 import type {
@@ -39,6 +39,7 @@ export interface Memory extends Owner {
   parts: KindPart[];
   sums: { name: string; sum: Sum }[];
   work: WorkLane[];
+  /** In the order of the layers. */
   histories: History[];
   /** Of its process. */
   bands: Band[];
@@ -87,6 +88,7 @@ function totalsOf({ greatest_bytes, start_seconds, last_bytes }: Timeline): Laye
     final_bytes: last_bytes.at(-1) ?? 0,
     allocations: null,
     frees: null,
+    libraries: [],
   };
 }
 
@@ -143,7 +145,7 @@ export function memoriesOf(run: Run): Memory[] {
       return totals ? [{ ...totals, layer, timeline }] : [];
     }),
     work: index.work(owner),
-    histories: index.histories(owner),
+    histories: sort(index.histories(owner), ({ layer }) => LAYERS.indexOf(layer)),
     bands: index.bands.get(owner.process_index) ?? [],
     pace: index.paces.get(owner.process_index)?.[0],
     findings: index.findings(owner).map(({ finding }) => finding),
@@ -200,6 +202,11 @@ export function troubledFirst(memories: Memory[]): Memory[] {
 
 export function layerOf(memory: Memory, layer: Layer): MemoryLayer | undefined {
   return memory.layers.find((one) => one.layer === layer);
+}
+
+/** The most that PyTorch could have reserved when it last failed. */
+export function limitOf({ failures }: Memory): number | null {
+  return failures.filter(({ layer }) => layer === "tensor").at(-1)?.limit_bytes ?? null;
 }
 
 export function peakOf(memory: Memory): number {

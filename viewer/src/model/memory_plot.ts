@@ -34,7 +34,7 @@ export interface Ruler {
   clock: Clock;
 }
 
-const OTHER_LINES: Partial<Record<Layer, string>> = { driver: "all CUDA", imported: "imported" };
+const OTHER_LINES: Partial<Record<Layer, string>> = { driver: "all CUDA" };
 
 /** By layer comes first. */
 export function stackingsOf(run: Run, memory: Memory): [Stacking, ...Stacking[]] {
@@ -46,7 +46,7 @@ export function stackingsOf(run: Run, memory: Memory): [Stacking, ...Stacking[]]
     figure: () => slicesFigure(memory, history, kindBands(history)),
   });
   const byLine = (history: History, place: number): Stacking => ({
-    label: place === 0 ? "Line" : `Line, ${OTHER_LINES[history.layer] ?? history.layer}`,
+    label: place === 0 ? "Line" : `Line (${OTHER_LINES[history.layer] ?? history.layer})`,
     by: "line",
     layer: history.layer,
     figure: (finding) => slicesFigure(memory, history, lineBands(run.frames, history, finding)),
@@ -69,20 +69,19 @@ function busyMargins(memory: Memory, pace: Pace) {
   return marginsOf(countedSpan(pace), room(before), room(1 - until));
 }
 
-/** The one that shows the most comes first. Each suits all the memories of the process. */
+/** The one that shows the most comes first. */
 export function rulersOf(memory: Memory, siblings: Memory[]): [Ruler, ...Ruler[]] {
-  // What fills the host need not be at work on a GPU.
-  const isRead = memory.layers.every(({ timeline }) => !timeline || isSampled(timeline));
-  const course = courseOf(isRead ? [memory] : siblings);
-  const axis = timeAxis(course, "since recording began");
+  const axis = timeAxis(courseOf([memory]), "since recording began");
   const time = { label: "Time", axis, clock: shiftedClock(0) };
   const { pace } = memory;
+  // What fills the host need not be at work on a GPU.
+  const isRead = memory.layers.every(({ timeline }) => !timeline || isSampled(timeline));
   if (!pace || isRead) return [time];
   const margins = busyMargins(memory, pace);
   const iterations = {
     label: "Iterations",
     axis: paceAxis(pace, countedSpan(pace), margins),
-    clock: paceClock(pace, course, margins),
+    clock: paceClock(pace, courseOf(siblings), margins),
   };
   // The first iteration often takes longer than all the others, and would crowd them out.
   return memory.work.length > 0 ? [time, iterations] : [iterations, time];

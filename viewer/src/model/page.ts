@@ -141,6 +141,7 @@ export interface LayerSummary {
   final_bytes: number;
   allocations: number | null;
   frees: number | null;
+  libraries: { cache: boolean }[];
 }
 
 export interface Frame {

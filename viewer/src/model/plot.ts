@@ -1,6 +1,7 @@
 // What a chart shows, apart from how it is drawn. Places along it are in the units of its axis.
+import { sort } from "d3-array";
 import type { Axis, Clock, Course } from "./axis";
-import { isSameOwner, type Memory } from "./memories";
+import { isSameOwner, limitOf, type Memory } from "./memories";
 import type { Layer, WorkLane } from "./page";
 import type { PhaseRow } from "./phase_rows";
 import { activeSpan, covering, type Envelope, isSampled, type Span } from "./timeline";
@@ -82,12 +83,15 @@ export function eventsOf(memory: Memory, clock: Clock, prefix = "", only?: Layer
 }
 
 /** The card's size, and the limit that a failure met, which may be far below it. */
-export function ceilingsOf({ failures, capacity, device }: Memory): Level[] {
-  const limit = failures.filter(({ layer }) => layer === "tensor").at(-1)?.limit_bytes;
+export function ceilingsOf(memory: Memory): Level[] {
+  const [{ capacity, device }, limit] = [memory, limitOf(memory)];
   const level = (name: string, bytes?: number | null) =>
     bytes ? [{ label: `${name} ${sizeText(bytes)}`, bytes }] : [];
-  const name = device === null ? "limit of RAM" : "GPU's capacity";
-  return [...level(name, capacity), ...level("PyTorch's limit", limit === capacity ? 0 : limit)];
+  const name = device === null ? "RAM's limit" : "GPU's capacity";
+  return [
+    ...level(name, capacity),
+    ...level("limit for tensors and cache", limit === capacity ? 0 : limit),
+  ];
 }
 
 /** Of some memories of one process. */
@@ -101,5 +105,10 @@ export function courseOf(memories: Memory[]): Course {
       failures.map(({ seconds }) => ({ start: seconds, end: seconds })),
     ),
   ]);
-  return { active, end: Math.max(active.end, memories[0]?.process.seconds ?? 0) };
+  const changes = memories.flatMap(({ layers, failures }) => {
+    const inner = layers.find(({ timeline }) => timeline && !isSampled(timeline))?.timeline;
+    return [...(inner?.start_seconds ?? []), ...failures.map(({ seconds }) => seconds)];
+  });
+  const end = Math.max(active.end, memories[0]?.process.seconds ?? 0);
+  return { active, end, changes: sort(new Set(changes)) };
 }

@@ -45,9 +45,10 @@ export class Devices {
 
   /** Scrolls to it, too. */
   open(memory: Memory): void {
+    const isByKeyboard = document.activeElement?.matches(":focus-visible");
     this.show(memory);
     this.timeline.scrollIntoView();
-    this.viewOf(memory)?.focus();
+    if (isByKeyboard) this.viewOf(memory)?.focus();
   }
 
   showEvidence(finding: Finding | Growth, title: string): void {

@@ -57,6 +57,12 @@ function fatalCard(run: Run, failure: Failure, lead: string): HTMLElement {
   );
   // A finding's card has already said what filled the device.
   held.open = !summary.findings.some((finding) => finding.explains_failure);
+  const byKind =
+    kinds &&
+    onRequest(["What the tensors were for"], () =>
+      kindsTable("Kinds at the failure", kinds, parts),
+    );
+  if (byKind) byKind.open = true;
   const whole =
     sum && onRequest(["What filled the GPU then"], () => sumView("Sum at the failure", sum));
   // A library that is refused competes with everything, and not only with tensors.
@@ -79,7 +85,7 @@ function fatalCard(run: Run, failure: Failure, lead: string): HTMLElement {
       ["Set-up", process?.set_up.text],
     ]),
     segmentsView(run, failure),
-    kinds && kindsTable("Kinds at the failure", kinds, parts),
+    byKind,
     whole,
     lines.length > 0 && held,
   );

@@ -13,13 +13,14 @@ const COLUMNS: Column<Phase>[] = [
   { heading: "Category", kind: "name", cell: (phase) => muted(phase.category) },
   { heading: "Calls", kind: "figure", cell: (phase) => numberText(phase.calls) },
   { heading: "Peak", kind: "figure", cell: (phase) => size(phase.peak_bytes) },
+  { heading: "Net growth", kind: "figure", cell: (phase) => net(phase.net_bytes) },
   {
-    heading: "First call adds",
+    heading: "In the first call",
     kind: "figure",
     cell: (phase) => net(phase.net_bytes - phase.net_bytes_after_first),
   },
   {
-    heading: "Others add",
+    heading: "In each later call",
     kind: "figure",
     cell: (phase) =>
       phase.calls > 1 && net(Math.trunc(phase.net_bytes_after_first / (phase.calls - 1))),
@@ -28,7 +29,7 @@ const COLUMNS: Column<Phase>[] = [
 
 const LEGEND =
   "Peak: the most in tensors on one GPU meanwhile or, in a program without any, in CUDA memory. " +
-  "Adds: allocated minus freed in one call, on average. " +
+  "Net growth: allocated minus freed, in all the calls. " +
   "That is no leak where another phase frees it, as with gradients.";
 
 function processView(setUp: string, phases: Phase[]): HTMLElement {

@@ -1,5 +1,5 @@
 // The layers contain each other, so each is drawn as what it adds to the one inside it.
-import { layerOf, type Memory } from "../memories";
+import { layerOf, limitOf, type Memory } from "../memories";
 import type { Layer, Timeline } from "../page";
 import type { Curve, Figure, Sampled } from "../plot";
 import { bytesAt, envelopeBetween, type Values } from "../timeline";
@@ -14,6 +14,13 @@ const band = (label: string, about: string, tone: Curve["tone"]): Curve => ({
 
 function ownWords(layer: Layer, tone: Curve["tone"], shape: Curve["shape"]): Curve {
   return { label: LAYER_WORDS[layer].name, about: LAYER_WORDS[layer].meaning, tone, shape };
+}
+
+/** It would flatten a small job, or seem to break a limit of the job's own that it does not count against. */
+function isContextInTheWay(memory: Memory, driver: number, process: number): boolean {
+  if (driver === 0 || memory.findings.some(({ layer }) => layer === "process")) return false;
+  const hasRoom = (memory.capacity ?? 0) > 2 * process;
+  return process > 4 * driver || (hasRoom && process > (limitOf(memory) ?? Infinity));
 }
 
 function curveOf(memory: Memory, layer: Layer): Curve {
@@ -35,8 +42,7 @@ function curveOf(memory: Memory, layer: Layer): Curve {
           "all else that nvidia-smi shows; read now and then",
           "series-other",
         ),
-        // Half a gigabyte of context would flatten a small job.
-        startsHidden: peak("driver") > 0 && peak("process") > 4 * peak("driver"),
+        startsHidden: isContextInTheWay(memory, peak("driver"), peak("process")),
       };
     case "imported":
       return ownWords(layer, "series-2", "dashes");
@@ -58,8 +64,11 @@ function beyond(process: Timeline, driver: Timeline | undefined): Timeline {
 
 export function layersFigure(memory: Memory): Figure {
   const driver = layerOf(memory, "driver")?.timeline;
-  const parts = memory.layers.flatMap(({ layer, timeline }) => {
-    if (!timeline) return [];
+  const parts = memory.layers.flatMap(({ layer, timeline, libraries }) => {
+    // A segment is taken a moment before PyTorch counts it, which is no other library's doing.
+    const isAllCache =
+      layer === "driver" && layerOf(memory, "reserved") && libraries.every(({ cache }) => cache);
+    if (!timeline || isAllCache) return [];
     const own = layer === "process" ? beyond(timeline, driver) : timeline;
     return [{ layer, timeline: own, curve: curveOf(memory, layer) }];
   });
