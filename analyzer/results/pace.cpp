@@ -77,8 +77,7 @@ std::optional<Pace> pace_of(const Summary& summary, const ProcessSummary& proces
   const trace::Trace& trace = *process.trace;
   if (std::ssize(trace.batches) >= kFewestRounds) {
     const bool generates = trace.batches.back().number > trace.process.progress.passes;
-    return Pace{"batch", generates ? "forward passes and calls of generate" : "forward passes",
-                trace.batches};
+    return Pace{generates ? "forward passes and calls of generate" : "forward passes", trace.batches};
   }
   const std::vector<Loop> loops = loops_of(trace);
   if (loops.empty()) return std::nullopt;
@@ -89,7 +88,7 @@ std::optional<Pace> pace_of(const Summary& summary, const ProcessSummary& proces
         fmt::format("turns of {}:{}", std::filesystem::path(source_path(*loop.frame)).filename().string(),
                     *loop.frame->line);
   }
-  return Pace{"iteration", meaning, marks_of(history_of(trace, *loop.site), loop.turns)};
+  return Pace{meaning, marks_of(history_of(trace, *loop.site), loop.turns)};
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -5,7 +5,7 @@
 namespace gpumemtrace::analyzer {
 
 struct Pace {
-  std::string unit, meaning;
+  std::string meaning;
   std::vector<trace::Batch> marks;  // rising in number; in a long job, every so many
 };
 

@@ -1,5 +1,6 @@
 """Reads a report in a real browser as a user does: by its words, its pixels and the pointer."""
 
+import re
 from contextlib import contextmanager
 
 MARKUP = "<img src=x onerror=reportError(1)>"
@@ -57,7 +58,7 @@ def settle(page):
 def pixels_of(chart, colour):
     """The (x, y) of each pixel of the chart that has this colour."""
     settle(chart.page)
-    return chart.locator("canvas").evaluate(FIND_PIXELS, list(colour))
+    return chart.locator("canvas").first.evaluate(FIND_PIXELS, list(colour))
 
 
 def point_at(chart, share):
@@ -76,9 +77,24 @@ def drag(chart, start, end):
 
 
 def span_of(chart):
-    """The first and last second that the chart says it shows."""
-    start, _, _, end, *_ = chart.locator(".span").inner_text().split()
+    """The first and last second, or iteration, that the chart says it shows."""
+    settle(chart.page)
+    start, end = re.findall(r"[\d.]+", chart.locator(".span").text_content().replace(",", ""))[:2]
     return float(start), float(end)
+
+
+def press(parent, *names):
+    for name in names:
+        parent.get_by_role("button", name=name, exact=True).click()
+
+
+def zoom_at(chart, share, notches):
+    """Turns the wheel with Ctrl held. Two notches halve the span."""
+    point_at(chart, share)
+    chart.page.keyboard.down("Control")
+    for _ in range(notches):
+        chart.page.mouse.wheel(0, -100)
+    chart.page.keyboard.up("Control")
 
 
 def share_at(chart, seconds):

@@ -1,9 +1,12 @@
 """The report says what `summary --json` says, in words."""
 
+import json
+import re
+
 import pytest
-from browsing import MARKUP, rows_of, sizes_in
+from browsing import MARKUP, press, rows_of, sizes_in
 from playwright.sync_api import expect
-from support import MIB, PYTHON, record, record_source, tool, write_job
+from support import MIB, PYTHON, line_of, record, record_source, tool, write_job
 
 HOSTILE_LINE = f"# </script><!--<script>{MARKUP} &amp; $& __GPUMEMTRACE_DATA__ é"
 
@@ -25,18 +28,12 @@ os.kill(os.getpid(), signal.SIGKILL)
     return record_source(tmp_path_factory.mktemp("busy"), source, gpus="3x4GiB", status=None)
 
 
-def test_layers_and_lines_equal_the_summary(open_report, leaky):
+def test_layers_equal_the_summary(open_report, leaky):
     (device,) = leaky.summary["devices"]
-    page = open_report(leaky)
     layers = [device[name] for name in ("tensor", "reserved", "driver", "process")]
-    rows = rows_of(page, "Layers")
+    rows = rows_of(open_report(leaky), "Layers")
     assert [sizes_in(row) for row in rows] == [[one["peak_bytes"], one["final_bytes"]] for one in layers]
     expect(rows[0].locator("td").nth(3)).to_have_text(str(device["tensor"]["allocations"]))
-    for moment in ("peak", "end"):
-        name = f"Tensors at the {moment}"
-        page.get_by_role("button", name=name).click()
-        lines = device["tensor"][f"lines_at_{moment}"]
-        assert [sizes_in(row) for row in rows_of(page, name)] == [[line["bytes"]] for line in lines]
 
 
 def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
@@ -46,14 +43,22 @@ def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
     expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
 
 
-def test_each_device_and_pinned_memory_has_a_chart(open_report, busy):
+def test_each_device_and_pinned_memory_is_drawn_when_chosen(open_report, busy):
     page = open_report(busy)
-    expect(page.locator(".memory h2")).to_contain_text(["GPU 0", "GPU 1", "GPU 2", "The host"])
-    expect(page.locator("canvas")).to_have_count(4)
-    rows = rows_of(page, "Devices")
-    assert [sizes_in(row)[0] for row in rows] == [d["tensor"]["peak_bytes"] for d in busy.summary["devices"]]
-    page.get_by_role("link", name="GPU 1").click()
-    expect(page.get_by_role("img", name="Memory over time on GPU 1")).to_be_in_viewport()
+    section = page.locator(".memory")
+    press(section, "Line")
+    peaks = {f"GPU {one['device']}": one["tensor"]["peak_bytes"] for one in busy.summary["devices"]}
+    peaks["The host"] = busy.summary["processes"][0]["pinned"]["peak_bytes"]
+    assert len(peaks) == 4
+    for name, peak in peaks.items():
+        press(section, name)
+        expect(page.get_by_role("img", name="Memory over")).to_have_accessible_name(
+            re.compile(f"{name}$", re.I)
+        )
+        expect(section.get_by_role("button", name="Line", exact=True)).to_have_attribute(
+            "aria-pressed", "true"
+        )
+        assert sizes_in(rows_of(page, "Layers")[0])[0] == peak
 
 
 def test_sizes_are_rounded_as_the_command_rounds_them(open_report, busy):
@@ -63,12 +68,12 @@ def test_sizes_are_rounded_as_the_command_rounds_them(open_report, busy):
 
 
 def test_a_long_table_opens_on_request(open_report, busy):
-    section = open_report(busy).locator(".memory", has_text="GPU 0")
-    lines = busy.summary["devices"][0]["tensor"]["lines_at_peak"]
-    assert len(rows_of(section, "Tensors at the peak")) == 6
-    section.get_by_role("button", name="Show 6 more").click()
-    shown = [sizes_in(row) for row in rows_of(section, "Tensors at the peak")]
-    assert shown == [[line["bytes"]] for line in lines]
+    section = open_report(busy).locator(".memory")
+    press(section, "GPU 0")
+    assert len(rows_of(section, "Live by line")) == 6
+    press(section, "Show 6 more")
+    shown = [sizes_in(row)[0] for row in rows_of(section, "Live by line")]
+    assert shown == [line["bytes"] for line in busy.summary["devices"][0]["tensor"]["lines_at_peak"]]
 
 
 def test_caveats_are_shown(open_report, busy):
@@ -83,8 +88,8 @@ def test_processes_on_one_device_are_told_apart(open_report, leaky, mended):
     page = open_report(leaky, mended)
     for recording in (leaky, mended):
         (device,) = recording.summary["devices"]
-        section = page.locator(".memory", has_text=f"GPU 0 (pid {device['pid']})")
-        assert sizes_in(rows_of(section, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
+        press(page.locator(".memory"), f"GPU 0 (pid {device['pid']})")
+        assert sizes_in(rows_of(page, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
 
 
 def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, tmp_path):
@@ -97,6 +102,20 @@ def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, t
         expect(row.locator(".file")).to_have_attribute("title", str(job))
         expect(page.locator("img")).to_have_count(0)
         expect(page.locator("script")).to_have_count(2)
+
+
+def test_no_source_leaves_every_line_out(open_page, mended, too_big, tmp_path):
+    stored = [run.query("SELECT source FROM frames WHERE length(source) > 24") for run in (mended, too_big)]
+    lines = {json.dumps(line)[1:-1].replace("<", r"\u003c") for rows in stored for (line,) in rows}
+    path = tmp_path / "page.html"
+    for words in (["report", "-o", path], ["diff", "--html", path]):
+        tool(*words, mended.folder, too_big.folder, status=None)
+        assert sum(line in path.read_text() for line in lines) > 4
+        tool(*words, "--no-source", mended.folder, too_big.folder, status=None)
+        text = path.read_text()
+        assert [line for line in lines if line in text] == []
+        line = line_of(too_big.folder.parent / "job.py", "fails")
+        expect(open_page(path).locator(".finding").first).to_contain_text(f"job.py:{line}")
 
 
 def test_the_file_forbids_the_network_and_keeps_its_licence(open_report, mended):

@@ -32,7 +32,7 @@ def amounts(parent, table):
 
 
 def test_the_sum_adds_up_and_leaves_out_what_is_not_in_it(open_report, crowded):
-    section = open_report(crowded).locator("section.memory")
+    section = open_report(crowded).locator(".figures")
     *parts, unexplained, total = amounts(section, "Sum at its highest")
     assert sorted(parts) == [256 * MIB, 530 * MIB]
     assert sum(parts) + unexplained == total == crowded.summary["devices"][0]["process"]["peak_bytes"]
@@ -48,18 +48,15 @@ def test_a_refusal_is_not_told_as_pytorchs(open_report, crowded):
     expect(fact(card, "Call")).to_have_text("cuMemAlloc")
     expect(card.get_by_role("table", name="Sum at the failure", exact=True)).to_be_visible()
     expect(card).not_to_contain_text("PyTorch")
+    expect(fact(card, "Requested by")).to_contain_text("driver.py")
+    assert "libffi" not in page.locator("main").inner_text()
 
 
-def test_a_curve_can_be_turned_off_and_the_hosts_is_there_on_request(open_report, crowded):
-    page = open_report(crowded)
-    chart = page.locator("section.memory .chart")
-    point_at(chart, 0.5)
-    expect(chart.locator(".tooltip")).to_contain_text("Process")
-    expect(chart.locator(".tooltip")).not_to_contain_text("Process 0 B")
-    chart.get_by_role("checkbox", name="Process").uncheck()
-    point_at(chart, 0.6)
-    expect(chart.locator(".tooltip")).to_contain_text("Driver")
-    expect(chart.locator(".tooltip")).not_to_contain_text("Process")
-
-    page.locator("section.host summary").click()
-    expect(page.locator("section.host .legend")).to_have_text("Resident")
+def test_a_band_can_be_turned_off(open_report, crowded):
+    chart = open_report(crowded).locator(".chart")
+    point_at(chart, 0.95)
+    expect(chart.locator(".tooltip")).to_contain_text("Context and rest")
+    chart.get_by_role("checkbox", name="Context and rest").uncheck()
+    point_at(chart, 0.9)
+    expect(chart.locator(".tooltip .reading")).to_contain_text(["CUDA allocations"])
+    expect(chart.locator(".tooltip")).not_to_contain_text("Context")

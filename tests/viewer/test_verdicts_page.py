@@ -41,7 +41,7 @@ def test_a_move_shows_each_gpu_before_and_after(open_report, gathered):
     expect(page.locator(".finding h2")).to_contain_text("Misplacement on GPU 0")
     moved = [sizes_in(row) for row in rows_of(page, "Tensors on each GPU")]
     assert moved == [[0, 128 * MIB], [64 * MIB, 0], [64 * MIB, 0]]
-    assert ["misplacement" in row.inner_text() for row in rows_of(page, "Devices")] == [True, False, False]
+    expect(page.locator(".tile .bad")).to_have_text(["misplacement", "", ""])
 
 
 def test_ranks_with_one_cause_share_a_card(open_report, leaky, tmp_path):
@@ -52,7 +52,7 @@ def test_ranks_with_one_cause_share_a_card(open_report, leaky, tmp_path):
             trace.execute("UPDATE process SET rank = ?, pid = pid + ?", (rank, rank))
     page = open_report(ranks)
     expect(fact(page.locator(".finding"), "Also on")).to_have_text("GPU 0 of rank 1")
-    assert ["leak, out of memory" in row.inner_text() for row in rows_of(page, "Devices")] == [True, True]
+    expect(page.locator(".tile .bad")).to_have_text(["leak, out of memory"] * 2)
 
 
 def test_a_failure_shows_its_phase_shortfall_and_what_was_held(open_report, too_big):
@@ -101,9 +101,11 @@ def test_phases_equal_the_summary_and_fit_a_narrow_window(open_report, too_big):
     page = open_report(too_big)
     expect(page.locator(".set-up")).to_contain_text("float32")
     phases = {phase["name"]: phase for phase in too_big.summary["phases"]}
-    shown = {row.locator("td").first.inner_text(): sizes_in(row)[:2] for row in rows_of(page, "Phases")}
+    shown = {row.locator("td").first.inner_text(): sizes_in(row)[:3] for row in rows_of(page, "Phases")}
     assert "Optimizer.step" in shown
     first = {name: phase["net_bytes"] - phase["net_bytes_after_first"] for name, phase in phases.items()}
-    assert shown == {name: [phases[name]["peak_bytes"], first[name]] for name in shown}
+    assert shown == {
+        name: [phases[name]["peak_bytes"], phases[name]["net_bytes"], first[name]] for name in shown
+    }
     page.set_viewport_size({"width": 400, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 400

@@ -1,7 +1,7 @@
 """Kernels and copies are drawn beneath the timeline, on its axis."""
 
 import pytest
-from browsing import MARKUP, drag, pixels_of, share_at
+from browsing import MARKUP, drag, pixels_of, press, share_at
 from playwright.sync_api import expect
 from support import JOBS, PYTHON, record
 
@@ -37,6 +37,7 @@ def test_work_is_drawn_at_its_time_and_read_by_the_pointer(open_report, working)
         point_in(to_host, at)
         expect(chart.locator(".tooltip")).to_contain_text("1 copy to the host, 1.00 KiB")
         drag(chart, at - 0.1, (at + 1) / 2)
+        press(chart, "Zoom to the range")
     assert not pixels_of(kernels, WORK_COLOUR)
 
 

@@ -64,7 +64,7 @@ void add_bands(const ProcessSummary& process, size_t wanted, Json& out) {
 void add_pace(const Summary& summary, const ProcessSummary& process, size_t wanted, Json& out) {
   const std::optional<Pace> pace = pace_of(summary, process);
   if (!pace) return;
-  Json json{{"process_index", process.index}, {"unit", pace->unit}, {"meaning", pace->meaning}};
+  Json json{{"process_index", process.index}, {"meaning", pace->meaning}};
   const size_t count = pace->marks.size(), stride = (count + wanted - 1) / wanted;
   for (size_t index = 0; index < count; ++index) {
     if (index % stride && index + 1 < count) continue;

@@ -45,7 +45,7 @@ function iterationText(pace: Pace | undefined, seconds: number): string | undefi
   const place = placeIn(pace.seconds, seconds);
   const [number, next] = [pace.numbers[place], pace.numbers[place + 1]];
   if (number === undefined) return undefined;
-  const name = `${pace.unit} ${numberText(number)}`;
+  const name = `iteration ${numberText(number)}`;
   if (next === undefined) return `${name} or after`;
   return next > number + 1 ? `${name} to ${numberText(next - 1)}` : name;
 }

@@ -87,8 +87,6 @@ export interface Band {
 /** When iterations began, in rising order; in a long job, every so many. A process may have none. */
 export interface Pace {
   process_index: number;
-  /** "batch", or "iteration" for the turns of a loop that calls no model. */
-  unit: string;
   /** What is counted, as a phrase: "forward passes and calls of generate", "turns of job.py:12". */
   meaning: string;
   numbers: number[];
