@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from browsing import MARKUP, opened
 from playwright.sync_api import sync_playwright
-from support import record_source, tool
+from support import PYTHON, record, record_source, tool, write_job
 
 SCORING = """
     import sys, time, torch
@@ -70,6 +70,26 @@ def gathered(tmp_path_factory):
         model.to(0)
     """
     return record_source(tmp_path_factory.mktemp("gathered"), source, gpus="3x4GiB")
+
+
+@pytest.fixture(scope="session")
+def uneven(tmp_path_factory):
+    """Six GPUs with a model each. On GPU 4 small tensors pin 16 segments, and a large one finds no room."""
+    source = f"""
+        import torch
+
+        models = [torch.nn.Linear(2048, 2560, bias=False, device=gpu) for gpu in range(6)]
+        torch.cuda.set_per_process_memory_fraction(1 / 8, 4)
+        tiles, summaries = [], []
+        for _ in range(32):
+            tiles.append(torch.empty(7, 512 * 640, device=4))
+            summaries.append(torch.empty(512 * 640, device=4))  # {MARKUP}
+        del tiles
+        torch.empty(256 << 20, dtype=torch.uint8, device=4)
+    """
+    folder = tmp_path_factory.mktemp("uneven")
+    job = write_job(folder, source, name=f'"{MARKUP}.py')
+    return record(folder / "trace", PYTHON, job, gpus="6x4GiB", status=1)
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,12 @@ function folded(path: StackFrame[], inside: StackFrame | undefined): StackFrame[
   return inside && !kept.includes(inside) ? [...kept, inside] : kept;
 }
 
+// Alone, a line whose callers were not stored would seem to have none.
+function stacklessPath(detail: Detail, site: Site): Step[] {
+  const line = lineOf(detail, site);
+  return site.group === null || line === site.group ? [line] : [`${site.group}, known by line only`, line];
+}
+
 /** Each site's way down the flame graph, worked out once. */
 export function pathsOf(detail: Detail, isFolded: boolean): (site: Site) => Step[] {
   const paths = new Map<Site, Step[]>();
@@ -49,8 +55,7 @@ export function pathsOf(detail: Detail, isFolded: boolean): (site: Site) => Step
     if (!path) {
       const all = framesOf(detail, site);
       path = isFolded ? folded(all, detail.frames[site.inside]) : all;
-      // Without its group's name, a line whose callers were not stored would seem to have none.
-      if (path.length === 0) path = [...new Set([site.group ?? [], lineOf(detail, site)].flat())];
+      if (path.length === 0) path = stacklessPath(detail, site);
       paths.set(site, path);
     }
     return path;

@@ -51,6 +51,11 @@ export function troublesText(gpu: Memory): string {
   return [...troublesOf(gpu), ...(hasCaught ? ["caught out-of-memory error"] : [])].join(", ");
 }
 
+/** Nothing was allocated, though there may be a context. */
+export function isIdle(gpu: Memory): boolean {
+  return !troublesText(gpu) && gpu.layers.every((one) => one.layer === "process" || one.peak_bytes === 0);
+}
+
 export function compare(gpus: [Memory, ...Memory[]]): Comparison {
   const tensorPeak = (gpu: Memory) => layerOf(gpu, "tensor")?.peak_bytes ?? 0;
   return {

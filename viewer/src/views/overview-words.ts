@@ -1,8 +1,8 @@
 // Says which GPUs differ from the others, or that none does.
-import { extent } from "d3-array";
+import { extent, sum } from "d3-array";
 import { type Child, element } from "../dom";
 import type { Comparison, Measure } from "../model/comparison";
-import type { Memory } from "../model/memories";
+import { type Memory, peakOf } from "../model/memories";
 import { capitalised, numberText } from "../model/words";
 import { size } from "./parts";
 
@@ -47,6 +47,14 @@ function peakSentences(all: Memory[], odd: Memory[], measure: Measure, what: str
       [...namesOf(gpus, link), `: ${what} peaked at `, ...rangeOf(gpus, measure), ...against],
     ];
   });
+}
+
+export function idleView(idle: Memory[], link: Link): Child {
+  if (idle.length === 0) return null;
+  const bytes = sum(idle, peakOf);
+  const contexts = bytes > 0 ? [" CUDA's contexts there took ", size(bytes), " in all."] : [];
+  const names = namesOf(idle, link);
+  return element("p", {}, "Left out, since nothing was allocated: ", ...names, ".", ...contexts);
 }
 
 export function differencesView(all: Memory[], comparison: Comparison, link: Link): HTMLElement {

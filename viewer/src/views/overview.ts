@@ -2,13 +2,13 @@
 import { max } from "d3-array";
 import { scaleLinear } from "d3-scale";
 import { type Child, element } from "../dom";
-import { compare, type Measure, troublesText } from "../model/comparison";
+import { compare, isIdle, type Measure, troublesText } from "../model/comparison";
 import { layerOf, type Memory } from "../model/memories";
 import type { Layer, Run } from "../model/page";
 import { activeSpan, covering, envelopeOf, padded, type Span } from "../model/timeline";
 import { capitalised, deviceText, numberText, secondsText, sizeText } from "../model/words";
 import { shape } from "../svg";
-import { differencesView, ratioText } from "./overview-words";
+import { differencesView, idleView, ratioText } from "./overview-words";
 import { appendFirst, muted, size } from "./parts";
 
 // With more GPUs than this, all get a bar, and those that differ come first among the charts.
@@ -113,7 +113,11 @@ export function overviewSection(
   memories: Memory[],
   open: (memory: Memory) => void,
 ): HTMLElement | null {
-  const [first, ...others] = memories.filter((memory) => memory.device !== null);
+  const { length } = run.summary.processes;
+  const all = memories.filter((memory) => memory.device !== null);
+  // Ranks often touch their neighbours' GPUs. In a job of one process, an idle GPU is worth comparing.
+  const idle = new Set(length > 1 ? all.filter(isIdle) : []);
+  const [first, ...others] = all.filter((gpu) => !idle.has(gpu));
   if (!first || others.length === 0) return null;
   const gpus: [Memory, ...Memory[]] = [first, ...others];
   const comparison = compare(gpus);
@@ -126,12 +130,14 @@ export function overviewSection(
       : gpu.layers.find((one) => one.peak_bytes === whole.of(gpu))?.layer;
   const counted = gpus.flatMap((gpu) => (layerOf(gpu, "tensor") ?? gpu.layers[0])?.timeline ?? []);
   const rare = troubled.flatMap((one) => (one.gpus.length <= gpus.length / 2 ? one.gpus : []));
+  const differing = [...measure.odd, ...whole.odd];
   const scene: Scene = {
     measure,
     layerIn,
     span: padded(covering(counted.map(activeSpan)), 0.02),
     top: max(gpus, measure.of) || 1,
-    odd: new Set([...rare, ...measure.odd, ...whole.odd]),
+    // A fault on a few GPUs matters more than any difference in peaks.
+    odd: new Set(rare.length > 0 ? rare : differing),
     way: (gpu, attributes, ...content) => {
       const node = element("button", { type: "button", ...attributes }, ...content);
       node.addEventListener("click", () => {
@@ -140,15 +146,15 @@ export function overviewSection(
       return node;
     },
   };
+  const link = (gpu: Memory) => scene.way(gpu, { class: "link" }, gpu.title);
   const isMany = gpus.length > CHARTED;
-  const leading = [...[...scene.odd].slice(0, CHARTED / 2 - 1), measure.middle];
+  const leading = [...[...new Set([...rare, ...differing])].slice(0, CHARTED / 2 - 1), measure.middle];
   const tiles = element("div", { class: "tiles" });
   const more = isMany
     ? appendFirst(tiles, [...new Set([...leading, ...gpus])], CHARTED / 2, (gpu) =>
         tile(gpu, scene),
       )
     : appendFirst(tiles, gpus, CHARTED, (gpu) => tile(gpu, scene));
-  const { length } = run.summary.processes;
   const key = muted(
     `${measure === tensors ? "Tensors" : "Memory in all"} from ${secondsText(scene.span.start)} to `,
     `${secondsText(scene.span.end)}, all on one scale up to `,
@@ -164,10 +170,11 @@ export function overviewSection(
       "All GPUs",
       muted(length > 1 && ` as ${numberText(length)} processes use them`),
     ),
-    differencesView(gpus, comparison, (gpu) => scene.way(gpu, { class: "link" }, gpu.title)),
+    differencesView(gpus, comparison, link),
     isMany && strip(gpus, scene),
     tiles,
     more,
+    idleView([...idle], link),
     element("p", { class: "key" }, key),
   );
 }
