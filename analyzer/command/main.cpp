@@ -86,7 +86,9 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
           ->type_name("FILE");
   comparing.add_flag("--no-source", options.no_source, "Leave the text of source lines out of the page")
       ->needs(page);
-  comparing.add_option("--tolerance", options.tolerance, "How far a peak may rise: a percentage or a size")
+  comparing
+      .add_option("--tolerance", options.tolerance,
+                  "How far a peak or a leak may rise: a percentage or a size")
       ->capture_default_str();
   comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
   comparing.add_option("NEW", options.new_trace, "Likewise")->required();

@@ -2,6 +2,7 @@
 #include <array>
 #include <span>
 
+#include "analyzer/output/diff_words.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
@@ -11,46 +12,116 @@ namespace gpumemtrace::analyzer {
 namespace {
 
 using Style = Terminal::Style;
-constexpr size_t kMostChanges = 6;
+constexpr size_t kMostChanges = 6, kMostPeakOwners = 4, kMostValues = 10, kMostListedProcesses = 2;
+
+void print_rest(Terminal& out, size_t all, size_t shown, std::string_view noun) {
+  if (all > shown)
+    out.line(Style::kFaint, "  and {}; --json has all", count_text(static_cast<int64_t>(all - shown), noun));
+}
 
 void print_change(Terminal& out, const Diff& diff, const FindingChange& change) {
   constexpr std::array kTitles{"NEW {}", "WORSE {}", "SAME {}", "SMALLER {}", "{} GONE"};
-  std::string title = fmt::format(fmt::runtime(kTitles[static_cast<size_t>(change.change)]),
-                                  title_of(change.finding->verdict));
-  if (const Finding* old = change.old_finding) {
-    title += fmt::format(" (was {}{})", old->bytes_per_iteration ? "+" : "", size_text(old->amount()));
+  const std::string title = fmt::format(fmt::runtime(kTitles[static_cast<size_t>(change.change)]),
+                                        title_of(change.finding().verdict));
+  Finding finding = change.finding();
+  // What is mended needs no advice.
+  if (change.change == Change::kGone) {
+    finding.headline.insert(0, "it was ");
+    finding.evidence = finding.ruled_out = {};
+    finding.remedies = {};
   }
   out.blank();
   print_finding(out, change.is_regression() ? Style::kAlarm : Style::kHeading, title, diff.run_of(change),
-                *change.finding);
+                finding, amounts_text(change));
 }
 
+std::string judgement_of(const PeakChange& peak, Tolerance tolerance) {
+  const std::string cut = peak.is_cut() ? fmt::format("; {} at equal length", change_text(peak.rise())) : "";
+  return cut + (peak.is_regression ? "; past the tolerance of " + tolerance_text(tolerance) : "");
+}
+
+// Of many GPUs, those that changed the most.
 void print_peaks(Terminal& out, const Diff& diff) {
+  std::map<std::pair<std::optional<int64_t>, int>, std::vector<const PeakChange*>> by_owner;
+  for (const PeakChange& peak : diff.peaks) by_owner[{peak.slot.rank, peak.slot.device}].push_back(&peak);
+  std::multimap<std::pair<bool, int64_t>, std::span<const PeakChange* const>, std::greater<>> ranked;
+  const auto weight_of = [](const PeakChange* peak) {
+    return std::pair(peak->is_regression, std::abs(peak->rise()));
+  };
+  for (const auto& [owner, peaks] : by_owner)
+    ranked.emplace(weight_of(std::ranges::max(peaks, {}, weight_of)), peaks);
+
   const auto size = [](std::optional<int64_t> bytes) { return bytes ? size_text(*bytes) : "not used"; };
   out.blank();
   out.line(Style::kHeading, "{:<10} {:>10} {:>10} {:>11}", "Peaks", "old", "new", "change");
-  for (const auto& [slot, before, after, is_regression] : diff.peaks) {
-    out.line("  {:<8} {:>10} {:>10} {:>11}  on {}", name_of(slot.layer), size(before), size(after),
-             before && after ? change_text(*after - *before) : "", device_text(slot.rank, slot.device));
+  size_t shown = 0;
+  for (const auto& [weight, peaks] : ranked) {
+    if (shown++ == kMostPeakOwners) break;
+    for (const PeakChange* peak : peaks) {
+      const auto &before = peak->old_bytes, &after = peak->new_bytes;
+      out.line(peak->is_regression ? Style::kAlarm : Style::kPlain, "  {:<8} {:>10} {:>10} {:>11}  on {}{}",
+               name_of(peak->slot.layer), size(before), size(after),
+               before && after ? change_text(*after - *before) : "",
+               device_text(peak->slot.rank, peak->slot.device), judgement_of(*peak, diff.tolerance));
+    }
   }
+  print_rest(out, ranked.size(), kMostPeakOwners, "more device");
 }
 
+// A line is told once, for the GPU on which it changed the most.
 void print_line_changes(Terminal& out, const Diff& diff) {
   if (diff.lines.empty()) return;
+  std::map<std::pair<trace::Layer, std::string>, int> gpus;
+  std::vector<const LineChange*> changes;
+  for (const LineChange& change : diff.lines) {
+    if (gpus[{change.slot.layer, change.identity}]++ == 0) changes.push_back(&change);
+  }
   out.blank();
-  out.line(Style::kHeading, "Lines that hold more or less at the peak");
-  for (const LineChange& change : std::span(diff.lines).first(std::min(diff.lines.size(), kMostChanges))) {
-    const std::string lead =
-        fmt::format("  {:>10}  {} on {}  ", change_text(change.new_bytes - change.old_bytes),
-                    name_of(change.slot.layer), device_text(change.slot.rank, change.slot.device));
+  out.line(Style::kHeading, "Lines that hold more or less at the peak{}",
+           std::ranges::any_of(diff.peaks, &PeakChange::is_cut)
+               ? ", in the whole runs and not at equal length"
+               : "");
+  for (const LineChange* change : std::span(changes).first(std::min(changes.size(), kMostChanges))) {
+    const Line& line = change->line();
+    const int others = gpus[{change->slot.layer, change->identity}] - 1;
+    const std::string lead = fmt::format("  {:>10}  ", change_text(change->new_bytes - change->old_bytes));
     print_line(
-        out, lead,
-        {change.line->location, change.line->location ? std::vector<FrameBytes>() : change.line->inside});
+        out, lead, {line.location, line.location ? std::vector<FrameBytes>() : line.inside},
+        fmt::format("  ({} -> {}, {} on {}{})", size_text(change->old_bytes), size_text(change->new_bytes),
+                    name_of(change->slot.layer), device_text(change->slot.rank, change->slot.device),
+                    others ? fmt::format("; changed on {} more", others) : ""));
+    const trace::Frame *now = line.main_frame(),
+                       *then = change->before ? change->before->main_frame() : nullptr;
+    if (now && then && then->source && then->source != now->source)
+      out.line(Style::kFaint, "{:>{}} {}", "was", lead.size() + 1, *then->source);
   }
-  if (diff.lines.size() > kMostChanges) {
-    out.line(Style::kFaint, "  and {}",
-             count_text(std::ssize(diff.lines) - int64_t{kMostChanges}, "more line"));
+  print_rest(out, changes.size(), kMostChanges, "more line");
+}
+
+void print_values(Terminal& out, std::string_view title, const std::vector<ValueChange>& changes,
+                  const char* absent) {
+  if (changes.empty()) return;
+  const auto shown = std::span(changes).first(std::min(changes.size(), kMostValues));
+  const size_t width =
+      std::ranges::max(shown, {}, [](const ValueChange& one) { return one.name.size(); }).name.size();
+  out.blank();
+  out.line(Style::kHeading, "{}", title);
+  for (const auto& [name, before, after, on_stacks] : shown) {
+    out.line("  {:<{}}  {} -> {}{}", name, width, before.value_or(absent), after.value_or(absent),
+             on_stacks ? "  (its code allocates)" : "");
   }
+  print_rest(out, changes.size(), kMostValues, "more change");
+}
+
+// Notes limit trust in the rest, so a process that has one is never left out.
+void print_run(Terminal& out, std::string_view lead, const Summary& run) {
+  size_t shown = 0;
+  for (const ProcessSummary& process : run.processes) {
+    if (process.index && run.processes.size() > kMostListedProcesses && process.notes.empty()) continue;
+    print_process(out, lead, process);
+    ++shown;
+  }
+  if (shown < run.processes.size()) out.line(Style::kFaint, "  and {} more", run.processes.size() - shown);
 }
 
 }  // namespace
@@ -58,12 +129,15 @@ void print_line_changes(Terminal& out, const Diff& diff) {
 void print_diff(Terminal& out, const Diff& diff) {
   diff.is_regression() ? out.line(Style::kAlarm, "REGRESSION") : out.line(Style::kGood, "No regression.");
   for (const std::string& reason : regression_reasons(diff)) out.line("  {}", reason);
+  if (diff.lengths) out.line("  note: {}", lengths_text(diff));
   for (const FindingChange& change : diff.findings) print_change(out, diff, change);
+  print_values(out, "Settings that changed", diff.settings, "not set");
+  print_values(out, "Packages that changed", diff.packages, "not installed");
   print_peaks(out, diff);
   print_line_changes(out, diff);
   out.blank();
-  for (const ProcessSummary& process : diff.old_run.processes) print_process(out, "old: ", process);
-  for (const ProcessSummary& process : diff.new_run.processes) print_process(out, "new: ", process);
+  print_run(out, "old: ", diff.old_run);
+  print_run(out, "new: ", diff.new_run);
 }
 
 }  // namespace gpumemtrace::analyzer

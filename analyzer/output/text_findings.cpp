@@ -128,9 +128,10 @@ std::string title_of(Verdict verdict) {
 }
 
 void print_finding(Terminal& out, Style style, std::string_view title, const Summary& summary,
-                   const Finding& finding) {
+                   const Finding& finding, const std::string& comparison) {
   out.line(style, "{} on {}: {}", title, owner_text(summary, {finding.process, finding.device}),
            finding.headline);
+  if (!comparison.empty()) print_rows(out, "compared", {comparison});
   if (!finding.alike.empty()) print_rows(out, "also on", {alike_text(summary, finding)});
   print_places(out, finding);
   print_holders(out, finding.holders);

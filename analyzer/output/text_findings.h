@@ -8,9 +8,10 @@ namespace gpumemtrace::analyzer {
 // "LEAK", "DOES NOT FIT"
 std::string title_of(Verdict verdict);
 
-// The headline after `title`, then the lines, holders, evidence and remedies.
+// The headline after `title`, then how it compares with another run, and the lines, holders, evidence and
+// remedies.
 void print_finding(Terminal& out, Terminal::Style style, std::string_view title, const Summary& summary,
-                   const Finding& finding);
+                   const Finding& finding, const std::string& comparison = "");
 
 // The last one of the process, in detail unless the job survived it.
 void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& process);

@@ -11,11 +11,6 @@ std::string device_text(std::optional<int64_t> rank, int device) {
   return rank ? fmt::format("{} of rank {}", name, *rank) : name;
 }
 
-std::string_view name_of(Change change) {
-  constexpr std::array kNames{"new", "worse", "same", "better", "gone"};
-  return kNames[static_cast<size_t>(change)];
-}
-
 std::string_view noun_of(Verdict verdict) {
   constexpr std::array kNouns{"leak",
                               "spike",
@@ -86,27 +81,6 @@ std::string set_up_text(const SetUp& set_up) {
     if (set_up.checkpointing) parts.push_back("activation checkpointing: " + *set_up.checkpointing);
   }
   return fmt::format("{}", fmt::join(parts, "; "));
-}
-
-std::vector<std::string> regression_reasons(const Diff& diff) {
-  std::vector<std::string> reasons;
-  reasons.reserve(diff.new_failures.size());
-  for (const Slot& slot : diff.new_failures) {
-    reasons.push_back(fmt::format("{} now runs out of memory", device_text(slot.rank, slot.device)));
-  }
-  for (const FindingChange& change : diff.findings) {
-    if (!change.is_regression()) continue;
-    reasons.push_back(
-        fmt::format("a {} {} on {}", name_of(change.change), noun_of(change.finding->verdict),
-                    device_text(diff.new_run.process_of(*change.finding).rank, change.finding->device)));
-  }
-  for (const PeakChange& peak : diff.peaks) {
-    if (!peak.is_regression) continue;
-    reasons.push_back(fmt::format("the {} peak on {} rose by {}", name_of(peak.slot.layer),
-                                  device_text(peak.slot.rank, peak.slot.device),
-                                  size_text(peak.new_bytes.value_or(0) - peak.old_bytes.value_or(0))));
-  }
-  return reasons;
 }
 
 }  // namespace gpumemtrace::analyzer

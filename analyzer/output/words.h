@@ -3,14 +3,13 @@
 #include <string>
 
 #include "analyzer/model/quantities.h"
-#include "analyzer/results/diff.h"
+#include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {
 
 // "GPU 0", "GPU 0 of rank 3", "the host"
 std::string device_text(std::optional<int64_t> rank, int device);
 
-std::string_view name_of(Change change);
 std::string_view noun_of(Verdict verdict);
 
 // The path or, where no variable holds the memory, what does. The note says how, and may be empty.
@@ -21,7 +20,5 @@ std::string holder_note(const Holder& holder);
 std::string moment_text(const trace::Trace& trace, const FailureSummary& failure);
 std::string shape_text(const trace::Trace& trace, const FailureSummary& failure);
 std::string set_up_text(const SetUp& set_up);
-
-std::vector<std::string> regression_reasons(const Diff& diff);
 
 }  // namespace gpumemtrace::analyzer

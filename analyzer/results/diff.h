@@ -2,7 +2,8 @@
 #pragma once
 #include <memory>
 
-#include "analyzer/results/line_matching.h"
+#include "analyzer/results/environment_changes.h"
+#include "analyzer/results/run_pair.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -16,48 +17,55 @@ struct Tolerance {
   }
 };
 
-// What two runs have in common: process ids differ, ranks and devices do not.
-struct Slot {
-  std::optional<int64_t> rank;
-  int device;
-  trace::Layer layer;
-  auto operator<=>(const Slot&) const = default;
-};
-
 struct PeakChange {
-  Slot slot;
+  Slot slot, old_slot;
   std::optional<int64_t> old_bytes, new_bytes;
-  bool is_regression;
+  // Over the iterations that both runs have. Only for the layers that are judged.
+  std::optional<int64_t> old_compared_bytes{}, new_compared_bytes{};
+  bool is_regression = false;
+
+  int64_t rise() const { return new_compared_bytes.value_or(0) - old_compared_bytes.value_or(0); }
+  bool is_cut() const {
+    return new_compared_bytes && (old_compared_bytes != old_bytes || new_compared_bytes != new_bytes);
+  }
 };
 
 enum class Change { kNew, kWorse, kSame, kBetter, kGone };
 
 struct FindingChange {
   Change change;
-  const Finding* finding;  // the new run's, unless it is gone
-  const Finding* old_finding;
+  const Finding *before, *after;  // one that is the same can lack either
 
+  const Finding& finding() const { return after ? *after : *before; }
   bool is_regression() const { return change == Change::kNew || change == Change::kWorse; }
 };
 
 struct LineChange {
   Slot slot;
-  const Line* line = nullptr;  // the new run's, if it has it
+  std::string identity;
+  const Line *before = nullptr, *after = nullptr;
   int64_t old_bytes = 0, new_bytes = 0;
+
+  const Line& line() const { return after ? *after : *before; }
+};
+
+struct Lengths {
+  int64_t old_iterations, new_iterations;
 };
 
 struct Diff {
   const Summary &old_run, &new_run;
+  Tolerance tolerance;
+  std::unique_ptr<LineMatching> matching;  // owns the lines that stand for a whole function or module
+  std::vector<ValueChange> packages, settings;
   std::vector<PeakChange> peaks{};
   std::vector<FindingChange> findings{};
   std::vector<LineChange> lines{};  // at the peaks; the largest change first
   std::vector<Slot> new_failures{};
-  std::unique_ptr<LineMatching> matching{};  // owns the lines that stand for a whole function or module
+  std::optional<Lengths> lengths{};  // of the longest loop that is longer in one run
 
   bool is_regression() const;
-  const Summary& run_of(const FindingChange& change) const {
-    return change.change == Change::kGone ? old_run : new_run;
-  }
+  const Summary& run_of(const FindingChange& change) const { return change.after ? new_run : old_run; }
 };
 
 // Throws if the runs have nothing in common.

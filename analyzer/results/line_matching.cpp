@@ -4,20 +4,21 @@
 
 #include <algorithm>
 
+#include "analyzer/results/line_pairs.h"
+
 namespace gpumemtrace::analyzer {
 namespace {
 
-std::string file_name_of(const trace::Frame& frame) { return std::filesystem::path(frame.file).filename(); }
-
 // Without the version of a library. Two builds of a program are often kept under two names, so that has none.
 std::string module_of(const trace::Frame& frame) {
-  const std::string name = file_name_of(frame);
+  const std::string name = std::filesystem::path(frame.file).filename();
   return name.find(".so") == std::string::npos ? "" : name.substr(0, name.find('.'));
 }
 
 }  // namespace
 
-LineMatching::LineMatching(const Summary& old_run, const Summary& new_run) {
+LineMatching::LineMatching(const Summary& old_run, const Summary& new_run)
+    : python_lines_(pair_lines(old_run, new_run)) {
   for (const Summary* run : {&old_run, &new_run}) {
     for (const ProcessSummary& process : run->processes) learn(*process.trace);
   }
@@ -38,7 +39,7 @@ void LineMatching::learn(const trace::Trace& trace) {
 
 // Offsets and line numbers hold only within one build.
 LineMatching::Grain LineMatching::grain_of(const trace::Frame& frame) const {
-  if (!frame.module_offset) return frame.source ? Grain::kText : Grain::kPosition;
+  if (!frame.module_offset) return Grain::kText;
   const std::set<Build>& builds = builds_.at(module_of(frame));
   if (!std::ranges::all_of(builds, &Build::has_functions) || !frame.function)
     return builds.size() == 1 ? Grain::kPosition : Grain::kModule;
@@ -47,9 +48,9 @@ LineMatching::Grain LineMatching::grain_of(const trace::Frame& frame) const {
 }
 
 // A line keeps its function and its text when it moves, and when its file does.
-std::string LineMatching::identity_of(const Line& line) const {
-  const trace::Frame* frame = line.main_frame();
+std::string LineMatching::identity_of(const trace::Frame* frame) const {
   if (!frame) return {};
+  if (!frame->module_offset) return std::to_string(python_lines_.at(frame));
   const std::string function = frame->function.value_or("");
   switch (grain_of(*frame)) {
     case Grain::kText:
@@ -61,8 +62,13 @@ std::string LineMatching::identity_of(const Line& line) const {
     case Grain::kPosition:
       break;
   }
-  if (!frame->module_offset) return fmt::format("{}:{}", file_name_of(*frame), frame->line.value_or(0));
   return fmt::format("{}+{}:{}", module_of(*frame), function, frame->line.value_or(*frame->module_offset));
+}
+
+Identities LineMatching::identities_of(const Finding& finding) const {
+  Identities identities;
+  for (const Line& line : finding.lines) identities.insert(identity_of(line.main_frame()));
+  return identities;
 }
 
 const Line* LineMatching::shown_for(const Line* line) {

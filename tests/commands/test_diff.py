@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support import MIB, record_source, tool
+from support import JOBS, MIB, PYTHON, record, record_source, tool, write_job
 
 JOB = """
     import ctypes, sys
@@ -25,10 +25,10 @@ JOB = """
 
 @pytest.fixture
 def run(tmp_path_factory):
-    def record(steps=20, leak=0, weights=100, source=JOB):
+    def record_job(steps=20, leak=0, weights=100, source=JOB):
         return record_source(tmp_path_factory.mktemp("run"), source, steps, leak, weights).folder
 
-    return record
+    return record_job
 
 
 def compare(old, new, *flags):
@@ -67,7 +67,7 @@ def test_a_leak_that_begins_and_stops(run):
     assert (mended["regression"], mended["findings"][0]["change"]) == (False, "gone")
 
 
-@pytest.mark.parametrize(("steps", "leak", "change"), [(10, 4, "worse"), (15, 2, "same"), (30, 1, "better")])
+@pytest.mark.parametrize(("steps", "leak", "change"), [(10, 4, "worse"), (40, 2, "same"), (30, 1, "better")])
 def test_leaks_compare_by_rate(run, steps, leak, change):
     changes = compare(run(leak=2), run(steps=steps, leak=leak, source="\n" + JOB))
     assert [finding["change"] for finding in changes["findings"]] == [change]
@@ -120,3 +120,113 @@ def test_two_runs_in_one_folder_are_pointed_out(run):
     mended, stale = run(), run(leak=2)
     shutil.copy(next(mended.iterdir()), stale)
     assert "give each run a folder of its own" in tool("diff", mended, stale, status=1).stdout
+
+
+def test_many_ranks_are_told_once_and_a_leak_that_spreads_is_worse(tmp_path):
+    def run_ranks(name, leaks, weights=1000):
+        for rank, leak in enumerate(leaks):
+            (tmp_path / name).mkdir(exist_ok=True)
+            record_source(tmp_path / name, JOB, 10, leak, weights, env={"RANK": str(rank)})
+        return tmp_path / name / "trace"
+
+    one, all_ranks = run_ranks("one", [0, 2, 0]), run_ranks("all", [2, 2, 2])
+    assert compare(one, all_ranks)["reasons"] == ["a worse leak on GPU 0 of rank 0 and 2 more"]
+    assert [finding["change"] for finding in compare(all_ranks, one)["findings"]] == ["better"]
+    text = tool("diff", one, run_ranks("heavy", [0, 2, 0], 2000), status=1).stdout
+    assert "the driver peak on GPU 0 of rank 0 and 2 more rose by 1000 MiB" in text
+    assert text.count("weights * driver.MIB") == 1
+
+
+CHECKOUT = """
+    import ctypes
+    import driver, layers
+
+    address, allocate = ctypes.byref(ctypes.c_uint64()), driver.cuda.cuMemAlloc_v2
+
+    def load():
+        allocate(address, 1 << 20)
+        allocate(address, 2 << 20)
+        allocate(address, 2 << 20)
+
+    driver.start()
+    load()
+    layers.build(allocate, address)
+    for step in range(20):
+        status = allocate(address, ctypes.c_size_t(3 << 20))
+"""
+LAYERS = """
+    import driver, threading
+
+    def fill(allocate, address):
+        driver.start()
+        allocate(address, 4 << 20)
+
+    def build(*arguments):
+        thread = threading.Thread(target=fill, args=arguments)
+        thread.start()
+        thread.join()
+"""
+
+
+def record_checkout(folder, releases, source=CHECKOUT, library=LAYERS, name="job.py", **env):
+    """A job beside a virtual environment, in which a library allocates with no line of the job's above it."""
+    packages = folder / "venv" / "lib" / "site-packages"
+    for release in releases.split():
+        (packages / f"{release}.dist-info").mkdir(parents=True)
+    write_job(packages, library, "layers.py")
+    env["PYTHONPATH"] = f"{JOBS}:{packages}"
+    return record(folder / "trace", PYTHON, write_job(folder, source, name), env=env).folder
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkout")
+    return record_checkout(folder, "layers-1.0 Other_Tool-3 same-1 dropped-1", NCCL_BUFFSIZE="1024")
+
+
+@pytest.mark.parametrize(
+    ("name", "edits"),
+    [
+        ("job.py", {"def load": "\n\n    def load", "load": "load_weights"}),
+        ("job_v2.py", {"load": "load_weights", "status = allocate(": "status = allocate(\n        "}),
+        ("job_v2.py", {"status = ": "code  =  ", "1 << 20)": "1<<20)  # the bias"}),
+        ("job.py", {"load():": "load():\n        if False:\n            allocate(address, 2 << 20)"}),
+    ],
+)
+def test_lines_match_after_edits_and_an_upgrade_in_another_checkout(checkout, tmp_path, edits, name):
+    source = CHECKOUT
+    for before, after in edits.items():
+        source = source.replace(before, after)
+    library = "\n\n" + LAYERS.replace("allocate(address, 4", "_ = allocate(address, 4")
+    changes = compare(checkout, record_checkout(tmp_path, "layers-2.0", source, library, name))
+    assert ([finding["change"] for finding in changes["findings"]], changes["sites"]) == (["same"], [])
+
+
+def test_an_edited_line_is_shown_with_its_old_text(checkout, tmp_path):
+    edited = record_checkout(tmp_path, "layers-1.0", CHECKOUT.replace("3 << 20", "5 << 20"))
+    changes = compare(checkout, edited)
+    assert [finding["change"] for finding in changes["findings"]] == ["worse"]
+    (site,) = changes["sites"]
+    assert (site["old_bytes_at_peak"], site["new_bytes_at_peak"]) == (60 * MIB, 100 * MIB)
+    assert "3 << 20" in site["old_location"]["source"]
+    assert f"was {site['old_location']['source']}" in tool("diff", checkout, edited, status=1).stdout
+
+
+def test_changed_packages_and_settings_are_listed(checkout, tmp_path):
+    releases = "layers-2.0 other.tool-4 same-1 added-0.1"
+    upgraded = record_checkout(tmp_path, releases, CUDA_MODULE_LOADING="LAZY", API_TOKEN="a secret")
+    changes = compare(checkout, upgraded)
+    assert [tuple(package.values()) for package in changes["packages"]] == [
+        ("layers", "1.0", "2.0", True),
+        ("added", None, "0.1", False),
+        ("dropped", "1", None, False),
+        ("other-tool", "3", "4", False),
+    ]
+    assert [tuple(setting.values()) for setting in changes["settings"]] == [
+        ("CUDA_MODULE_LOADING", None, "LAZY"),
+        ("NCCL_BUFFSIZE", "1024", None),
+    ]
+    assert b"a secret" not in next(upgraded.iterdir()).read_bytes()
+    text = tool("diff", checkout, upgraded).stdout
+    assert "1.0 -> 2.0" in text
+    assert "1024 -> not set" in text

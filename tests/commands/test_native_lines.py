@@ -254,7 +254,7 @@ def test_diff_across_a_rebuild(tmp_path):
     (site,) = compare(unnamed, longer)["sites"]
     assert (site["location"], site["inside"][0]["file"]) == (None, str(program))
     assert (site["old_bytes_at_peak"], site["new_bytes_at_peak"]) == (44 * MIB, 64 * MIB)
-    assert "has changed since the run" in tool("diff", unnamed, longer, status=1).stdout
+    assert "has changed since the run" in tool("diff", unnamed, longer).stdout
 
     build(tmp_path, with_setup(SMALL, 4))
     (site,) = compare(record(tmp_path / "plain", program).folder, longer)["sites"]

@@ -2,9 +2,9 @@
 
 import json
 
-from browsing import RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, rows_of, sizes_in
+from browsing import MARKUP, RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, rows_of, sizes_in
 from playwright.sync_api import expect
-from support import tool
+from support import MIB, record_source, tool
 
 
 def test_a_regression_equals_the_json(open_diff, mended, leaky):
@@ -53,3 +53,23 @@ def test_a_run_does_not_differ_from_itself(open_diff, mended):
     page = open_diff(mended, mended)
     expect(page.locator(".card h2")).to_have_text("No regression")
     expect(page.get_by_text("Each line held the same.")).to_be_visible()
+
+
+def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path_factory):
+    source = """
+        import driver
+        driver.start()
+        for step in range({}):
+            kept = driver.allocate({} * driver.MIB)
+    """
+    old = record_source(tmp_path_factory.mktemp("old"), source.format(30, 2))
+    env = {"CUDA_MODULE_LOADING": MARKUP, "RANK": "3"}
+    page = open_diff(old, record_source(tmp_path_factory.mktemp("new"), source.format(10, 3), env=env))
+    expect(page.locator(".verdict")).to_contain_text("made 10 iterations and the old one 30")
+    expect(page.locator(".comparison")).to_have_text("Old +2.00 MiB per iteration, new +3.00 MiB per iteration")
+    (setting,) = rows_of(page, "Settings that changed")
+    expect(setting.get_by_role("cell")).to_have_text(["CUDA_MODULE_LOADING", "not set", MARKUP])
+    assert sizes_in(rows_of(page, "Peaks")[0]) == [60 * MIB, 30 * MIB, -30 * MIB, 10 * MIB]
+    expect(page.get_by_role("table", name="Changed lines")).to_contain_text("was kept = driver.allocate(2")
+    # The old run had no rank, and is drawn all the same.
+    expect(page.locator(".chart")).to_contain_text("Old run")

@@ -267,20 +267,43 @@ export interface Slot {
 }
 
 export interface PeakChange extends Slot {
+  old_rank: number | null;
+  old_device: number | null;
+  old_compared_bytes: number | null;
+  new_compared_bytes: number | null;
   old_bytes: number | null;
   new_bytes: number | null;
   regression: boolean;
 }
 
 export interface LineChange extends Slot, Origin {
+  old_location: Frame | null;
   old_bytes_at_peak: number;
   new_bytes_at_peak: number;
+}
+
+export interface FindingChange extends Finding {
+  change: Change;
+  /** Null where only the old run has the finding. */
+  new: object | null;
+  comparison: string | null;
+}
+
+export interface ValueChange {
+  name: string;
+  old: string | null;
+  new: string | null;
+  on_stacks?: boolean;
 }
 
 export interface Diff {
   regression: boolean;
   reasons: string[];
   peaks: PeakChange[];
-  findings: (Finding & { change: Change })[];
+  tolerance: string;
+  lengths: { text: string } | null;
+  findings: FindingChange[];
+  settings: ValueChange[];
+  packages: ValueChange[];
   sites: LineChange[];
 }

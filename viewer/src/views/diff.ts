@@ -1,7 +1,8 @@
+import { sort } from "d3-array";
 import { overlayView } from "../chart/overlay";
 import { type Child, element } from "../dom";
 import { groupBy, memoriesOf, type Memory, memoryIn } from "../model/memories";
-import type { Diff, DiffPage, LineChange, PeakChange, Slot } from "../model/page";
+import type { Diff, DiffPage, LineChange, PeakChange, Slot, ValueChange } from "../model/page";
 import { capitalised, changeText, deviceText, LAYER_WORDS } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
 import { failureCards } from "./failures";
@@ -10,23 +11,50 @@ import { originView } from "./lines";
 import { type Column, list, muted, size, switcher, table } from "./parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
-function verdict({ regression, reasons }: Diff): HTMLElement {
+const GPUS_SHOWN = 2;
+
+function verdict({ regression, reasons, tolerance, lengths }: Diff): HTMLElement {
+  const note = lengths && element("div", { class: "muted" }, `${capitalised(lengths.text)}.`);
   if (!regression) {
-    const body = "No fault is new or worse, no device newly ran out of memory, and no peak rose";
-    return card(
-      "verdict",
-      "good",
-      ["No regression"],
-      element("p", {}, `${body} past the tolerance.`),
-    );
+    const body = `No fault is new or worse, no device newly ran out of memory, and no peak rose past the tolerance of ${tolerance}.`;
+    return card("verdict", "good", ["No regression"], element("p", {}, body), note);
   }
   const items = list(reasons, 6, (reason) => element("p", {}, capitalised(reason)));
-  return card("verdict", "bad", ["Regression: the new run is worse"], items);
+  return card("verdict", "bad", ["Regression: the new run is worse"], items, note);
+}
+
+function valuesSection(title: string, changes: ValueChange[], absent: string): Child {
+  const value = (text: string | null) => (text === null ? muted(absent) : element("code", {}, text));
+  const columns: Column<ValueChange>[] = [
+    {
+      heading: "Name",
+      kind: "name",
+      cell: ({ name, on_stacks }) => [element("b", {}, name), on_stacks && muted(" its code allocates")],
+    },
+    { heading: "Old", kind: "text", cell: (one) => value(one.old) },
+    { heading: "New", kind: "text", cell: (one) => value(one.new) },
+  ];
+  return changes.length > 0 && element("section", {}, element("h2", {}, title), table(title, columns, changes, 6));
 }
 
 function change(before: number | null, after: number | null): HTMLElement {
   if (before === null || after === null) return size(null);
   return element("data", { value: String(after - before) }, changeText(after - before));
+}
+
+function isCut(peak: PeakChange): boolean {
+  const isWhole = peak.old_compared_bytes === peak.old_bytes && peak.new_compared_bytes === peak.new_bytes;
+  return peak.new_compared_bytes !== null && !isWhole;
+}
+
+/** Each GPU's peaks, with those that regressed first, and then by how far they moved. */
+function worstFirst(peaks: PeakChange[]): [PeakChange, ...PeakChange[]][] {
+  const move = (peak: PeakChange) => Math.abs((peak.new_compared_bytes ?? 0) - (peak.old_compared_bytes ?? 0));
+  return sort(
+    groupBy(peaks, ({ rank, device }) => [rank, device]),
+    (own) => !own.some((peak) => peak.regression),
+    (own) => -Math.max(...own.map(move)),
+  );
 }
 
 function peaksTable(peaks: PeakChange[]): HTMLElement {
@@ -44,7 +72,20 @@ function peaksTable(peaks: PeakChange[]): HTMLElement {
     { heading: "New peak", kind: "figure", cell: (peak) => size(peak.new_bytes) },
     { heading: "Change", kind: "figure", cell: (peak) => change(peak.old_bytes, peak.new_bytes) },
   ];
+  if (peaks.some(isCut)) {
+    columns.push({
+      heading: "At equal length",
+      kind: "figure",
+      cell: (peak) => change(peak.old_compared_bytes, peak.new_compared_bytes),
+    });
+  }
   return table("Peaks", columns, peaks);
+}
+
+function siteView(site: LineChange): Child[] {
+  const was = site.old_location?.source;
+  const isEdited = was && was !== site.location?.source;
+  return [originView(site), isEdited && element("div", {}, muted("was "), element("code", {}, was))];
 }
 
 function sitesTable(sites: LineChange[]): HTMLElement {
@@ -58,7 +99,7 @@ function sitesTable(sites: LineChange[]): HTMLElement {
     { heading: "Old", kind: "figure", cell: (site) => size(site.old_bytes_at_peak) },
     { heading: "New", kind: "figure", cell: (site) => size(site.new_bytes_at_peak) },
     { heading: "Memory", kind: "name", cell: (site) => LAYER_WORDS[site.layer].name },
-    { heading: "Allocated by", kind: "text", cell: originView },
+    { heading: "Allocated by", kind: "text", cell: siteView },
   ];
   return table("Changed lines", columns, sites, 6);
 }
@@ -77,7 +118,7 @@ function deviceSection(
       overlayView(
         page.old,
         page.new,
-        memoryIn(before, peak) ?? null,
+        memoryIn(before, { ...peak, rank: peak.old_rank, device: peak.old_device }) ?? null,
         memoryIn(after, peak) ?? null,
         peak.layer,
       ),
@@ -90,6 +131,7 @@ function deviceSection(
     switcher(charts, Math.max(firstWorse, 0)),
     peaksTable(peaks),
     element("h3", {}, "Which lines held more or less at the peak"),
+    peaks.some(isCut) && element("p", { class: "muted" }, "These are the whole runs' peaks, and not those at equal length."),
     // The line that happened to make the context did not choose its size.
     sitesTable(page.diff.sites.filter((site) => isHere(site) && site.layer !== "process")),
   );
@@ -120,11 +162,13 @@ export function diffView(page: DiffPage): Child[] {
     ...notices(page.new.summary, "New run"),
     verdict(diff),
     list(diff.findings, CARDS_SHOWN, (finding) => {
-      const { summary } = finding.change === "gone" ? page.old : page.new;
-      return changeCard(summary, finding, finding.change);
+      const { summary } = finding.new ? page.new : page.old;
+      return changeCard(summary, finding);
     }),
     ...failureCards(page.new, "New run: "),
-    ...groupBy(diff.peaks, ({ rank, device }) => [rank, device]).map((peaks) =>
+    valuesSection("Settings that changed", diff.settings, "not set"),
+    valuesSection("Packages that changed", diff.packages, "not installed"),
+    list(worstFirst(diff.peaks), GPUS_SHOWN, (peaks) =>
       deviceSection(page, peaks, before, after),
     ),
     processesSection(page.old.summary, "Old run"),

@@ -1,0 +1,18 @@
+// The sentences of a diff, which its text, JSON and page have in common.
+#pragma once
+#include "analyzer/results/diff.h"
+
+namespace gpumemtrace::analyzer {
+
+std::string_view name_of(Change change);
+std::string tolerance_text(Tolerance tolerance);
+
+std::vector<std::string> regression_reasons(const Diff& diff);
+
+// How runs of different length were compared. Empty if they were as long.
+std::string lengths_text(const Diff& diff);
+
+// The old amount beside the new. Empty for a finding that is new or gone.
+std::string amounts_text(const FindingChange& change);
+
+}  // namespace gpumemtrace::analyzer

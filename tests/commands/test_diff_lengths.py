@@ -1,0 +1,93 @@
+"""`gpumemtrace diff` on PyTorch training runs of different length."""
+
+import itertools
+import json
+
+import pytest
+from support import JOBS, MIB, PYTHON, record, tool
+
+HEALTHY = {
+    "plain": (1, 12, 60),
+    "buffer": (12, 60, 500),
+    "curriculum": (12, 60),
+    "average": (12, 60),
+    "retains": (2, 12),
+}
+OTHERS = (
+    "leak:4 leak:12 leak:60 leak:500 leak,faster:12 leak,wide:12 leak,wide:60 leak,saves:60 "
+    "leak,joins:30 leak,joins:60 wide:60 expandable:12"
+)
+
+
+@pytest.fixture(scope="module")
+def compare(tmp_path_factory):
+    jobs = [f"{habit}:{steps}" for habit, lengths in HEALTHY.items() for steps in lengths] + OTHERS.split()
+    run = record(tmp_path_factory.mktemp("lengths"), PYTHON, JOBS / "run_lengths.py", *jobs)
+
+    def compare_jobs(*names, text=False):
+        traces = [next(run.folder.glob(f"*.{run.printed[name]}.db")) for name in names]
+        if text:
+            return tool("diff", *traces, status=None).stdout
+        return json.loads(tool("diff", "--json", *traces, status=None).stdout)
+
+    return compare_jobs
+
+
+def findings_in(changes):
+    return [(finding["change"], finding["verdict"]) for finding in changes["findings"]]
+
+
+@pytest.mark.parametrize("habit", HEALTHY)
+def test_a_healthy_job_does_not_regress_by_its_length(compare, habit):
+    for old, new in itertools.permutations(HEALTHY[habit], 2):
+        changes = compare(f"{habit}:{old}", f"{habit}:{new}")
+        assert changes["reasons"] == [], (old, new)
+        assert findings_in(changes) == ([("same", "retained")] if habit == "retains" else []), (old, new)
+        assert changes["settings"] == changes["packages"] == []
+
+
+def test_a_leak_is_the_same_at_any_length(compare):
+    for old, new in itertools.permutations((4, 12, 60, 500), 2):
+        changes = compare(f"leak:{old}", f"leak:{new}")
+        assert (changes["reasons"], findings_in(changes)) == ([], [("same", "leak")]), (old, new)
+        assert (changes["lengths"]["old_iterations"], changes["lengths"]["new_iterations"]) == (old, new)
+    assert compare("leak,joins:30", "leak,joins:60")["reasons"] == []
+
+
+def test_peaks_are_given_whole_and_at_equal_length(compare):
+    tensors = compare("leak:12", "leak:60")["peaks"][0]
+    assert tensors["new_bytes"] > tensors["old_bytes"] + 64 * MIB
+    assert tensors["new_compared_bytes"] == tensors["old_compared_bytes"] == tensors["old_bytes"]
+    assert "the new run made 60 iterations and the old one 12" in compare("leak:12", "leak:60", text=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("leak:60", "leak,faster:12", "a worse leak"),
+        ("leak:12", "leak,wide:60", "the tensor peak"),
+        ("leak:500", "leak,wide:60", "the tensor peak"),
+        ("leak:12", "leak,saves:60", "the tensor peak"),
+        ("plain:12", "wide:60", "the tensor peak"),
+        ("plain:60", "leak:12", "a new leak"),
+        ("plain:1", "leak:60", "a new leak"),
+        ("buffer:60", "leak:500", "a new leak"),
+        ("plain:60", "retains:12", "a new retained block"),
+    ],
+)
+def test_length_hides_no_regression(compare, old, new, reason):
+    assert any(one.startswith(reason) for one in compare(old, new)["reasons"])
+
+
+def test_a_changed_finding_has_both_amounts(compare):
+    (finding,) = compare("leak:60", "leak,faster:12")["findings"]
+    assert [finding[side]["bytes_per_iteration"] for side in ("old", "new")] == [2 * MIB, 4 * MIB]
+    text = compare("leak:60", "leak,faster:12", text=True)
+    assert "old +2.00 MiB per iteration, new +4.00 MiB per iteration" in text
+
+
+def test_an_allocator_setting_that_the_script_makes(compare):
+    assert compare("plain:12", "expandable:12")["settings"] == [
+        {"name": "PYTORCH_CUDA_ALLOC_CONF", "old": None, "new": "expandable_segments:True"},
+        {"name": "PyTorch's segments", "old": "fixed", "new": "expandable or pooled"},
+    ]
