@@ -4,6 +4,7 @@
 
 #include "analyzer/command/child.h"
 #include "analyzer/exports/export.h"
+#include "analyzer/live/live.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/json.h"
 #include "analyzer/output/page/page.h"
@@ -111,6 +112,13 @@ int export_job(const Options& options) {
   for (const std::string& note : notes.all()) notify(note);
   if (has_file) notify("wrote " + options.exported.string());
   return kFine;
+}
+
+int watch_job(const Options& options) {
+  Options ended;
+  ended.traces = live::follow(options.traces, options.interval_seconds);
+  ended.brief = true;
+  return ended.traces.empty() ? kFine : summary(ended);
 }
 
 int symbolize(const Options& options) {

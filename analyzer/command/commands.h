@@ -15,6 +15,7 @@ struct Options {
   std::filesystem::path report = "gpumemtrace.html", diff_page;
   std::filesystem::path exported;
   std::string format, moment, layer;
+  std::optional<double> interval_seconds;
   std::string tolerance = "5%";
   std::optional<std::string> python;
   int timeout_seconds = 120;
@@ -29,6 +30,7 @@ int leaks(const Options& options);
 int report(const Options& options);
 int diff(const Options& options);
 int export_job(const Options& options);
+int watch_job(const Options& options);
 int symbolize(const Options& options);
 int run_doctor(const Options& options);
 int run_probe(const Options& options);

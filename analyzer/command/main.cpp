@@ -111,6 +111,20 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       ->check(CLI::IsMember({"tensor", "driver", "pinned", "imported"}));
   add_traces(exporting, options);
 
+  CLI::App& watching = add("live", watch_job, "Show a running job, and its verdicts when it ends");
+  watching
+      .add_option_function<double>(
+          "--interval",
+          [&options](double seconds) {
+            // CLI::Range would let "nan" pass.
+            if (!(seconds >= 0.05 && seconds <= 86400))
+              throw CLI::ValidationError("--interval", "it must be from 0.05 to 86400 seconds");
+            options.interval_seconds = seconds;
+          },
+          "Between updates: 1 on a terminal and 10 elsewhere, unless given")
+      ->type_name("SECONDS");
+  add_traces(watching, options);
+
   add_traces(
       add("symbolize", symbolize, "Store native functions and lines in traces, before their binaries change"),
       options);

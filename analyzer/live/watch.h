@@ -1,0 +1,50 @@
+// Follows a job's traces as they appear, change and end.
+#pragma once
+#include <map>
+
+#include "analyzer/live/cpu_share.h"
+#include "analyzer/live/growth.h"
+
+namespace gpumemtrace::analyzer::live {
+
+struct Member {
+  std::optional<trace::Trace> gauges;  // as last read
+  std::vector<Growth> growth;
+  std::string fault;  // why it could not be read
+  bool is_alive = false;
+  std::optional<int64_t> judged_peaks;  // the sum of its layers' peaks, when its growth was last looked for
+
+  std::filesystem::file_time_type written{}, gauged{}, judged{};  // the file's time: now, and at each reading
+};
+
+using Members = std::map<std::filesystem::path, Member>;
+
+class Watch {
+ public:
+  // Files and folders, which need not exist yet.
+  explicit Watch(std::vector<std::filesystem::path> paths) : paths_(std::move(paths)) {}
+
+  // Finds the traces, and which of them are still being written.
+  void look();
+  // Reads as many as the share of the CPU allows.
+  void read();
+  // Whatever it costs, for when the job has ended.
+  void read_endings();
+
+  bool has_ended() const;
+  const Members& members() const { return members_; }
+  const std::vector<std::filesystem::path>& paths() const { return paths_; }
+
+ private:
+  void gauge();
+  void judge();
+
+  std::vector<std::filesystem::path> paths_;
+  Members members_;
+  // Gauges are cheap and judging is not, so neither waits for the other.
+  CpuShare looking_, gauging_, judging_;
+  std::filesystem::path last_gauged_, last_judged_;  // in their turn
+  bool is_turn_of_risen_ = false;
+};
+
+}  // namespace gpumemtrace::analyzer::live
