@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "trace/format.h"
 
@@ -61,10 +62,19 @@ void check_detail(const Rows& rows) {
 
 }  // namespace
 
-void check_consistency(const Rows& rows) {
-  require(std::vector{rows.process}, "a time is impossible", [](const Process& row) {
+void check_process(const Process& process) {
+  require(std::vector{process}, "a rank is impossible", [](const Process& row) {
+    return std::ranges::all_of(
+        std::array{row.rank, row.local_rank, row.world_size, row.restarts},
+        [](auto count) { return count.value_or(0) >= 0 && count.value_or(0) <= 2 * kMostRanks; });
+  });
+  require(std::vector{process}, "a time is impossible", [](const Process& row) {
     return row.started_ns >= 0 && row.duration_ns >= 0 && row.duration_ns <= INT64_MAX - row.started_ns;
   });
+}
+
+void check_consistency(const Rows& rows) {
+  check_process(rows.process);
   require_numbered(rows.frames);
   require_numbered(rows.stacks);
   require_numbered(rows.phases);

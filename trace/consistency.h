@@ -6,5 +6,6 @@ namespace gpumemtrace::trace {
 
 // Throws Error at the first broken rule.
 void check_consistency(const Rows& rows);
+void check_process(const Process& process);
 
 }  // namespace gpumemtrace::trace

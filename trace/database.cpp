@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include "trace/liveness.h"
+
 namespace gpumemtrace::trace {
 namespace {
 
@@ -59,8 +61,10 @@ Database::Database(const std::string& path, Access access) : connection_(nullptr
   int flags = access == Access::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   if (access == Access::kUnlocked) flags |= SQLITE_OPEN_URI;
   const std::string name = access == Access::kUnlocked ? immutable_uri(path) : path;
+  // SQLite takes a refused lock for a busy file, and would wait for ever.
+  const char* file_system = has_locks(path) ? nullptr : "unix-none";
   sqlite3* connection = nullptr;
-  const int status = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, file_system);
   connection_.reset(connection);
   if (status) throw SqliteError(connection);
   sqlite3_busy_timeout(connection, kBusyTimeoutMs);

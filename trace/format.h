@@ -2,6 +2,7 @@
 #pragma once
 #include <fcntl.h>
 
+#include <chrono>
 #include <cstdint>
 #include <stdexcept>
 
@@ -15,6 +16,9 @@ constexpr int64_t kFormatVersion = 4;           // SQLite's user_version
 inline struct flock writer_lock() {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0};
 }
+
+// The writer commits at least this often, even if the job is idle.
+constexpr std::chrono::seconds kHeartbeat{2};
 
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;

@@ -7,6 +7,7 @@
 
 #include "trace/consistency.h"
 #include "trace/database.h"
+#include "trace/liveness.h"
 
 namespace gpumemtrace::trace {
 namespace {

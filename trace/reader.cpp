@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 #include <sqlite3.h>
-#include <unistd.h>
 
-#include <cstring>
+#include <charconv>
 
 #include "trace/consistency.h"
 #include "trace/database.h"
 #include "trace/journal.h"
+#include "trace/liveness.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -48,25 +48,67 @@ void load(const fs::path& path, Database::Access access, Depth depth, Trace& tra
   trace::load(database, depth, trace);
 }
 
-Trace read_or_throw(const fs::path& path, Depth depth) {
+// Without a lock that this host can see, the writer does not wait for us. A copy is quick enough to fall
+// between two commits.
+Trace load_from_copy(const fs::path& path, Depth depth) {
+  constexpr int kTries = 20;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const TemporaryFolder folder;
+    const uint32_t commits = count_commits(path);
+    const fs::path copy = copy_with_journal(path, folder);
+    if (count_commits(path) != commits) continue;
+    Trace trace;
+    load(copy, Database::Access::kWrite, depth, trace);
+    return trace;
+  }
+  throw Error("it changes faster than it can be copied, and its mount does not share locks");
+}
+
+Trace load_whole_commit(const fs::path& path, Depth depth, bool has_lock) {
+  const uint32_t commits = count_commits(path);
+  const auto was_undisturbed = [&] { return has_lock || count_commits(path) == commits; };
+  try {
+    Trace trace;
+    load(path, Database::Access::kRead, depth, trace);
+    if (was_undisturbed()) return trace;
+  } catch (const SqliteError& error) {
+    if (error.code != SQLITE_READONLY_ROLLBACK && was_undisturbed()) throw;
+  } catch (const Error&) {
+    if (was_undisturbed()) throw;
+  }
+  return load_from_copy(path, depth);
+}
+
+// Lightning and torch.multiprocessing.spawn set no RANK, or inherit one task's for all their workers.
+void take_rank_from_process_group(Trace& trace) {
+  const auto count = [&](std::string_view name) {
+    int64_t value = -1;
+    for (const Fact& fact : trace.facts) {
+      if (fact.name == name) std::from_chars(fact.value.data(), fact.value.data() + fact.value.size(), value);
+    }
+    return value;
+  };
+  const int64_t rank = count("group_rank"), size = count("group_size");
+  if (rank < 0 || rank >= size || size <= trace.process.world_size.value_or(1)) return;
+  trace.process.rank = rank;
+  trace.process.world_size = size;
+  trace.process.local_rank.reset();
+}
+
+Trace read_or_throw(const fs::path& path, Depth depth) try {
   if (!fs::exists(path)) throw Error("no such file or folder");
   if (!fs::is_regular_file(path)) throw Error("not a gpumemtrace trace: it is not a regular file");
   if (fs::is_empty(path)) throw Error("not a gpumemtrace trace: the file is empty");
-  Trace trace;
-  trace.path = path;
   const bool had_writer = has_live_writer(path);
-  try {
-    load(path, Database::Access::kRead, depth, trace);
-  } catch (const SqliteError& error) {
-    if (error.code == SQLITE_NOTADB) throw Error("not a gpumemtrace trace: it is not an SQLite database");
-    if (error.code == SQLITE_CORRUPT) throw Error("the file is damaged or cut short");
-    if (error.code != SQLITE_READONLY_ROLLBACK) throw;
-    const TemporaryFolder folder;
-    load(copy_with_journal(path, folder), Database::Access::kWrite, depth, trace);
-  }
-  trace.running = had_writer && !trace.process.exited;
-  check_consistency(trace);
+  Trace trace = load_whole_commit(path, depth, had_writer);
+  trace.path = path;
+  depth == Depth::kOutline ? check_process(trace.process) : check_consistency(trace);
+  trace.running = !trace.process.exited && (had_writer || is_written_unseen(path, trace.process));
   return trace;
+} catch (const SqliteError& error) {
+  if (error.code == SQLITE_NOTADB) throw Error("not a gpumemtrace trace: it is not an SQLite database");
+  if (error.code == SQLITE_CORRUPT) throw Error("the file is damaged or cut short");
+  throw;
 }
 
 }  // namespace
@@ -78,19 +120,16 @@ void load(Database& database, Depth depth, Trace& trace) {
   if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
   trace.process = processes[0];
   const auto load_each = [&](auto&... tables) { (load(database, tables), ...); };
-  if (depth == Depth::kGauges) return load_each(trace.devices, trace.layers, trace.phases);
-  std::apply(load_each, trace.folded_tables());
+  if (depth == Depth::kGauges) {
+    load_each(trace.devices, trace.facts, trace.layers, trace.phases);
+  } else if (depth == Depth::kOutline) {
+    load_each(trace.devices, trace.facts, trace.sites);
+  } else {
+    std::apply(load_each, trace.folded_tables());
+  }
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
-}
-
-bool has_live_writer(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) throw Error(strerror(errno));
-  struct flock lock = writer_lock();
-  const bool locked = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-  close(descriptor);
-  return locked;
+  take_rank_from_process_group(trace);
 }
 
 Trace read(const fs::path& path, Depth depth) {

@@ -21,15 +21,15 @@ struct Trace : Rows {
 };
 
 // The tables of detail.sql are most of a trace, and no verdict needs them. The gauges are the few rows that
-// say where a job stands: `process`, `devices`, `layers` and `phases`.
-enum class Depth : uint8_t { kGauges, kTotals, kDetail };
+// say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has `process`,
+// `devices`, `facts` and `sites`, whose references do not hold.
+enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
 
 // Throws Error, with the path and the cause.
 Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);
 
-// The parts of `read`, for trace/glimpse.h. `load` neither locks nor checks consistency.
+// The part of `read` that trace/glimpse.h shares. It neither locks nor checks consistency.
 class Database;
 void load(Database& database, Depth depth, Trace& trace);
-bool has_live_writer(const std::filesystem::path& path);
 
 }  // namespace gpumemtrace::trace

@@ -18,6 +18,8 @@ struct Progress {
   }
 };
 
+constexpr int64_t kMostRanks = 1 << 20;
+
 struct Process {
   int64_t pid = 0;
   std::string host{};
@@ -33,10 +35,14 @@ struct Process {
   int64_t phase = 0;
   std::string nvml{};
   std::optional<int64_t> nvml_pid{};
+  std::optional<int64_t> local_rank{}, world_size{}, restarts{};
+  std::optional<std::string> boot_id{};
   TRACE_ROW(process, pid, host, rank, command, python, started_ns, duration_ns, exited, failures,
             dropped_events, unlisted_events, cupti, exit_status, progress.allocations, progress.passes,
-            progress.backwards, progress.steps, phase, nvml, nvml_pid)
+            progress.backwards, progress.steps, phase, nvml, nvml_pid, local_rank, world_size, restarts,
+            boot_id)
 
+  int64_t ended_ns() const { return started_ns + duration_ns; }
   bool is_known_as(int64_t listed_pid, std::string_view on_host) const {
     return nvml_pid == listed_pid && host == on_host;
   }
@@ -52,7 +58,8 @@ struct Device {
   int device = 0;
   std::optional<std::string> name{};
   std::optional<int64_t> capacity_bytes{};
-  TRACE_ROW(devices, device, name, capacity_bytes)
+  std::optional<std::string> uuid{};
+  TRACE_ROW(devices, device, name, capacity_bytes, uuid)
 };
 
 struct Frame {

@@ -20,13 +20,18 @@ CREATE TABLE process (
   steps INTEGER NOT NULL,             -- completed optimizer steps
   phase INTEGER NOT NULL,             -- under way at the last commit; 0 is none
   nvml TEXT NOT NULL,                 -- 'reading', or why the process's figure is not known
-  nvml_pid INTEGER                    -- what NVML calls this process; in a container, not `pid`
+  nvml_pid INTEGER,                   -- what NVML calls this process; in a container, not `pid`
+  local_rank INTEGER,                 -- these three and `rank` are from the launcher's variables
+  world_size INTEGER,
+  restarts INTEGER,
+  boot_id TEXT                        -- of the kernel, whose locks a reader on another may not see
 );
 
 -- What the recorder could not do.
 CREATE TABLE notices (id INTEGER PRIMARY KEY, text TEXT NOT NULL);
 
-CREATE TABLE devices (device INTEGER PRIMARY KEY, name TEXT, capacity_bytes INTEGER);
+-- `device` is the process's own number for it, which CUDA_VISIBLE_DEVICES changes; `uuid` is in hex.
+CREATE TABLE devices (device INTEGER PRIMARY KEY, name TEXT, capacity_bytes INTEGER, uuid TEXT);
 
 -- A Python frame has a function and a line; a native one has an offset into the module in `file`.
 CREATE TABLE frames (

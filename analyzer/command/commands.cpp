@@ -6,9 +6,12 @@
 #include "analyzer/exports/export.h"
 #include "analyzer/live/live.h"
 #include "analyzer/output/html.h"
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/json.h"
 #include "analyzer/output/page/page.h"
+#include "analyzer/output/progress_bar.h"
 #include "analyzer/output/text.h"
+#include "analyzer/results/lean_summary.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -25,6 +28,28 @@ Suppressions suppressions_of(const Options& options) {
   Suppressions suppressions;
   for (const auto& file : options.suppressions) suppressions.read(file);
   return suppressions;
+}
+
+void notify_of_gaps(const Summary& summary, const std::string& lead = "") {
+  for (const std::string& sentence : gap_sentences(summary.ranks)) notify(lead + sentence);
+}
+
+// What is found in part of a job is found, but part of a job cannot pass for the whole.
+int gate_status(const Options& options, bool has_found, std::initializer_list<const Summary*> runs) {
+  if (has_found) return kFound;
+  for (const Summary* run : runs) {
+    if (!run->ranks.unreadable.empty()) {
+      notify("cannot pass a job with a trace that cannot be read: " +
+             run->ranks.unreadable.front().path.string());
+      return kTrouble;
+    }
+    if (!run->ranks.missing.empty() && !options.allow_missing_ranks) {
+      notify(fmt::format("cannot pass a job without {}; --allow-missing-ranks judges the rest",
+                         ranks_text(run->ranks.missing)));
+      return kTrouble;
+    }
+  }
+  return kFine;
 }
 
 }  // namespace
@@ -56,30 +81,34 @@ int simulate(const Options& options) {
 
 int summary(const Options& options) {
   Suppressions suppressions = suppressions_of(options);
-  const Job job = load_job(options.traces);
-  const Summary found = summarise(job, &suppressions);
+  LeanSummary lean(options.traces, &suppressions, show_progress);
+  const Summary& found = lean.summary();
   Terminal out(stdout);
   if (options.json) {
-    fmt::print("{}\n", summary_json(found, suppressions));
+    notify_of_gaps(found);
+    print_summary_json(found, suppressions);
   } else {
-    options.brief ? print_verdicts(out, found, suppressions) : print_summary(out, found, suppressions);
+    options.brief ? print_verdicts(out, found, suppressions)
+                  : print_summary(out, found, suppressions, options.ranks);
   }
   return kFine;
 }
 
 int leaks(const Options& options) {
   Suppressions suppressions = suppressions_of(options);
-  const Job job = load_job(options.traces);
-  Summary found = summarise(job, &suppressions);
+  LeanSummary lean(options.traces, &suppressions, show_progress);
+  Summary& found = lean.summary();
   std::erase_if(found.findings, [](const Finding& finding) { return finding.verdict != Verdict::kLeak; });
   Terminal out(stdout);
   options.json ? fmt::print("{}\n", leaks_json(found, suppressions)) : print_leaks(out, found, suppressions);
-  return found.findings.empty() ? kFine : kFound;
+  return gate_status(options, !found.findings.empty(), {&found});
 }
 
 int report(const Options& options) {
-  const Job job = load_job(options.traces, trace::Depth::kDetail);
-  write_page(options.report, report_page_json(summarise(job), source_lines_of(options)));
+  const Job job = load_job(options.traces, trace::Depth::kDetail, show_progress);
+  const Summary found = summarise(job);
+  notify_of_gaps(found);
+  write_page(options.report, report_page_json(found, source_lines_of(options)));
   notify("wrote " + options.report.string());
   return kFine;
 }
@@ -87,8 +116,11 @@ int report(const Options& options) {
 int diff(const Options& options) {
   const Tolerance tolerance = parse_tolerance(options.tolerance);
   const auto depth = options.diff_page.empty() ? trace::Depth::kTotals : trace::Depth::kDetail;
-  const Job old_job = load_job({options.old_trace}, depth), new_job = load_job({options.new_trace}, depth);
+  const Job old_job = load_job({options.old_trace}, depth, show_progress),
+            new_job = load_job({options.new_trace}, depth, show_progress);
   const Summary old_run = summarise(old_job), new_run = summarise(new_job);
+  notify_of_gaps(old_run, "old run: ");
+  notify_of_gaps(new_run, "new run: ");
   const Diff changes = compare(old_run, new_run, tolerance);
   if (!options.diff_page.empty()) {
     write_page(options.diff_page, diff_page_json(changes, source_lines_of(options)));
@@ -96,7 +128,7 @@ int diff(const Options& options) {
   }
   Terminal out(stdout);
   options.json ? fmt::print("{}\n", diff_json(changes)) : print_diff(out, changes);
-  return changes.is_regression() ? kFound : kFine;
+  return gate_status(options, changes.is_regression(), {&old_run, &new_run});
 }
 
 int export_job(const Options& options) {
@@ -104,8 +136,9 @@ int export_job(const Options& options) {
   if (!format) throw std::runtime_error("unknown format " + options.format);
   const bool has_file = !options.exported.empty() && options.exported != "-";
   ResultFile out(has_file ? options.exported : "", "an export");
-  const Job job = load_job(options.traces, trace::Depth::kDetail);
+  const Job job = load_job(options.traces, trace::Depth::kDetail, show_progress);
   const Summary found = summarise(job);
+  notify_of_gaps(found);
   const exports::Request request{*format, trace::named<exports::Moment>(options.moment),
                                  trace::named<trace::Layer>(options.layer)};
   const exports::Notes notes = write_export(found, request, out);
@@ -128,7 +161,8 @@ int symbolize(const Options& options) {
     for (const trace::Notice& notice : trace.notices) notify(notice.text);
     notify("stored the native names in " + trace.path.string());
   }
-  return kFine;
+  for (const Unreadable& file : job.unreadable) notify(file.message);
+  return job.unreadable.empty() ? kFine : kTrouble;
 }
 
 int lib(const Options&) {

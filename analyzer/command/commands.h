@@ -20,6 +20,8 @@ struct Options {
   std::optional<std::string> python;
   int timeout_seconds = 120;
   std::string probe;
+  std::vector<int64_t> ranks;
+  bool allow_missing_ranks = false;
   bool json = false, brief = false, no_source = false;
 };
 

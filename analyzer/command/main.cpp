@@ -40,6 +40,12 @@ CLI::Option* add_analysis_options(CLI::App& app, Options& options) {
   return app.add_flag("--json", options.json, "Print JSON");
 }
 
+CLI::App& as_gate(CLI::App& app, Options& options) {
+  app.add_flag("--allow-missing-ranks", options.allow_missing_ranks,
+               "Pass a job of which some ranks have no trace");
+  return app;
+}
+
 void describe(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, Command command, const char* description) -> CLI::App& {
     return *app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
@@ -69,8 +75,13 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       add("summary", summary, "Print the verdicts, then peaks, phases and the lines that held the memory");
   summarising.add_flag("--brief", options.brief, "Print only the verdicts and failures")
       ->excludes(add_analysis_options(summarising, options));
+  summarising.add_option("--rank", options.ranks, "A rank to show in detail; may be given again")
+      ->type_name("N")
+      ->allow_extra_args(false)
+      ->excludes("--brief", "--json");
 
-  add_analysis_options(add("leaks", leaks, "Print the leaks; exit 1 if there is one"), options);
+  add_analysis_options(as_gate(add("leaks", leaks, "Print the leaks; exit 1 if there is one"), options),
+                       options);
 
   CLI::App& reporting = add("report", report, "Write one HTML file with a timeline");
   reporting.add_option("-o,--output", options.report, "The file to write")
@@ -79,7 +90,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   reporting.add_flag("--no-source", options.no_source, "Leave the text of source lines out");
   add_traces(reporting, options);
 
-  CLI::App& comparing = add("diff", diff, "Compare two runs; exit 1 on a regression");
+  CLI::App& comparing = as_gate(add("diff", diff, "Compare two runs; exit 1 on a regression"), options);
   comparing.add_flag("--json", options.json, "Print JSON");
   CLI::Option* page =
       comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")

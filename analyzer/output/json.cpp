@@ -1,7 +1,12 @@
 #include "analyzer/output/json.h"
 
+#include <fmt/format.h>
+
+#include <utility>
+
 #include "analyzer/output/cupti.h"
 #include "analyzer/output/json_parts.h"
+#include "analyzer/output/json_ranks.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/words.h"
 
@@ -62,15 +67,11 @@ Json host_json(const trace::Trace& trace) {
   return json;
 }
 
-Json refusal_json(const trace::Trace& trace, const trace::Refusal& refusal) {
+Json refusal_json(const trace::Trace& trace, const RefusalSummary& refusal) {
   const int64_t steps = trace.process.progress.steps;
   const auto if_stepped = [&](auto value) { return steps ? Json(value) : Json(); };
-  const trace::Failure place{.device = refusal.device,
-                             .stack = refusal.stack,
-                             .native_stack = refusal.native_stack,
-                             .layer = refusal.in_cache ? Layer::kTensor : Layer::kDriver};
   return joined({{"device", device_json(refusal.device)},
-                 {"library", library_of(trace, refusal.stack, refusal.native_stack)},
+                 {"library", refusal.library},
                  {"api", refusal.api},
                  {"count", refusal.count},
                  {"largest_bytes", refusal.largest_bytes ? Json(refusal.largest_bytes) : Json()},
@@ -78,7 +79,7 @@ Json refusal_json(const trace::Trace& trace, const trace::Refusal& refusal) {
                                          static_cast<double>(std::max<int64_t>(1, steps)))},
                  {"steps_with_any", if_stepped(refusal.steps)},
                  {"most_in_a_step", if_stepped(refusal.most_in_a_step)}},
-                place_json(lines_with_request(trace, place, {}, 1).front()));
+                place_json(refusal.line));
 }
 
 Json process_json(const ProcessSummary& summary) {
@@ -86,9 +87,14 @@ Json process_json(const ProcessSummary& summary) {
   const auto host = summary.devices.find(trace::kHost);
   return {{"pid", process.pid},
           {"rank", or_null(process.rank)},
+          {"local_rank", or_null(process.local_rank)},
+          {"world_size", or_null(process.world_size)},
+          {"restarts", or_null(process.restarts)},
+          {"attempt", summary.attempt},
           {"host", process.host},
           {"command", process.command},
           {"ended", summary.ended()},
+          {"exit_status", or_null(process.exit_status)},
           {"simulated", summary.simulated},
           {"dropped_events", process.dropped_events},
           {"python", or_null(process.python)},
@@ -100,8 +106,8 @@ Json process_json(const ProcessSummary& summary) {
           {"nvml", {{"state", process.nvml}, {"pid", or_null(process.nvml_pid)}}},
           {"host_memory", host_json(*summary.trace)},
           {"refusals",
-           array_of(summary.trace->refusals,
-                    [&](const trace::Refusal& refusal) { return refusal_json(*summary.trace, refusal); })},
+           array_of(summary.refusals,
+                    [&](const RefusalSummary& refusal) { return refusal_json(*summary.trace, refusal); })},
           {"forward_passes", process.progress.passes},
           {"optimizer_steps", process.progress.steps},
           {"set_up",
@@ -185,31 +191,65 @@ Json findings_json(const Summary& summary) {
   return {{"findings",
            array_of(summary.findings, [&](const Finding& one) { return finding_json(summary, one); })},
           {"unclear_growth",
-           array_of(summary.unclear_growth, [&](const Finding& one) { return growth_json(summary, one); })}};
+           array_of(summary.unclear_growth, [&](const Finding& one) { return growth_json(summary, one); })},
+          {"job", job_json(summary)}};
+}
+
+constexpr std::array kListsByProcess{"processes", "devices", "failures", "phases"};
+
+Json entries_of(const Summary& summary, const ProcessSummary& process, std::string_view list) {
+  if (list == "processes") return Json::array({process_json(process)});
+  if (list == "failures")
+    return array_of(process.failures,
+                    [&](const auto& failure) { return failure_json(summary, process, failure); });
+  if (list == "phases")
+    return array_of(process.phases, [&](const auto& phase) { return phase_summary_json(process, phase); });
+  Json devices = Json::array();
+  for (const auto& [number, device] : process.devices) {
+    if (number != trace::kHost) devices.push_back(gpu_json(summary, process, device));
+  }
+  return devices;
+}
+
+// Indented, as a part of something larger. A string's own line ends are escaped.
+std::string nested_text(const Json& json, std::string_view indent) {
+  std::string text;
+  for (const char character : dump(json, 2)) {
+    text += character;
+    if (character == '\n') text += indent;
+  }
+  return text;
 }
 
 }  // namespace
 
 Json to_json(const Summary& summary) {
-  Json devices = Json::array(), failures = Json::array(), phases = Json::array();
-  for (const ProcessSummary& process : summary.processes) {
-    for (const auto& [number, device] : process.devices) {
-      if (number != trace::kHost) devices.push_back(gpu_json(summary, process, device));
+  Json json{{"format", kJsonFormat}};
+  for (const char* list : kListsByProcess) {
+    Json& entries = json[list] = Json::array();
+    for (const ProcessSummary& process : summary.processes) {
+      for (Json& entry : entries_of(summary, process, list)) entries.push_back(std::move(entry));
     }
-    for (const FailureSummary& failure : process.failures)
-      failures.push_back(failure_json(summary, process, failure));
-    for (const PhaseSummary& phase : process.phases) phases.push_back(phase_summary_json(process, phase));
   }
-  return joined({{"format", kJsonFormat},
-                 {"processes", array_of(summary.processes, process_json)},
-                 {"devices", devices},
-                 {"failures", failures},
-                 {"phases", phases}},
-                findings_json(summary));
+  return joined(std::move(json), findings_json(summary));
 }
 
-std::string summary_json(const Summary& summary, const Suppressions& suppressions) {
-  return dump(joined(to_json(summary), {{"suppressions", suppressions_json(suppressions)}}), 2);
+// An entry at a time: as one tree, that of a thousand ranks would take gigabytes.
+void print_summary_json(const Summary& summary, const Suppressions& suppressions) {
+  fmt::print("{{\n  \"format\": {}", kJsonFormat);
+  for (const char* list : kListsByProcess) {
+    fmt::print(",\n  \"{}\": [", list);
+    bool is_first = true;
+    for (const ProcessSummary& process : summary.processes) {
+      for (const Json& entry : entries_of(summary, process, list))
+        fmt::print("{}\n    {}", std::exchange(is_first, false) ? "" : ",", nested_text(entry, "    "));
+    }
+    fmt::print("{}]", is_first ? "" : "\n  ");
+  }
+  const Json rest = joined(findings_json(summary), {{"suppressions", suppressions_json(suppressions)}});
+  for (const auto& [name, value] : rest.items())
+    fmt::print(",\n  \"{}\": {}", name, nested_text(value, "  "));
+  fmt::print("\n}}\n");
 }
 
 std::string leaks_json(const Summary& summary, const Suppressions& suppressions) {

@@ -6,7 +6,7 @@
 
 namespace gpumemtrace::analyzer {
 
-std::string summary_json(const Summary& summary, const Suppressions& suppressions);
+void print_summary_json(const Summary& summary, const Suppressions& suppressions);
 std::string leaks_json(const Summary& summary, const Suppressions& suppressions);
 std::string diff_json(const Diff& diff);
 

@@ -1,7 +1,9 @@
 #include "analyzer/output/json_parts.h"
 
 #include <cmath>
+#include <set>
 
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -82,6 +84,12 @@ Json growth_json(const Summary& summary, const Finding& finding) {
   const auto alike_json = [&](const Owner& owner) {
     return owner_json(summary.processes[owner.process], owner.device);
   };
+  std::set<int64_t> ranks;
+  const auto add_rank = [&](size_t index) {
+    if (const auto& rank = summary.processes[index].trace->process.rank) ranks.insert(*rank);
+  };
+  add_rank(finding.process);
+  for (const Owner& owner : finding.alike) add_rank(owner.process);
   return joined(
       joined(owner_json(process, finding.device), phase_json(*process.trace, finding.phase, finding.stage)),
       {{"layer", name_of(finding.layer)},
@@ -91,6 +99,8 @@ Json growth_json(const Summary& summary, const Finding& finding) {
        {"start_seconds", seconds(finding.start_ns)},
        {"end_seconds", seconds(finding.end_ns)},
        {"also_on", array_of(finding.alike, alike_json)},
+       {"also_on_text", owners_text(summary, finding.alike)},
+       {"ranks", ranks},
        {"locations", locations},
        {"inside", array_of(inside_of(finding.lines), inside_json)},
        {"holders", array_of(finding.holders, holder_json)}});

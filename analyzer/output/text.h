@@ -5,7 +5,9 @@
 
 namespace gpumemtrace::analyzer {
 
-void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions = {});
+// Of many ranks, only the telling ones are shown in detail, unless `ranks` names others.
+void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions = {},
+                   const std::vector<int64_t>& ranks = {});
 // The start of the summary: findings and failures.
 void print_verdicts(Terminal& out, const Summary& summary, const Suppressions& suppressions);
 void print_leaks(Terminal& out, const Summary& summary, const Suppressions& suppressions);

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/text_lines.h"
 #include "analyzer/output/words.h"
@@ -15,7 +16,7 @@ namespace {
 using Style = Terminal::Style;
 using trace::Kind;
 
-constexpr size_t kMostPlaces = 3, kMostHolders = 2, kMostRemedies = 4, kMostOwners = 8;
+constexpr size_t kMostPlaces = 3, kMostHolders = 2, kMostRemedies = 4;
 
 // The label stands beside the first row only.
 class Rows {
@@ -30,23 +31,6 @@ class Rows {
 void print_rows(Terminal& out, std::string_view label, const std::vector<std::string>& texts) {
   Rows rows(label);
   for (const std::string& text : texts) out.line("{}{}", rows.lead(), text);
-}
-
-std::string owner_text(const Summary& summary, Owner owner) {
-  const trace::Process& process = summary.processes[owner.process].trace->process;
-  const std::string device = device_text(process.rank, owner.device);
-  return process.rank || summary.processes.size() == 1 ? device
-                                                       : fmt::format("{} of pid {}", device, process.pid);
-}
-
-std::string alike_text(const Summary& summary, const Finding& finding) {
-  std::vector<std::string> owners;
-  for (const Owner& owner : finding.alike) {
-    if (owners.size() < kMostOwners) owners.push_back(owner_text(summary, owner));
-  }
-  if (finding.alike.size() > kMostOwners)
-    owners.push_back(fmt::format("and {} more", finding.alike.size() - kMostOwners));
-  return fmt::format("{}", fmt::join(owners, ", "));
 }
 
 void print_places(Terminal& out, const Finding& finding) {
@@ -129,10 +113,10 @@ std::string title_of(Verdict verdict) {
 
 void print_finding(Terminal& out, Style style, std::string_view title, const Summary& summary,
                    const Finding& finding, const std::string& comparison) {
-  out.line(style, "{} on {}: {}", title, owner_text(summary, {finding.process, finding.device}),
+  out.line(style, "{} on {}: {}", title, owners_text(summary, {{finding.process, finding.device}}),
            finding.headline);
   if (!comparison.empty()) print_rows(out, "compared", {comparison});
-  if (!finding.alike.empty()) print_rows(out, "also on", {alike_text(summary, finding)});
+  if (!finding.alike.empty()) print_rows(out, "also on", {owners_text(summary, finding.alike)});
   print_places(out, finding);
   print_holders(out, finding.holders);
   if (finding.holders.empty() && finding.verdict == Verdict::kLeak &&
@@ -159,7 +143,7 @@ void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& 
   const FailureSummary& failure =
       process.fatal_failure() ? *process.fatal_failure() : process.failures.back();
   const trace::Trace& trace = *process.trace;
-  std::string where = owner_text(summary, {process.index, failure.device});
+  std::string where = owners_text(summary, {{process.index, failure.device}});
   if (failure.phase) where.append(" ").append(moment_text(trace, failure));
   const int64_t caught = trace.process.failures - 1 - (&process.failures.back() - &failure);
   if (failure.survived) {

@@ -58,8 +58,11 @@ void print_process(Terminal& out, std::string_view lead, const ProcessSummary& s
   const trace::Process& process = summary.trace->process;
   const std::string_view ended = summary.ended();
   out.line(Style::kHeading, "{}{}", lead, process.command);
-  out.line("  {}pid {}, {} {:.1f} s{}", process.rank ? fmt::format("rank {}, ", *process.rank) : "",
-           process.pid,
+  std::string place = process.rank ? fmt::format("rank {}", *process.rank) : "";
+  if (process.world_size > 1)
+    place += fmt::format(" of {} on {}", process.world_size.value_or(0), process.host);
+  if (summary.attempt > 1) place += fmt::format(", attempt {}", summary.attempt);
+  out.line("  {}pid {}, {} {:.1f} s{}", place.empty() ? "" : place + ", ", process.pid,
            ended == "exit"      ? "ended after"
            : ended == "running" ? "still running after"
                                 : "cut off after",

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "analyzer/model/host.h"
 #include "analyzer/output/cupti.h"
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
+#include "analyzer/output/text_ranks.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -27,6 +30,7 @@ constexpr std::array<LayerWords, 6> kLayerWords{
      {"other processes' memory, opened here", "Imported memory"}}};
 
 void print_findings(Terminal& out, const Summary& summary, const char* if_none) {
+  print_gaps(out, summary);
   for (const Finding& finding : summary.findings) {
     print_finding(out, finding.verdict == Verdict::kRetained ? Style::kHeading : Style::kAlarm,
                   title_of(finding.verdict), summary, finding);
@@ -37,7 +41,7 @@ void print_findings(Terminal& out, const Summary& summary, const char* if_none) 
     out.blank();
   }
   if (!summary.findings.empty() || !summary.unclear_growth.empty()) return;
-  out.line(Style::kGood, "{}", if_none);
+  summary.ranks.is_complete() ? out.line(Style::kGood, "{}.", if_none) : out.line("{} in the rest.", if_none);
   out.blank();
 }
 
@@ -77,18 +81,31 @@ void print_phases(Terminal& out, const std::vector<PhaseSummary>& phases) {
   }
 }
 
-// Ranks that fail alike are one finding, and the first stands for them.
+// Ranks that fail alike are one finding, and its rank stands for them. So does one for those that went on.
 void print_failures(Terminal& out, const Summary& summary) {
+  constexpr size_t kMostFailures = 3;
+  print_collapses(out, summary);
+  std::vector<size_t> fatal, survived;
+  for (const Finding& finding : summary.findings) {
+    if (finding.explains_failure && summary.processes[finding.process].fatal_failure() &&
+        !std::ranges::count(fatal, finding.process))
+      fatal.push_back(finding.process);
+  }
   for (const ProcessSummary& process : summary.processes) {
-    const bool is_told = std::ranges::any_of(summary.findings, [&](const Finding& finding) {
-      return finding.explains_failure && finding.process != process.index &&
-             std::ranges::find(finding.alike, process.index, &Owner::process) != finding.alike.end();
-    });
-    if (process.failures.empty() || is_told) continue;
-    print_failure(out, summary, process);
-    print_set_up(out, process.fatal_failure() ? process.set_up : SetUp{});
+    if (!process.failures.empty() && !process.fatal_failure()) survived.push_back(process.index);
+    // Its cause is a leak that was suppressed.
+    if (process.fatal_failure() && fatal.empty()) fatal.push_back(process.index);
+  }
+  for (const size_t index : std::span(fatal).first(std::min(fatal.size(), kMostFailures))) {
+    print_failure(out, summary, summary.processes[index]);
+    print_set_up(out, summary.processes[index].set_up);
     out.blank();
   }
+  if (survived.empty()) return;
+  print_failure(out, summary, summary.processes[survived.front()]);
+  survived.erase(survived.begin());
+  if (!survived.empty()) out.line("  errors were also caught on {}", processes_text(summary, survived));
+  out.blank();
 }
 
 bool are_same(const std::vector<Line>& one, const std::vector<Line>& other) {
@@ -153,24 +170,28 @@ void print_sources(Terminal& out, const trace::Trace& trace) {
 }  // namespace
 
 void print_leaks(Terminal& out, const Summary& summary, const Suppressions& suppressions) {
-  print_findings(out, summary, "No leak was found.");
+  print_findings(out, summary, "No leak was found");
   print_suppressions(out, suppressions);
   print_cautions(out, summary);
 }
 
 void print_verdicts(Terminal& out, const Summary& summary, const Suppressions& suppressions) {
-  print_findings(out, summary, "No leak or other fault was found.");
+  print_findings(out, summary, "No leak or other fault was found");
   print_suppressions(out, suppressions);
   print_failures(out, summary);
   print_cautions(out, summary);
 }
 
-void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions) {
-  print_findings(out, summary, "No leak or other fault was found.");
+void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions,
+                   const std::vector<int64_t>& ranks) {
+  const std::vector<size_t> shown = processes_to_show(summary, ranks);
+  print_findings(out, summary, "No leak or other fault was found");
   print_suppressions(out, suppressions);
   print_failures(out, summary);
-  for (const ProcessSummary& process : summary.processes) {
-    if (process.index) out.blank();
+  print_ranks(out, summary, shown);
+  for (const size_t index : shown) {
+    const ProcessSummary& process = summary.processes[index];
+    if (index != shown.front()) out.blank();
     print_process(out, "", process);
     if (!process.fatal_failure()) print_set_up(out, process.set_up);
     print_phases(out, process.phases);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "analyzer/model/quantities.h"
-#include "analyzer/verdicts/diagnosis.h"
+#include "analyzer/results/merging.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -29,11 +29,20 @@ LayerSummary summarise_layer(const Trace& trace, const trace::LayerTotals& total
   return summary;
 }
 
-void note_refusals(const Trace& trace, std::vector<std::string>& notes) {
+RefusalSummary summarise_refusal(const Trace& trace, const trace::Refusal& refusal) {
+  const trace::Failure place{.device = refusal.device,
+                             .stack = refusal.stack,
+                             .native_stack = refusal.native_stack,
+                             .layer = refusal.in_cache ? Layer::kTensor : Layer::kDriver};
+  return {refusal, library_of(trace, refusal.stack, refusal.native_stack),
+          lines_with_request(trace, place, {}, 1).front()};
+}
+
+void note_refusals(const ProcessSummary& summary, std::vector<std::string>& notes) {
   std::map<std::pair<std::string, bool>, int64_t> counts;
-  for (const trace::Refusal& refusal : trace.refusals)
-    counts[{library_of(trace, refusal.stack, refusal.native_stack), refusal.in_cache}] += refusal.count;
-  const trace::Progress& progress = trace.process.progress;
+  for (const RefusalSummary& refusal : summary.refusals)
+    counts[{refusal.library, refusal.in_cache}] += refusal.count;
+  const trace::Progress& progress = summary.trace->process.progress;
   const int64_t rounds = progress.steps ? progress.steps : progress.passes;
   for (const auto& [caller, count] : counts) {
     std::string note = fmt::format("CUDA refused {} of {}, and the job went on", count_text(count, "request"),
@@ -68,7 +77,7 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
     notes.push_back(fmt::format("of {} out-of-memory errors, the first {} and the last are stored",
                                 process.failures, std::ssize(trace.failures) - 1));
   }
-  note_refusals(trace, notes);
+  note_refusals(summary, notes);
   if (std::ranges::any_of(trace.sites,
                           [&](const Site& site) {
                             return site.in_cache && site.layer == Layer::kDriver &&
@@ -84,11 +93,12 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
 }
 
 bool is_another_run(const trace::Process& earlier, const trace::Process& later) {
-  return earlier.rank == later.rank && later.started_ns > earlier.started_ns + earlier.duration_ns;
+  return earlier.rank == later.rank && later.started_ns > earlier.ended_ns() &&
+         later.restarts.value_or(0) <= earlier.restarts.value_or(0);
 }
 
-ProcessSummary summarise_process(const Trace& trace, size_t index) {
-  ProcessSummary summary{&trace, index};
+ProcessSummary summarise_process(const Trace& trace) {
+  ProcessSummary summary{&trace};
   for (const trace::Device& device : trace.devices) {
     // A device with a context and no allocation is known to have none.
     summary.devices[device.device] = {device, {{Layer::kDriver, {{device.device, Layer::kDriver}}}}};
@@ -110,37 +120,14 @@ ProcessSummary summarise_process(const Trace& trace, size_t index) {
     summary.failures.push_back(summarise_failure(trace, failure));
   summary.phases = summarise_phases(trace);
   summary.set_up = set_up_of(trace, Facts(trace, trace::kNoFailure));
+  for (const trace::Refusal& refusal : trace.refusals)
+    summary.refusals.push_back(summarise_refusal(trace, refusal));
   summary.notes = notes_on(summary);
   return summary;
 }
 
 void add(std::vector<Finding>& all, size_t process, std::vector<Finding> findings) {
   for (Finding& finding : findings) all.emplace_back(std::move(finding)).process = process;
-}
-
-bool is_same_cause(const Finding& one, const Finding& other) {
-  const auto key = [](const Finding& finding) {
-    const trace::Frame* frame = finding.lines.empty() ? nullptr : finding.lines.front().main_frame();
-    return std::tuple(finding.verdict, finding.layer, frame ? source_path(*frame) : "",
-                      frame ? frame->line : std::nullopt);
-  };
-  return key(one) == key(other) && (one.process != other.process || one.device != other.device);
-}
-
-// The same cause on many ranks or devices is one finding, with the figures of the worst.
-void merge_alike(std::vector<Finding>& findings) {
-  std::ranges::stable_sort(findings, std::greater(), &Finding::importance);
-  std::vector<Finding> merged;
-  for (Finding& finding : findings) {
-    const auto told =
-        std::ranges::find_if(merged, [&](const Finding& other) { return is_same_cause(finding, other); });
-    if (told == merged.end()) {
-      merged.push_back(std::move(finding));
-    } else {
-      told->alike.push_back({finding.process, finding.device});
-    }
-  }
-  findings = std::move(merged);
 }
 
 }  // namespace
@@ -153,22 +140,38 @@ int64_t Summary::dropped_events() const {
   return dropped;
 }
 
-Summary summarise(const Job& job, Suppressions* suppressions) {
+JudgedProcess judge_process(const Peers& peers, const Trace& trace, Suppressions* suppressions) {
+  JudgedProcess judged{summarise_process(trace), {}};
+  judged.diagnosis = diagnose(peers, trace, judged.summary.fatal_failure(), suppressions);
+  return judged;
+}
+
+Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
   Summary summary;
   for (size_t index = 0; index < job.size(); ++index) {
-    ProcessSummary& process = summary.processes.emplace_back(summarise_process(job[index], index));
+    ProcessSummary& process = summary.processes.emplace_back(std::move(judged[index].summary));
+    process.trace = &job[index];
+    process.index = index;
     if (index && is_another_run(job[index - 1].process, job[index].process)) {
       process.notes.push_back(fmt::format(
           "it began after pid {} had ended; if that was an earlier run, give each run a folder of its own",
           job[index - 1].process.pid));
     }
-    Diagnosis diagnosis = diagnose(job, job[index], process.fatal_failure(), suppressions);
-    add(summary.findings, index, std::move(diagnosis.findings));
-    add(summary.unclear_growth, index, std::move(diagnosis.unclear_growth));
+    add(summary.findings, index, std::move(judged[index].diagnosis.findings));
+    add(summary.unclear_growth, index, std::move(judged[index].diagnosis.unclear_growth));
   }
-  merge_alike(summary.findings);
-  merge_alike(summary.unclear_growth);
+  summary.ranks = compare_ranks(job, summary.processes);
+  summary.findings = merge_alike(summary, std::move(summary.findings));
+  summary.unclear_growth = merge_alike(summary, std::move(summary.unclear_growth));
   return summary;
+}
+
+Summary summarise(const Job& job, Suppressions* suppressions) {
+  const Peers peers(job.begin(), job.end());
+  std::vector<JudgedProcess> judged;
+  judged.reserve(job.size());
+  for (const Trace& trace : job) judged.push_back(judge_process(peers, trace, suppressions));
+  return join_processes(job, std::move(judged));
 }
 
 }  // namespace gpumemtrace::analyzer

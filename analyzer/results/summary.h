@@ -6,8 +6,8 @@
 #include "analyzer/model/job.h"
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/phases.h"
-#include "analyzer/verdicts/finding.h"
-#include "analyzer/verdicts/suppressions.h"
+#include "analyzer/results/ranks.h"
+#include "analyzer/verdicts/diagnosis.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -24,6 +24,12 @@ struct DeviceSummary {
   std::optional<Sum> sum_at_peak{}, sum_at_end{};
 };
 
+struct RefusalSummary : trace::Refusal {
+  std::string library{};
+  Line line{};
+};
+
+// lean_summary.cpp must know of every Line in here, and in a finding.
 struct ProcessSummary {
   const trace::Trace* trace = nullptr;
   size_t index = 0;
@@ -33,6 +39,8 @@ struct ProcessSummary {
   std::vector<FailureSummary> failures{};
   std::vector<PhaseSummary> phases{};
   SetUp set_up{};
+  std::vector<RefusalSummary> refusals{};
+  int attempt = 1;  // rises with each restart of the job
 
   const FailureSummary* fatal_failure() const {
     const auto found = std::ranges::find(failures, false, &FailureSummary::survived);
@@ -47,6 +55,7 @@ struct Summary {
   std::vector<ProcessSummary> processes;
   std::vector<Finding> findings;  // the most important first
   std::vector<Finding> unclear_growth;
+  Ranks ranks{};
 
   bool is_simulated() const;
   int64_t dropped_events() const;
@@ -54,6 +63,15 @@ struct Summary {
     return processes[finding.process].trace->process;
   }
 };
+
+struct JudgedProcess {
+  ProcessSummary summary;
+  Diagnosis diagnosis;
+};
+
+// The two steps of `summarise`. The second takes the processes in the order of the job's traces.
+JudgedProcess judge_process(const Peers& peers, const trace::Trace& trace, Suppressions* suppressions);
+Summary join_processes(const Job& job, std::vector<JudgedProcess> judged);
 
 Summary summarise(const Job& job, Suppressions* suppressions = nullptr);
 Summary summarise(Job&&, Suppressions* = nullptr) = delete;

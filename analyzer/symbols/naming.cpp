@@ -5,20 +5,12 @@
 #include <algorithm>
 
 #include "analyzer/model/native_code.h"
-#include "analyzer/symbols/look_up.h"
 
 namespace gpumemtrace::analyzer::symbols {
 namespace {
 
 using trace::Frame;
 using trace::Trace;
-
-struct Module {
-  NamesByAddress addresses;
-  ModuleState state = ModuleState::kSame;
-};
-using ModuleKey = std::pair<std::string, std::string>;
-using Modules = std::map<ModuleKey, Module>;
 
 ModuleKey key_of(const Frame& frame) { return {frame.file, frame.build_id.value_or("")}; }
 
@@ -107,10 +99,8 @@ void expand_stacks(Trace& trace, const std::map<int64_t, std::vector<int64_t>>& 
 
 }  // namespace
 
-std::vector<NamesByFrame> name_native_frames(std::vector<Trace>& job) {
-  // The ranks of a job share their modules, so each is read once.
+std::vector<NamesByFrame> Namer::name(std::span<Trace> job) {
   std::vector<NamesByFrame> named;
-  Modules modules;
   for (const Trace& trace : job) {
     // A running job's trace has none yet, and a look would take a lock that its commits wait for.
     NamesByFrame& stored = named.emplace_back(trace.running ? NamesByFrame() : read_names(trace.path));
@@ -118,19 +108,28 @@ std::vector<NamesByFrame> name_native_frames(std::vector<Trace>& job) {
       return entry.first < 1 || entry.first > std::ssize(trace.frames) ||
              !trace.frame(entry.first).module_offset;
     });
-    for (const Frame& frame : trace.frames) {
-      if (needs_look_up(frame, stored)) modules[key_of(frame)].addresses[call_address(frame)];
+  }
+  const std::lock_guard lock(mutex_);
+  std::map<ModuleKey, NamesByAddress> unknown;
+  for (size_t index = 0; index < job.size(); ++index) {
+    for (const Frame& frame : job[index].frames) {
+      if (needs_look_up(frame, named[index]) &&
+          !modules_[key_of(frame)].addresses.contains(call_address(frame)))
+        unknown[key_of(frame)][call_address(frame)];
     }
   }
-  for (auto& [key, module] : modules) module.state = look_up(key.first, key.second, module.addresses);
+  for (auto& [key, addresses] : unknown) {
+    modules_[key].state = look_up(key.first, key.second, addresses);
+    modules_[key].addresses.merge(addresses);
+  }
 
   for (size_t index = 0; index < job.size(); ++index) {
     for (const Frame& frame : job[index].frames) {
       if (!needs_look_up(frame, named[index])) continue;
-      const Names& names = modules[key_of(frame)].addresses[call_address(frame)];
+      const Names& names = modules_[key_of(frame)].addresses[call_address(frame)];
       if (!names.empty()) named[index][frame.id] = names;
     }
-    add_notices(job[index], named[index], modules);
+    add_notices(job[index], named[index], modules_);
     expand_stacks(job[index], add_frames(job[index], named[index]));
   }
   return named;

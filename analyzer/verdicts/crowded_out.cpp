@@ -6,18 +6,19 @@
 
 namespace gpumemtrace::analyzer {
 
-static const trace::Process* find_in_job(const Job& job, const trace::Trace& trace, int64_t pid) {
+static const trace::Process* find_in_job(const Peers& peers, const trace::Trace& trace, int64_t pid) {
   const auto found = std::ranges::find_if(
-      job, [&](const trace::Trace& other) { return other.process.is_known_as(pid, trace.process.host); });
-  return found == job.end() ? nullptr : &found->process;
+      peers, [&](const Peer& other) { return other.process.is_known_as(pid, trace.process.host); });
+  return found == peers.end() ? nullptr : &found->process;
 }
 
 // Returns what those of the job itself hold.
-static int64_t name_neighbours(const Job& job, const trace::Trace& trace, const Sum& sum, Finding& finding) {
+static int64_t name_neighbours(const Peers& peers, const trace::Trace& trace, const Sum& sum,
+                               Finding& finding) {
   constexpr size_t kMostNamed = 6;
   int64_t listed = 0, own_jobs = 0;
   for (const trace::Neighbour& neighbour : sum.neighbours) {
-    const trace::Process* sibling = find_in_job(job, trace, neighbour.pid);
+    const trace::Process* sibling = find_in_job(peers, trace, neighbour.pid);
     listed += neighbour.bytes.value_or(0);
     if (sibling) own_jobs += neighbour.bytes.value_or(0);
     if (finding.evidence.size() == kMostNamed) continue;
@@ -39,7 +40,7 @@ static int64_t name_neighbours(const Job& job, const trace::Trace& trace, const 
   return own_jobs;
 }
 
-std::optional<Finding> find_crowded_out(const Job& job, const trace::Trace& trace,
+std::optional<Finding> find_crowded_out(const Peers& peers, const trace::Trace& trace,
                                         const FailureSummary& failure) {
   const auto capacity = capacity_of(trace, failure.device);
   const int64_t others = failure.sum ? failure.sum->other_bytes().value_or(0) : 0;
@@ -57,7 +58,7 @@ std::optional<Finding> find_crowded_out(const Job& job, const trace::Trace& trac
                   size_text(others), size_text(*capacity));
   finding.figures = {{"other_bytes", others}};
   finding.other_processes = failure.sum->neighbours;
-  if (name_neighbours(job, trace, *failure.sum, finding) >= others / 2) {
+  if (name_neighbours(peers, trace, *failure.sum, finding) >= others / 2) {
     finding.remedies.push_back(
         {"give each process a GPU of its own: call torch.cuda.set_device with its local rank "
          "before any other use of CUDA, or start fewer",

@@ -66,7 +66,7 @@ bool is_still_building_up(const Trace& trace, const FailureSummary& failure) {
 }
 
 // Returns the cause, unless that is among the waste, where it is then marked.
-std::optional<Finding> explain(const Job& job, const Trace& trace, const FailureSummary& failure,
+std::optional<Finding> explain(const Peers& peers, const Trace& trace, const FailureSummary& failure,
                                Waste& waste) {
   const auto blame = [&](Finding& cause) {
     cause.explains_failure = true;
@@ -78,7 +78,7 @@ std::optional<Finding> explain(const Job& job, const Trace& trace, const Failure
   const bool leak_dominates =
       leak_suffices && leaked >= std::max(total_of(failure.shares_in_the_way()) / 4, failure.idle_bytes());
 
-  std::optional<Finding> cause = find_crowded_out(job, trace, failure);
+  std::optional<Finding> cause = find_crowded_out(peers, trace, failure);
   // The job's own waste comes first where it is the greater.
   if (cause && cause->bytes < std::max(leaked, failure.idle_bytes())) cause.reset();
   if (!cause && failure.is_refusal() && !leak_dominates) cause = explain_refusal(trace, failure);
@@ -86,7 +86,7 @@ std::optional<Finding> explain(const Job& job, const Trace& trace, const Failure
   if (!cause && !leak_dominates) {
     // A request is only the next of many, so room for that one does not show that the work would have fitted.
     if (failure.idle_bytes() >= failure.reserved_bytes / 3) cause = find_fragmentation(trace, failure);
-    if (!cause) cause = find_imbalance(job, trace, failure);
+    if (!cause) cause = find_imbalance(peers, trace, failure);
     if (!cause) cause = find_spike(trace, failure);
     if (!cause && !is_still_building_up(trace, failure)) cause = find_fragmentation(trace, failure);
     if (!cause && !leak_suffices) cause = explain_need(trace, failure);
@@ -140,10 +140,10 @@ void look_at_peak(const Trace& trace, const trace::LayerTotals& tensors, const F
 
 }  // namespace
 
-Diagnosis diagnose(const Job& job, const Trace& trace, const FailureSummary* fatal,
+Diagnosis diagnose(const Peers& peers, const Trace& trace, const FailureSummary* fatal,
                    Suppressions* suppressions) {
   Waste waste{find_leaks(trace, fatal, suppressions), {}};
-  Diagnosis diagnosis{find_strays(job, trace), {}};
+  Diagnosis diagnosis{find_strays(peers, trace), {}};
   std::vector<Finding>& findings = diagnosis.findings;
   for (const trace::LayerTotals& totals : trace.layers) {
     if (totals.layer != trace::Layer::kTensor) continue;
@@ -152,7 +152,7 @@ Diagnosis diagnose(const Job& job, const Trace& trace, const FailureSummary* fat
                       std::back_inserter(waste.others));
     look_at_peak(trace, totals, fatal, waste, findings);
   }
-  if (auto cause = fatal ? explain(job, trace, *fatal, waste) : find_move(trace, nullptr))
+  if (auto cause = fatal ? explain(peers, trace, *fatal, waste) : find_move(trace, nullptr))
     findings.push_back(std::move(*cause));
   for (Leak& leak : waste.leaks) {
     if (!leak.is_suppressed)

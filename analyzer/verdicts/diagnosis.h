@@ -1,6 +1,6 @@
 // Weighs the verdicts against each other, so that each cause is told once.
 #pragma once
-#include "analyzer/model/job.h"
+#include "analyzer/model/peers.h"
 #include "analyzer/verdicts/finding.h"
 #include "analyzer/verdicts/suppressions.h"
 
@@ -11,7 +11,7 @@ struct Diagnosis {
 };
 
 // `fatal` is the failure that the process did not survive. It and `suppressions` may be null.
-Diagnosis diagnose(const Job& job, const trace::Trace& trace, const FailureSummary* fatal,
+Diagnosis diagnose(const Peers& peers, const trace::Trace& trace, const FailureSummary* fatal,
                    Suppressions* suppressions);
 
 }  // namespace gpumemtrace::analyzer

@@ -15,23 +15,6 @@ using trace::Trace;
 
 constexpr int64_t kLeastMove = 16 << 20, kLeastStray = 1 << 20;
 
-// Where most of its work is done.
-std::optional<int> home_of(const Trace& trace) {
-  std::map<int, std::pair<int64_t, int64_t>> work;
-  for (const trace::Site& site : trace.sites) {
-    if (site.layer != Layer::kTensor) continue;
-    if (site.stage == trace::Stage::kForward) work[site.device].first += site.allocations;
-    work[site.device].second += site.allocations;
-  }
-  if (work.empty()) return std::nullopt;
-  return std::ranges::max_element(work, {}, [](const auto& entry) { return entry.second; })->first;
-}
-
-bool is_neighbour(const Trace& one, const Trace& other) {
-  return &one != &other && one.process.host == other.process.host && one.process.rank && other.process.rank &&
-         one.process.rank != other.process.rank;
-}
-
 std::optional<Finding> move_in(const Trace& trace, const trace::Phase& phase, const FailureSummary* failure) {
   Finding finding{.verdict = Verdict::kMisplacement};
   int64_t lost = 0, sources = 0;
@@ -63,6 +46,62 @@ std::optional<Finding> move_in(const Trace& trace, const trace::Phase& phase, co
   return finding;
 }
 
+// Contexts and code where NVML measured them; the sites are there without that too.
+std::vector<Share> context_shares(const Trace& trace, int device) {
+  std::vector<Share> shares;
+  for (const trace::Site& site : trace.sites) {
+    if (site.device == device && site.backing == trace::Backing::kContext)
+      shares.push_back({&site, site.allocated_bytes / site.allocations, 1});
+  }
+  return shares;
+}
+
+// It runs a model there, or opens another process's memory there.
+bool is_used_on_purpose(const Trace& trace, int device) {
+  return std::ranges::any_of(trace.sites, [&](const trace::Site& site) {
+    return site.device == device && (site.stage == trace::Stage::kForward || site.layer == Layer::kImported);
+  });
+}
+
+// Without that rank's trace, a process that works on the GPU of its local rank still shows the job's rule.
+std::optional<std::string> owner_of(const Peers& peers, const Trace& trace, int home, int device) {
+  if (const Peer* owner = rank_at_home_on(peers, trace, device))
+    return fmt::format("rank {}", owner->process.rank.value_or(0));
+  if (device == 0 && trace.process.local_rank == home) return "local rank 0";
+  return std::nullopt;
+}
+
+Finding describe_stray(const Trace& trace, int device, const std::string& owner) {
+  const LayerTotals* tensors = totals_of(trace, device, Layer::kTensor);
+  std::vector<Share> contexts = context_shares(trace, device);
+  const int64_t context_bytes = total_of(contexts);
+  Finding finding{.verdict = Verdict::kMisplacement, .device = device};
+  if (context_bytes) finding.figures.emplace_back("context_bytes", context_bytes);
+  if (tensors && tensors->peak_bytes >= kLeastStray) {
+    finding.bytes = tensors->peak_bytes;
+    put_down_to(trace, shares_at_peak(trace, device, Layer::kTensor), finding);
+    finding.headline =
+        fmt::format("{} of tensors and a CUDA context are on {}'s GPU", size_text(finding.bytes), owner);
+    if (context_bytes)
+      finding.evidence.push_back(fmt::format("the context takes another {}", size_text(context_bytes)));
+  } else {
+    finding.layer = Layer::kProcess;
+    finding.bytes = context_bytes;
+    // A share without bytes has no line.
+    for (Share& share : contexts) share.bytes = std::max<int64_t>(1, share.bytes);
+    put_down_to(trace, contexts, finding);
+    if (!context_bytes) std::ranges::for_each(finding.lines, [](Line& line) { line.bytes = 0; });
+    finding.headline = fmt::format("a stray CUDA context{} is on {}'s GPU",
+                                   context_bytes ? " of " + size_text(context_bytes) : "", owner);
+  }
+  finding.remedies.push_back(
+      {trace.category(finding.phase) == trace::Category::kLoad
+           ? "load with map_location=\"cpu\": tensors go back to the GPU that they were saved from"
+           : "call torch.cuda.set_device(local_rank) before the first use of CUDA, in every thread",
+       finding.bytes ? std::optional(finding.bytes) : std::nullopt});
+  return finding;
+}
+
 }  // namespace
 
 std::optional<Finding> find_move(const Trace& trace, const FailureSummary* failure) {
@@ -73,14 +112,12 @@ std::optional<Finding> find_move(const Trace& trace, const FailureSummary* failu
   return std::nullopt;
 }
 
-std::optional<Finding> find_imbalance(const Job& job, const Trace& trace, const FailureSummary& failure) {
+std::optional<Finding> find_imbalance(const Peers& peers, const Trace& trace, const FailureSummary& failure) {
   Finding finding{.verdict = Verdict::kMisplacement,
                   .bytes = failure.allocated_bytes,
                   .lines = lines_with_request(trace, failure, failure.shares, failure.requested_bytes)};
   place_at(failure, finding);
-  const bool is_shared = std::ranges::any_of(job, [&](const Trace& other) {
-    return is_neighbour(trace, other) && home_of(other) == failure.device;
-  });
+  const bool is_shared = rank_at_home_on(peers, trace, failure.device);
   const int64_t visible = failure.facts.number("visible_devices").value_or(1);
   if (is_shared && home_of(trace) == failure.device && visible > 1) {
     finding.headline = fmt::format("several ranks work on this GPU, though each can see {}", visible);
@@ -124,30 +161,16 @@ std::optional<Finding> find_imbalance(const Job& job, const Trace& trace, const 
   return finding;
 }
 
-std::vector<Finding> find_strays(const Job& job, const Trace& trace) {
+std::vector<Finding> find_strays(const Peers& peers, const Trace& trace) {
   std::vector<Finding> findings;
   const auto home = home_of(trace);
-  for (const LayerTotals& totals : trace.layers) {
-    if (totals.layer != Layer::kTensor || totals.device == home || totals.peak_bytes < kLeastStray) continue;
-    const std::vector<Share> shares = shares_at_peak(trace, totals.device, Layer::kTensor);
-    const auto works_here = [&](const trace::Site& site) {
-      return site.device == totals.device && site.stage == trace::Stage::kForward;
-    };
-    if (std::ranges::any_of(trace.sites, works_here)) continue;
-    const auto owner = std::ranges::find_if(job, [&](const Trace& other) {
-      return is_neighbour(trace, other) && home_of(other) == totals.device;
-    });
-    if (owner == job.end()) continue;
-    Finding& finding = findings.emplace_back(
-        Finding{.verdict = Verdict::kMisplacement, .device = totals.device, .bytes = totals.peak_bytes});
-    put_down_to(trace, shares, finding);
-    finding.headline = fmt::format("{} of tensors and a CUDA context are on rank {}'s GPU",
-                                   size_text(totals.peak_bytes), owner->process.rank.value_or(0));
-    finding.remedies.push_back(
-        {trace.category(finding.phase) == trace::Category::kLoad
-             ? "load with map_location=\"cpu\": tensors go back to the GPU that they were saved from"
-             : "call torch.cuda.set_device(local_rank) before the first allocation, in every thread",
-         totals.peak_bytes});
+  for (const trace::Device& card : trace.devices) {
+    const int device = card.device;
+    if (!home || device == home || is_used_on_purpose(trace, device)) continue;
+    const LayerTotals* tensors = totals_of(trace, device, Layer::kTensor);
+    if (context_shares(trace, device).empty() && (!tensors || tensors->peak_bytes < kLeastStray)) continue;
+    if (const auto owner = owner_of(peers, trace, *home, device))
+      findings.push_back(describe_stray(trace, device, *owner));
   }
   return findings;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include <atomic>
 #include <cstring>
 #include <fstream>
 #include <sstream>
@@ -86,8 +87,8 @@ bool Suppressions::hides(const trace::Trace& trace, const trace::Site& site, int
     });
   });
   if (rule == rules_.end()) return false;
-  ++rule->stacks;
-  rule->bytes += bytes;
+  ++std::atomic_ref(rule->stacks);
+  std::atomic_ref(rule->bytes) += bytes;
   return true;
 }
 

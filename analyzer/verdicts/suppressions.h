@@ -18,6 +18,7 @@ class Suppressions {
   void read(const std::filesystem::path& file);
 
   // Whether a rule names a function or a file on the site's stacks. The first that does is credited.
+  // Several threads may ask at once.
   bool hides(const trace::Trace& trace, const trace::Site& site, int64_t bytes);
 
   const std::vector<Rule>& rules() const { return rules_; }

@@ -19,7 +19,7 @@ constexpr nanoseconds kQueuePatience = 1s;
 
 // Together with a commit's own time, these keep the trace within 250 ms of the job.
 constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
-constexpr nanoseconds kIdleCommitEvery = 2s, kFlushCuptiEvery = 1s;
+constexpr nanoseconds kIdleCommitEvery = trace::kHeartbeat, kFlushCuptiEvery = 1s;
 constexpr nanoseconds kLongestFailureWait = 1s, kLongestExitWait = 10s;
 
 }  // namespace

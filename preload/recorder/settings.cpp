@@ -3,26 +3,17 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <chrono>
 #include <climits>
 #include <fstream>
 #include <sstream>
 
+#include "preload/recorder/launchers.h"
 #include "trace/environment.h"
+#include "trace/liveness.h"
 
 namespace gpumemtrace::recorder {
 namespace {
-
-// RANK comes first, because the workers that torchrun starts inherit one Slurm task's number.
-std::optional<int64_t> find_rank() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
-    const std::string text = variable(name);
-    int64_t rank = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), rank).ec == std::errc()) return rank;
-  }
-  return std::nullopt;
-}
 
 std::optional<double> read_nvml_seconds() {
   std::istringstream text(variable("GPUMEMTRACE_NVML_SECONDS"));
@@ -115,13 +106,15 @@ std::filesystem::path Settings::trace_path(const trace::Process& process) const 
 trace::Process describe_this_process(std::optional<std::string> python) {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  return {
+  trace::Process process{
       .pid = getpid(),
       .host = host.data(),
-      .rank = find_rank(),
       .command = read_command(),
       .python = std::move(python),
-      .started_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count()};
+      .started_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(),
+      .boot_id = trace::this_boot_id()};
+  add_place_in_job(process);
+  return process;
 }
 
 }  // namespace gpumemtrace::recorder

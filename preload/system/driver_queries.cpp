@@ -1,6 +1,7 @@
 #include "preload/system/driver_queries.h"
 
 #include <cuda.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 #include <bit>
@@ -53,6 +54,7 @@ trace::Device describe_device(int device) {
   size_t capacity = 0;
   if (SUCCEEDS(cuDeviceGetName, name.data(), name.size() - 1, device)) row.name = name.data();
   if (SUCCEEDS(cuDeviceTotalMem_v2, &capacity, device)) row.capacity_bytes = capacity;
+  if (const auto uuid = uuid_of(device)) row.uuid = fmt::format("{:02x}", fmt::join(*uuid, ""));
   return row;
 }
 

@@ -1,0 +1,22 @@
+// What text, JSON and the page say of a job's processes taken together.
+#pragma once
+#include "analyzer/results/summary.h"
+
+namespace gpumemtrace::analyzer {
+
+// "rank 3", "ranks 0-2, 5". A long list is cut short.
+std::string ranks_text(std::vector<int64_t> ranks);
+
+// The same for places in the summary's processes, with attempts and pids where ranks do not tell them apart.
+std::string processes_text(const Summary& summary, const std::vector<size_t>& processes);
+
+// "GPU 0 of rank 1", "GPU 0 of ranks 1-3", "a GPU each of ranks 1-63"
+std::string owners_text(const Summary& summary, const std::vector<Owner>& owners);
+
+// A sentence for each unreadable file, up to a few, and one for the missing ranks.
+std::vector<std::string> gap_sentences(const Ranks& ranks);
+
+// Who failed first, and what became of the rest.
+std::string collapse_text(const Summary& summary, const Collapse& collapse);
+
+}  // namespace gpumemtrace::analyzer

@@ -1,0 +1,135 @@
+#include "analyzer/results/lean_summary.h"
+
+#include <set>
+
+#include "analyzer/model/parallel.h"
+#include "analyzer/symbols/naming.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+// Points a process's lines at copies of their frames, which outlive its trace's.
+class FrameKeeper {
+ public:
+  explicit FrameKeeper(std::list<trace::Frame>& frames) : frames_(frames) {}
+
+  void keep(JudgedProcess& judged) {
+    const std::lock_guard lock(mutex_);
+    for (auto& [number, device] : judged.summary.devices) {
+      for (auto& [name, layer] : device.layers) {
+        keep(layer.at_peak);
+        keep(layer.at_end);
+      }
+      keep(device.sum_at_peak);
+      keep(device.sum_at_end);
+    }
+    for (FailureSummary& failure : judged.summary.failures) {
+      keep(failure.request);
+      keep(failure.held);
+      keep(failure.sum);
+    }
+    for (RefusalSummary& refusal : judged.summary.refusals) keep(refusal.line);
+    for (Finding& finding : judged.diagnosis.findings) keep(finding.lines);
+    for (Finding& finding : judged.diagnosis.unclear_growth) keep(finding.lines);
+  }
+
+ private:
+  void keep(std::optional<Sum>& sum) {
+    if (!sum) return;
+    for (Term& term : sum->terms) keep(term.lines);
+  }
+  void keep(std::vector<Line>& lines) {
+    for (Line& line : lines) keep(line);
+  }
+  void keep(Line& line) {
+    keep(line.location);
+    for (FrameBytes& part : line.inside) keep(part.frame);
+  }
+  void keep(const trace::Frame*& frame) {
+    if (!frame) return;
+    auto found = known_.find(frame);
+    if (found == known_.end()) found = known_.insert(&frames_.emplace_back(*frame)).first;
+    frame = *found;
+  }
+
+  struct ByContent {
+    bool operator()(const trace::Frame* one, const trace::Frame* other) const {
+      const auto key = [](const trace::Frame* frame) {
+        return std::tie(frame->line, frame->module_offset, frame->function, frame->file, frame->source,
+                        frame->source_file, frame->version);
+      };
+      return key(one) < key(other);
+    }
+  };
+
+  std::mutex mutex_;
+  std::list<trace::Frame>& frames_;
+  std::set<const trace::Frame*, ByContent> known_;
+};
+
+void release_tables(auto&... tables) { (std::remove_reference_t<decltype(tables)>().swap(tables), ...); }
+
+void shed_bulk(trace::Trace& trace, JudgedProcess& judged) {
+  for (FailureSummary& failure : judged.summary.failures)
+    release_tables(failure.shares, failure.driver_shares);
+  release_tables(trace.frames, trace.stacks, trace.sites, trace.site_windows, trace.timeline, trace.holdings,
+                 trace.kinds, trace.holders, trace.reading_shares);
+}
+
+Peers survey(const Paths& paths, Job& job, const OnProgress& on_progress) {
+  Peers peers;
+  std::mutex mutex;
+  const auto take = [&](const trace::Trace& outline) {
+    Peer peer(outline);
+    const std::lock_guard lock(mutex);
+    peers.push_back(std::move(peer));
+  };
+  read_each(paths, trace::Depth::kOutline, job, take, on_progress);
+  std::ranges::sort(peers, {}, &Peer::path);
+  std::ranges::stable_sort(peers, comes_before, &Peer::process);
+  return peers;
+}
+
+}  // namespace
+
+LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const OnProgress& on_progress) {
+  // The survey is about an eighth of the work.
+  constexpr size_t kParts = 8;
+  const auto tell = [&](size_t done, size_t all) {
+    if (on_progress) on_progress(done / kParts, all);
+  };
+  const Peers peers = survey(paths, job_, tell);
+  symbols::Namer namer;
+  FrameKeeper keeper(frames_);
+  std::vector<trace::Trace> traces(peers.size());
+  std::vector<JudgedProcess> judged(peers.size());
+  std::vector<std::string> errors(peers.size());
+  const auto work = [&](size_t index) {
+    try {
+      traces[index] = trace::read(peers[index].path);
+    } catch (const trace::Error& error) {
+      errors[index] = error.what();
+      return;
+    }
+    namer.name(std::span(&traces[index], 1));
+    judged[index] = judge_process(peers, traces[index], suppressions);
+    keeper.keep(judged[index]);
+    shed_bulk(traces[index], judged[index]);
+  };
+  for_each_in_parallel(peers.size(), work,
+                       [&](size_t done, size_t all) { tell(all + done * (kParts - 1), all); });
+
+  std::vector<JudgedProcess> read;
+  for (size_t index = 0; index < peers.size(); ++index) {
+    if (errors[index].empty()) {
+      job_.push_back(std::move(traces[index]));
+      read.push_back(std::move(judged[index]));
+    } else {
+      job_.unreadable.push_back({peers[index].path, errors[index]});
+    }
+  }
+  if (job_.empty()) throw trace::Error(job_.unreadable.front().message);
+  summary_ = join_processes(job_, std::move(read));
+}
+
+}  // namespace gpumemtrace::analyzer

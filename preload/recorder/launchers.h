@@ -1,0 +1,10 @@
+// What the launcher's variables say of this process's place in its job. docs/clusters.md lists them.
+#pragma once
+#include "trace/rows.h"
+
+namespace gpumemtrace::recorder {
+
+// Call it when the GPU is first used: a launcher that forks sets its variables after start-up.
+void add_place_in_job(trace::Process& process);
+
+}  // namespace gpumemtrace::recorder
