@@ -6,7 +6,7 @@ CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pla
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
 CXX_FILES = $(shell find analyzer bench cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test lint format pythons portable gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test bench lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed
@@ -44,6 +44,11 @@ screenshot: all browser
 test: all browser
 	$(BUILD)/tests/unit/unit_tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+bench: all browser
+	@tools/install-system-packages --bench
+	cmake --build $(BUILD) --target long_job
+	$(BIN)/python bench/run.py $(BUILD) $(BENCH_FLAGS)
 
 lint: .venv/installed
 	$(CONFIGURE) -B build/lint -DGPUMEMTRACE_UNITY=ON

@@ -29,6 +29,8 @@ embed_file(preload agent_files "${CMAKE_CURRENT_BINARY_DIR}/agent.txt")
 embed_file(preload agent_boot "${agent}/boot.py")
 
 set_target_properties(recording preload PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# A hook's thread-local variables then cost no call.
+target_compile_options(recording PUBLIC -ftls-model=initial-exec)
 set_target_properties(preload PROPERTIES
   OUTPUT_NAME gpumemtrace
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"

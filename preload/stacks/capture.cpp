@@ -4,6 +4,7 @@
 #include <array>
 #include <system_error>
 
+#include "preload/stacks/known_stacks.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::stacks {
@@ -48,6 +49,7 @@ class LastStack {
 
 struct Capture::Thread {
   Place origin{};  // the backward() call that this thread works for
+  KnownStacks known{};
   LastStack python{}, native{};
   std::unordered_map<const void*, Owner> owners{};
   std::array<RawFrame, kMaxDepth> scratch{};
@@ -79,9 +81,12 @@ Capture::Thread& Capture::this_thread() {
 
 Place Capture::python_place() {
   Thread& thread = this_thread();
-  const std::span frames(thread.scratch.data(), python_.walk(thread.scratch));
-  const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
-  return {thread.python.intern(tree_, thread.origin.stack, frames, name), job_thread.number()};
+  const auto intern = [&] {
+    const std::span frames(thread.scratch.data(), python_.walk(thread.scratch));
+    const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
+    return thread.python.intern(tree_, thread.origin.stack, frames, name);
+  };
+  return {thread.known.find_or(python_.fingerprint(thread.origin.stack), intern), job_thread.number()};
 }
 
 NativePlace Capture::native_place(const void* caller, bool has_python_stack) {

@@ -22,15 +22,33 @@ T field(const void* object, int offset) {
 // deaths are counted, in the type's destructor: the one way that needs no GIL and serves every version.
 using Destructor = void (*)(void*);
 Destructor code_destructor;
-std::array<std::atomic<uint32_t>, 4096> deaths;
+struct Addresses {
+  std::atomic<uint32_t> deaths;
+  std::atomic<bool> was_walked;
+};
+std::array<Addresses, 1 << 14> addresses;
+std::atomic<uint32_t> deaths_of_walked;
 
-std::atomic<uint32_t>& deaths_at(const void* code) {
-  return deaths[(reinterpret_cast<uintptr_t>(code) * 0x9e3779b97f4a7c15) >> 52];
+Addresses& addresses_like(const void* code) {
+  return addresses[(reinterpret_cast<uintptr_t>(code) * 0x9e3779b97f4a7c15) >> 50];
 }
 
 void count_death(void* code) {
-  deaths_at(code).fetch_add(1, std::memory_order_relaxed);
+  ++addresses_like(code).deaths;
+  if (addresses_like(code).was_walked.exchange(false)) ++deaths_of_walked;
   code_destructor(code);
+}
+
+uint32_t generation_of(const void* code) {
+  Addresses& like = addresses_like(code);
+  if (!like.was_walked) like.was_walked = true;
+  return like.deaths;
+}
+
+// Both halves of the product, so that every bit of the result depends on every bit of the words.
+uint64_t mixed(uint64_t first, uint64_t second) {
+  const __uint128_t product = __uint128_t{first ^ 0x9e3779b97f4a7c15} * (second ^ 0xc2b2ae3d27d4eb4f);
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
 void watch_deaths(void* code_type, const PythonLayout& layout) {
@@ -88,15 +106,31 @@ PythonFrames::PythonFrames() {
   if (layout_) watch_deaths(code_type_, *layout_);
 }
 
-size_t PythonFrames::walk(std::span<RawFrame> out) const {
+const void* PythonFrames::top_frame() const {
   // Shutting down frees the frames of threads that are still running.
-  if (!layout_ || is_finalizing_()) return 0;
+  if (!layout_ || is_finalizing_()) return nullptr;
   const void* thread = this_thread_();
-  if (!thread) return 0;
-  const void* frame = field(thread, layout_->thread.frame);
-  if (frame && layout_->thread.in_cframe != kAbsent) frame = field(frame, layout_->thread.in_cframe);
+  const void* frame = thread ? field(thread, layout_->thread.frame) : nullptr;
+  return frame && layout_->thread.in_cframe != kAbsent ? field(frame, layout_->thread.in_cframe) : frame;
+}
+
+uint64_t PythonFrames::fingerprint(uint32_t seed) const {
+  uint64_t hash = mixed(seed, deaths_of_walked);
+  const void* frame = top_frame();
+  if (!frame) return hash;
+  const auto offsets = layout_->frame;
+  const uint64_t position_bits = layout_->code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
+  for (; frame; frame = field(frame, offsets.caller)) {
+    hash = mixed(hash ^ field<uint64_t>(frame, offsets.code),
+                 field<uint64_t>(frame, offsets.position) & position_bits);
+  }
+  return mixed(hash, 0);
+}
+
+size_t PythonFrames::walk(std::span<RawFrame> out) const {
   size_t depth = 0;
-  for (; frame && depth < out.size(); frame = field(frame, layout_->frame.caller)) {
+  for (const void* frame = top_frame(); frame && depth < out.size();
+       frame = field(frame, layout_->frame.caller)) {
     if (const auto raw = read(frame)) out[depth++] = *raw;
   }
   return depth;
@@ -112,6 +146,7 @@ std::optional<RawFrame> PythonFrames::read(const void* frame) const {
   const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout.frame.code) & ~kTagBits);
   if (!code || field<void*>(code, layout.type_of_object()) != code_type_) return std::nullopt;
 
+  const uint32_t generation = generation_of(code);
   ptrdiff_t offset = 0;
   if (layout.code.bytecode == kAbsent) {
     offset = ptrdiff_t{field<int>(frame, layout.frame.position)} * (layout.minor == 10 ? 2 : 1);
@@ -126,7 +161,7 @@ std::optional<RawFrame> PythonFrames::read(const void* frame) const {
       return std::nullopt;
     }
   }
-  return RawFrame{code, static_cast<int32_t>(offset), deaths_at(code).load(std::memory_order_relaxed)};
+  return RawFrame{code, static_cast<int32_t>(offset), generation};
 }
 
 NamedFrame PythonFrames::name(const RawFrame& raw) const {

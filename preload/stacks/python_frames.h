@@ -26,10 +26,15 @@ class PythonFrames {
   // Fills `out` from the innermost frame outwards, and returns how many there are.
   size_t walk(std::span<RawFrame> out) const;
 
+  // A 64-bit hash of `seed` and the whole stack. It reads only the frames, and not their code objects, and
+  // changes when one that `walk` has met dies.
+  uint64_t fingerprint(uint32_t seed) const;
+
   // The frame must still be on this thread's stack.
   NamedFrame name(const RawFrame& raw) const;
 
  private:
+  const void* top_frame() const;
   std::optional<RawFrame> read(const void* frame) const;
   std::string text(const void* string) const;
 

@@ -1,0 +1,57 @@
+"""The trace of a very long job: its size, and what it costs to summarise, report and draw."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+from pathlib import Path
+from typing import Iterator
+
+from figures import MB, MIB, Figure, cost_of
+from playwright.sync_api import sync_playwright
+from workers import Machine
+
+ALLOCATIONS, RUNS = 100_000_000, 5
+# The second frame begins once the first, with the chart in it, has been painted.
+PAINTED = """async () => {
+    const frame = () => new Promise(requestAnimationFrame);
+    while (!document.querySelector("canvas")) await frame();
+    await frame();
+    await frame();
+    return performance.now() / 1000;
+}"""
+
+
+def seconds_to_draw(report: Path) -> list[float]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        times = []
+        for _ in range(RUNS):
+            page = browser.new_page()
+            page.goto(report.as_uri(), wait_until="commit")
+            times.append(float(page.evaluate(PAINTED)))
+            page.close()
+        return times
+
+
+def measure(machine: Machine, folder: Path, factor: int) -> Iterator[Figure]:
+    trace, report = folder / "long.db", folder / "report.html"
+    folding = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS)
+    size = trace.stat().st_size / MB
+    yield Figure(f"Trace of {factor * ALLOCATIONS:,} allocations", [size], "MB", 50 * factor)
+    yield Figure("… memory to fold and write it", [folding.resident_bytes / MIB], "MiB", 64)
+    for name, options in [("summary", []), ("report", ["-o", report])]:
+        costs = [cost_of(machine.tool, name, *options, trace) for _ in range(RUNS)]
+        yield Figure(f"… `{name}`", [cost.seconds for cost in costs], "s", 2 * factor)
+        resident = statistics.median(cost.resident_bytes for cost in costs)
+        yield Figure(f"… `{name}`'s memory", [resident / MB], "MB", 500 * factor)
+    yield Figure("… the report's size", [report.stat().st_size / MB], "MB", 5)
+    yield Figure("… drawn in Chromium", seconds_to_draw(report), "s", 1)
+
+
+def long(machine: Machine, folder: Path) -> Iterator[Figure]:
+    return measure(machine, folder, 1)
+
+
+def ten_times_longer(machine: Machine, folder: Path) -> Iterator[Figure]:
+    return measure(machine, folder, 10)

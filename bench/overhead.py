@@ -1,0 +1,92 @@
+"""What the recorder costs a real PyTorch job, beside the bare job and beside PyTorch's own recorder."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Callable, Iterator, Sequence
+
+from figures import MB, MIB, Figure, seconds_to_run
+from workers import BARE, OURS, TORCH, Machine, Turn
+
+Turns = dict[str, list[Turn]]
+
+
+def added(turns: Turns, variant: str, cost: Callable[[Turn], float]) -> list[float]:
+    return [cost(turn) - cost(bare) for turn, bare in zip(turns[variant], turns[BARE])]
+
+
+def wall(turn: Turn) -> float:
+    return turn.wall
+
+
+def recorder_cpu(turn: Turn) -> float:
+    return turn.recorder_cpu
+
+
+def wall_and_recorder(turn: Turn) -> float:
+    return turn.wall + turn.recorder_cpu
+
+
+def shares(parts: Sequence[float], wholes: Sequence[float], factor: float = 1) -> list[float]:
+    return [factor * part / whole for part, whole in zip(parts, wholes)]
+
+
+def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
+    count = 20_000
+    turns = machine.alternate("allocations", [BARE, OURS, TORCH], folder, 50 * count, count, rounds=100)
+
+    def each(what: str, seconds: Sequence[float]) -> Figure:
+        return Figure(what, [1e9 * total / count for total in seconds], "ns")
+
+    theirs = added(turns, TORCH, wall)
+    yield each("`torch.empty` and its free, 30 frames deep, bare", [turn.wall for turn in turns[BARE]])
+    yield each("… added by PyTorch's recorder", theirs)
+    yield each("… added by ours, on the job's thread", added(turns, OURS, wall))
+    yield each("… and on the recorder's threads", added(turns, OURS, recorder_cpu))
+    ours = added(turns, OURS, wall_and_recorder)
+    yield Figure("… both, as a share of what PyTorch's adds", shares(ours, theirs, 100), "%", 20)
+
+
+def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
+    count = 2
+    turns = machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300)
+    bare = [turn.wall for turn in turns[BARE]]
+    yield Figure("A GPT-2 training step, bare", [1e3 * seconds / count for seconds in bare], "ms")
+    yield Figure("… slower with PyTorch's recorder", shares(added(turns, TORCH, wall), bare, 100), "%")
+    goal = 1 if machine.is_real else 3
+    yield Figure("… slower with ours", shares(added(turns, OURS, wall), bare, 100), "%", goal)
+    # Commits and censuses come in few turns, and a median would hide them.
+    total = sum(added(turns, OURS, wall)) / sum(bare)
+    yield Figure("… the same over all turns together", [100 * total], "%", goal)
+    busy = sum(turn.recorder_cpu for turn in turns[OURS]) / sum(turn.wall for turn in turns[OURS])
+    yield Figure("… the recorder's threads, of one core", [100 * busy], "%")
+
+
+def memory(machine: Machine, folder: Path) -> Iterator[Figure]:
+    count = 200
+    for work, shapes in [("steps", "one shape"), ("varying-steps", "new shapes in each")]:
+        with machine.worker(work, BARE, folder) as bare, machine.worker(work, OURS, folder / work) as ours:
+            for more, total in [(count, count), (9 * count, 10 * count)]:
+                extra = ours(more).resident - bare(more).resident
+                yield Figure(f"Host memory added, {total:,} steps with {shapes}", [extra / MIB], "MiB", 64)
+        (trace,) = (folder / work).glob("*.db")
+        yield Figure("… its trace", [trace.stat().st_size / MB], "MB")
+
+
+def threads(machine: Machine, folder: Path) -> Iterator[Figure]:
+    with machine.worker("threads", OURS, folder) as take_turn:
+        turn = take_turn(8_000_000)
+    summary = json.loads(subprocess.check_output([machine.tool, "summary", "--json", folder]))
+    (device,), (process,) = summary["devices"], summary["processes"]
+    yield Figure("8 threads allocating flat out: allocations", [turn.allocations], "")
+    yield Figure("… events dropped", [process["dropped_events"]], "", 0)
+    missing = abs(turn.allocations - device["tensor"]["allocations"])
+    yield Figure("… difference from PyTorch's own count", [missing], "", 0)
+
+
+def start(machine: Machine, folder: Path) -> Iterator[Figure]:
+    preload = {"LD_PRELOAD": str(machine.library)}
+    extra = [seconds_to_run("/bin/true", preload) - seconds_to_run("/bin/true", {}) for _ in range(500)]
+    yield Figure("Added to the start of `/bin/true`", [1e3 * seconds for seconds in extra], "ms", 2)

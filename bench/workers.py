@@ -1,0 +1,69 @@
+"""Starts bench/worker.py bare, under our recorder or under PyTorch's, and gives it turns."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, NamedTuple, Sequence
+
+BARE, OURS, TORCH = "bare", "gpumemtrace", "PyTorch's recorder"
+
+
+class Turn(NamedTuple):
+    wall: float
+    job_cpu: float
+    recorder_cpu: float
+    resident: int
+    allocations: int
+
+
+@dataclass
+class Machine:
+    build: Path
+    is_real: bool
+
+    @property
+    def tool(self) -> Path:
+        return self.build / "bin/gpumemtrace"
+
+    @property
+    def library(self) -> Path:
+        return self.build / "lib/libgpumemtrace.so"
+
+    @contextmanager
+    def worker(self, work: str, variant: str, traces: Path) -> Iterator[Callable[[int], Turn]]:
+        recording = [f"LD_PRELOAD={self.library}", f"GPUMEMTRACE_OUTPUT={traces}/", "GPUMEMTRACE_QUIET=1"]
+        command = [
+            *["env", "PYTHONHASHSEED=0", "TRANSFORMERS_VERBOSITY=error"],
+            *(recording if variant == OURS else []),
+            *([] if self.is_real else [str(self.tool), "simulate", "1x80GiB", "--"]),
+            *[sys.executable, str(Path(__file__).with_name("worker.py")), work],
+            *(["--torch-recorder"] if variant == TORCH else []),
+        ]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+            def take_turn(amount: int) -> Turn:
+                assert process.stdin and process.stdout
+                print(amount, file=process.stdin, flush=True)
+                return Turn(**json.loads(process.stdout.readline()))
+
+            yield take_turn
+
+    def alternate(
+        self, work: str, variants: Sequence[str], traces: Path, warm_up: int, amount: int, rounds: int
+    ) -> dict[str, list[Turn]]:
+        """Short turns in alternating order, so that a change in the machine's speed meets all alike."""
+        turns: dict[str, list[Turn]] = {variant: [] for variant in variants}
+        with ExitStack() as stack:
+            workers = [(name, stack.enter_context(self.worker(work, name, traces))) for name in variants]
+            for _, take_turn in workers:
+                take_turn(warm_up)
+            for _ in range(rounds):
+                for name, take_turn in workers:
+                    turns[name].append(take_turn(amount))
+                workers.reverse()
+        return turns

@@ -1,0 +1,45 @@
+// One thread's whole stacks by their fingerprints, so that a stack that recurs needs no lock and no names.
+#pragma once
+#include <vector>
+
+#include "trace/event.h"
+
+namespace gpumemtrace::stacks {
+
+class KnownStacks {
+ public:
+  template <class Finder>
+  trace::StackId find_or(uint64_t fingerprint, Finder find) {
+    fingerprint |= 1;  // 0 marks a free place
+    if (const Entry& known = place_of(fingerprint); known.fingerprint) return known.stack;
+    const trace::StackId stack = find();
+    if (2 * ++count_ > entries_.size()) start_again();
+    place_of(fingerprint) = {fingerprint, stack};
+    return stack;
+  }
+
+ private:
+  static constexpr size_t kMostEntries = 1 << 16;
+  struct Entry {
+    uint64_t fingerprint = 0;
+    trace::StackId stack = trace::kNoStack;
+  };
+
+  Entry& place_of(uint64_t fingerprint) {
+    for (size_t index = fingerprint >> 1;; ++index) {
+      Entry& entry = entries_[index & (entries_.size() - 1)];
+      if (entry.fingerprint == fingerprint || !entry.fingerprint) return entry;
+    }
+  }
+
+  // Those that still recur come back, and those of dead code do not.
+  void start_again() {
+    entries_.assign(std::min(4 * entries_.size(), kMostEntries), {});
+    count_ = 1;
+  }
+
+  std::vector<Entry> entries_{64};
+  size_t count_ = 0;
+};
+
+}  // namespace gpumemtrace::stacks
