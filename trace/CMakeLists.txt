@@ -2,7 +2,8 @@
 find_library(SQLITE_STATIC_LIBRARY libsqlite3.a REQUIRED)
 find_path(SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
 
-add_library(trace STATIC consistency.cpp database.cpp glimpse.cpp lists.cpp liveness.cpp reader.cpp writer.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(trace STATIC ${sources})
 compile_in_batches(trace)
 embed_file(trace schema_sql "${CMAKE_CURRENT_SOURCE_DIR}/schema.sql")
 embed_file(trace cupti_sql "${CMAKE_CURRENT_SOURCE_DIR}/cupti.sql")

@@ -17,6 +17,8 @@ inline struct flock writer_lock() {
   return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = 0, .l_len = 1, .l_pid = 0};
 }
 
+constexpr int64_t kEventsBeforeFailure = 256;
+
 // The writer commits at least this often, even if the job is idle.
 constexpr std::chrono::seconds kHeartbeat{2};
 

@@ -33,7 +33,8 @@ void Lists::open(const std::filesystem::path& path, Database::Access access) {
                          "type = 'table' AND rootpage > 0") != 2) {
     throw Error("it or cupti_work is missing");
   }
-  is_full_ = database_->integer("SELECT failure IS NULL FROM events ORDER BY id LIMIT 1");
+  // Of those that were trimmed away before it, the last before each failure remain.
+  first_event_ = database_->integer("SELECT id FROM events WHERE failure IS NULL ORDER BY id LIMIT 1");
 }
 
 void Lists::reject(const char* table, std::string_view fault) const {
@@ -55,7 +56,7 @@ std::vector<Row> Lists::page_after(int64_t id) {
 
 void Lists::each_event(const std::function<bool(const ListedEvent&)>& visit) {
   int64_t latest_ns = 0;
-  for (auto page = page_after<ListedEvent>(0); !page.empty();
+  for (auto page = page_after<ListedEvent>(first_event_ - 1); !page.empty();
        page = page_after<ListedEvent>(page.back().id)) {
     for (ListedEvent& event : page) {
       const bool has_site = event.site >= 1 && event.site <= std::ssize(trace_.sites);

@@ -15,7 +15,9 @@ class Lists {
   explicit Lists(const Trace& trace);
 
   // Recorded with --full.
-  bool is_full() const { return is_full_; }
+  bool is_full() const { return first_event_ > 0; }
+  // And none is missing, for --max-size or a slow disk.
+  bool has_every_event() const { return is_full() && !trace_.process.unlisted_events; }
 
   // Those of a full trace, in their order, with times that never fall. `visit` returns false to stop.
   void each_event(const std::function<bool(const ListedEvent&)>& visit);
@@ -32,7 +34,7 @@ class Lists {
   const Trace& trace_;
   std::optional<TemporaryFolder> folder_;
   std::unique_ptr<Database> database_;
-  bool is_full_ = false;
+  int64_t first_event_ = 0;
 };
 
 }  // namespace gpumemtrace::trace

@@ -12,6 +12,7 @@
 #include "embedded/cupti_sql.h"
 #include "embedded/detail_sql.h"
 #include "embedded/schema_sql.h"
+#include "trace/trimming.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -81,21 +82,50 @@ void Writer::forget_in_child() noexcept {
 // A job that closes every descriptor gets our numbers back for files of its own.
 bool Writer::still_owns_descriptors() const { return inode_of(lock_descriptor_) == inode_; }
 
-void Writer::commit(Rows& changes) {
+void Writer::stage(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
-  database_->execute("BEGIN");
-  if (!std::exchange(has_schema_, true)) {
+  if (!std::exchange(is_in_transaction_, true)) database_->execute("BEGIN");
+  if (!std::exchange(staged_.has_schema, true)) {
+    // So rows that are staged and trimmed in one commit never lengthen the file.
+    database_->execute("PRAGMA auto_vacuum = FULL");
     database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}{}",
                                    kApplicationId, kFormatVersion, embedded::schema_sql(),
                                    embedded::cupti_sql(), embedded::detail_sql()));
   }
   remove_replaced(changes);
-  store(*database_, std::vector{changes.process});
+  std::vector process{changes.process};
+  process[0].unlisted_events += staged_.trimmed_events;
+  store(*database_, process);
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.folded_tables());
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.detail_tables());
   store(*database_, changes.events);
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.listed_cupti_tables());
+}
+
+int64_t Writer::trim_to(int64_t bytes) {
+  constexpr double kLeastShare = 0.002;
+  int64_t size = bytes_in_use(*database_);
+  while (size > bytes) {
+    const double excess = static_cast<double>(size - bytes) / static_cast<double>(size);
+    const Trimmed trimmed = trim_lists(*database_, std::max(excess, kLeastShare));
+    if (!trimmed.rows) break;
+    staged_.trimmed_events += trimmed.events;
+    database_->prepared("UPDATE process SET unlisted_events = unlisted_events + ?").run(trimmed.events);
+    size = bytes_in_use(*database_);
+  }
+  return size;
+}
+
+void Writer::commit() {
   commit_when_readers_allow(*database_);
+  is_in_transaction_ = false;
+  committed_ = staged_;
+}
+
+void Writer::roll_back() {
+  database_->execute("ROLLBACK");
+  is_in_transaction_ = false;
+  staged_ = committed_;
 }
 
 void Writer::remove_replaced(const Rows& changes) {

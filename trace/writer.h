@@ -18,9 +18,17 @@ class Writer {
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
 
-  // One transaction. Rows replace those with the same key; a row at position 0 begins its series
+  // Adds to the next commit. Rows replace those with the same key; a row at position 0 begins its series
   // again, a slice, span or batch ends its own, and a failure replaces all that belongs to its id.
-  void commit(Rows& changes);
+  void stage(Rows& changes);
+  // Gives up the oldest single events until the trace is within `bytes`, or has no more. Returns its size.
+  int64_t trim_to(int64_t bytes);
+  void commit();
+  void roll_back();
+  void commit(Rows& changes) {
+    stage(changes);
+    commit();
+  }
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -35,7 +43,11 @@ class Writer {
   int lock_descriptor_ = -1;
   ino_t inode_ = 0;
   std::unique_ptr<Database> database_;
-  bool has_schema_ = false;
+  bool is_in_transaction_ = false;
+  struct {
+    bool has_schema = false;
+    int64_t trimmed_events = 0;
+  } staged_, committed_;
 };
 
 }  // namespace gpumemtrace::trace

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <regex>
 
 namespace gpumemtrace::analyzer {
@@ -20,22 +19,10 @@ std::smatch match(const std::string& text, const char* pattern, const char* expe
 
 }  // namespace
 
-int64_t parse_size(const std::string& text) {
-  const auto parts =
-      match(text, R"( *(\d+\.?\d*|\.\d+) *(?:([kmgt])(ib|i|b)?|b)? *)", "a size such as 24GiB or 500MB");
-  const bool is_decimal = parts[3] == "b" || parts[3] == "B";
-  const size_t power =
-      parts[2].matched ? std::string_view("kmgt").find(static_cast<char>(std::tolower(parts.str(2)[0]))) + 1
-                       : 0;
-  const double bytes = std::stod(parts[1]) * std::pow(is_decimal ? 1000 : 1024, power);
-  if (bytes > 0x1p44) throw std::invalid_argument(fmt::format("'{}' is more than the limit of 16 TiB", text));
-  return std::llround(bytes);
-}
-
 SimulatedGpus parse_gpus(const std::string& text) {
   const auto parts =
       match(text, R"( *(\d{1,6}) *(?:x|×) *(.+))", "a number of GPUs and their size, such as 2x24GiB");
-  const SimulatedGpus gpus{std::stoi(parts[1]), parse_size(parts[2])};
+  const SimulatedGpus gpus{std::stoi(parts[1]), parse_size(parts.str(2))};
   if (gpus.count < 1 || gpus.count > kMostGpus) {
     throw std::invalid_argument(fmt::format("'{}': the simulator has 1 to {} GPUs", text, kMostGpus));
   }

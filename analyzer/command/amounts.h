@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analyzer/results/diff.h"
+#include "trace/sizes.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -10,9 +11,6 @@ struct SimulatedGpus {
   int count;
   int64_t capacity_bytes;
 };
-
-// "24GiB", "24 GB", "1.5g"
-int64_t parse_size(const std::string& text);
 
 // "6x24GiB"
 SimulatedGpus parse_gpus(const std::string& text);

@@ -54,6 +54,8 @@ void set_up_recording(const RecordingOptions& options, const fs::path& libraries
   check_writable(absolute);
   set("GPUMEMTRACE_OUTPUT", absolute);
   set_to_new_file("GPUMEMTRACE_MANIFEST", manifest);
+  const std::string max_size = options.max_size.empty() ? variable("GPUMEMTRACE_MAX_SIZE") : options.max_size;
+  if (!max_size.empty()) set("GPUMEMTRACE_MAX_SIZE", std::to_string(parse_max_size(max_size)));
   if (options.native) set("GPUMEMTRACE_NATIVE", "1");
   if (options.full) set("GPUMEMTRACE_FULL", "1");
   if (options.kernels) set("GPUMEMTRACE_KERNELS", "1");

@@ -8,7 +8,7 @@
 namespace gpumemtrace::analyzer {
 
 struct RecordingOptions {
-  std::string output;
+  std::string output, max_size;
   bool native = false, full = false, kernels = false;
 };
 

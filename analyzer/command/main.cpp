@@ -65,6 +65,10 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
   running.add_flag("--kernels", options.recording.kernels, "Put kernels and copies on the timeline");
+  running
+      .add_option("--max-size", options.recording.max_size,
+                  "Thin old history to keep each trace within this; 1GiB unless given")
+      ->type_name("SIZE");
   add_job(running);
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");

@@ -67,7 +67,7 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
   }
   if (process.unlisted_events) {
     notes.push_back(
-        fmt::format("the disk fell behind, so the events table lacks {} events; the figures count them",
+        fmt::format("the events table lacks {} events, for --max-size or a slow disk; the figures count them",
                     process.unlisted_events));
   }
   if (summary.ended() == "killed") {

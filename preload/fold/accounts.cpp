@@ -26,9 +26,13 @@ void Accounts::SiteAccount::catch_up_with_peak() {
 }
 
 Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
-  const auto [entry, is_new] = layers_.try_emplace({device, layer});
-  if (is_new) entry->second.totals = {.device = device, .layer = layer};
-  return entry->second;
+  LayerAccount*& account = layers_by_index_[index_of(device, layer)];
+  if (account) return *account;
+  account = &layers_[{device, layer}];
+  account->totals = {.device = device, .layer = layer};
+  account->timeline.limit_to(limits().layer_windows);
+  account->slices.limit_to(limits().slices);
+  return *account;
 }
 
 Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const Context& context) {
@@ -37,6 +41,7 @@ Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const C
                                       context.phase, context.stage, event.backing}];
   if (site) return *site;
   site = &sites_.emplace_back();
+  site->history.limit_to(limits().site_windows);
   site->layer = &layer_account(event.device, layer_of(event));
   site->row = {.id = std::ssize(sites_),
                .device = event.device,
@@ -102,8 +107,8 @@ void Accounts::set_total(int device, Layer layer, int64_t bytes, int64_t time_ns
 }
 
 int64_t Accounts::live_bytes(int device, Layer layer) const {
-  const auto found = layers_.find({device, layer});
-  return found == layers_.end() ? 0 : found->second.totals.live_bytes;
+  const LayerAccount* account = layers_by_index_[index_of(device, layer)];
+  return account ? account->totals.live_bytes : 0;
 }
 
 void Accounts::add_workspace(int64_t site_id, int64_t bytes) {
@@ -120,7 +125,19 @@ void Accounts::note_use(int64_t site_id, int64_t bytes) {
   site.changed |= std::exchange(site.row.model_bytes, used) != used;
 }
 
-void Accounts::take_changes(trace::Rows& out) {
+bool Accounts::thin() {
+  constexpr int kMostThinnings = 3;
+  if (thinnings_ == kMostThinnings) return false;
+  ++thinnings_;
+  for (auto& [key, layer] : layers_) {
+    layer.timeline.limit_to(limits().layer_windows);
+    layer.slices.limit_to(limits().slices);
+  }
+  for (SiteAccount& site : sites_) site.history.limit_to(limits().site_windows);
+  return true;
+}
+
+void Accounts::take_changes(bool exact, trace::Rows& out) {
   for (auto& [key, layer] : layers_) {
     out.layers.push_back(layer.totals);
     layer.timeline.take_changes(key.first, key.second, out.timeline);
@@ -128,10 +145,10 @@ void Accounts::take_changes(trace::Rows& out) {
   }
   for (SiteAccount& site : sites_) {
     site.catch_up_with_peak();
+    site.history.take_changes(exact, out.site_windows);
     if (!std::exchange(site.changed, false)) continue;
     site.row.climb = site.history.climb();
     out.sites.push_back(site.row);
-    site.history.take_changes(out.site_windows);
   }
 }
 

@@ -32,7 +32,10 @@ class Accounts {
   // What a census found of it in models and optimizers that are in use.
   void note_use(int64_t site, int64_t bytes);
 
-  void take_changes(trace::Rows& out);
+  // Makes all histories coarser, from now on too. Returns false if they are as coarse as they get.
+  bool thin();
+
+  void take_changes(bool exact, trace::Rows& out);
 
  private:
   struct LayerAccount {
@@ -69,14 +72,28 @@ class Accounts {
     }
   };
 
+  struct Limits {
+    size_t layer_windows, site_windows;
+    int64_t slices;
+  };
+  Limits limits() const {
+    return {Timeline::kMaxWindows >> thinnings_, SiteHistory::kMaxWindows >> thinnings_,
+            trace::kMostSlices >> 2 * thinnings_};
+  }
+
+  static size_t index_of(int device, trace::Layer layer) {
+    return size_t{static_cast<uint8_t>(device)} * names_of(layer).size() + static_cast<size_t>(layer);
+  }
   LayerAccount& layer_account(int device, trace::Layer layer);
   SiteAccount& site_account(const trace::Event& event, const Context& context);
   static void change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns);
 
   std::map<std::pair<int, trace::Layer>, LayerAccount> layers_;
+  std::array<LayerAccount*, 256 * names_of(trace::Layer{}).size()> layers_by_index_{};  // every event asks
   std::deque<SiteAccount> sites_;
   std::unordered_map<SiteKey, SiteAccount*, SiteKeyHash> sites_by_key_;
   int64_t allocations_ = 0;
+  int thinnings_ = 0;
 };
 
 }  // namespace gpumemtrace::fold

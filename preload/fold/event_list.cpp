@@ -8,7 +8,7 @@ namespace gpumemtrace::fold {
 void EventList::record(trace::ListedEvent event) {
   event.id = ++count_;
   if (!full_) {
-    recent_[event.id % kBeforeFailure] = event;
+    recent_[event.id % trace::kEventsBeforeFailure] = event;
   } else if (pending_.size() < kMaxPending) {
     pending_.push_back(event);
   } else {
@@ -23,8 +23,8 @@ void EventList::forget(int64_t failure) {
 
 void EventList::keep_recent_for(int64_t failure) {
   if (full_) return;
-  for (int64_t id = std::max<int64_t>(1, count_ - kBeforeFailure + 1); id <= count_; ++id) {
-    pending_.emplace_back(recent_[id % kBeforeFailure]).failure = failure;
+  for (int64_t id = std::max<int64_t>(1, count_ - trace::kEventsBeforeFailure + 1); id <= count_; ++id) {
+    pending_.emplace_back(recent_[id % trace::kEventsBeforeFailure]).failure = failure;
   }
 }
 

@@ -3,14 +3,13 @@
 #include <array>
 #include <vector>
 
+#include "trace/format.h"
 #include "trace/rows.h"
 
 namespace gpumemtrace::fold {
 
 class EventList {
  public:
-  static constexpr int64_t kBeforeFailure = 256;
-
   explicit EventList(bool full) : full_(full) {}
 
   void record(trace::ListedEvent event);
@@ -21,12 +20,12 @@ class EventList {
 
  private:
   static constexpr size_t kBacklog = 1 << 16;
-  static constexpr size_t kMaxPending = 1
-                                        << 21;  // beyond it a stalled disk costs events, not the job's memory
+  // Beyond it, a stalled disk costs events and not the job's memory.
+  static constexpr size_t kMaxPending = 1 << 21;
 
   bool full_;
   int64_t count_ = 0, unlisted_ = 0;
-  std::array<trace::ListedEvent, kBeforeFailure> recent_{};
+  std::array<trace::ListedEvent, trace::kEventsBeforeFailure> recent_{};
   std::vector<trace::ListedEvent> pending_;
 };
 

@@ -250,7 +250,8 @@ void Ledger::take_changes(bool final, trace::Rows& out) {
   out.segment_blocks = std::exchange(new_rows_.segment_blocks, {});
   const bool exact = final || !out.failures.empty() || !out.facts.empty();
   phases_.take_changes(out);
-  accounts_.take_changes(out);
+  constexpr int64_t kExactHistoryEvery = 64;
+  accounts_.take_changes(exact || ++commits_ % kExactHistoryEvery == 0, out);
   kinds_.take_changes(exact, out);
   suspects_.take_changes(out.holders);
   visits_.take_changes(exact, out.stacks);

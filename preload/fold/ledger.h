@@ -39,6 +39,9 @@ class Ledger {
 
   bool has_backlog() const { return events_.has_backlog(); }
 
+  // To keep the trace within its size. Returns false if no more history can go.
+  bool thin() { return accounts_.thin(); }
+
   // Adds the rows that changed since the last call.
   void take_changes(bool final, trace::Rows& out);
 
@@ -69,7 +72,7 @@ class Ledger {
   bool growth_alert_ = false;
   std::vector<trace::Event> held_back_;
   bool holds_back_driver_ = false;
-  int64_t failure_count_ = 0;
+  int64_t failure_count_ = 0, commits_ = 0;
   trace::Failure last_failure_;
   struct {
     uint32_t thread = 0;

@@ -22,10 +22,8 @@ void SiteHistory::record(const trace::Site& site, const Allocation& allocation) 
     climb->turns += is_new_turn;
     climb->iterations += is_new_iteration;
   }
-  if (is_new_turn && windows_.size() == kMaxWindows && windows_.back().turns == turns_per_window_) {
-    turns_per_window_ *= 2;
-    for (const trace::SiteWindow& window : std::exchange(windows_, {})) append(window);
-  }
+  if (is_new_turn && windows_.size() >= max_windows() && windows_.back().turns == turns_per_window_)
+    merge_pairs();
   append({.site = site.id,
           .turns = is_new_turn,
           .iterations = is_new_iteration,
@@ -37,10 +35,21 @@ void SiteHistory::record(const trace::Site& site, const Allocation& allocation) 
           .layer_bytes = allocation.layer_bytes});
 }
 
+void SiteHistory::limit_to(size_t windows) {
+  limit_ = windows;
+  while (windows_.size() > max_windows()) merge_pairs();
+}
+
+void SiteHistory::merge_pairs() {
+  turns_per_window_ *= 2;
+  for (const trace::SiteWindow& window : std::exchange(windows_, {})) append(window);
+}
+
 void SiteHistory::leave_out_first_workspace(int64_t bytes) {
   if (workspace_bytes_ || windows_.back().last_bytes < bytes) return;
   workspace_bytes_ = bytes;
   windows_.back().last_bytes -= bytes;
+  has_news_ = true;
   first_unwritten_ = std::min(first_unwritten_, windows_.size() - 1);
 }
 
@@ -62,19 +71,23 @@ void SiteHistory::follow_climb(const trace::Site& site, int64_t left_over, int64
 void SiteHistory::append(trace::SiteWindow next) {
   if (!windows_.empty() && windows_.back().turns + next.turns <= turns_per_window_) {
     const trace::SiteWindow& open = windows_.back();
+    has_news_ |= next.least_bytes < open.least_bytes || next.greatest_bytes > open.greatest_bytes;
     next.turns += open.turns;
     next.iterations += open.iterations;
     next.layer_bytes = std::max(next.layer_bytes, open.layer_bytes);
     next.least_bytes = std::min(next.least_bytes, open.least_bytes);
     next.greatest_bytes = std::max(next.greatest_bytes, open.greatest_bytes);
     windows_.pop_back();
+  } else {
+    has_news_ = true;
   }
   next.position = std::ssize(windows_);
   first_unwritten_ = std::min(first_unwritten_, windows_.size());
   windows_.push_back(next);
 }
 
-void SiteHistory::take_changes(std::vector<trace::SiteWindow>& out) {
+void SiteHistory::take_changes(bool exact, std::vector<trace::SiteWindow>& out) {
+  if (!std::exchange(has_news_, false) && !exact && !has_grown()) return;
   for (; first_unwritten_ < windows_.size(); ++first_unwritten_) out.push_back(windows_[first_unwritten_]);
 }
 

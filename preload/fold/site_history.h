@@ -31,15 +31,24 @@ class SiteHistory {
 
   const trace::Climb& climb() const { return climb_; }
 
-  void take_changes(std::vector<trace::SiteWindow>& out);
+  // A site that has grown keeps all its windows, since its verdict rests on them.
+  void limit_to(size_t windows);
+
+  // Unless `exact`, a window that only got more turns like its others waits: the windows of a steady job lie
+  // all over the file, and writing them in each commit would cost ten times as much as the rest.
+  void take_changes(bool exact, std::vector<trace::SiteWindow>& out);
 
  private:
+  bool has_grown() const { return rises_ > 1; }
+  size_t max_windows() const { return has_grown() ? kMaxWindows : limit_; }
+  void merge_pairs();
   void append(trace::SiteWindow next);
   void follow_climb(const trace::Site& site, int64_t left_over, int64_t time_ns);
 
   std::vector<trace::SiteWindow> windows_;
   int64_t turns_per_window_ = 1, iteration_ = -1, kept_bytes_ = 0, rises_ = 0;
-  size_t first_unwritten_ = 0;
+  size_t limit_ = kMaxWindows, first_unwritten_ = 0;
+  bool has_news_ = false;
   trace::Climb climb_, last_sample_;
   int64_t iterations_ = 0, flat_samples_ = 0, workspace_bytes_ = 0;
 };

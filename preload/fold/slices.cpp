@@ -5,8 +5,6 @@
 
 namespace gpumemtrace::fold {
 
-using trace::kMostSlices;
-
 void Slices::Tally::add(const Change& change) {
   if (change.site >= std::ssize(places_)) places_.resize(change.site + 1);
   uint32_t& place = places_[change.site];
@@ -46,13 +44,13 @@ std::vector<Slices::Change> Slices::Tally::take() {
 void Slices::record(const Change& change, int64_t time_ns) {
   // Threads read the clock before they take their place in the queue.
   time_ns = std::max(time_ns, last_ns_);
-  const bool has_rested = time_ns - last_ns_ > time_ns / (2 * kMostSlices);
+  const bool has_rested = time_ns - last_ns_ > time_ns / (2 * most_);
   if (has_rested && !slices_.empty() && live_bytes_ < slices_.back().highest_bytes) {
     begin_slice(last_ns_);
     note_highest(last_ns_);
   }
-  const bool is_new = has_rested || slices_.empty() || slices_.back().events > events_ / kMostSlices ||
-                      time_ns - slices_.back().start_ns > time_ns / kMostSlices;
+  const bool is_new = has_rested || slices_.empty() || slices_.back().events > events_ / most_ ||
+                      time_ns - slices_.back().start_ns > time_ns / most_;
   if (is_new) begin_slice(time_ns);
   since_highest_.add(change);
   live_bytes_ += change.bytes;
@@ -73,8 +71,18 @@ void Slices::note_highest(int64_t time_ns) {
 void Slices::begin_slice(int64_t time_ns) {
   if (!slices_.empty()) slices_.back().changes = to_highest_.take();
   slices_.push_back({.start_ns = time_ns});
-  if (std::ssize(slices_) <= kMostSlices) return;
-  while (std::ssize(slices_) > kMostSlices * 3 / 4) {
+  if (std::ssize(slices_) > most_) merge_some();
+}
+
+void Slices::limit_to(int64_t slices) {
+  most_ = slices;
+  if (std::ssize(slices_) <= most_) return;
+  slices_.back().changes = to_highest_.take();
+  merge_some();
+}
+
+void Slices::merge_some() {
+  while (std::ssize(slices_) > most_ * 3 / 4) {
     size_t cheapest = 0;
     for (size_t first = 1; first + 2 < slices_.size(); ++first) {
       if (cost_of_merging(first) < cost_of_merging(cheapest)) cheapest = first;

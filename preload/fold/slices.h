@@ -16,6 +16,8 @@ class Slices {
   };
 
   void record(const Change& change, int64_t time_ns);
+  // At least 4.
+  void limit_to(int64_t slices);
   void take_changes(int device, trace::Layer layer, trace::Rows& out);
 
  private:
@@ -39,6 +41,7 @@ class Slices {
   };
 
   void begin_slice(int64_t time_ns);
+  void merge_some();
   void note_highest(int64_t time_ns);
   double cost_of_merging(size_t first) const;
   void merge(size_t first);
@@ -46,6 +49,7 @@ class Slices {
 
   std::vector<Slice> slices_;
   Tally to_highest_, since_highest_;
+  int64_t most_ = trace::kMostSlices;
   int64_t live_bytes_ = 0, peak_bytes_ = 0, events_ = 0, last_ns_ = 0;
   size_t first_unwritten_ = 0;
 };

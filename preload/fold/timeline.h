@@ -14,6 +14,7 @@ class Timeline {
   static constexpr size_t kMaxWindows = 1024;
 
   void record(int64_t time_ns, int64_t live_bytes);
+  void limit_to(size_t windows);
   void take_changes(int device, trace::Layer layer, std::vector<trace::TimelineWindow>& out);
 
  private:
@@ -24,6 +25,7 @@ class Timeline {
   void coarsen(int64_t now_ns);
 
   std::vector<Window> windows_;
+  size_t max_windows_ = kMaxWindows;
   int64_t max_changes_ = 1;
   size_t first_unwritten_ = 0;
 };

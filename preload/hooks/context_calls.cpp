@@ -22,7 +22,12 @@ bool is_device(int device) { return device >= 0 && device < monitor::kMostDevice
 bool is_new(uint64_t key) {
   constexpr int kBits = 16, kMostProbes = 16;
   static constinit std::array<std::atomic<uint64_t>, 1 << kBits> seen{};
+  // In the large table each kernel has a cache line of its own, which a step's other work evicts.
+  static constinit std::array<std::atomic<uint64_t>, 512> recent{};
   const uint64_t start = key * 0x9e3779b97f4a7c15 >> (64 - kBits);
+  std::atomic<uint64_t>& latest = recent[start % recent.size()];
+  if (latest.load(std::memory_order_relaxed) == key) return false;
+  latest.store(key, std::memory_order_relaxed);
   for (uint64_t index = start; index < start + kMostProbes; ++index) {
     std::atomic<uint64_t>& slot = seen[index % seen.size()];
     uint64_t known = slot.load(std::memory_order_relaxed);

@@ -17,6 +17,8 @@ void EventQueue::push(const trace::Event& event) {
     if (turn == position && tail_.compare_exchange_weak(position, position + 1, std::memory_order_relaxed)) {
       slot.event = event;
       slot.turn.store(position + 1, std::memory_order_release);
+      // The reader's core had these lines last.
+      asm("prefetchw %0" : : "m"(slots_[(position + 4) & mask_]));
       if ((position & mask_ / 4) == 0) reader_bell_.ring();
       return;
     }

@@ -17,20 +17,50 @@ void say(std::string_view message, std::string_view more) noexcept {
   std::ignore = writev(STDERR_FILENO, parts.data(), parts.size());
 }
 
-void Output::commit(trace::Rows& changes) {
+template <class Work>
+void Output::with_writer(Work work) {
+  try {
+    work(writer_ ? *writer_ : create());
+  } catch (const std::exception& error) {
+    writer_.reset();
+    throw trace::Error(fmt::format("cannot write {}: {}", path_.string(), error.what()));
+  }
+}
+
+void Output::stage(trace::Rows& changes) {
+  staged_process_ = changes.process;
   if (path_.empty()) {
+    committed_process_ = changes.process;
+    committed_process_.phase = committed_process_.failures = 0;
     path_ = settings_.trace_path(changes.process);
     changes.variables = settings_.memory_variables;
   }
   for (const trace::Notice& notice : changes.notices) say(notice.text);
   add_source_lines(changes.frames, settings_.start_folder);
   versions_.add_to(changes);
-  try {
-    (writer_ ? *writer_ : create()).commit(changes);
-  } catch (const std::exception& error) {
-    writer_.reset();
-    throw trace::Error(fmt::format("cannot write {}: {}", path_.string(), error.what()));
-  }
+  with_writer([&](trace::Writer& writer) {
+    writer.stage(changes);
+    staged_bytes_ = writer.trim_to(comfortable_bytes());
+  });
+}
+
+void Output::commit() {
+  with_writer(
+      [&](trace::Writer& writer) { staged_bytes_ > settings_.max_size ? give_up(writer) : writer.commit(); });
+  committed_process_ = staged_process_;
+}
+
+// The trace stays as it was at the last commit, and says why it ends there.
+void Output::give_up(trace::Writer& writer) {
+  const std::string cause = fmt::format(
+      "the job's stacks and totals alone need more than --max-size, {} bytes", settings_.max_size);
+  writer.roll_back();
+  trace::Rows last;
+  last.process = committed_process_;
+  last.process.exited = false;
+  last.notices.push_back({0, "recording stopped before the job did: " + cause});
+  writer.commit(last);
+  throw trace::Error(cause);
 }
 
 trace::Writer& Output::create() {

@@ -111,7 +111,9 @@ void Pipeline::fold_loop() {
     const nanoseconds interval = queue_.popped() > handed_over_ ? kCommitEvery : kIdleCommitEvery;
     if (!batch_is_ready_ && (is_urgent() || nanoseconds(monotonic_ns() - last_ns) >= interval)) {
       last_ns = monotonic_ns();
-      hand_over(final);
+      fill_batch(final);
+      batch_is_ready_ = true;
+      write_bell_.ring();
       if (final) return;
       has_backlog = false;
     }
@@ -137,7 +139,7 @@ void Pipeline::learn_stacks() {
   ledger_.add_stacks(stacks);
 }
 
-void Pipeline::hand_over(bool final) {
+void Pipeline::fill_batch(bool final) {
   if (stacks_.is_full() && !std::exchange(told_of_full_tree_, true)) {
     add_notice("the job has too many different stacks, so new ones are cut short");
   }
@@ -155,8 +157,6 @@ void Pipeline::hand_over(bool final) {
     batch_.notices = std::exchange(new_notices_, {});
   }
   batch_position_ = handed_over_ = queue_.popped();
-  batch_is_ready_ = true;
-  write_bell_.ring();
 }
 
 void Pipeline::write_loop() {
@@ -166,8 +166,7 @@ void Pipeline::write_loop() {
     const bool flush =
         batch_.process.exited || nanoseconds(monotonic_ns() - last_flush_ns) >= kFlushCuptiEvery;
     if (flush) last_flush_ns = monotonic_ns();
-    cupti::take_changes(flush, batch_);
-    output_.commit(batch_);
+    write_batch(flush);
     if (batch_.process.exited) {
       output_.close(batch_.process);
       closed_ = true;
@@ -177,6 +176,27 @@ void Pipeline::write_loop() {
     commit_bell_.ring();
     fold_bell_.ring();
   }
+}
+
+// History is thinned within the commit, so the file is never too large.
+void Pipeline::write_batch(bool flush) {
+  do {
+    cupti::take_changes(flush, batch_);
+    output_.stage(batch_);
+  } while (!output_.has_room() && thin_history());
+  output_.commit();
+}
+
+bool Pipeline::thin_history() {
+  const std::lock_guard lock(ledger_mutex_);
+  if (!ledger_.thin()) {
+    stacks_.close();
+    return false;
+  }
+  if (!std::exchange(told_of_thinning_, true))
+    add_notice("history was thinned to fit --max-size; peaks, failures and growth stay exact");
+  fill_batch(batch_.process.exited);
+  return true;
 }
 
 }  // namespace gpumemtrace::recorder

@@ -48,8 +48,10 @@ class Pipeline {
   void fold_loop();
   void fold_waiting_events();
   void learn_stacks();
-  void hand_over(bool final);
+  void fill_batch(bool final);
   void write_loop();
+  void write_batch(bool flush);
+  bool thin_history();
 
   const int64_t origin_ns_ = monotonic_ns();
   const trace::Process process_;
@@ -63,7 +65,7 @@ class Pipeline {
   fold::Ledger ledger_;
   std::vector<trace::Frame> new_frames_;
   uint64_t handed_over_ = 0;
-  bool told_of_full_tree_ = false;
+  bool told_of_full_tree_ = false, told_of_thinning_ = false;
 
   std::mutex facts_mutex_;
   std::vector<trace::Device> new_devices_;

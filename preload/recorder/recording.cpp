@@ -17,11 +17,8 @@ Recording::Recording(Settings settings)
       capture_(settings_.start_folder),
       pipeline_(settings_, capture_.tree(), describe_this_process(capture_.python().version())),
       monitor_(std::bind_front(&Pipeline::with_ledger, &pipeline_), pipeline_.origin_ns(), settings_.nvml,
-               settings_.nvml_seconds.value_or(Settings::kUsualNvmlSeconds)) {
-  if (!settings_.nvml_seconds) {
-    pipeline_.add_notice(fmt::format("GPUMEMTRACE_NVML_SECONDS is not a number from 0 to 3600, so {} is used",
-                                     Settings::kUsualNvmlSeconds));
-  }
+               settings_.nvml_seconds) {
+  for (const std::string& complaint : settings_.complaints) pipeline_.add_notice(complaint);
   if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
     pipeline_.add_notice(
         fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "

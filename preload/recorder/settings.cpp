@@ -1,5 +1,6 @@
 #include "preload/recorder/settings.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,12 +16,25 @@
 namespace gpumemtrace::recorder {
 namespace {
 
-std::optional<double> read_nvml_seconds() {
+void read_nvml_seconds(Settings& settings) {
   std::istringstream text(variable("GPUMEMTRACE_NVML_SECONDS"));
-  double seconds = Settings::kUsualNvmlSeconds;
-  if ((text >> std::ws).eof()) return seconds;
-  const bool is_number = text >> seconds && (text >> std::ws).eof();
-  return is_number && seconds >= 0 && seconds <= 3600 ? std::optional(seconds) : std::nullopt;
+  if ((text >> std::ws).eof()) return;
+  double seconds = 0;
+  if (text >> seconds && (text >> std::ws).eof() && seconds >= 0 && seconds <= 3600) {
+    settings.nvml_seconds = seconds;
+  } else {
+    settings.complaints.push_back(fmt::format(
+        "GPUMEMTRACE_NVML_SECONDS is not a number from 0 to 3600, so {} is used", settings.nvml_seconds));
+  }
+}
+
+void read_max_size(Settings& settings) {
+  try {
+    if (const std::string text = variable("GPUMEMTRACE_MAX_SIZE"); !text.empty())
+      settings.max_size = parse_max_size(text);
+  } catch (const std::invalid_argument& error) {
+    settings.complaints.push_back(fmt::format("GPUMEMTRACE_MAX_SIZE: {}, so 1GiB is used", error.what()));
+  }
 }
 
 // A trace gets these and no others, since an environment holds secrets. docs/trace-format.md lists them.
@@ -80,17 +94,19 @@ std::string expand(std::string_view pattern, const trace::Process& process) {
 }  // namespace
 
 Settings Settings::from_environment(std::filesystem::path start_folder) {
-  return {.start_folder = std::move(start_folder),
-          .output = variable("GPUMEMTRACE_OUTPUT"),
-          .manifest = variable("GPUMEMTRACE_MANIFEST"),
-          .native = flag("GPUMEMTRACE_NATIVE", false),
-          .full = flag("GPUMEMTRACE_FULL", false),
-          .kernels = flag("GPUMEMTRACE_KERNELS", false),
-          .quiet = flag("GPUMEMTRACE_QUIET", false),
-          .cupti = flag("GPUMEMTRACE_CUPTI", true),
-          .nvml = flag("GPUMEMTRACE_NVML", true),
-          .nvml_seconds = read_nvml_seconds(),
-          .memory_variables = read_memory_variables()};
+  Settings settings{.start_folder = std::move(start_folder),
+                    .output = variable("GPUMEMTRACE_OUTPUT"),
+                    .manifest = variable("GPUMEMTRACE_MANIFEST"),
+                    .native = flag("GPUMEMTRACE_NATIVE", false),
+                    .full = flag("GPUMEMTRACE_FULL", false),
+                    .kernels = flag("GPUMEMTRACE_KERNELS", false),
+                    .quiet = flag("GPUMEMTRACE_QUIET", false),
+                    .cupti = flag("GPUMEMTRACE_CUPTI", true),
+                    .nvml = flag("GPUMEMTRACE_NVML", true),
+                    .memory_variables = read_memory_variables()};
+  read_nvml_seconds(settings);
+  read_max_size(settings);
+  return settings;
 }
 
 std::filesystem::path Settings::trace_path(const trace::Process& process) const {

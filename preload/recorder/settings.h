@@ -3,18 +3,19 @@
 #include <filesystem>
 
 #include "trace/rows.h"
+#include "trace/sizes.h"
 
 namespace gpumemtrace::recorder {
 
 struct Settings {
-  static constexpr double kUsualNvmlSeconds = 2;
-
   std::filesystem::path start_folder;  // relative paths are relative to it, wherever the job goes later
   std::string output;                  // a folder or a file pattern
   std::string manifest;                // a file in which `gpumemtrace run` collects the paths of traces
   bool native = false, full = false, kernels = false, quiet = false, cupti = true, nvml = true;
-  std::optional<double> nvml_seconds{};  // empty if what was given is no such number
+  double nvml_seconds = 2;
+  int64_t max_size = kUsualMaxSize;
   std::vector<trace::Variable> memory_variables{};
+  std::vector<std::string> complaints{};  // of variables that could not be used
 
   static Settings from_environment(std::filesystem::path start_folder);
 

@@ -31,7 +31,7 @@ StackId StackTree::add(StackId parent, const RawFrame& raw, NamedFrame named) {
   // Shortcuts of dead code objects pile up, and any can be made again.
   if (shortcuts_.size() >= node_ids_.size() * 2 + 4096) shortcuts_.clear();
   shortcuts_[{parent, raw}] = node_entry->second;
-  full_ = node_ids_.size() >= kMaxNodes;
+  if (node_ids_.size() >= kMaxNodes) close();
   return node_entry->second;
 }
 

@@ -36,6 +36,7 @@ class StackTree {
   }
 
   bool is_full() const { return full_; }
+  void close() { full_ = true; }
 
   // Moves out the rows that were added since the last call.
   void take_new(std::vector<trace::Frame>& frames, std::vector<trace::Stack>& stacks);

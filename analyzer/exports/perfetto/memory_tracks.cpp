@@ -113,7 +113,6 @@ void add_memory(const ProcessTracks& out) {
   };
   std::map<LayerKey, Counter> exact;
   std::vector<Counter> last_values;
-  const bool has_all_events = out.lists.is_full() && !out.trace.process.unlisted_events;
   for (const trace::LayerTotals& totals : out.trace.layers) {
     if (totals.peak_bytes == 0) continue;
     const LayerKey key(totals.device, totals.layer);
@@ -121,7 +120,7 @@ void add_memory(const ProcessTracks& out) {
                                                  rank_of(kCounters, key.first, static_cast<int>(key.second)),
                                                  device_name(key.first));
     last_values.push_back({counter, totals.live_bytes});
-    if (has_all_events && is_made_of_events(totals.layer)) {
+    if (out.lists.has_every_event() && is_made_of_events(totals.layer)) {
       exact.emplace(key, Counter{counter});
     } else {
       count_windows(out, key, counter);

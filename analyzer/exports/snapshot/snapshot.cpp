@@ -68,14 +68,15 @@ std::string_view write_history(ShownDevice& shown, SnapshotWriter& writer, Notes
       [&](const char* action, const Extent& extent) { writer.add_entry(trace, action, extent, now_ns); });
   trace::Lists lists(trace);
   bool is_real = true;
-  if (lists.is_full()) {
+  if (lists.has_every_event()) {
     play_events(playback, lists, allocator);
   } else {
     is_real = play_slices(playback, allocator);
     if (!trace.sites.empty()) {
-      notes.add(
+      notes.add(fmt::format(
           "the trace is folded: the history has each stack's real bytes at the stored moments, in made-up "
-          "blocks at made-up addresses; record with --full for every real block");
+          "blocks at made-up addresses; record with {} for every real block",
+          trace.process.unlisted_events ? "a larger --max-size or a faster disk" : "--full"));
     }
   }
   advance(playback.end_ns() + 1);
