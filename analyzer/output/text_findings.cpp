@@ -106,6 +106,7 @@ std::string kind_note(const Breakdown& kinds, Kind kind) {
 }  // namespace
 
 std::string title_of(Verdict verdict) {
+  if (verdict == Verdict::kHostExhausted) return "OUT OF RAM";  // "on the host" follows
   std::string title(name_of(verdict));
   for (char& letter : title) letter = letter == '-' ? ' ' : static_cast<char>(toupper(letter));
   return title;

@@ -21,7 +21,7 @@ std::string_view noun_of(Verdict verdict) {
                               "retained block",
                               "case of crowding out",
                               "starved library",
-                              "case of an exhausted host"};
+                              "shortage of RAM"};
   return kNouns[static_cast<size_t>(verdict)];
 }
 

@@ -240,7 +240,7 @@ def test_a_stopped_reader_holds_up_no_commit(follow, start_job, traces):
     assert "No leak or other fault was found" in live.stdout.read()
 
 
-def test_no_lock_is_taken(watch, start_job, traces, cleanup):
+def test_no_lock_is_taken(watch, start_job, traces):
     """Wherever it is stopped, then. SQLite lets no reader that locks begin while its PENDING byte is held."""
     source = """
         import os, driver
@@ -252,10 +252,10 @@ def test_no_lock_is_taken(watch, start_job, traces, cleanup):
     start_job(source)
     watch().wait_for("in allocate")
     (trace,) = traces.glob("*.db")
-    file = cleanup.enter_context(open(trace, "r+b"))
-    fcntl.lockf(file, fcntl.LOCK_EX, 1, 0x40000000)
-    assert "locked" in tool("summary", trace, status=2).stderr
-    watch().wait_for(r"200 MiB(.*\n)+.*in allocate")
+    with open(trace, "r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, 0x40000000)
+        assert "locked" in tool("summary", trace, status=2).stderr
+        watch().wait_for(r"200 MiB(.*\n)+.*in allocate")
 
 
 def test_wrong_usage(tmp_path):

@@ -4,6 +4,7 @@ import re
 from contextlib import contextmanager
 
 MARKUP = "<img src=x onerror=reportError(1)>"
+HOSTILE = f"{MARKUP}</script><!--<script> &amp; $& __GPUMEMTRACE_DATA__ é"
 TENSOR_COLOUR = {"light": (0x00, 0x72, 0xB2), "dark": (0x56, 0xB4, 0xE9)}
 RESERVED_COLOUR = (0xC4, 0x6A, 0x00)
 

@@ -2,8 +2,9 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
-from browsing import MARKUP, opened
+from browsing import HOSTILE, MARKUP, opened
 from playwright.sync_api import sync_playwright
+from recordings import shared
 from support import PYTHON, record, record_source, tool, write_job
 
 SCORING = """
@@ -18,19 +19,19 @@ SCORING = """
 """
 
 
-@pytest.fixture(scope="session")
-def leaky(tmp_path_factory):
+@shared
+def leaky(folder):
     """Leaks 8 MiB a batch until its GPU is full."""
-    return record_source(tmp_path_factory.mktemp("leaky"), SCORING, "leaky", gpus="1x1GiB", status=1)
+    return record_source(folder, SCORING, "leaky", gpus="1x1GiB", status=1)
 
 
-@pytest.fixture(scope="session")
-def mended(tmp_path_factory):
-    return record_source(tmp_path_factory.mktemp("mended"), SCORING, gpus="1x1GiB")
+@shared
+def mended(folder):
+    return record_source(folder, SCORING, gpus="1x1GiB")
 
 
-@pytest.fixture(scope="session")
-def limited(tmp_path_factory):
+@shared
+def limited(folder):
     """Fails at a limit of its own, and then idles."""
     source = """
         import atexit, time, torch
@@ -39,11 +40,11 @@ def limited(tmp_path_factory):
         torch.cuda.set_per_process_memory_fraction(0.05)
         kept = [torch.empty(32 << 20, device="cuda") for _ in range(100)]
     """
-    return record_source(tmp_path_factory.mktemp("limited"), source, status=1)
+    return record_source(folder, source, status=1)
 
 
-@pytest.fixture(scope="session")
-def too_big(tmp_path_factory):
+@shared
+def too_big(folder):
     """Survives one huge batch, then has no room for Adam's state. One of its modules is frozen."""
     source = f"""
         import contextlib, torch
@@ -57,11 +58,11 @@ def too_big(tmp_path_factory):
                 model(torch.empty(rows, 4096, device="cuda")).sum().backward()
         optimizer.step()  # fails
     """
-    return record_source(tmp_path_factory.mktemp("too_big"), source, status=1)
+    return record_source(folder, source, status=1)
 
 
-@pytest.fixture(scope="session")
-def gathered(tmp_path_factory):
+@shared
+def gathered(folder):
     """Moves a model that is spread over two GPUs to a third."""
     source = """
         import torch
@@ -69,11 +70,11 @@ def gathered(tmp_path_factory):
         model = torch.nn.Sequential(*(torch.nn.Linear(4096, 4096, bias=False, device=gpu) for gpu in (1, 2)))
         model.to(0)
     """
-    return record_source(tmp_path_factory.mktemp("gathered"), source, gpus="3x4GiB")
+    return record_source(folder, source, gpus="3x4GiB")
 
 
-@pytest.fixture(scope="session")
-def uneven(tmp_path_factory):
+@shared
+def uneven(folder):
     """Six GPUs with a model each. On GPU 4 small tensors pin 16 segments, and a large one finds no room."""
     source = f"""
         import torch
@@ -83,11 +84,10 @@ def uneven(tmp_path_factory):
         tiles, summaries = [], []
         for _ in range(32):
             tiles.append(torch.empty(7, 512 * 640, device=4))
-            summaries.append(torch.empty(512 * 640, device=4))  # {MARKUP}
+            summaries.append(torch.empty(512 * 640, device=4))  # {HOSTILE}
         del tiles
         torch.empty(256 << 20, dtype=torch.uint8, device=4)
     """
-    folder = tmp_path_factory.mktemp("uneven")
     job = write_job(folder, source, name=f'"{MARKUP}.py')
     return record(folder / "trace", PYTHON, job, gpus="6x4GiB", status=1)
 

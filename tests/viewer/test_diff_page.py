@@ -66,7 +66,9 @@ def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path
     env = {"CUDA_MODULE_LOADING": MARKUP, "RANK": "3"}
     page = open_diff(old, record_source(tmp_path_factory.mktemp("new"), source.format(10, 3), env=env))
     expect(page.locator(".verdict")).to_contain_text("made 10 iterations and the old one 30")
-    expect(page.locator(".comparison")).to_have_text("Old +2.00 MiB per iteration, new +3.00 MiB per iteration")
+    expect(page.locator(".comparison")).to_have_text(
+        "Old +2.00 MiB per iteration, new +3.00 MiB per iteration"
+    )
     (setting,) = rows_of(page, "Settings that changed")
     expect(setting.get_by_role("cell")).to_have_text(["CUDA_MODULE_LOADING", "not set", MARKUP])
     assert sizes_in(rows_of(page, "Peaks")[0]) == [60 * MIB, 30 * MIB, -30 * MIB, 10 * MIB]

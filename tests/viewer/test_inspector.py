@@ -185,7 +185,7 @@ def test_names_and_source_stay_text(open_report, uneven):
     page = open_report(uneven)
     inspector = inspector_of(page)
     inspector.get_by_role("button", name="At the failure").click()
-    pins = cell(inspector, f'# {MARKUP}, "{MARKUP}.py:')
+    pins = cell(inspector, f'"{MARKUP}.py:').filter(has_text="summaries")
     pins.hover()
     expect(inspector.locator(".hint-box code")).to_contain_text(MARKUP)
     pins.click()

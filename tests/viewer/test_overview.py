@@ -2,8 +2,8 @@
 
 import pytest
 from browsing import sizes_in
-from copied_ranks import as_ranks
 from playwright.sync_api import expect
+from recordings import as_ranks
 
 
 def peaks_of(recording):
@@ -74,3 +74,16 @@ def test_the_overview_the_map_and_the_inspector_fit_a_narrow_window(open_report,
         page.locator(f".segment-map .{name}").first.evaluate(paint, "fill") for name in ("free", "used")
     )
     assert len({free, used, page.locator(".failure").evaluate(paint, "backgroundColor")}) == 3
+
+
+def test_a_missing_rank_is_no_all_clear(open_report, open_diff, mended, tmp_path):
+    job = as_ranks(tmp_path / "ranks", [mended, None, mended])
+    for page in (open_report(job), open_diff(mended, job)):
+        expect(page.locator(".notice", has_text="no readable trace of rank 1")).to_be_in_viewport()
+        expect(page.locator(".card.good")).to_have_count(0)
+
+
+def test_the_rank_that_failed_is_named(open_report, mended, limited, tmp_path):
+    job = as_ranks(tmp_path / "ranks", [mended, limited])
+    (attempt,) = job.summary["job"]["failed_attempts"]
+    expect(open_report(job).locator(".notice", has_text=attempt["text"])).to_be_in_viewport()

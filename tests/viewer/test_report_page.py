@@ -4,11 +4,10 @@ import json
 import re
 
 import pytest
-from browsing import MARKUP, press, rows_of, sizes_in
+from browsing import HOSTILE, point_at, press, rows_of, sizes_in
 from playwright.sync_api import expect
-from support import MIB, PYTHON, line_of, record, record_source, tool, write_job
-
-HOSTILE_LINE = f"# </script><!--<script>{MARKUP} &amp; $& __GPUMEMTRACE_DATA__ é"
+from recordings import edited
+from support import MIB, line_of, record_source, tool
 
 
 @pytest.fixture(scope="module")
@@ -92,16 +91,33 @@ def test_processes_on_one_device_are_told_apart(open_report, leaky, mended):
         assert sizes_in(rows_of(page, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
 
 
-def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, tmp_path):
-    source = f"import torch\nkept = [torch.empty(1 << 20, device='cuda')]  {HOSTILE_LINE}\n"
-    job = write_job(tmp_path, source, name=f'"{MARKUP}.py')
-    recording = record(tmp_path / "trace", PYTHON, job)
-    for page in (open_report(recording), open_diff(mended, recording)):
-        row = page.locator("tr", has_text=HOSTILE_LINE)
-        expect(row.locator(".file")).to_have_text(f"{job.name}:2")
-        expect(row.locator(".file")).to_have_attribute("title", str(job))
+def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, uneven):
+    (job,) = uneven.folder.parent.glob("*.py")
+    for page in (open_report(uneven), open_diff(mended, uneven)):
+        line = page.locator(".finding .frame", has_text=HOSTILE)
+        expect(line.locator(".file")).to_have_text(f"{job.name}:{line_of(job, HOSTILE)}")
+        expect(line.locator(".file")).to_have_attribute("title", str(job))
         expect(page.locator("img")).to_have_count(0)
         expect(page.locator("script")).to_have_count(2)
+
+
+def test_every_label_stays_text_even_if_it_is_no_utf8(
+    open_report, open_diff, mended, leaky, too_big, tmp_path
+):
+    columns = (
+        "process.host process.command devices.name frames.function frames.source phases.name holders.path"
+    )
+    updates = (column.split(".") for column in columns.split())
+    sql = ";".join(f"UPDATE {table} SET {name} = {name} || CAST(? AS TEXT)" for table, name in updates)
+    for name, recording in {"leaky": leaky, "too_big": too_big}.items():
+        odd = edited(tmp_path / name, recording, sql, HOSTILE.encode() + b"\xff\x1b\n\xe2\x80\xa8")
+        for page in (open_report(odd), open_diff(mended, odd)):
+            page.locator(".finding h2").first.click()
+            page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
+            point_at(page.locator(".chart").first, 0.5)
+            expect(page.locator(".finding").first).to_contain_text(HOSTILE)
+            expect(page.locator("img")).to_have_count(0)
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_no_source_leaves_every_line_out(open_page, mended, too_big, tmp_path):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 from browsing import MARKUP, rows_of, sizes_in
-from copied_ranks import as_ranks
 from playwright.sync_api import expect
+from recordings import as_ranks
 from support import MIB, record_source
 
 SEGMENT = 20 * MIB

@@ -1,12 +1,9 @@
 """Findings, failures, kinds and phases are shown as `summary --json` gives them."""
 
-import shutil
-import sqlite3
-from contextlib import closing
-
 from browsing import MARKUP, fact, rows_of, sizes_in
 from playwright.sync_api import expect
-from support import MIB, Recording, line_of
+from recordings import as_ranks
+from support import MIB, line_of
 
 
 def test_a_leak_comes_first_with_its_line_and_holder(open_report, leaky):
@@ -45,12 +42,7 @@ def test_a_move_shows_each_gpu_before_and_after(open_report, gathered):
 
 
 def test_ranks_with_one_cause_share_a_card(open_report, leaky, tmp_path):
-    ranks = Recording(tmp_path / "ranks", "", "")
-    ranks.folder.mkdir()
-    for rank in range(2):
-        with closing(sqlite3.connect(shutil.copy(leaky.trace, ranks.folder / f"{rank}.db"))) as trace, trace:
-            trace.execute("UPDATE process SET rank = ?, pid = pid + ?", (rank, rank))
-    page = open_report(ranks)
+    page = open_report(as_ranks(tmp_path / "ranks", [leaky] * 2))
     expect(fact(page.locator(".finding"), "Also on")).to_have_text("GPU 0 of rank 1")
     expect(page.locator(".tile .bad")).to_have_text(["leak, out of memory"] * 2)
 

@@ -44,7 +44,9 @@ function folded(path: StackFrame[], inside: StackFrame | undefined): StackFrame[
 // Alone, a line whose callers were not stored would seem to have none.
 function stacklessPath(detail: Detail, site: Site): Step[] {
   const line = lineOf(detail, site);
-  return site.group === null || line === site.group ? [line] : [`${site.group}, known by line only`, line];
+  return site.group === null || line === site.group
+    ? [line]
+    : [`${site.group}, known by line only`, line];
 }
 
 /** Each site's way down the flame graph, worked out once. */

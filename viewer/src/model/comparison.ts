@@ -53,7 +53,9 @@ export function troublesText(gpu: Memory): string {
 
 /** Nothing was allocated, though there may be a context. */
 export function isIdle(gpu: Memory): boolean {
-  return !troublesText(gpu) && gpu.layers.every((one) => one.layer === "process" || one.peak_bytes === 0);
+  return (
+    !troublesText(gpu) && gpu.layers.every((one) => one.layer === "process" || one.peak_bytes === 0)
+  );
 }
 
 export function compare(gpus: [Memory, ...Memory[]]): Comparison {

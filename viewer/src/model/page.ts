@@ -69,6 +69,14 @@ export interface Summary {
   findings: Finding[];
   /** Growth that is a leak only if its line is in a loop. */
   unclear_growth: Growth[];
+  job: Job;
+}
+
+export interface Job {
+  /** Sentences about the ranks and files that are left out. */
+  gaps: string[];
+  /** Each says which rank failed first. */
+  failed_attempts: { text: string }[];
 }
 
 export interface Process {

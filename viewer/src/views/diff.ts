@@ -2,7 +2,7 @@ import { sort } from "d3-array";
 import { overlayView } from "../chart/overlay";
 import { type Child, element } from "../dom";
 import { groupBy, memoriesOf, type Memory, memoryIn } from "../model/memories";
-import type { Diff, DiffPage, LineChange, PeakChange, Slot, ValueChange } from "../model/page";
+import type { DiffPage, LineChange, PeakChange, Slot, ValueChange } from "../model/page";
 import { capitalised, changeText, deviceText, LAYER_WORDS } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
 import { failureCards } from "./failures";
@@ -13,28 +13,38 @@ import { commandText, isSimulated, notices, processesSection, simulatedNotice } 
 
 const GPUS_SHOWN = 2;
 
-function verdict({ regression, reasons, tolerance, lengths }: Diff): HTMLElement {
+function verdict(page: DiffPage): HTMLElement {
+  const { regression, reasons, tolerance, lengths } = page.diff;
   const note = lengths && element("div", { class: "muted" }, `${capitalised(lengths.text)}.`);
   if (!regression) {
     const body = `No fault is new or worse, no device newly ran out of memory, and no peak rose past the tolerance of ${tolerance}.`;
-    return card("verdict", "good", ["No regression"], element("p", {}, body), note);
+    const isWhole = [page.old, page.new].every(({ summary }) => summary.job.gaps.length === 0);
+    const title = isWhole ? "No regression" : "No regression in the traces that could be read";
+    return card("verdict", isWhole ? "good" : "plain", [title], element("p", {}, body), note);
   }
   const items = list(reasons, 6, (reason) => element("p", {}, capitalised(reason)));
   return card("verdict", "bad", ["Regression: the new run is worse"], items, note);
 }
 
 function valuesSection(title: string, changes: ValueChange[], absent: string): Child {
-  const value = (text: string | null) => (text === null ? muted(absent) : element("code", {}, text));
+  const value = (text: string | null) =>
+    text === null ? muted(absent) : element("code", {}, text);
   const columns: Column<ValueChange>[] = [
     {
       heading: "Name",
       kind: "name",
-      cell: ({ name, on_stacks }) => [element("b", {}, name), on_stacks && muted(" its code allocates")],
+      cell: ({ name, on_stacks }) => [
+        element("b", {}, name),
+        on_stacks && muted(" its code allocates"),
+      ],
     },
     { heading: "Old", kind: "text", cell: (one) => value(one.old) },
     { heading: "New", kind: "text", cell: (one) => value(one.new) },
   ];
-  return changes.length > 0 && element("section", {}, element("h2", {}, title), table(title, columns, changes, 6));
+  return (
+    changes.length > 0 &&
+    element("section", {}, element("h2", {}, title), table(title, columns, changes, 6))
+  );
 }
 
 function change(before: number | null, after: number | null): HTMLElement {
@@ -43,13 +53,15 @@ function change(before: number | null, after: number | null): HTMLElement {
 }
 
 function isCut(peak: PeakChange): boolean {
-  const isWhole = peak.old_compared_bytes === peak.old_bytes && peak.new_compared_bytes === peak.new_bytes;
+  const isWhole =
+    peak.old_compared_bytes === peak.old_bytes && peak.new_compared_bytes === peak.new_bytes;
   return peak.new_compared_bytes !== null && !isWhole;
 }
 
 /** Each GPU's peaks, with those that regressed first, and then by how far they moved. */
 function worstFirst(peaks: PeakChange[]): [PeakChange, ...PeakChange[]][] {
-  const move = (peak: PeakChange) => Math.abs((peak.new_compared_bytes ?? 0) - (peak.old_compared_bytes ?? 0));
+  const move = (peak: PeakChange) =>
+    Math.abs((peak.new_compared_bytes ?? 0) - (peak.old_compared_bytes ?? 0));
   return sort(
     groupBy(peaks, ({ rank, device }) => [rank, device]),
     (own) => !own.some((peak) => peak.regression),
@@ -85,7 +97,10 @@ function peaksTable(peaks: PeakChange[]): HTMLElement {
 function siteView(site: LineChange): Child[] {
   const was = site.old_location?.source;
   const isEdited = was && was !== site.location?.source;
-  return [originView(site), isEdited && element("div", {}, muted("was "), element("code", {}, was))];
+  return [
+    originView(site),
+    isEdited && element("div", {}, muted("was "), element("code", {}, was)),
+  ];
 }
 
 function sitesTable(sites: LineChange[]): HTMLElement {
@@ -131,7 +146,12 @@ function deviceSection(
     switcher(charts, Math.max(firstWorse, 0)),
     peaksTable(peaks),
     element("h3", {}, "Which lines held more or less at the peak"),
-    peaks.some(isCut) && element("p", { class: "muted" }, "These are the whole runs' peaks, and not those at equal length."),
+    peaks.some(isCut) &&
+      element(
+        "p",
+        { class: "muted" },
+        "These are the whole runs' peaks, and not those at equal length.",
+      ),
     // The line that happened to make the context did not choose its size.
     sitesTable(page.diff.sites.filter((site) => isHere(site) && site.layer !== "process")),
   );
@@ -160,7 +180,7 @@ export function diffView(page: DiffPage): Child[] {
     simulation(page),
     ...notices(page.old.summary, "Old run"),
     ...notices(page.new.summary, "New run"),
-    verdict(diff),
+    verdict(page),
     list(diff.findings, CARDS_SHOWN, (finding) => {
       const { summary } = finding.new ? page.new : page.old;
       return changeCard(summary, finding);
@@ -168,9 +188,7 @@ export function diffView(page: DiffPage): Child[] {
     ...failureCards(page.new, "New run: "),
     valuesSection("Settings that changed", diff.settings, "not set"),
     valuesSection("Packages that changed", diff.packages, "not installed"),
-    list(worstFirst(diff.peaks), GPUS_SHOWN, (peaks) =>
-      deviceSection(page, peaks, before, after),
-    ),
+    list(worstFirst(diff.peaks), GPUS_SHOWN, (peaks) => deviceSection(page, peaks, before, after)),
     processesSection(page.old.summary, "Old run"),
     processesSection(page.new.summary, "New run"),
   ];

@@ -1,7 +1,16 @@
 // The cards at the top of a page. The analyzer words each finding, and these only lay it out.
 import { button, type Child, element } from "../dom";
 import { isAlarm, ownerText } from "../model/memories";
-import type { Change, DeviceChange, Finding, FindingChange, Growth, Holder, Remedy, Summary } from "../model/page";
+import type {
+  Change,
+  DeviceChange,
+  Finding,
+  FindingChange,
+  Growth,
+  Holder,
+  Remedy,
+  Summary,
+} from "../model/page";
 import { capitalised, listText, VERDICT_MEANINGS, verdictText } from "../model/words";
 import { card, type Fact, facts, type Tone } from "./cards";
 import { frameView, libraryFramesView } from "./lines";
@@ -130,7 +139,8 @@ export function changeCard(summary: Summary, finding: FindingChange): HTMLElemen
   const badge = element("span", { class: "badge" }, name);
   const title = titleOf(summary, verdictText(finding.verdict), finding);
   const body = () => findingBody(summary, finding);
-  const compared = comparison && element("p", { class: "comparison" }, element("b", {}, capitalised(comparison)));
+  const compared =
+    comparison && element("p", { class: "comparison" }, element("b", {}, capitalised(comparison)));
   const shown = change === "gone" ? onRequest(["What the old run showed"], body) : body();
   return card("finding", tone, [badge, " ", title], compared, shown);
 }

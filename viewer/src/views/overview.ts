@@ -148,7 +148,10 @@ export function overviewSection(
   };
   const link = (gpu: Memory) => scene.way(gpu, { class: "link" }, gpu.title);
   const isMany = gpus.length > CHARTED;
-  const leading = [...[...new Set([...rare, ...differing])].slice(0, CHARTED / 2 - 1), measure.middle];
+  const leading = [
+    ...[...new Set([...rare, ...differing])].slice(0, CHARTED / 2 - 1),
+    measure.middle,
+  ];
   const tiles = element("div", { class: "tiles" });
   const more = isMany
     ? appendFirst(tiles, [...new Set([...leading, ...gpus])], CHARTED / 2, (gpu) =>

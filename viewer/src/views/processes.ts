@@ -29,19 +29,24 @@ export function isSimulated({ processes }: Summary): boolean {
   return processes.some((process) => process.simulated);
 }
 
-/** Each caveat once, with the processes that it is about. */
-export function notices({ processes }: Summary, heading = "Note"): HTMLElement[] {
+function notice(heading: string, text: string): HTMLElement {
+  return element("p", { class: "notice" }, element("b", {}, `${heading}: `), text);
+}
+
+/** What befell the job as a whole, and then each caveat once, with the processes that it is about. */
+export function notices({ processes, job }: Summary, heading = "Note"): HTMLElement[] {
+  const whole = [...job.gaps, ...job.failed_attempts.map(({ text }) => text)];
   const notes = processes.flatMap((process) => {
     const running = process.ended === "running" ? ["the job was still running"] : [];
     const texts = new Set([...running, ...process.notes, process.cupti.work?.note ?? []].flat());
     return [...texts].map((text) => ({ text, process }));
   });
-  return groupBy(notes, (note) => note.text).map((group) => {
+  const own = groupBy(notes, (note) => note.text).map((group) => {
     const names = listText(group.map((note) => processText(note.process)));
     const about = group.length < processes.length ? ` (${names})` : "";
-    const title = element("b", {}, `${heading}${about}: `);
-    return element("p", { class: "notice" }, title, group[0].text);
+    return notice(heading + about, group[0].text);
   });
+  return [...whole.map((text) => notice(heading, text)), ...own];
 }
 
 export function processesSection({ processes }: Summary, heading: string): HTMLElement {
