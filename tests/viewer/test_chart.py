@@ -87,7 +87,7 @@ def test_a_spike_is_drawn_and_read_at_every_zoom(open_report, spiky, stacking):
 def test_a_spike_is_found_among_the_iterations_and_a_click_hits_it(open_report, spiky):
     page = open_report(spiky)
     chart = chart_of(page)
-    press(page, "At the end")
+    press(page.locator(".inspector"), "At the end")
     canvas, area = (chart.locator(part).first.bounding_box() for part in ("canvas", ".u-over"))
     x, _ = min(pixels_of(chart, TENSOR_COLOUR["light"]), key=lambda pixel: pixel[1])
     point_at(chart, (canvas["x"] + x + 2 - area["x"]) / area["width"])
@@ -100,15 +100,16 @@ def test_a_spike_is_found_among_the_iterations_and_a_click_hits_it(open_report, 
 
 def test_the_layers_add_up_to_nvidia_smis_figure(open_report, limited):
     (device,) = limited.summary["devices"]
-    assert [device[layer]["final_bytes"] / MIB for layer in ("tensor", "process")] == [768, 768 + 530]
+    ends = [device[layer]["final_bytes"] / MIB for layer in ("tensor", "reserved", "process")]
+    assert ends == [0, 768, 768 + 530]
     chart = chart_of(open_report(limited))
     chart.get_by_role("checkbox", name="Context and rest").check()
     if chart.get_by_role("button", name="Time").count():
         press(chart, "Time")
     press(chart, "Whole run")
     assert readings_at(chart, share_at(chart, limited.summary["failures"][0]["seconds"] + 0.5)) == {
-        "Tensors": "768 MiB",
-        "Cache": "0 B",
+        "Tensors": "0 B",
+        "Cache": "768 MiB",
         "Context and rest": "530 MiB",
         "Together, at most": "1.27 GiB",
     }
@@ -191,11 +192,12 @@ def test_the_hosts_chart_zooms_with_the_gpus(open_report, spiky):
     press(gpu, "Zoom in")
     page.locator(".host summary").click()
     expect(host.locator(".legend")).to_have_text("Resident")
-    spans = {span_of(gpu)}
+    spans = {gpu.locator(".span").text_content()}
     for move in (lambda: press(gpu, "Later"), lambda: press(gpu, "Time"), lambda: drag(host, 0.2, 0.4)):
         move()
-        assert span_of(host) == span_of(gpu)
-        spans.add(span_of(gpu))
+        span = gpu.locator(".span").text_content()
+        expect(host.locator(".span")).to_have_text(span)
+        spans.add(span)
     assert len(spans) == 4
 
 

@@ -1,8 +1,9 @@
 """The diff page says what `diff --json` says, and draws both runs in one chart."""
 
 import json
+import re
 
-from browsing import MARKUP, RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, rows_of, sizes_in
+from browsing import MARKUP, RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, press, rows_of, sizes_in
 from playwright.sync_api import expect
 from support import MIB, record_source, tool
 
@@ -26,9 +27,9 @@ def test_a_regression_equals_the_json(open_diff, mended, leaky):
 def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
     page = open_diff(mended, leaky)
     chart = page.locator(".chart")
-    for layer in ("Driver", "Reserved", "Tensors"):
-        page.get_by_role("button", name=layer).click()
-        expect(chart.get_by_role("img")).to_have_accessible_name(f"{layer} over time in both runs")
+    for layer, axis in {"Driver": "Iterations", "Reserved": "Time", "Tensors": "Iterations"}.items():
+        press(page, layer, axis)
+        expect(chart.get_by_role("img")).to_have_accessible_name(f"{layer} over {axis.lower()} in both runs")
         old_top = min(y for _, y in pixels_of(chart, RESERVED_COLOUR))
         new_top = min(y for _, y in pixels_of(chart, TENSOR_COLOUR["light"]))
         assert new_top < old_top - 100
@@ -57,10 +58,11 @@ def test_a_run_does_not_differ_from_itself(open_diff, mended):
 
 def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path_factory):
     source = """
-        import driver
+        import ctypes, driver
         driver.start()
+        address, allocate = ctypes.byref(ctypes.c_uint64()), driver.cuda.cuMemAlloc_v2
         for step in range({}):
-            kept = driver.allocate({} * driver.MIB)
+            status = allocate(address, ctypes.c_size_t({} << 20))
     """
     old = record_source(tmp_path_factory.mktemp("old"), source.format(30, 2))
     env = {"CUDA_MODULE_LOADING": MARKUP, "RANK": "3"}
@@ -72,6 +74,6 @@ def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path
     (setting,) = rows_of(page, "Settings that changed")
     expect(setting.get_by_role("cell")).to_have_text(["CUDA_MODULE_LOADING", "not set", MARKUP])
     assert sizes_in(rows_of(page, "Peaks")[0]) == [60 * MIB, 30 * MIB, -30 * MIB, 10 * MIB]
-    expect(page.get_by_role("table", name="Changed lines")).to_contain_text("was kept = driver.allocate(2")
+    expect(page.get_by_role("table", name="Changed lines")).to_contain_text(re.compile(r"3 << 20.*was .*2 << 20"))
     # The old run had no rank, and is drawn all the same.
     expect(page.locator(".chart")).to_contain_text("Old run")

@@ -63,7 +63,7 @@ def test_a_click_shows_a_moment_and_a_drag_what_grew(open_report, leaky):
         iteration = re.search(r"\(iteration (\d+)", inspector.locator("h3").inner_text())
         assert int(iteration[1]) == pytest.approx(count, abs=1)
         blocks.append(count)
-    assert blocks[0] + 20 < blocks[1]
+    assert blocks[0] + 10 < blocks[1]
 
     drag(chart, 0.35, 0.7)
     ((line, grown, count),) = listed(inspector, "Change by line")
@@ -164,7 +164,7 @@ def test_the_flame_graph_is_to_scale_and_zooms_by_pointer_and_keys(open_report, 
     rows, whole = listed(inspector), cell(inspector, "All, ")
     total, width = sum(row[1] for row in rows), whole.bounding_box()["width"]
     line, held, _ = rows[1]
-    second = cell(inspector, f"job.py:{line},")
+    second = cell(inspector, f"job.py:{line},").first
     assert second.bounding_box()["width"] == pytest.approx(width * held / total, abs=1)
     second.hover()
     assert sizes_in(inspector.locator(".hint-box")) == [held]

@@ -76,7 +76,7 @@ export interface Job {
   /** Sentences about the ranks and files that are left out. */
   gaps: string[];
   /** Each says which rank failed first. */
-  failed_attempts: { text: string }[];
+  failed_attempts: { process_index: number | null; text: string }[];
 }
 
 export interface Process {

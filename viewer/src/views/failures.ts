@@ -1,4 +1,5 @@
 // Out-of-memory errors: a card for each that ended a process, and a quiet list of the others.
+import { sort } from "d3-array";
 import { type Child, element } from "../dom";
 import { isSameOwner, ownerText } from "../model/memories";
 import type { Failure, Process, Run, Summary } from "../model/page";
@@ -119,12 +120,16 @@ function survivedCard(run: Run, process: Process, failures: Failure[], lead: str
 
 export function failureCards(run: Run, lead = ""): HTMLElement[] {
   const { summary } = run;
-  const fatal = summary.failures.filter((failure) => !failure.survived);
+  const origins = new Set(summary.job.failed_attempts.map((attempt) => attempt.process_index));
+  const fatal = sort(
+    summary.failures.filter((failure) => !failure.survived),
+    (failure) => !origins.has(failure.process_index),
+  );
   const survived = summary.processes.flatMap((process, index) => {
     const own = summary.failures.filter((failure) => failure.process_index === index);
     return own.some((failure) => failure.survived) ? [{ process, own }] : [];
   });
-  // The ranks of a job mostly fail alike, so the first stands for them.
+  // The ranks of a job mostly fail alike, so the one that failed first stands for them.
   return [
     list(fatal, 1, (failure) => fatalCard(run, failure, lead)),
     list(survived, CARDS_SHOWN, ({ process, own }) => survivedCard(run, process, own, lead)),
