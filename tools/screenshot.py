@@ -27,7 +27,8 @@ def write_report(tool: Path, folder: Path) -> Path:
 
 def photograph(report: Path, picture: Path) -> None:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         page = browser.new_page(viewport={"width": 1160, "height": 1400})
         page.goto(report.as_uri())
         page.locator(".finding h2").click()
@@ -36,7 +37,9 @@ def photograph(report: Path, picture: Path) -> None:
         chart = page.locator(".memory .chart").bounding_box()
         assert chart
         # The end of the page names the host and the trace's path.
-        page.screenshot(path=picture, clip={"x": 0, "y": 0, "width": 1160, "height": chart["y"] + chart["height"] + 8})
+        page.screenshot(
+            path=picture, clip={"x": 0, "y": 0, "width": 1160, "height": chart["y"] + chart["height"] + 8}
+        )
 
 
 if __name__ == "__main__":

@@ -78,6 +78,7 @@ def test_killed_near_the_cgroups_limit(tmp_path, shim, version):
     assert (finding["verdict"], finding["layer"]) == ("host-exhausted", "pinned")
     assert "cuMemAllocHost" in finding["locations"][0]["source"]
     assert finding["figures"]["limit_bytes"] == 8 * GIB
+    assert "OUT OF RAM on the host" in run.stderr
     assert "probably killed for want of memory, with 50.0 MiB left of the cgroup's 8.00 GiB" in run.stderr
 
 

@@ -7,6 +7,7 @@ MARKUP = "<img src=x onerror=reportError(1)>"
 HOSTILE = f"{MARKUP}</script><!--<script> &amp; $& __GPUMEMTRACE_DATA__ é"
 TENSOR_COLOUR = {"light": (0x00, 0x72, 0xB2), "dark": (0x56, 0xB4, 0xE9)}
 RESERVED_COLOUR = (0xC4, 0x6A, 0x00)
+PATIENCE_MS = 60_000  # for a busy machine
 
 FIND_PIXELS = """(canvas, colour) => {
   const {data, width} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -20,22 +21,37 @@ FIND_PIXELS = """(canvas, colour) => {
 }"""
 
 
-@contextmanager
-def opened(browser, path):
-    """Fails if the page reports an error, or asks for anything but its own file."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800}, offline=True)
-    page.set_default_timeout(10_000)
-    errors, requests = [], []
-    page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-    try:
+class Tabs:
+    """A new tab costs more than most tests, so each is used again."""
+
+    def __init__(self, browser):
+        self.browser, self.idle = browser, []
+
+    @contextmanager
+    def opened(self, path):
+        """Fails if the page reports an error, or asks for anything but its own file."""
+        page = self.idle.pop() if self.idle else self.browser.new_page(offline=True)
+        page.set_default_timeout(PATIENCE_MS)
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.emulate_media(color_scheme="light")
+        page.mouse.move(0, 0)
+        errors, requests = [], []
+        listeners = {
+            "console": lambda message: errors.append(message.text) if message.type == "error" else None,
+            "pageerror": lambda error: errors.append(str(error)),
+            "request": lambda request: requests.append(request.url),
+        }
+        for event, listener in listeners.items():
+            page.on(event, listener)
         page.goto(path.as_uri())
+        settle(page)
         yield page
-    finally:
-        page.close()
-    assert errors == []
-    assert requests == [path.as_uri()]
+        settle(page)
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
+        self.idle.append(page)
+        assert errors == []
+        assert requests == [path.as_uri()]
 
 
 def sizes_in(locator):

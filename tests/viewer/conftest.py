@@ -2,8 +2,8 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
-from browsing import HOSTILE, MARKUP, opened
-from playwright.sync_api import sync_playwright
+from browsing import HOSTILE, MARKUP, PATIENCE_MS, Tabs
+from playwright.sync_api import expect, sync_playwright
 from recordings import shared
 from support import PYTHON, record, record_source, tool, write_job
 
@@ -92,21 +92,22 @@ def uneven(folder):
     return record(folder / "trace", PYTHON, job, gpus="6x4GiB", status=1)
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def tabs():
+    expect.set_options(timeout=PATIENCE_MS)
     # Without a Chromium on the path, Playwright uses its own, or says how to install it.
     path = shutil.which("chromium") or shutil.which("google-chrome")
     with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
         browser = playwright.chromium.launch(executable_path=path, args=quiet)
-        yield browser
+        yield Tabs(browser)
         browser.close()
 
 
 @pytest.fixture
-def open_page(browser):
+def open_page(tabs):
     with ExitStack() as pages:
-        yield lambda path: pages.enter_context(opened(browser, path))
+        yield lambda path: pages.enter_context(tabs.opened(path))
 
 
 @pytest.fixture

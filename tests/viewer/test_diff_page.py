@@ -15,6 +15,7 @@ def test_a_regression_equals_the_json(open_diff, mended, leaky):
     expect(page.locator(".verdict p")).to_have_text(diff["reasons"], ignore_case=True)
     expect(page.locator(".finding")).to_contain_text("New Leak on GPU 0")
     expect(page.locator(".failure")).to_contain_text("New run: out of memory on GPU 0")
+    assert page.locator(".chart").bounding_box()["y"] < page.locator(".failure").bounding_box()["y"]
     expect(page.locator(".simulated")).to_contain_text("Both runs")
     peaks = [(peak["old_bytes"], peak["new_bytes"]) for peak in diff["peaks"]]
     assert [sizes_in(row) for row in rows_of(page, "Peaks")] == [[old, new, new - old] for old, new in peaks]
@@ -74,6 +75,8 @@ def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path
     (setting,) = rows_of(page, "Settings that changed")
     expect(setting.get_by_role("cell")).to_have_text(["CUDA_MODULE_LOADING", "not set", MARKUP])
     assert sizes_in(rows_of(page, "Peaks")[0]) == [60 * MIB, 30 * MIB, -30 * MIB, 10 * MIB]
-    expect(page.get_by_role("table", name="Changed lines")).to_contain_text(re.compile(r"3 << 20.*was .*2 << 20"))
+    expect(page.get_by_role("table", name="Changed lines")).to_contain_text(
+        re.compile(r"3 << 20.*was .*2 << 20")
+    )
     # The old run had no rank, and is drawn all the same.
     expect(page.locator(".chart")).to_contain_text("Old run")

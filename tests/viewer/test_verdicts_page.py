@@ -2,7 +2,7 @@
 
 from browsing import MARKUP, fact, rows_of, sizes_in
 from playwright.sync_api import expect
-from recordings import as_ranks
+from recordings import as_ranks, edited
 from support import MIB, line_of
 
 
@@ -16,6 +16,11 @@ def test_a_leak_comes_first_with_its_line_and_holder(open_report, leaky):
     holder = finding["holders"][0]
     assert "views" in holder["note"]
     expect(fact(card, "Kept alive by")).to_contain_text(holder["path"] + holder["note"])
+
+
+def test_an_unknown_holder_is_said_to_be(open_report, leaky, tmp_path):
+    card = open_report(edited(tmp_path / "unheld", leaky, "DELETE FROM holders")).locator(".finding")
+    expect(fact(card, "Kept alive by")).to_contain_text("not known")
 
 
 def test_a_finding_has_its_library_evidence_and_ranked_remedies(open_report, too_big):

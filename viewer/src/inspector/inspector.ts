@@ -53,7 +53,8 @@ export class Inspector {
     const layers =
       histories.length > 1 &&
       element("div", { role: "group", "aria-label": "Layer" }, ...this.layers.values());
-    const head = element("div", { class: "inspector-head" }, this.caption, layers, this.landmarks);
+    const choices = element("div", { class: "inspector-choices" }, layers, this.landmarks);
+    const head = element("div", { class: "inspector-head" }, this.caption, choices);
     this.root.append(head, this.breakdown.root);
     const peak = first.landmarks.find(({ what }) => what === "peak");
     this.show(first, peak ? { landmark: peak } : this.choice);

@@ -5,7 +5,7 @@ import { groupBy, memoriesOf, type Memory, memoryIn } from "../model/memories";
 import type { DiffPage, LineChange, PeakChange, Slot, ValueChange } from "../model/page";
 import { capitalised, changeText, deviceText, LAYER_WORDS } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
-import { failureCards } from "./failures";
+import { explainsFailure, failureCards } from "./failures";
 import { changeCard } from "./findings";
 import { originView } from "./lines";
 import { type Column, list, muted, size, switcher, table } from "./parts";
@@ -166,6 +166,8 @@ function simulation(page: DiffPage): Child {
 export function diffView(page: DiffPage): Child[] {
   const { diff } = page;
   const [before, after] = [memoriesOf(page.old), memoriesOf(page.new)];
+  const failures = element("div", {}, ...failureCards(page.new, "New run: "));
+  const isExplained = explainsFailure(page.new.summary.findings);
   const command = (side: "old" | "new") =>
     element(
       "p",
@@ -185,10 +187,11 @@ export function diffView(page: DiffPage): Child[] {
       const { summary } = finding.new ? page.new : page.old;
       return changeCard(summary, finding);
     }),
-    ...failureCards(page.new, "New run: "),
+    !isExplained && failures,
     valuesSection("Settings that changed", diff.settings, "not set"),
     valuesSection("Packages that changed", diff.packages, "not installed"),
     list(worstFirst(diff.peaks), GPUS_SHOWN, (peaks) => deviceSection(page, peaks, before, after)),
+    isExplained && failures,
     processesSection(page.old.summary, "Old run"),
     processesSection(page.new.summary, "New run"),
   ];

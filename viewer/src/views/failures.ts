@@ -2,7 +2,7 @@
 import { sort } from "d3-array";
 import { type Child, element } from "../dom";
 import { isSameOwner, ownerText } from "../model/memories";
-import type { Failure, Process, Run, Summary } from "../model/page";
+import type { Failure, Finding, Process, Run, Summary } from "../model/page";
 import { capitalised, countText, processText, secondsText } from "../model/words";
 import { card, CARDS_SHOWN, facts } from "./cards";
 import { kindsTable } from "./kinds";
@@ -116,6 +116,14 @@ function survivedCard(run: Run, process: Process, failures: Failure[], lead: str
     `${lead}${who} caught ${countText(count, "out-of-memory error")} and went on`,
   );
   return card("survived", "plain", [title], table("Caught failures", columns, survived, 3));
+}
+
+/**
+ * Where a finding tells the cause, the failure's particulars must not push the timeline away.
+ * Fragmentation is not seen on the timeline, but in the failure's map.
+ */
+export function explainsFailure(findings: Finding[]): boolean {
+  return findings.some((one) => one.explains_failure && one.verdict !== "fragmentation");
 }
 
 export function failureCards(run: Run, lead = ""): HTMLElement[] {

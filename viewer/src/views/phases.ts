@@ -29,7 +29,7 @@ const COLUMNS: Column<Phase>[] = [
 
 const LEGEND =
   "Peak: the most in tensors on one GPU meanwhile or, in a program without any, in CUDA memory. " +
-  "Net growth: allocated minus freed, in all the calls. " +
+  "Net growth: allocated minus freed, in all the calls and on all its GPUs. " +
   "That is no leak where another phase frees it, as with gradients.";
 
 function processView(setUp: string, phases: Phase[]): HTMLElement {

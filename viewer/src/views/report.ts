@@ -3,7 +3,7 @@ import { memoriesOf, type Memory, peakOf } from "../model/memories";
 import type { Run, Summary } from "../model/page";
 import { card, CARDS_SHOWN } from "./cards";
 import { Devices } from "./devices";
-import { failureCards } from "./failures";
+import { explainsFailure, failureCards } from "./failures";
 import { findingCard, unclearGrowthCard } from "./findings";
 import { overviewSection } from "./overview";
 import { list, size } from "./parts";
@@ -43,11 +43,7 @@ export function reportView(run: Run): Child[] {
   const gpus = memories.filter((memory) => memory.device !== null);
   const devices = new Devices(run, memories);
   const failures = element("div", {}, ...failureCards(run));
-  // Where a finding tells the cause, the failure's particulars must not push the timeline away.
-  // Fragmentation is not seen on the timeline, but in the failure's map.
-  const isExplained = summary.findings.some(
-    ({ explains_failure, verdict }) => explains_failure && verdict !== "fragmentation",
-  );
+  const isExplained = explainsFailure(summary.findings);
   return [
     element("h1", {}, "GPU memory of ", element("code", {}, commandText(summary))),
     isSimulated(summary) && simulatedNotice("This job ran"),
