@@ -71,7 +71,17 @@ void Slices::note_highest(int64_t time_ns) {
 void Slices::begin_slice(int64_t time_ns) {
   if (!slices_.empty()) slices_.back().changes = to_highest_.take();
   slices_.push_back({.start_ns = time_ns});
-  if (std::ssize(slices_) > most_) merge_some();
+  if (exceeds(1)) merge_some();
+}
+
+// Where shapes change in every step, each slice has a change for every site.
+bool Slices::exceeds(double share) const {
+  constexpr double kMostChanges = 1 << 17, kFewestSlices = 16;
+  size_t changes = 0;
+  for (const Slice& slice : slices_) changes += slice.changes.size();
+  const auto count = static_cast<double>(slices_.size());
+  return count > share * static_cast<double>(most_) ||
+         (static_cast<double>(changes) > share * kMostChanges && count > share * kFewestSlices);
 }
 
 void Slices::limit_to(int64_t slices) {
@@ -82,7 +92,7 @@ void Slices::limit_to(int64_t slices) {
 }
 
 void Slices::merge_some() {
-  while (std::ssize(slices_) > most_ * 3 / 4) {
+  while (exceeds(0.75)) {
     size_t cheapest = 0;
     for (size_t first = 1; first + 2 < slices_.size(); ++first) {
       if (cost_of_merging(first) < cost_of_merging(cheapest)) cheapest = first;

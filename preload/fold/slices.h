@@ -41,6 +41,7 @@ class Slices {
   };
 
   void begin_slice(int64_t time_ns);
+  bool exceeds(double share) const;
   void merge_some();
   void note_highest(int64_t time_ns);
   double cost_of_merging(size_t first) const;

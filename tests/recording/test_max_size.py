@@ -44,9 +44,8 @@ def exact_figures(recording):
             (one["verdict"], one["bytes"], one["locations"][0]["line"]) for one in summary["findings"]
         ],
         "sites": recording.query("SELECT allocations, live_bytes, bytes_at_peak FROM sites ORDER BY id"),
-        "highest": recording.query(
-            "SELECT max(greatest_bytes), (SELECT max(highest_bytes) FROM slices) FROM timeline WHERE device = 0"
-        ),
+        "timeline": recording.query("SELECT max(greatest_bytes) FROM timeline WHERE device = 0"),
+        "slices": recording.query("SELECT max(highest_bytes) FROM slices"),
     }
 
 
