@@ -11,7 +11,7 @@ namespace gpumemtrace::trace {
 namespace {
 
 // Several heartbeats, for a slow server and for the difference between two hosts' clocks.
-constexpr std::chrono::seconds kLongestSilence{15};
+constexpr std::chrono::seconds kLongestSilence{30};
 constexpr int kCommitCountOffset = 24;
 
 }  // namespace

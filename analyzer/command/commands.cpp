@@ -63,12 +63,16 @@ int run(const Options& options) {
   signal(SIGPIPE, SIG_IGN);
   try {
     if (outcome.traces.empty())
-      throw std::runtime_error("no trace was written: no process was seen to use a GPU");
+      throw std::runtime_error("no trace was written: no process on this host was seen to use a GPU");
     // The next build replaces the binaries, and a diff then needs this run's names.
     const Job job = load_job_and_store_names(outcome.traces, notify);
     Terminal out(stderr);
     out.blank();
-    print_summary(out, summarise(job));
+    const Summary found = summarise(job);
+    print_summary(out, found);
+    if (!found.ranks.missing.empty())
+      notify("`run` sees only this host's ranks. For all: gpumemtrace summary " +
+             outcome.traces.front().parent_path().string());
   } catch (const std::exception& error) {
     notify(error.what());  // the exit status stays the job's
   }
@@ -138,7 +142,6 @@ int export_job(const Options& options) {
   ResultFile out(has_file ? options.exported : "", "an export");
   const Job job = load_job(options.traces, trace::Depth::kDetail, show_progress);
   const Summary found = summarise(job);
-  notify_of_gaps(found);
   const exports::Request request{*format, trace::named<exports::Moment>(options.moment),
                                  trace::named<trace::Layer>(options.layer)};
   const exports::Notes notes = write_export(found, request, out);
@@ -151,7 +154,10 @@ int watch_job(const Options& options) {
   Options ended;
   ended.traces = live::follow(options.traces, options.interval_seconds);
   ended.brief = true;
-  return ended.traces.empty() ? kFine : summary(ended);
+  if (ended.traces.empty()) return kFine;
+  // A folder with one trace can still lack ranks.
+  if (options.traces.size() == 1) ended.traces = options.traces;
+  return summary(ended);
 }
 
 int symbolize(const Options& options) {

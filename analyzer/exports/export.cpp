@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzer/exports/names.h"
+#include "analyzer/output/job_words.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {
@@ -20,19 +21,35 @@ void check_request(const Summary& summary, const Request& request) {
 
 Notes::Notes(const Summary& summary) : summary_(summary) {
   if (summary.is_simulated()) add("this run was simulated");
+  for (const std::string& gap : gap_sentences(summary.ranks)) add(gap);
+  if (!summary.ranks.collapses.empty()) add(collapse_text(summary, summary.ranks.collapses.back()));
   for (const ProcessSummary& process : summary.processes) {
     if (process.trace->running) add(process, "the job is still running, so this is its trace so far");
     for (const std::string& note : process.notes) add(process, note);
   }
 }
 
-void Notes::add(std::string note) {
-  if (std::ranges::find(all_, note) == all_.end()) all_.push_back(std::move(note));
+std::vector<size_t>& Notes::processes_of(std::string_view note) {
+  const auto known = std::ranges::find_if(notes_, [&](const auto& entry) { return entry.first == note; });
+  return known == notes_.end() ? notes_.emplace_back(note, std::vector<size_t>()).second : known->second;
 }
 
 void Notes::add(const ProcessSummary& process, std::string_view note) {
-  add(summary_.processes.size() > 1 ? fmt::format("{}: {}", process_name(summary_, process), note)
-                                    : std::string(note));
+  std::vector<size_t>& processes = processes_of(note);
+  if (summary_.processes.size() > 1 && !std::ranges::count(processes, process.index))
+    processes.push_back(process.index);
+}
+
+std::vector<std::string> Notes::all() const {
+  std::vector<std::string> texts;
+  texts.reserve(notes_.size());
+  for (const auto& [note, processes] : notes_) {
+    const std::string about = processes.size() == 1
+                                  ? process_name(summary_, summary_.processes[processes.front()])
+                                  : processes_text(summary_, processes);
+    texts.push_back(processes.empty() ? note : fmt::format("{}: {}", about, note));
+  }
+  return texts;
 }
 
 Notes write_export(const Summary& summary, const Request& request, ResultFile& out) {

@@ -20,13 +20,15 @@ class Notes {
   explicit Notes(const Summary& summary);
 
   // Once each, however many processes it holds for.
-  void add(std::string note);
+  void add(std::string_view note) { processes_of(note); }
   void add(const ProcessSummary& process, std::string_view note);
-  const std::vector<std::string>& all() const { return all_; }
+  std::vector<std::string> all() const;
 
  private:
+  std::vector<size_t>& processes_of(std::string_view note);
+
   const Summary& summary_;
-  std::vector<std::string> all_;
+  std::vector<std::pair<std::string, std::vector<size_t>>> notes_;  // with the processes that each is about
 };
 
 // The job must have been loaded with its detail.

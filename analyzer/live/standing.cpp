@@ -5,7 +5,9 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <set>
 
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer::live {
@@ -68,6 +70,24 @@ std::string killed_of(const std::vector<Read>& read) {
   return roll_of("killed", read, [](const Read& one) { return was_killed(*one.first); });
 }
 
+// While a trace is unread, it may be any rank's.
+std::string absent_of(const Watch& watch, const std::vector<Read>& read) {
+  std::error_code ignored;
+  const bool is_one_file = watch.paths().size() == 1 && !is_directory(watch.paths().front(), ignored);
+  if (is_one_file || read.size() < watch.members().size()) return "";
+  std::set<std::optional<int64_t>> present;
+  int64_t world_size = 0;
+  for (const auto& [member, trace] : read) {
+    present.insert(trace->process.rank);
+    world_size = std::max(world_size, trace->process.world_size.value_or(0));
+  }
+  std::vector<int64_t> absent;
+  for (int64_t rank = 0; rank < world_size; ++rank) {
+    if (!present.contains(rank)) absent.push_back(rank);
+  }
+  return absent.empty() ? "" : "no trace yet of " + ranks_text(absent);
+}
+
 // In the order of their ranks.
 std::vector<Read> read_so_far(const Watch& watch) {
   std::vector<Read> read;
@@ -83,7 +103,7 @@ std::vector<Read> read_so_far(const Watch& watch) {
 void add_warnings(const Watch& watch, const std::vector<Read>& read, Standing& standing) {
   standing.warnings = {roll_of("had an out-of-memory error", read,
                                [](const Read& one) { return one.second->process.failures > 0; }),
-                       killed_of(read),
+                       killed_of(read), absent_of(watch, read),
                        roll_of("events were dropped, so figures may be wrong", read,
                                [](const Read& one) { return one.second->process.dropped_events > 0; })};
   std::erase(standing.warnings, "");

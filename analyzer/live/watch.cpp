@@ -1,12 +1,10 @@
 #include "analyzer/live/watch.h"
 
-#include <unistd.h>
-
-#include <climits>
 #include <ranges>
 #include <set>
 
 #include "trace/glimpse.h"
+#include "trace/liveness.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {
@@ -63,19 +61,15 @@ void read_member(const fs::path& path, Member& member, trace::Depth depth) {
   (depth == trace::Depth::kGauges ? member.gauged : member.judged) = member.written;
 }
 
-bool is_this_host(const std::string& host) {
-  std::array<char, HOST_NAME_MAX + 1> own{};
-  return gethostname(own.data(), own.size() - 1) == 0 && host == own.data();
-}
-
-// A writer takes its lock just after making the file. And some network file systems keep locks to one host;
-// there the sign of life is that even an idle job commits every few seconds.
+// A writer takes its lock just after making the file. And some mounts have no locks, or keep them to one
+// host.
 bool may_be_written_unlocked(const fs::path& path, Member& member) {
   const auto age = abs(fs::file_time_type::clock::now() - member.written);
   if (age > 30s) return false;
   if (std::error_code ignored; file_size(path, ignored) == 0) return age < 2s;
   if (member.gauged != member.written) read_member(path, member, trace::Depth::kGauges);
-  return member.gauges && !member.gauges->process.exited && !is_this_host(member.gauges->process.host);
+  return member.gauges && !member.gauges->process.exited &&
+         trace::is_written_unseen(path, member.gauges->process);
 }
 
 }  // namespace

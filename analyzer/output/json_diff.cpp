@@ -1,6 +1,7 @@
 #include "analyzer/output/diff_words.h"
 #include "analyzer/output/json.h"
 #include "analyzer/output/json_parts.h"
+#include "analyzer/output/json_ranks.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -72,7 +73,9 @@ Json to_json(const Diff& diff) {
           {"findings", array_of(diff.findings, change_json)},
           {"sites", array_of(diff.lines, line_change_json)},
           {"settings", array_of(diff.settings, setting_json)},
-          {"packages", array_of(diff.packages, package_json)}};
+          {"packages", array_of(diff.packages, package_json)},
+          {"old_job", job_json(diff.old_run)},
+          {"new_job", job_json(diff.new_run)}};
 }
 
 std::string diff_json(const Diff& diff) { return dump(to_json(diff), 2); }

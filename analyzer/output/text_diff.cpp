@@ -3,9 +3,11 @@
 #include <span>
 
 #include "analyzer/output/diff_words.h"
+#include "analyzer/output/job_words.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
+#include "analyzer/output/text_ranks.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -113,15 +115,16 @@ void print_values(Terminal& out, std::string_view title, const std::vector<Value
   print_rest(out, changes.size(), kMostValues, "more change");
 }
 
-// Notes limit trust in the rest, so a process that has one is never left out.
+// Notes limit trust in the rest, so those of the processes that are left out are told too.
 void print_run(Terminal& out, std::string_view lead, const Summary& run) {
-  size_t shown = 0;
-  for (const ProcessSummary& process : run.processes) {
-    if (process.index && run.processes.size() > kMostListedProcesses && process.notes.empty()) continue;
-    print_process(out, lead, process);
-    ++shown;
+  if (run.processes.size() <= kMostListedProcesses) {
+    for (const ProcessSummary& process : run.processes) print_process(out, lead, process);
+  } else {
+    print_process(out, lead, run.processes.front());
+    out.line(Style::kFaint, "  and {} more", run.processes.size() - 1);
+    print_shared_notes(out, run, {0});
   }
-  if (shown < run.processes.size()) out.line(Style::kFaint, "  and {} more", run.processes.size() - shown);
+  if (!run.ranks.collapses.empty()) out.line("  {}", collapse_text(run, run.ranks.collapses.back()));
 }
 
 }  // namespace

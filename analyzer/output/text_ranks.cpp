@@ -37,6 +37,8 @@ void print_spread(Terminal& out, const Summary& summary, const PeakSpread& sprea
              least, greatest);
 }
 
+}  // namespace
+
 void print_shared_notes(Terminal& out, const Summary& summary, const std::vector<size_t>& shown) {
   std::map<std::string_view, std::vector<size_t>> by_text;
   for (const ProcessSummary& process : summary.processes) {
@@ -52,8 +54,6 @@ void print_shared_notes(Terminal& out, const Summary& summary, const std::vector
     out.line("  and {}, which --json has",
              count_text(std::ssize(notes) - int64_t{kMostSharedNotes}, "more note"));
 }
-
-}  // namespace
 
 void print_gaps(Terminal& out, const Summary& summary) {
   if (summary.ranks.is_complete()) return;

@@ -15,6 +15,9 @@ void print_collapses(Terminal& out, const Summary& summary);
 // rank has no trace.
 std::vector<size_t> processes_to_show(const Summary& summary, const std::vector<int64_t>& wanted);
 
+// Each once, with the processes that have it.
+void print_shared_notes(Terminal& out, const Summary& summary, const std::vector<size_t>& shown);
+
 // The job's extent, the ranks that differ, and the notes on the processes that are not shown.
 void print_ranks(Terminal& out, const Summary& summary, const std::vector<size_t>& shown);
 

@@ -85,20 +85,30 @@ std::optional<Mishap> mishap_of(const ProcessSummary& summary, int64_t origin_ns
   return std::nullopt;
 }
 
-// Running out of memory is a cause, and being killed is what a launcher does to the rest. So of those that
-// nothing surely preceded, the earliest to run out is first, or else the only one that ended by itself.
+// None of these ran out of memory, and they are in the order of their latest times. A launcher kills the
+// rest once a rank has ended, and without one they exit with errors of their own. So one that was killed
+// before any exit is first, or else the first to exit, unless a killed one may have set off those exits.
+const Mishap* first_to_end(const std::vector<const Mishap*>& mishaps) {
+  const auto exit = std::ranges::find_if(mishaps, &Mishap::has_exited);
+  if (exit != mishaps.begin()) return exit == mishaps.begin() + 1 ? mishaps.front() : nullptr;
+  const auto may_be_earlier = [&](const Mishap* other) {
+    return !other->has_exited() && other->earliest_ns < (*exit)->latest_ns;
+  };
+  const bool is_only_exit = std::ranges::count_if(mishaps, &Mishap::has_exited) == 1;
+  return is_only_exit || std::ranges::none_of(mishaps, may_be_earlier) ? *exit : nullptr;
+}
+
+// Running out of memory is a cause. So of those that nothing surely preceded, the earliest to run out is
+// first.
 const Mishap* first_of(const std::vector<Mishap>& mishaps) {
   const Mishap& soonest = *std::ranges::min_element(mishaps, {}, &Mishap::latest_ns);
-  std::vector<const Mishap*> possible, exited;
+  std::vector<const Mishap*> possible;
   for (const Mishap& mishap : mishaps) {
     if (&mishap == &soonest || !soonest.is_surely_before(mishap)) possible.push_back(&mishap);
   }
   std::ranges::stable_sort(possible, {}, &Mishap::latest_ns);
   const auto out_of_memory = std::ranges::find_if(possible, &Mishap::is_out_of_memory);
-  if (out_of_memory != possible.end()) return *out_of_memory;
-  if (possible.size() == 1) return possible.front();
-  std::ranges::copy_if(possible, std::back_inserter(exited), &Mishap::has_exited);
-  return exited.size() == 1 ? exited.front() : nullptr;
+  return out_of_memory == possible.end() ? first_to_end(possible) : *out_of_memory;
 }
 
 std::optional<Collapse> collapse_of(int attempt, const Members& members) {

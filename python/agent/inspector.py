@@ -15,6 +15,7 @@ import torch
 from . import collector, guard, native
 from .batches import Batches, tensors_in
 from .census import take_census
+from .census.process_group import group_facts
 from .holders import find_holders
 from .holders.holder import TEMPORARY
 from .holders.tensors import grad_fn_of, tensor_address
@@ -69,6 +70,7 @@ class Inspector:
         atexit.register(self.close)
         self.device, self.devices = 0, torch._C._cuda_getDeviceCount()
         self.told: set[str] = set()  # facts, which must be withdrawn when they no longer hold
+        self.place: dict[str, int] = {}  # which outlasts the process group
         # PyTorch 2.0 calls observers under its allocator's lock, and cudaMallocAsync has none.
         is_too_old = torch.__version__.startswith(("1.", "2.0."))
         if not is_too_old and torch._C._cuda_getAllocatorBackend() == "native":
@@ -149,8 +151,10 @@ class Inspector:
         for identity, name in census.module_names.items():
             native.add_module_name(identity, text(name))
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
+        self.place = self.place or group_facts()
         facts = {
             **census.facts,
+            **self.place,
             **self.batches.facts(),
             **self.usage.facts(),
             "optimizers": optimizers,

@@ -1,8 +1,15 @@
 """Faults of a job with several ranks."""
 
-from support import JOBS, MIB, PYTHON, record, write_job
+import socket
+
+from support import JOBS, MIB, PYTHON, line_of, record, write_job
 
 LAUNCHER = PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def run_ranks(folder, source, status):
@@ -52,3 +59,32 @@ def test_a_rank_that_loads_onto_anothers_gpu(tmp_path):
     (finding,) = run_ranks(tmp_path, source, status=0)["findings"]
     assert (finding["verdict"], finding["rank"], finding["device"]) == ("misplacement", 1, 0)
     assert (finding["phase_name"], finding["bytes"]) == ("torch.load", 16 * MIB)
+
+
+def test_the_main_process_keeps_what_it_gathers(tmp_path):
+    source = """
+        import torch
+        from accelerate import Accelerator
+        accelerator = Accelerator()
+        torch.cuda.set_per_process_memory_fraction(1 / 32)
+        # The simulator's NCCL waits for nobody.
+        waiting = torch.distributed.new_group(backend="gloo")
+        model, predictions = accelerator.prepare(torch.nn.Linear(64, 4096)).eval(), []
+        for _ in range(100):
+            with torch.no_grad():
+                logits = accelerator.gather(model(torch.randn(512, 64, device=accelerator.device)))  # gathers
+            if accelerator.is_main_process:
+                predictions.append(logits)
+            torch.distributed.barrier(waiting)
+    """
+    job = write_job(tmp_path, source)
+    launcher = PYTHON, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"
+    run = record(tmp_path / "trace", *launcher, f"--main_process_port={free_port()}", job, gpus="2x16GiB", status=1)
+    (finding,) = run.summary["findings"]
+    assert (finding["verdict"], finding["ranks"], finding["phase"]) == ("leak", [0], "eval")
+    assert (finding["bytes_per_iteration"], finding["locations"][0]["line"]) == (16 * MIB, line_of(job, "gathers"))
+    assert finding["holders"][0]["path"].startswith("predictions")
+    (failed,) = run.summary["job"]["failed_attempts"]
+    assert (failed["first_rank"], failed["certain"], failed["also_died"]) == (0, True, [1])
+    (odd,) = run.summary["job"]["peaks"]["odd_ranks"]
+    assert (odd["rank"], odd["location"]["line"]) == (0, line_of(job, "gathers"))

@@ -16,12 +16,13 @@ void erase_fields(Json& object, std::initializer_list<const char*> names) {
 void trim_layer(Json& layer) { erase_fields(layer, {"lines_at_peak", "lines_at_end"}); }
 
 // A failure that was survived is one row of a table, and the ranks of a job mostly fail alike.
-void trim_failures(Json& failures) {
+void trim_failures(const Ranks& ranks, Json& failures) {
   constexpr int kMostWithLines = 4;
   int fatal = 0;
   for (Json& failure : failures) {
     const bool survived = failure["survived"];
-    if (survived || ++fatal > kMostWithLines) failure["lines"] = Json::array();
+    const bool is_first = ranks.failed_first(failure["process_index"].get<size_t>());
+    if (survived || (++fatal > kMostWithLines && !is_first)) failure["lines"] = Json::array();
     if (survived) failure.update({{"kinds", nullptr}, {"parts", Json::array()}, {"sum", nullptr}});
   }
 }
@@ -38,7 +39,7 @@ Json shown_summary_json(const Summary& summary) {
     for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"})
       trim_layer(device[layer]);
   }
-  trim_failures(json["failures"]);
+  trim_failures(summary.ranks, json["failures"]);
   Json phases = Json::array();
   for (Json& phase : json["phases"]) {
     erase_fields(phase, {"devices"});

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from .modules import Node
-from .reading import class_name
+from .process_group import is_native_group
 from .tensors import Extent
 
 
@@ -33,7 +33,5 @@ def over_ranks(count: int) -> str:
 def read_ddp(node: Node) -> Sharding:
     """Its buckets are in C++, and visible only where gradients are views of them."""
     group = node.fields.get("process_group")
-    # A subclass would compute its size in Python.
-    is_native = class_name(group) == "ProcessGroup" and type(group) is torch.distributed.ProcessGroup
-    ranks = group.size() if is_native else 0  # type: ignore[attr-defined]
+    ranks = group.size() if is_native_group(group) else 0  # type: ignore[attr-defined]
     return Sharding(node, f"DDP{over_ranks(ranks)} (not sharded)")

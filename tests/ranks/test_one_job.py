@@ -1,0 +1,191 @@
+"""Given a folder, each command treats its ranks as one job. They are copies of a few recordings."""
+
+import json
+import os
+import pty
+import re
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import pytest
+from support import MIB, TOOL, record_source, summarise, tool
+
+JOB = """
+    import sys, driver
+    kind = sys.argv[1]
+    if kind == "stray":
+        driver.start(0)
+    driver.start(1)
+    kept = [driver.allocate(100 * driver.MIB)]
+    if kind == "heavy":
+        kept.append(driver.allocate(50 * driver.MIB))
+    for _ in range(20):
+        driver.free(driver.allocate(driver.MIB))
+        if kind == "leaky":
+            kept.append(driver.allocate(2 * driver.MIB))
+    if kind == "full":
+        driver.allocate(2**40)
+"""
+SECOND = 10**9
+
+
+class Rank(NamedTuple):
+    kind: str
+    ends_at: float = 100  # or runs out of memory then
+    status: "int | str" = 0  # or "killed"
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    return {
+        kind: record_source(tmp_path_factory.mktemp(kind), JOB, kind, gpus="2x2GiB", status=int(kind == "full"))
+        for kind in ("healthy", "leaky", "heavy", "stray", "full")
+    }
+
+
+@pytest.fixture
+def make_job(recordings, tmp_path):
+    """Each rank is on a host of its own. One that is None leaves no trace."""
+
+    def make(ranks, name="job"):
+        folder = tmp_path / name
+        folder.mkdir()
+        for number, rank in enumerate(ranks):
+            if rank is None:
+                continue
+            kind, ends_at, status = Rank(rank) if isinstance(rank, str) else rank
+            path = shutil.copy(recordings[kind].trace, folder / f"{number}.db")
+            with closing(sqlite3.connect(path)) as database:
+                database.executescript(f"""
+                    PRAGMA synchronous = OFF;
+                    UPDATE process SET rank = {number}, local_rank = 1, world_size = {len(ranks)},
+                        host = 'node{number}', exited = {status != "killed"},
+                        exit_status = {"NULL" if status == "killed" else status},
+                        started_ns = {int(ends_at * SECOND)} - coalesce((SELECT time_ns FROM failures), duration_ns)
+                """)
+        return folder
+
+    return make
+
+
+def test_the_same_leak_on_64_ranks_is_one_finding(make_job):
+    job = make_job(["healthy", *["leaky"] * 63])
+    (finding,) = summarise(job)["findings"]
+    assert (finding["verdict"], finding["ranks"]) == ("leak", list(range(1, 64)))
+    for command, status in [("summary", 0), ("leaks", 1)]:
+        text = tool(command, job, status=status).stdout
+        assert (text.count("LEAK"), text.count("also on    GPU 1 of ranks 2-63")) == (1, 1)
+        assert len(text.splitlines()) < 100
+
+
+def test_the_rank_that_differs_is_named(make_job):
+    job = make_job(["heavy" if rank == 11 else "healthy" for rank in range(16)])
+    (odd,) = summarise(job)["job"]["peaks"]["odd_ranks"]
+    assert (odd["rank"], odd["peak_bytes"]) == (11, 151 * MIB)
+    text = tool("summary", job).stdout
+    assert "rank 11 differs: CUDA memory peaked at 151 MiB, against 101 MiB on the median rank" in text
+    assert re.findall(r"rank (\d+) of 16 on node\1", text) == ["11"]
+    assert re.findall(r"rank (\d+) of 16", tool("summary", "--rank", 3, "--rank", 4, job).stdout) == ["3", "4"]
+    assert "no trace of rank 16" in tool("summary", "--rank", 16, job, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("ranks", "first", "is_certain"),
+    [
+        # A launcher kills the rest, whose last commits can be from before the failure.
+        ([("healthy", 99, "killed"), ("full", 100, 1), ("healthy", 101, "killed")], 1, True),
+        ([("full", 102, 1), ("healthy", 130, 1), ("full", 100, 1)], 2, True),
+        ([("healthy", 99, "killed"), ("healthy", 100, 1)], 1, False),
+        # Without one they fail by themselves, as their connections break or time out.
+        ([("healthy", 700, 1), ("healthy", 100, "killed"), ("full", 130, 1)], 1, True),
+        ([("healthy", 100, 1), ("healthy", 96, "killed")], 1, False),
+        ([("healthy", 101, 1), ("healthy", 100, 3), ("healthy", 101, 1)], 1, False),
+        ([("healthy", 101, 1), ("healthy", 100, "killed"), ("healthy", 101.5, 1)], None, False),
+        ([("healthy", 100, "killed"), ("healthy", 101, "killed")], None, False),
+    ],
+)
+def test_the_first_failure_is_told_from_later_deaths(make_job, ranks, first, is_certain):
+    job = make_job(ranks)
+    (failed,) = summarise(job)["job"]["failed_attempts"]
+    assert (failed["first_rank"], failed["certain"]) == (first, is_certain)
+    later = sorted(failed["also_out_of_memory"] + failed["also_died"])
+    assert later == [rank for rank in range(len(ranks)) if rank != first]
+    words = f"Rank {first} on node{first} {'' if is_certain else 'probably '}failed first"
+    assert ("too close together" if first is None else words) in tool("summary", "--brief", job).stdout
+
+
+def test_a_note_on_many_ranks_is_told_once(make_job):
+    old = make_job(["healthy"] * 12, "old")
+    new = make_job([("healthy", 100, "killed")] * 11 + [("full", 99, 1)], "new")
+    outputs = [
+        tool("summary", new).stdout,
+        tool("diff", old, new, status=1).stdout,
+        tool("export", "--format", "folded", new).stderr,
+    ]
+    for text in outputs:
+        assert re.search("[Rr]ank 11 on node11 failed first: it ran out of GPU memory; ranks 0-10 died", text)
+        assert re.search("ranks [01]-10: the trace has no end", text)
+        assert text.count("the trace has no end") <= 2
+
+
+def test_a_stray_context_on_gpu_0(make_job, recordings):
+    (finding,) = summarise(make_job(["healthy", "stray", "stray"]))["findings"]
+    assert (finding["verdict"], finding["device"], finding["ranks"]) == ("misplacement", 0, [1, 2])
+    assert "a stray CUDA context" in finding["headline"]
+    # A process that is no rank may use any GPU.
+    assert recordings["stray"].summary["findings"] == []
+
+
+def test_missing_and_unreadable_ranks_are_reported_and_the_rest_analysed(make_job, tmp_path):
+    whole = make_job(["healthy"] * 6, "whole")
+    job = make_job(["healthy", None, "healthy", "leaky", "healthy", "healthy"])
+    os.truncate(job / "2.db", 9000)
+    # Only a reading of all its tables shows this.
+    with closing(sqlite3.connect(job / "5.db")) as database:
+        database.executescript("DELETE FROM frames")
+    summary = summarise(job)
+    assert summary["job"]["missing_ranks"] == [1, 2, 5]
+    assert [file["trace"] for file in summary["job"]["unreadable"]] == [str(job / "2.db"), str(job / "5.db")]
+    assert [finding["ranks"] for finding in summary["findings"]] == [[3]]
+    for words, status, sign in [
+        (["summary"], 0, "LEAK on GPU 1 of rank 3"),
+        (["leaks"], 1, "LEAK on GPU 1 of rank 3"),
+        (["live"], 0, "LEAK on GPU 1 of rank 3"),
+        (["diff", whole], 1, "NEW LEAK on GPU 1 of rank 3"),
+        (["export", "--format", "folded"], 0, "rank 4;"),
+        (["report", "-o", tmp_path / "report.html"], 0, "wrote"),
+    ]:
+        result = tool(*words, job, status=status)
+        text = result.stdout + result.stderr
+        assert sign in text and "no readable trace of ranks 1-2, 5, out of 6" in text
+        assert text.count(f"left out {job / '2.db'}: the file is damaged") == 1
+
+
+def test_part_of_a_job_does_not_pass_for_the_whole(make_job):
+    whole, part = make_job(["healthy"] * 3, "whole"), make_job(["healthy", None, "healthy"])
+    for gate in (["leaks"], ["diff", whole]):
+        assert "without rank 1" in tool(*gate, part, status=2).stderr
+        tool(*gate, "--allow-missing-ranks", part)
+    assert json.loads(tool("diff", "--json", whole, part, status=2).stdout)["new_job"]["missing_ranks"] == [1]
+    tool("leaks", part / "0.db")
+    (part / "1.db").touch()
+    assert "1.db" in tool("leaks", "--allow-missing-ranks", part, status=2).stderr
+
+
+def test_a_progress_bar_on_a_terminal_only(make_job):
+    job = make_job(["healthy"] * 40)
+    ours, theirs = pty.openpty()
+    command, shown = [TOOL, "summary", "--json", job], b""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env={"TERM": "xterm"}):
+        os.close(theirs)
+        with suppress(OSError):
+            while part := os.read(ours, 4096):
+                shown += part
+    os.close(ours)
+    percents = [int(percent) for percent in re.findall(rb"reading 40 traces \[[# ]+\] +(\d+)%\r", shown)]
+    assert percents == sorted(percents) and percents[0] < 10 and percents[-1] > 90
+    assert shown.endswith(b"\r\x1b[K")
+    assert tool("summary", job).stderr == ""
