@@ -1,4 +1,4 @@
-// Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS [RANK]
+// Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS
 //
 // The events are made up, and the ledger and the writer are the recorder's own. The job is a hard one to
 // fold: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and a slow
@@ -26,7 +26,7 @@ constexpr trace::EntryPoint kLoad{"from_pretrained", Category::kLoad, Role::kOpe
 
 class LongJob {
  public:
-  LongJob(const char* path, std::optional<int64_t> rank) : writer_(path), rank_(rank) {
+  explicit LongJob(const char* path) : writer_(path) {
     for (int64_t id = 1; id <= kOwnFrames + kLibraryFrames; ++id) {
       const std::string file = id <= kOwnFrames
                                    ? "/project/train.py"
@@ -41,7 +41,6 @@ class LongJob {
     leak_ = new_stack(0);
     copy_ = new_stack(0);
     ledger_.add_stacks(stacks_);
-    random_.seed(rank.value_or(0));  // ranks share their code, but not their batches
   }
 
   void run(int64_t allocations) {
@@ -142,9 +141,8 @@ class LongJob {
 
   void commit(bool final) {
     trace::Rows rows;
-    rows.process = {.pid = 1000 + rank_.value_or(0),
+    rows.process = {.pid = 1000,
                     .host = "bench",
-                    .rank = rank_,
                     .command = "python train.py",
                     .duration_ns = now_ns_,
                     .exited = final};
@@ -155,7 +153,6 @@ class LongJob {
   }
 
   trace::Writer writer_;
-  std::optional<int64_t> rank_;
   std::mt19937_64 random_;
   fold::Ledger ledger_{false};
   std::vector<trace::Frame> frames_;
@@ -171,9 +168,8 @@ class LongJob {
 }  // namespace gpumemtrace::bench
 
 int main(int count, char** words) try {
-  if (count < 3) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS [RANK]");
-  const auto rank = count > 3 ? std::optional<int64_t>(std::stoll(words[3])) : std::nullopt;
-  gpumemtrace::bench::LongJob(words[1], rank).run(std::stoll(words[2]));
+  if (count != 3) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS");
+  gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import long_trace
 import overhead
+import ranks
 from figures import HEADING
 from workers import Machine
 
@@ -17,6 +18,7 @@ BENCHMARKS = {
     "memory": overhead.memory,
     "threads": overhead.threads,
     "start": overhead.start,
+    "ranks": ranks.ranks,
     "long": long_trace.long,
     "longer": long_trace.ten_times_longer,
 }

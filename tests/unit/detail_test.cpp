@@ -75,6 +75,29 @@ TEST_CASE("a short spike keeps its owner and stays thin, and steady steps cost n
   CHECK(trace.slice_changes.size() < 20);
 }
 
+TEST_CASE("slices stay few where every site changes in every step, and keep the peak") {
+  constexpr int64_t kSites = 2000;
+  std::mt19937 random(1);
+  fold::Slices slices;
+  int64_t now_ns = 0, peak_bytes = 0;
+  for (int step = 0; step < 300; ++step) {
+    const auto bytes = static_cast<int64_t>(1 + random() % 1000);
+    peak_bytes = std::max(peak_bytes, kSites * bytes);
+    for (const int64_t sign : {1, -1}) {
+      for (int64_t site = 1; site <= kSites; ++site) slices.record({site, sign * bytes, sign}, ++now_ns);
+    }
+  }
+  trace::Rows rows;
+  slices.take_changes(0, trace::Layer::kTensor, rows);
+  CHECK(rows.slice_changes.size() <= (1 << 17) + kSites);
+  const auto highest = std::ranges::max_element(rows.slices, {}, &trace::Slice::highest_bytes);
+  CHECK(highest->highest_bytes == peak_bytes);
+  int64_t held_bytes = 0;
+  for (const trace::SliceChange& change : rows.slice_changes)
+    held_bytes += change.position <= highest->position ? change.bytes : 0;
+  CHECK(held_bytes == peak_bytes);
+}
+
 TEST_CASE("spans and batches stay bounded, and count every call") {
   constexpr int64_t kCalls = 5000, kCallNs = 7000;
   Recorded recorded;
