@@ -3,6 +3,7 @@
 #include "analyzer/output/words.h"
 #include "tests/unit/catch.h"
 
+using gpumemtrace::parse_size;
 using namespace gpumemtrace::analyzer;
 
 TEST_CASE("sizes are read as people type them") {

@@ -31,7 +31,7 @@ class Site {
   int64_t blocks() const { return row_.live_blocks(); }
 
   std::optional<analyzer::Trend> trend() {
-    history_.take_changes(windows_);
+    history_.take_changes(true, windows_);
     return analyzer::find_trend(windows_);
   }
 
