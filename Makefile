@@ -27,8 +27,9 @@ system-packages:
 	$(BIN)/pip install --quiet -r $<
 	touch $@
 
+# Python compiles the few modules that are used; compiling all takes minutes.
 .venv/installed: requirements.txt .venv/headers
-	$(BIN)/pip install --quiet -r requirements.txt
+	$(BIN)/pip install --quiet --no-compile -r requirements.txt
 	touch $@
 
 browser: .venv/installed

@@ -16,6 +16,7 @@ add_library(preload SHARED ${pass_through}
   hooks/call.cpp hooks/context_calls.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
   hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_callers.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
   hooks/displaced_variables.cpp recorder/recorder.cpp)
+compile_in_batches(preload)
 target_link_libraries(preload PRIVATE recording)
 
 # The agent's files as one text, in which `tail` heads each with its name.

@@ -184,14 +184,18 @@ void SharedPart::measure(const Parts& loop, const Busiest& own, const Busiest& o
       *std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second.weight; });
   const auto [turns, other_turns] = counts;
   if (turns <= other_turns) return;
-  int64_t start_ns = INT64_MAX;
-  for (const Part* part : vote.parts)
+  int64_t start_ns = INT64_MAX, earliest_ns = INT64_MAX, latest_ns = INT64_MAX;
+  for (const Part* part : vote.parts) {
+    const TurnPlace at(part->history, other_turns + 1);
     start_ns = std::min(start_ns, time_of_turn(part->history, other_turns + 1));
+    earliest_ns = std::min(earliest_ns, at.index ? part->history[at.index - 1].end_ns : 0);
+    latest_ns = std::min(latest_ns, part->history[at.index].end_ns);
+  }
   const Part& voter = *vote.parts.front();
   const int64_t counted = count_iterations(trace_, *voter.site, voter.history).count;
   const int64_t iterations = counted > 0 ? std::min(counted, turns) : turns;
   loops_.push_back(
-      {iterations, scaled(iterations, other_turns, turns), turns, other_turns, start_ns, start_ns});
+      {iterations, scaled(iterations, other_turns, turns), turns, other_turns, start_ns, start_ns, earliest_ns, latest_ns});
 }
 
 void SharedPart::cut(Part& part, const Busiest& others) const {
@@ -246,11 +250,19 @@ int64_t SharedPart::highest_at(const Part& part) const {
   return highest;
 }
 
-int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals) const {
+// Segments are placed in the loop by time alone, so a pause of the job must not move them across the cut.
+int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, bool errs_low) const {
+  const LongerLoop& loop = loops_.front();
   int64_t highest = 0;
   for (const Part& part : parts_) {
-    if (part.is_in(totals.device, totals.layer))
-      highest = std::max(highest, highest_layer_in(until(part.history, loops_.front().start_ns - 1)));
+    if (!part.is_in(totals.device, totals.layer)) continue;
+    History before = until(part.history, loop.start_ns - 1);
+    if (is_explained_by_tensors(trace_, *part.site)) {
+      before = until(part.history, (errs_low ? loop.earliest_start_ns : loop.latest_start_ns) - 1);
+      const bool is_next_merged = before.size() < part.history.size() && part.history[before.size()].turns > 1;
+      if (!errs_low && is_next_merged) before = part.history.first(before.size() + 1);
+    }
+    highest = std::max(highest, highest_layer_in(before));
   }
   return highest;
 }
@@ -264,7 +276,7 @@ int64_t SharedPart::peak(const trace::LayerTotals& totals) const {
     if (part.is_in(totals.device, totals.layer) && part.shared_turns)
       reached = std::max(reached, highest_at(part));
   }
-  return std::max(highest_before_surplus(totals), std::min(totals.peak_bytes - surplus, reached));
+  return std::max(highest_before_surplus(totals, true), std::min(totals.peak_bytes - surplus, reached));
 }
 
 int64_t SharedPart::peak(const trace::LayerTotals& totals, const Identities& leaking) const {
@@ -277,7 +289,7 @@ int64_t SharedPart::peak(const trace::LayerTotals& totals, const Identities& lea
     surplus += bytes;
     if (part.site->live_bytes < bytes) freed_at = std::min(freed_at, part.site->last_free);
   }
-  int64_t highest = std::max(totals.peak_bytes - surplus, highest_before_surplus(totals));
+  int64_t highest = std::max(totals.peak_bytes - surplus, highest_before_surplus(totals, false));
   // What came once the leak was freed owes nothing to it.
   for (const Part& part : parts_) {
     if (part.is_in(totals.device, totals.layer) && part.site->last_allocation > freed_at)

@@ -10,6 +10,7 @@ struct LongerLoop {
   int64_t iterations, other_iterations;
   int64_t turns, other_turns;  // of its sites, which may take several in an iteration
   int64_t start_ns, end_ns;    // of the further iterations
+  int64_t earliest_start_ns, latest_start_ns;  // within a merged window, `start_ns` is a guess
 };
 
 class SharedPart {
@@ -51,7 +52,7 @@ class SharedPart {
   void cut(Part& part, const Busiest& others) const;
   int64_t surplus_at_peak(int device, trace::Layer layer) const;
   int64_t highest_at(const Part& part) const;
-  int64_t highest_before_surplus(const trace::LayerTotals& totals) const;
+  int64_t highest_before_surplus(const trace::LayerTotals& totals, bool errs_low) const;
 
   const trace::Trace& trace_;
   std::vector<Part> parts_;

@@ -45,8 +45,9 @@ void Output::stage(trace::Rows& changes) {
 }
 
 void Output::commit() {
-  with_writer(
-      [&](trace::Writer& writer) { staged_bytes_ > settings_.max_size ? give_up(writer) : writer.commit(); });
+  constexpr int64_t kRoomForLastNotice = 32 << 10;
+  const bool fits = staged_bytes_ + kRoomForLastNotice <= settings_.max_size;
+  with_writer([&](trace::Writer& writer) { fits ? writer.commit() : give_up(writer); });
   committed_process_ = staged_process_;
 }
 

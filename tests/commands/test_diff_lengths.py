@@ -15,7 +15,7 @@ HEALTHY = {
 }
 OTHERS = (
     "leak:4 leak:12 leak:60 leak:500 leak,faster:12 leak,wide:12 leak,wide:60 leak,saves:60 "
-    "leak,joins:30 leak,joins:60 wide:60 expandable:12"
+    "leak,joins:30 leak,joins:60 wide:60 expandable:12 leak,pause48:500 leak,pause62:500"
 )
 
 
@@ -52,6 +52,11 @@ def test_a_leak_is_the_same_at_any_length(compare):
         assert (changes["reasons"], findings_in(changes)) == ([], [("same", "leak")]), (old, new)
         assert (changes["lengths"]["old_iterations"], changes["lengths"]["new_iterations"]) == (old, new)
     assert compare("leak,joins:30", "leak,joins:60")["reasons"] == []
+
+
+@pytest.mark.parametrize("paused", ["leak,pause48:500", "leak,pause62:500"])
+def test_a_pause_near_the_cut_changes_nothing(compare, paused):
+    assert compare("leak:60", paused)["reasons"] == compare(paused, "leak:60")["reasons"] == []
 
 
 def test_peaks_are_given_whole_and_at_equal_length(compare):

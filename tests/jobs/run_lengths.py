@@ -5,6 +5,7 @@ import copy
 import json
 import os
 import sys
+import time
 
 import torch
 
@@ -32,6 +33,8 @@ def train(habits, steps):
         optimizer.zero_grad()
         if habits & {"leak", "buffer"}:
             kept.append(block(4 if "faster" in habits else 2))
+        if f"pause{step}" in habits:
+            time.sleep(0.2)
         if "average" in habits and step == 15:
             kept.append([copy.deepcopy(model) for _ in range(6)])
     if "joins" in habits:

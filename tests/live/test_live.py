@@ -156,7 +156,7 @@ def test_a_leak_from_before_its_start_to_its_verdict(watch, start_job, tmp_path,
 
     # The rate is no more than the job's sleeps allow, and at that rate the time is that of the room it had.
     rate, unit = float(outlook[1]), 60 if outlook[3] == "min" else 1
-    room = summary["failures"][0]["allocated_bytes"] / MIB - tensors
+    room = summary["failures"][0]["reserved_bytes"] / MIB - tensors
     assert rate <= 8 / 0.02
     assert int(outlook[2]) * unit == pytest.approx(room / rate, rel=0.1, abs=unit)
 

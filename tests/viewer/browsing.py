@@ -6,7 +6,7 @@ from contextlib import contextmanager
 MARKUP = "<img src=x onerror=reportError(1)>"
 HOSTILE = f"{MARKUP}</script><!--<script> &amp; $& __GPUMEMTRACE_DATA__ é"
 TENSOR_COLOUR = {"light": (0x00, 0x72, 0xB2), "dark": (0x56, 0xB4, 0xE9)}
-RESERVED_COLOUR = (0xC4, 0x6A, 0x00)
+OLD_RUN_COLOUR = (0xE6, 0x9F, 0x00)
 PATIENCE_MS = 60_000  # for a busy machine
 
 FIND_PIXELS = """(canvas, colour) => {

@@ -107,7 +107,7 @@ def test_the_layers_add_up_to_nvidia_smis_figure(open_report, limited):
     if chart.get_by_role("button", name="Time").count():
         press(chart, "Time")
     press(chart, "Whole run")
-    assert readings_at(chart, share_at(chart, limited.summary["failures"][0]["seconds"] + 0.5)) == {
+    assert readings_at(chart, share_at(chart, limited.summary["processes"][0]["seconds"] - 0.5)) == {
         "Tensors": "0 B",
         "Cache": "768 MiB",
         "Context and rest": "530 MiB",

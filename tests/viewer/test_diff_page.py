@@ -3,7 +3,7 @@
 import json
 import re
 
-from browsing import MARKUP, RESERVED_COLOUR, TENSOR_COLOUR, pixels_of, point_at, press, rows_of, sizes_in
+from browsing import MARKUP, OLD_RUN_COLOUR, TENSOR_COLOUR, pixels_of, point_at, press, rows_of, sizes_in
 from playwright.sync_api import expect
 from support import MIB, record_source, tool
 
@@ -31,7 +31,7 @@ def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
     for layer, axis in {"Driver": "Iterations", "Reserved": "Time", "Tensors": "Iterations"}.items():
         press(page, layer, axis)
         expect(chart.get_by_role("img")).to_have_accessible_name(f"{layer} over {axis.lower()} in both runs")
-        old_top = min(y for _, y in pixels_of(chart, RESERVED_COLOUR))
+        old_top = min(y for _, y in pixels_of(chart, OLD_RUN_COLOUR))
         new_top = min(y for _, y in pixels_of(chart, TENSOR_COLOUR["light"]))
         assert new_top < old_top - 100
     point_at(chart, 0.1)
