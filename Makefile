@@ -27,9 +27,8 @@ system-packages:
 	$(BIN)/pip install --quiet -r $<
 	touch $@
 
-# Python compiles the few modules that are used; compiling all takes minutes.
 .venv/installed: requirements.txt .venv/headers
-	$(BIN)/pip install --quiet --no-compile -r requirements.txt
+	$(BIN)/pip install --quiet -r requirements.txt
 	touch $@
 
 browser: .venv/installed
@@ -80,7 +79,7 @@ build/toolchain/installed: cmake/portable-environment.yml
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
 
-PORTABLE_FLAGS ?= -UANALYSIS_OPTIMISATION
+PORTABLE_FLAGS ?= -DCMAKE_BUILD_TYPE=Release
 portable: .venv/installed build/toolchain/installed
 	cmake -S . -B build/portable -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" --log-level=WARNING $(PORTABLE_FLAGS) \
 	  -DCMAKE_PREFIX_PATH="$(CURDIR)/build/toolchain" \
