@@ -194,8 +194,8 @@ void SharedPart::measure(const Parts& loop, const Busiest& own, const Busiest& o
   const Part& voter = *vote.parts.front();
   const int64_t counted = count_iterations(trace_, *voter.site, voter.history).count;
   const int64_t iterations = counted > 0 ? std::min(counted, turns) : turns;
-  loops_.push_back(
-      {iterations, scaled(iterations, other_turns, turns), turns, other_turns, start_ns, start_ns, earliest_ns, latest_ns});
+  loops_.push_back({iterations, scaled(iterations, other_turns, turns), turns, other_turns, start_ns,
+                    start_ns, earliest_ns, latest_ns});
 }
 
 void SharedPart::cut(Part& part, const Busiest& others) const {
@@ -259,7 +259,8 @@ int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, boo
     History before = until(part.history, loop.start_ns - 1);
     if (is_explained_by_tensors(trace_, *part.site)) {
       before = until(part.history, (errs_low ? loop.earliest_start_ns : loop.latest_start_ns) - 1);
-      const bool is_next_merged = before.size() < part.history.size() && part.history[before.size()].turns > 1;
+      const bool is_next_merged =
+          before.size() < part.history.size() && part.history[before.size()].turns > 1;
       if (!errs_low && is_next_merged) before = part.history.first(before.size() + 1);
     }
     highest = std::max(highest, highest_layer_in(before));

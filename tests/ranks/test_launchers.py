@@ -53,7 +53,8 @@ def test_torchrun_restarts_a_job_whose_rank_ran_out(tmp_path):
         driver.start(rank)
         driver.allocate(driver.MIB)
         if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
-            while sum(path.stat().st_size > 0 for path in traces.glob("*.db")) < 2 or [*traces.glob("*-journal")]:
+            written = lambda: sum(path.stat().st_size > 0 for path in traces.glob("*.db"))
+            while written() < 2 or [*traces.glob("*-journal")]:
                 time.sleep(0.05)
             driver.allocate(2**40) if rank else signal.pause()
     """
@@ -76,7 +77,8 @@ def test_workers_without_variables_take_their_rank_from_the_process_group(tmp_pa
                 from torch.testing._internal.distributed.fake_pg import FakeStore
                 torch.distributed.init_process_group("fake", store=FakeStore(), rank=5, world_size=64)
             else:
-                torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}", rank=worker, world_size=2)
+                meeting_place = f"file://{sys.argv[1]}"
+                torch.distributed.init_process_group("gloo", meeting_place, rank=worker, world_size=2)
             model = torch.nn.Linear(8, 8, device=worker)
             model(torch.empty(8, device=worker))
             torch.distributed.destroy_process_group()

@@ -41,7 +41,9 @@ class Rank(NamedTuple):
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory):
     return {
-        kind: record_source(tmp_path_factory.mktemp(kind), JOB, kind, gpus="2x2GiB", status=int(kind == "full"))
+        kind: record_source(
+            tmp_path_factory.mktemp(kind), JOB, kind, gpus="2x2GiB", status=int(kind == "full")
+        )
         for kind in ("healthy", "leaky", "heavy", "stray", "full")
     }
 
@@ -64,7 +66,8 @@ def make_job(recordings, tmp_path):
                     UPDATE process SET rank = {number}, local_rank = 1, world_size = {len(ranks)},
                         host = 'node{number}', exited = {status != "killed"},
                         exit_status = {"NULL" if status == "killed" else status},
-                        started_ns = {int(ends_at * SECOND)} - coalesce((SELECT time_ns FROM failures), duration_ns)
+                        started_ns = {int(ends_at * SECOND)}
+                            - coalesce((SELECT time_ns FROM failures), duration_ns)
                 """)
         return folder
 
@@ -88,7 +91,10 @@ def test_the_rank_that_differs_is_named(make_job):
     text = tool("summary", job).stdout
     assert "rank 11 differs: CUDA memory peaked at 151 MiB, against 101 MiB on the median rank" in text
     assert re.findall(r"rank (\d+) of 16 on node\1", text) == ["11"]
-    assert re.findall(r"rank (\d+) of 16", tool("summary", "--rank", 3, "--rank", 4, job).stdout) == ["3", "4"]
+    assert re.findall(r"rank (\d+) of 16", tool("summary", "--rank", 3, "--rank", 4, job).stdout) == [
+        "3",
+        "4",
+    ]
     assert "no trace of rank 16" in tool("summary", "--rank", 16, job, status=2).stderr
 
 

@@ -7,7 +7,19 @@ import subprocess
 from contextlib import closing, contextmanager
 
 import pytest
-from support import JOBS, LIBRARY, MIB, PYTHON, TOOL, execute, on_gpus, record_source, summarise, tool, write_job
+from support import (
+    JOBS,
+    LIBRARY,
+    MIB,
+    PYTHON,
+    TOOL,
+    execute,
+    on_gpus,
+    record_source,
+    summarise,
+    tool,
+    write_job,
+)
 
 CHURNING = """
     import select, sys, driver

@@ -79,10 +79,15 @@ def test_the_main_process_keeps_what_it_gathers(tmp_path):
     """
     job = write_job(tmp_path, source)
     launcher = PYTHON, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"
-    run = record(tmp_path / "trace", *launcher, f"--main_process_port={free_port()}", job, gpus="2x16GiB", status=1)
+    run = record(
+        tmp_path / "trace", *launcher, f"--main_process_port={free_port()}", job, gpus="2x16GiB", status=1
+    )
     (finding,) = run.summary["findings"]
     assert (finding["verdict"], finding["ranks"], finding["phase"]) == ("leak", [0], "eval")
-    assert (finding["bytes_per_iteration"], finding["locations"][0]["line"]) == (16 * MIB, line_of(job, "gathers"))
+    assert (finding["bytes_per_iteration"], finding["locations"][0]["line"]) == (
+        16 * MIB,
+        line_of(job, "gathers"),
+    )
     assert finding["holders"][0]["path"].startswith("predictions")
     (failed,) = run.summary["job"]["failed_attempts"]
     assert (failed["first_rank"], failed["certain"], failed["also_died"]) == (0, True, [1])
