@@ -262,6 +262,9 @@ int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, boo
       const bool is_next_merged =
           before.size() < part.history.size() && part.history[before.size()].turns > 1;
       if (!errs_low && is_next_merged) before = part.history.first(before.size() + 1);
+    } else if (errs_low && part.turns >= loop.turns) {
+      // It may come round before the sites that mark the cut, and is then in the next iteration already.
+      before = until(part.history, loop.earliest_start_ns);
     }
     highest = std::max(highest, highest_layer_in(before));
   }

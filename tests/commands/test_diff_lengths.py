@@ -59,6 +59,11 @@ def test_a_pause_near_the_cut_changes_nothing(compare, paused):
     assert compare("leak:60", paused)["reasons"] == compare(paused, "leak:60")["reasons"] == []
 
 
+def test_no_part_of_the_next_iteration_counts_at_equal_length(compare):
+    tensors = compare("leak:4", "leak:12")["peaks"][0]
+    assert tensors["new_compared_bytes"] == tensors["old_bytes"]
+
+
 def test_peaks_are_given_whole_and_at_equal_length(compare):
     tensors = compare("leak:12", "leak:60")["peaks"][0]
     assert tensors["new_bytes"] > tensors["old_bytes"] + 64 * MIB
