@@ -70,12 +70,6 @@ Database::Database(const std::string& path, Access access) : connection_(nullptr
   sqlite3_busy_timeout(connection, kBusyTimeoutMs);
 }
 
-Database::Database(std::span<unsigned char> image) : Database(":memory:", Access::kWrite) {
-  const auto size = std::ssize(image);
-  if (sqlite3_deserialize(connection_.get(), "main", image.data(), size, size, SQLITE_DESERIALIZE_READONLY))
-    throw SqliteError(connection_.get());
-}
-
 void Database::execute(const std::string& sql) {
   if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)) {
     throw SqliteError(connection_.get());

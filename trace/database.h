@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <tuple>
 
@@ -83,8 +82,6 @@ class Database {
 
   // The file must exist.
   Database(const std::string& path, Access access);
-  // Reads the bytes of a file, which must outlive it.
-  explicit Database(std::span<unsigned char> image);
 
   void execute(const std::string& sql);
   Statement& prepared(const std::string& sql);

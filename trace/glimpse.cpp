@@ -8,6 +8,7 @@
 #include "trace/consistency.h"
 #include "trace/database.h"
 #include "trace/liveness.h"
+#include "trace/temporary_folder.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -50,12 +51,6 @@ class WatchedFile {
 
   off_t size() const { return std::max<off_t>(0, lseek(descriptor_, 0, SEEK_END)); }
 
-  std::vector<unsigned char> copy() const {
-    std::vector<unsigned char> image(size());
-    image.resize(std::max<ssize_t>(0, pread(descriptor_, image.data(), image.size(), 0)));
-    return image;
-  }
-
  private:
   std::optional<uint32_t> commit_count() const {
     uint32_t count = 0;
@@ -77,10 +72,14 @@ bool load_in_place(const WatchedFile& file, Depth depth, Trace& trace) {
   return file.is_untouched();
 }
 
-bool load_from_memory(const WatchedFile& file, Depth depth, Trace& trace) {
-  std::vector<unsigned char> image = file.copy();
+bool load_via_copy(const WatchedFile& file, Depth depth, Trace& trace) {
+  const TemporaryFolder folder;
+  const std::filesystem::path copy = folder.path() / "trace.db";
+  std::filesystem::copy_file(trace.path, copy);
   if (!file.is_untouched()) return false;
-  Database database(image);
+  Database database(copy, Database::Access::kUnlocked);
+  // Removed while open, so that nothing is left if the reader is killed.
+  std::filesystem::remove_all(folder.path());
   load(database, depth, trace);
   return true;
 }
@@ -96,7 +95,7 @@ std::optional<Trace> glimpse_or_throw(const std::filesystem::path& path, Depth d
   for (int attempt = 0; attempt < kAttempts && file.await_rest(); ++attempt) {
     Trace trace;
     trace.path = path;
-    const auto load_tables = should_copy(file.size(), depth, attempt) ? load_from_memory : load_in_place;
+    const auto load_tables = should_copy(file.size(), depth, attempt) ? load_via_copy : load_in_place;
     if (!load_tables(file, depth, trace)) continue;
     trace.running = !trace.process.exited;
     check_consistency(trace);
