@@ -167,7 +167,7 @@ def test_many_ranks_in_a_small_terminal(watch, start_job, traces):
 
     jobs = [start(rank, 10) for rank in range(11)]
     (traces / "notes.db").write_text("no trace " * 20)
-    terminal = watch(100, 30, NO_COLOR="1")
+    terminal = watch(300, 30, NO_COLOR="1")  # room for the whole command
     terminal.wait_for("".join(rf"^rank {rank} +0 +10\.0 MiB.*\n" for rank in range(11)))
     assert r"\x1b[31m.py" in terminal.text and "1 trace cannot be read" in terminal.text
     (traces / "notes.db").unlink()

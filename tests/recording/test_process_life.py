@@ -73,7 +73,7 @@ def test_counting_devices_starts_nothing(tmp_path):
     [
         ("raise SystemExit(3)", 3, "exit"),
         ("os._exit(4)", 4, "exit"),
-        ("import time; os.kill(os.getpid(), 2); time.sleep(9)", -2, "exit"),
+        ("import signal; signal.signal(2, signal.default_int_handler); signal.raise_signal(2)", -2, "exit"),
         ("import time; time.sleep(1); os.abort()", -6, "killed"),
     ],
 )

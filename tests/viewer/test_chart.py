@@ -146,7 +146,7 @@ def test_the_failure_the_limit_and_the_peak_are_marked(open_report, limited):
 
 def test_the_buttons_and_the_pointer_zoom_and_pan(open_report, spiky):
     chart = chart_of(open_report(spiky))
-    press(chart, "Time", "Whole run")
+    press(chart, "Time", "Zoom in", "Whole run")
     expect(chart.get_by_role("button", name="Whole run")).to_be_disabled()
     start, end = span_of(chart)
 
