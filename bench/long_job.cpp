@@ -143,7 +143,7 @@ class LongJob {
     trace::Rows rows;
     rows.process = {
         .pid = 1000, .host = "bench", .command = "python train.py", .duration_ns = now_ns_, .exited = final};
-    rows.devices.push_back({0, "Simulated GPU", 80 * 1024 * kMiB});
+    rows.devices.push_back({0, "Simulated GPU", kMiB * 80 * 1024});
     rows.frames = std::exchange(frames_, {});
     ledger_.take_changes(final, rows);
     writer_.commit(rows);

@@ -18,7 +18,7 @@ constexpr double kNearlyFull = 0.9;
 
 // Text is cut between characters. Wide ones can still pass the edge, where the screen drops them.
 std::string fitted(std::string_view raw, size_t width) {
-  const std::string text = printable(raw);
+  std::string text = printable(raw);
   std::vector<size_t> starts;
   for (size_t index = 0; index < text.size(); ++index) {
     if ((text[index] & 0xc0) != 0x80) starts.push_back(index);

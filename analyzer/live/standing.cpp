@@ -189,7 +189,7 @@ std::string Alert::outlook() const {
   if (!growth->bytes_per_second) return "not growing now";
   const double rate = std::min(*growth->bytes_per_second, 1e15);
   const bool is_slow = rate < 1024;
-  const std::string text =
+  std::string text =
       fmt::format("+{}/{}", size_text(std::llround(is_slow ? rate * 3600 : rate)), is_slow ? "h" : "s");
   if (!left_ns) return text;
   return text + (*left_ns < 1'000'000'000 ? ", out of memory at any moment"

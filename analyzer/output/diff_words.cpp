@@ -66,7 +66,7 @@ std::vector<std::string> regression_reasons(const Diff& diff) {
 std::string lengths_text(const Diff& diff) {
   if (!diff.lengths) return "";
   const auto [before, after] = *diff.lengths;
-  const std::string lengths =
+  std::string lengths =
       fmt::format("the new run made {} and the old one {}", count_text(after, "iteration"), before);
   if (std::ranges::none_of(diff.peaks, &PeakChange::is_cut)) return lengths;
   return fmt::format("{}, so peaks are judged at an equal length of {}", lengths, std::min(before, after));

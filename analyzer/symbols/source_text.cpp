@@ -24,6 +24,7 @@ std::string read_if_unchanged(const std::string& path, const struct stat& binary
     return {};
   }
   std::string text(source.st_size, '\0');
+  // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the lock is there so that one thread reads
   return read(file.descriptor(), text.data(), text.size()) == source.st_size ? text : "";
 }
 

@@ -37,7 +37,8 @@ std::vector<Life> take_from_top(std::vector<Life>& pile, int64_t bytes) {
     Life& part = taken.emplace_back(pile.back());
     part.block.bytes = std::min(bytes, part.block.bytes);
     bytes -= part.block.bytes;
-    if ((pile.back().block.bytes -= part.block.bytes) == 0) pile.pop_back();
+    pile.back().block.bytes -= part.block.bytes;
+    if (pile.back().block.bytes == 0) pile.pop_back();
   }
   return taken;
 }

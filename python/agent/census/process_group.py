@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import sys
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import torch
 
 from .reading import class_name, entries, field, members, word
 
+if TYPE_CHECKING:
+    from typing import TypeGuard
 
-def is_native_group(group: object) -> bool:
+
+def is_native_group(group: object) -> TypeGuard[torch.distributed.ProcessGroup]:
     """A subclass would compute its rank and size in Python."""
     return class_name(group) == "ProcessGroup" and type(group) is torch.distributed.ProcessGroup
 

@@ -31,7 +31,7 @@ export function stepView(step: Step, ...lead: Child[]): HTMLElement {
   const { library } = step;
   const view = frameView(library === null ? step : asLibraryFrame(step, library));
   const place = view.firstElementChild;
-  if (library !== null && !place?.textContent?.startsWith(library))
+  if (library !== null && !place?.textContent.startsWith(library))
     place?.append(muted(` (${library})`));
   place?.prepend(element("span", {}, ...lead));
   return view;
