@@ -33,5 +33,5 @@ def over_ranks(count: int) -> str:
 def read_ddp(node: Node) -> Sharding:
     """Its buckets are in C++, and visible only where gradients are views of them."""
     group = node.fields.get("process_group")
-    ranks = group.size() if is_native_group(group) else 0  # type: ignore[attr-defined]
+    ranks = group.size() if is_native_group(group) else 0
     return Sharding(node, f"DDP{over_ranks(ranks)} (not sharded)")
