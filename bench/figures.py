@@ -9,6 +9,7 @@ import time
 from typing import NamedTuple, Sequence
 
 MB, MIB = 10**6, 2**20
+RESIDENT_NOISE_MIB = 1  # resident sizes do not repeat to the page, so "no more" allows this much
 
 
 class Figure(NamedTuple):
@@ -18,11 +19,15 @@ class Figure(NamedTuple):
     goal: float | None = None  # the most that the median may be
 
     @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
     def is_missed(self) -> bool:
-        return self.goal is not None and statistics.median(self.samples) > self.goal
+        return self.goal is not None and self.median > self.goal
 
     def __str__(self) -> str:
-        measured = f"{rounded(statistics.median(self.samples))} {self.unit}".strip()
+        measured = f"{rounded(self.median)} {self.unit}".strip()
         if len(self.samples) > 1:
             low, _, high = statistics.quantiles(self.samples, method="inclusive")
             measured += f" ({rounded(low)} to {rounded(high)})"

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import shutil
-import statistics
 from pathlib import Path
 from typing import Iterator
 
-from figures import MB, MIB, Figure, cost_of
+from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, cost_of
 from playwright.sync_api import sync_playwright
 from workers import Machine
 
 ALLOCATIONS, RUNS = 100_000_000, 5
+FOLDING = "… memory to fold and write it"
 # The second frame begins once the first, with the chart in it, has been painted.
 PAINTED = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
@@ -35,16 +35,14 @@ def seconds_to_draw(report: Path) -> list[float]:
 
 
 def measure(machine: Machine, folder: Path, factor: int) -> Iterator[Figure]:
-    trace, report = folder / "long.db", folder / "report.html"
+    trace, report = folder / f"{factor}.db", folder / "report.html"
     folding = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS)
-    size = trace.stat().st_size / MB
-    yield Figure(f"Trace of {factor * ALLOCATIONS:,} allocations", [size], "MB", 50 * factor)
-    yield Figure("… memory to fold and write it", [folding.resident_bytes / MIB], "MiB", 64)
+    yield Figure(f"Trace of {factor * ALLOCATIONS:,} allocations", [trace.stat().st_size / MB], "MB", 50)
+    yield Figure(FOLDING, [folding.resident_bytes / MIB], "MiB", 64)
     for name, options in [("summary", []), ("report", ["-o", report])]:
         costs = [cost_of(machine.tool, name, *options, trace) for _ in range(RUNS)]
-        yield Figure(f"… `{name}`", [cost.seconds for cost in costs], "s", 2 * factor)
-        resident = statistics.median(cost.resident_bytes for cost in costs)
-        yield Figure(f"… `{name}`'s memory", [resident / MB], "MB", 500 * factor)
+        yield Figure(f"… `{name}`", [cost.seconds for cost in costs], "s", 2)
+        yield Figure(f"… `{name}`'s memory", [max(cost.resident_bytes for cost in costs) / MB], "MB", 500)
     yield Figure("… the report's size", [report.stat().st_size / MB], "MB", 5)
     yield Figure("… drawn in Chromium", seconds_to_draw(report), "s", 1)
 
@@ -53,5 +51,10 @@ def long(machine: Machine, folder: Path) -> Iterator[Figure]:
     return measure(machine, folder, 1)
 
 
-def ten_times_longer(machine: Machine, folder: Path) -> Iterator[Figure]:
-    return measure(machine, folder, 10)
+def long_and_longer(machine: Machine, folder: Path) -> Iterator[Figure]:
+    """At ten times the length, each goal follows from what was measured before."""
+    shorter = list(long(machine, folder))
+    yield from shorter
+    for before, figure in zip(shorter, measure(machine, folder, 10)):
+        goal = before.median + RESIDENT_NOISE_MIB if figure.what == FOLDING else 10 * before.median
+        yield figure._replace(goal=goal)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
-from figures import MB, MIB, Figure, seconds_to_run
+from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, seconds_to_run
 from workers import BARE, OURS, TORCH, Machine, Turn
 
 Turns = dict[str, list[Turn]]
@@ -68,9 +68,9 @@ def memory(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 200
     for work, shapes in [("steps", "one shape"), ("varying-steps", "new shapes in each")]:
         with machine.worker(work, BARE, folder) as bare, machine.worker(work, OURS, folder / work) as ours:
-            for more, total in [(count, count), (9 * count, 10 * count)]:
-                extra = ours(more).resident - bare(more).resident
-                yield Figure(f"Host memory added, {total:,} steps with {shapes}", [extra / MIB], "MiB", 64)
+            short, long = [(ours(more).resident - bare(more).resident) / MIB for more in (count, 9 * count)]
+        yield Figure(f"Host memory added, {count:,} steps with {shapes}", [short], "MiB", 64)
+        yield Figure(f"… after {10 * count:,} steps", [long], "MiB", min(64, short + RESIDENT_NOISE_MIB))
         (trace,) = (folder / work).glob("*.db")
         yield Figure("… its trace", [trace.stat().st_size / MB], "MB")
 

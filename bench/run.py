@@ -20,14 +20,15 @@ BENCHMARKS = {
     "start": overhead.start,
     "ranks": ranks.ranks,
     "long": long_trace.long,
-    "longer": long_trace.ten_times_longer,
+    "longer": long_trace.long_and_longer,
 }
+ALL = [name for name in BENCHMARKS if name != "long"]  # "longer" begins with it
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=ALL)
     parser.add_argument("--real", action="store_true", help="use this machine's GPU, and not the simulator")
     options = parser.parse_args()
     machine = Machine(options.build.resolve(), options.real)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import cycle, islice, permutations
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence
 
@@ -56,14 +57,15 @@ class Machine:
     def alternate(
         self, work: str, variants: Sequence[str], traces: Path, warm_up: int, amount: int, rounds: int
     ) -> dict[str, list[Turn]]:
-        """Short turns in alternating order, so that a change in the machine's speed meets all alike."""
+        """Short turns in every order, so that a change in the machine's speed meets all alike."""
         turns: dict[str, list[Turn]] = {variant: [] for variant in variants}
         with ExitStack() as stack:
             workers = [(name, stack.enter_context(self.worker(work, name, traces))) for name in variants]
             for _, take_turn in workers:
                 take_turn(warm_up)
-            for _ in range(rounds):
-                for name, take_turn in workers:
+            for order in islice(cycle(permutations(workers)), rounds):
+                for name, take_turn in order:
                     turns[name].append(take_turn(amount))
-                workers.reverse()
+        if not any(turn.recorder_cpu for turn in turns[OURS]):
+            raise RuntimeError("the recorder's threads were not found, so their time is unknown")
         return turns
