@@ -250,8 +250,37 @@ int64_t SharedPart::highest_at(const Part& part) const {
   return highest;
 }
 
+// The least that those lines' tensors had grown by then, in the further iterations.
+int64_t SharedPart::leaked_until(int64_t time_ns, int device, const Identities& leaking) const {
+  int64_t bytes = 0;
+  for (const Part& part : parts_) {
+    const History past = until(part.history, time_ns);
+    if (!part.is_in(device, Layer::kTensor) || !leaking.contains(part.line) || past.empty()) continue;
+    const int64_t held = most_held(part.history, part.shared_turns, false);
+    bytes += std::max<int64_t>(0, past.back().greatest_bytes - held);
+  }
+  return bytes;
+}
+
+// Leaked tensors fill the cache, so the new segments that they cause may be asked for at any line.
+int64_t SharedPart::segments_owed_to(int device, const Identities& leaking) const {
+  const trace::LayerTotals* tensors = totals_of(trace_, device, Layer::kTensor);
+  if (!tensors) return 0;
+  int64_t further = 0, at_leaking_lines = 0;
+  for (const Part& part : parts_) {
+    if (!part.is_in(device, Layer::kDriver) || !part.site->in_cache || part.shared_turns == part.turns)
+      continue;
+    const int64_t bytes = surplus_of(*part.site, part.history, part.shared_turns, false);
+    further += bytes;
+    if (leaking.contains(part.line) && part.shared_turns) at_leaking_lines += bytes;
+  }
+  return std::max<int64_t>(
+      0, std::min(further, tensors->peak_bytes - peak(*tensors, leaking)) - at_leaking_lines);
+}
+
 // Segments are placed in the loop by time alone, so a pause of the job must not move them across the cut.
-int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, bool errs_low) const {
+int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, bool errs_low,
+                                           const Identities& leaking) const {
   const LongerLoop& loop = loops_.front();
   int64_t highest = 0;
   for (const Part& part : parts_) {
@@ -261,7 +290,10 @@ int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, boo
       before = until(part.history, (errs_low ? loop.earliest_start_ns : loop.latest_start_ns) - 1);
       const bool is_next_merged =
           before.size() < part.history.size() && part.history[before.size()].turns > 1;
-      if (!errs_low && is_next_merged) before = part.history.first(before.size() + 1);
+      if (!errs_low && is_next_merged) {
+        const SiteWindow& next = part.history[before.size()];
+        highest = std::max(highest, next.layer_bytes - leaked_until(next.end_ns, totals.device, leaking));
+      }
     } else if (errs_low && part.turns >= loop.turns) {
       // It may come round before the sites that mark the cut, and is then in the next iteration already.
       before = until(part.history, loop.earliest_start_ns);
@@ -293,7 +325,8 @@ int64_t SharedPart::peak(const trace::LayerTotals& totals, const Identities& lea
     surplus += bytes;
     if (part.site->live_bytes < bytes) freed_at = std::min(freed_at, part.site->last_free);
   }
-  int64_t highest = std::max(totals.peak_bytes - surplus, highest_before_surplus(totals, false));
+  if (totals.layer == Layer::kDriver) surplus += segments_owed_to(totals.device, leaking);
+  int64_t highest = std::max(totals.peak_bytes - surplus, highest_before_surplus(totals, false, leaking));
   // What came once the leak was freed owes nothing to it.
   for (const Part& part : parts_) {
     if (part.is_in(totals.device, totals.layer) && part.site->last_allocation > freed_at)

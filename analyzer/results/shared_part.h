@@ -52,7 +52,10 @@ class SharedPart {
   void cut(Part& part, const Busiest& others) const;
   int64_t surplus_at_peak(int device, trace::Layer layer) const;
   int64_t highest_at(const Part& part) const;
-  int64_t highest_before_surplus(const trace::LayerTotals& totals, bool errs_low) const;
+  int64_t highest_before_surplus(const trace::LayerTotals& totals, bool errs_low,
+                                 const Identities& leaking = {}) const;
+  int64_t leaked_until(int64_t time_ns, int device, const Identities& leaking) const;
+  int64_t segments_owed_to(int device, const Identities& leaking) const;
 
   const trace::Trace& trace_;
   std::vector<Part> parts_;

@@ -15,7 +15,8 @@ HEALTHY = {
 }
 OTHERS = (
     "leak:4 leak:12 leak:60 leak:500 leak,faster:12 leak,wide:12 leak,wide:60 leak,saves:60 "
-    "leak,joins:30 leak,joins:60 wide:60 expandable:12 leak,pause48:500 leak,pause62:500"
+    "leak,joins:30 leak,joins:60 wide:60 expandable:12 leak,pause48:500 leak,pause62:500 "
+    "leak,library:60 crowds:30 crowds:200 crowds,library:30"
 )
 
 
@@ -51,6 +52,7 @@ def test_a_leak_is_the_same_at_any_length(compare):
         changes = compare(f"leak:{old}", f"leak:{new}")
         assert (changes["reasons"], findings_in(changes)) == ([], [("same", "leak")]), (old, new)
         assert (changes["lengths"]["old_iterations"], changes["lengths"]["new_iterations"]) == (old, new)
+    assert compare("crowds:200", "crowds:30")["reasons"] == []
     assert compare("leak,joins:30", "leak,joins:60")["reasons"] == []
 
 
@@ -78,6 +80,8 @@ def test_peaks_are_given_whole_and_at_equal_length(compare):
         ("leak:12", "leak,wide:60", "the tensor peak"),
         ("leak:500", "leak,wide:60", "the tensor peak"),
         ("leak:12", "leak,saves:60", "the tensor peak"),
+        ("leak:500", "leak,library:60", "the driver peak"),
+        ("crowds:200", "crowds,library:30", "the driver peak"),
         ("plain:12", "wide:60", "the tensor peak"),
         ("plain:60", "leak:12", "a new leak"),
         ("plain:1", "leak:60", "a new leak"),

@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import ctypes
 import json
 import os
 import sys
@@ -25,6 +26,8 @@ def train(habits, steps):
     checkpoint = block(64)
     if "retains" not in habits:
         del checkpoint
+    if "library" in habits:
+        ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(80 * MIB))
     kept = collections.deque(maxlen=20 if "buffer" in habits else None)
     for step in range(steps):
         rows = 2048 * (1 + min(step // 10, 4)) if "curriculum" in habits else 2048
@@ -33,6 +36,10 @@ def train(habits, steps):
         optimizer.zero_grad()
         if habits & {"leak", "buffer"}:
             kept.append(block(4 if "faster" in habits else 2))
+        if "crowds" in habits:
+            # The leak takes the blocks that this line frees, so this line asks for every new segment.
+            block(16)
+            kept.append(block(4))
         if f"pause{step}" in habits:
             time.sleep(0.2)
         if "average" in habits and step == 15:
