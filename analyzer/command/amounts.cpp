@@ -38,4 +38,9 @@ Tolerance parse_tolerance(const std::string& text) {
   return {std::stod(match(text, R"( *(\d+\.?\d*|\.\d+) *% *)", "a percentage such as 5%")[1]) / 100, 0};
 }
 
+bool may_mean_a_percentage(const std::string& text) {
+  return text.find_first_not_of(" .0123456789") == std::string::npos &&
+         text.find_first_of("123456789") != std::string::npos && parse_size(text) <= 100;
+}
+
 }  // namespace gpumemtrace::analyzer

@@ -18,4 +18,7 @@ SimulatedGpus parse_gpus(const std::string& text);
 // "5%" or a size
 Tolerance parse_tolerance(const std::string& text);
 
+// "5" or "0.05": as a size, next to nothing.
+bool may_mean_a_percentage(const std::string& text);
+
 }  // namespace gpumemtrace::analyzer

@@ -119,6 +119,8 @@ int report(const Options& options) {
 
 int diff(const Options& options) {
   const Tolerance tolerance = parse_tolerance(options.tolerance);
+  if (may_mean_a_percentage(options.tolerance))
+    notify(fmt::format("--tolerance {} is in bytes; a percentage is written like 5%", options.tolerance));
   const auto depth = options.diff_page.empty() ? trace::Depth::kTotals : trace::Depth::kDetail;
   const Job old_job = load_job({options.old_trace}, depth, show_progress),
             new_job = load_job({options.new_trace}, depth, show_progress);

@@ -80,6 +80,8 @@ def test_tolerance(run):
     assert compare(old, new)["regression"]
     tolerances = {"9%": True, "10 %": False, "9MiB": True, "10 mib": False}
     assert {text: compare(old, new, "--tolerance", text)["regression"] for text in tolerances} == tolerances
+    for text, is_noted in {"5": True, "0.05": True, "0": False, "5B": False, "1000000": False}.items():
+        assert ("is in bytes" in tool("diff", "--tolerance", text, old, new, status=1).stderr) == is_noted
     assert "'lots' is not a size" in tool("diff", "--tolerance", "lots", old, new, status=2).stderr
 
 
