@@ -17,8 +17,10 @@ std::vector<Holder> holders_of(const trace::Trace& trace, const std::vector<Shar
   // A path's traits are those of its largest part.
   std::map<std::string, std::pair<Holder, int64_t>> by_path;
   for (const Share& share : shares) {
-    for (const trace::Holder& row :
-         std::ranges::equal_range(trace.holders, share.site->id, {}, &trace::Holder::site)) {
+    const auto rows = std::ranges::equal_range(trace.holders, share.site->id, {}, &trace::Holder::site);
+    for (const trace::Holder& row : rows) {
+      // The search caught the newest block on its way to where the others are.
+      if (row.traits == "temporary" && row.blocks == 1 && rows.size() > 1) continue;
       auto& [holder, largest] = by_path[row.path.empty() ? '\n' + row.traits : row.path];
       holder.path = row.path;
       holder.bytes += row.bytes;

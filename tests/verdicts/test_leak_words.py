@@ -79,3 +79,16 @@ def test_one_finding_in_the_jobs_terms(tmp_path, case, rate, words):
 
 def test_a_data_set_put_on_the_gpu_is_no_leak_though_training_is_short(tmp_path):
     assert alarms(record_source(tmp_path, JOB, "data_set_before_a_short_run").summary) == []
+
+
+def test_a_block_on_its_way_to_the_list_is_no_second_holder(tmp_path):
+    source = """
+        import torch
+        kept = []
+        def keep():
+            kept.append(torch.empty(8 << 20, device="cuda"))
+        for _ in range(30):
+            keep()
+    """
+    (finding,) = record_source(tmp_path, source).summary["findings"]
+    assert [holder["path"] for holder in finding["holders"]] == ["kept[*]"]
