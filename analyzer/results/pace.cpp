@@ -71,6 +71,21 @@ std::vector<trace::Batch> marks_of(History history, int64_t count) {
   return marks;
 }
 
+// A loop that is entered from several places has a site for each. These are the ones that follow one another.
+std::vector<const Loop*> entries_of(const Loop& loop, const std::vector<Loop>& loops) {
+  std::vector<const Loop*> entries{&loop};
+  for (const Loop& other : loops) {
+    const auto is_apart = [&](const Loop* entry) {
+      return other.site->first_allocation > entry->site->last_allocation ||
+             other.site->last_allocation < entry->site->first_allocation;
+    };
+    if (loop.frame && other.frame == loop.frame && std::ranges::all_of(entries, is_apart))
+      entries.push_back(&other);
+  }
+  std::ranges::sort(entries, {}, [](const Loop* entry) { return entry->site->first_allocation; });
+  return entries;
+}
+
 }  // namespace
 
 std::optional<Pace> pace_of(const Summary& summary, const ProcessSummary& process) {
@@ -88,7 +103,13 @@ std::optional<Pace> pace_of(const Summary& summary, const ProcessSummary& proces
         fmt::format("turns of {}:{}", std::filesystem::path(source_path(*loop.frame)).filename().string(),
                     *loop.frame->line);
   }
-  return Pace{meaning, marks_of(history_of(trace, *loop.site), loop.turns)};
+  Pace pace{meaning, {}};
+  for (const Loop* entry : entries_of(loop, loops)) {
+    const trace::Batch before = pace.marks.empty() ? trace::Batch{} : pace.marks.back();
+    for (const trace::Batch& mark : marks_of(history_of(trace, *entry->site), entry->turns))
+      pace.marks.push_back({0, before.number + mark.number, std::max(mark.start_ns, before.start_ns + 1)});
+  }
+  return pace;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -98,6 +98,25 @@ def test_a_spike_is_found_among_the_iterations_and_a_click_hits_it(open_report, 
     assert sizes_in(inspected(page)) == [spiky.summary["devices"][0]["tensor"]["peak_bytes"]]
 
 
+def test_a_loop_that_is_entered_from_three_lines_is_counted_through(open_report, tmp_path):
+    source = """
+        import driver
+
+        def work():
+            for _ in range(1000):
+                driver.free(driver.allocate(driver.MIB))
+
+        driver.start()
+        work()
+        work()
+        work()
+    """
+    chart = chart_of(open_report(record_source(tmp_path, source)))
+    point_at(chart, 0.5)
+    place = chart.locator(".tooltip").inner_text().replace(",", "").split()
+    assert (place[0], int(place[1])) == ("iteration", pytest.approx(1500, abs=50))
+
+
 def test_the_layers_add_up_to_nvidia_smis_figure(open_report, limited):
     (device,) = limited.summary["devices"]
     ends = [device[layer]["final_bytes"] / MIB for layer in ("tensor", "reserved", "process")]

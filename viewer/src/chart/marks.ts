@@ -47,8 +47,11 @@ function drawGrowth(surface: Surface, plot: Plot): void {
     }))
     .filter(({ left, right }) => left <= right);
   context.fillStyle = colour("bad");
+  spans.forEach(({ left, right }, at) => {
+    const above = spans.slice(0, at).filter((other) => other.left < right && left < other.right);
+    context.fillRect(left, 5 * Math.min(above.length, 2) - 3, Math.max(right - left, 2), 3);
+  });
   for (const { label, left, right } of spans) {
-    context.fillRect(left, -3, Math.max(right - left, 2), 3);
     surface.label(label, (left + right) / 2, -12, colour("bad"), "right");
   }
 }

@@ -160,8 +160,8 @@ function mapView(
     {},
     countText(map.segments.length, "segment"),
     size(total),
-    element("small", {}, element("i", { class: "free" }), " is free; colours are tensors"),
-    element("small", {}, element("i", { class: "parting" }), " parts two segments"),
+    element("small", {}, element("i", { class: "free" }), " free space (colours are tensors)"),
+    element("small", {}, element("i", { class: "parting" }), " border between segments"),
   );
   const deeper =
     isScattered &&
