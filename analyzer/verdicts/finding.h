@@ -57,6 +57,7 @@ struct Finding {
 
   std::optional<int64_t> bytes_per_iteration{}, iterations{};  // of a leak
   std::vector<DeviceChange> devices{};                         // of a misplacement
+  int64_t context_bytes = 0;                                   // that misplaced tensors cost besides
   std::vector<trace::Neighbour> other_processes{};             // that crowded it out
   std::string library{};  // that took the memory, or was refused it; empty for tensors
   std::vector<std::pair<const char*, int64_t>> figures{};  // the evidence, for scripts
@@ -67,7 +68,9 @@ struct Finding {
 
   // What is compared between runs: a longer run is not a worse one.
   int64_t amount() const { return bytes_per_iteration.value_or(bytes); }
-  auto importance() const { return std::tuple(explains_failure, verdict != Verdict::kRetained, bytes); }
+  auto importance() const {
+    return std::tuple(explains_failure, verdict != Verdict::kRetained, bytes + context_bytes);
+  }
 };
 
 // Gives it the lines and holders of the shares, and the phase and time of the largest.

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "analyzer/model/facts.h"
 #include "analyzer/model/quantities.h"
 
 namespace gpumemtrace::analyzer {
@@ -79,6 +80,7 @@ Finding describe_stray(const Trace& trace, int device, const std::string& owner)
   if (context_bytes) finding.figures.emplace_back("context_bytes", context_bytes);
   if (tensors && tensors->peak_bytes >= kLeastStray) {
     finding.bytes = tensors->peak_bytes;
+    finding.context_bytes = context_bytes;
     put_down_to(trace, shares_at_peak(trace, device, Layer::kTensor), finding);
     finding.headline =
         fmt::format("{} of tensors and a CUDA context are on {}'s GPU", size_text(finding.bytes), owner);
@@ -100,6 +102,17 @@ Finding describe_stray(const Trace& trace, int device, const std::string& owner)
            : "call torch.cuda.set_device(local_rank) before the first use of CUDA, in every thread",
        finding.bytes ? std::optional(finding.bytes) : std::nullopt});
   return finding;
+}
+
+// It shares GPU 0 with other ranks, while the GPU of its local rank is there and nobody's.
+bool stays_on_default_gpu(const Peers& peers, const Trace& trace) {
+  const int64_t own = trace.process.local_rank.value_or(0);
+  const auto is_elsewhere = [&](const Peer& peer) {
+    return peer.process.host == trace.process.host && peer.home && peer.home->device != 0;
+  };
+  return own > 0 && Facts(trace, trace::kNoFailure).number("visible_devices") > own &&
+         trace.devices.size() == 1 && rank_at_home_on(peers, trace, 0) &&
+         std::ranges::none_of(peers, is_elsewhere);
 }
 
 }  // namespace
@@ -164,6 +177,11 @@ std::optional<Finding> find_imbalance(const Peers& peers, const Trace& trace, co
 std::vector<Finding> find_strays(const Peers& peers, const Trace& trace) {
   std::vector<Finding> findings;
   const auto home = home_of(trace);
+  // A failure there has its own verdict.
+  if (home == 0 && trace.failures.empty() && stays_on_default_gpu(peers, trace)) {
+    Finding& finding = findings.emplace_back(describe_stray(trace, 0, "another rank"));
+    finding.evidence.emplace_back("all of this host's ranks work on GPU 0, though they can see one each");
+  }
   for (const trace::Device& card : trace.devices) {
     const int device = card.device;
     if (!home || device == home || is_used_on_purpose(trace, device)) continue;

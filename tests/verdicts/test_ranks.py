@@ -4,7 +4,7 @@ import socket
 
 from support import JOBS, MIB, PYTHON, line_of, record, write_job
 
-LAUNCHER = PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"
+LAUNCHER = PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node"
 
 
 def free_port():
@@ -12,9 +12,10 @@ def free_port():
         return server.getsockname()[1]
 
 
-def run_ranks(folder, source, status):
+def run_ranks(folder, source, status, ranks=2):
     job, env = write_job(folder, source), {"PYTHONPATH": str(JOBS / "frameworks")}
-    return record(folder / "trace", *LAUNCHER, job, gpus="2x16GiB", env=env, status=status).summary
+    run = record(folder / "trace", *LAUNCHER, str(ranks), job, gpus=f"{ranks}x16GiB", env=env, status=status)
+    return run.summary
 
 
 def test_whole_gradients_under_no_sync_are_one_finding(tmp_path):
@@ -56,9 +57,22 @@ def test_a_rank_that_loads_onto_anothers_gpu(tmp_path):
         for _ in range(5):
             model(torch.randn(8, 2048, device="cuda"))
     """
-    (finding,) = run_ranks(tmp_path, source, status=0)["findings"]
-    assert (finding["verdict"], finding["rank"], finding["device"]) == ("misplacement", 1, 0)
+    # A copy between two GPUs makes PyTorch open a context on the third too, which matters less.
+    finding = run_ranks(tmp_path, source, status=0, ranks=3)["findings"][0]
+    assert (finding["verdict"], finding["ranks"], finding["device"]) == ("misplacement", [1, 2], 0)
     assert (finding["phase_name"], finding["bytes"]) == ("torch.load", 16 * MIB)
+
+
+def test_ranks_that_never_choose_a_gpu(tmp_path):
+    source = """
+        import torch
+        model = torch.nn.Linear(2048, 2048, bias=False).cuda()
+        for _ in range(5):
+            model(torch.randn(8, 2048, device="cuda"))
+    """
+    (finding,) = run_ranks(tmp_path, source, status=0)["findings"]
+    assert (finding["verdict"], finding["ranks"], finding["device"]) == ("misplacement", [1], 0)
+    assert "set_device(local_rank)" in finding["remedies"][0]["text"]
 
 
 def test_the_main_process_keeps_what_it_gathers(tmp_path):
