@@ -37,10 +37,12 @@ struct Process {
   std::optional<int64_t> nvml_pid{};
   std::optional<int64_t> local_rank{}, world_size{}, restarts{};
   std::optional<std::string> boot_id{};
+  std::optional<int64_t> restarts_left{};
+  bool outgrew_limit = false;
   TRACE_ROW(process, pid, host, rank, command, python, started_ns, duration_ns, exited, failures,
             dropped_events, unlisted_events, cupti, exit_status, progress.allocations, progress.passes,
             progress.backwards, progress.steps, phase, nvml, nvml_pid, local_rank, world_size, restarts,
-            boot_id)
+            boot_id, restarts_left, outgrew_limit)
 
   int64_t ended_ns() const { return started_ns + duration_ns; }
   bool is_known_as(int64_t listed_pid, std::string_view on_host) const {

@@ -24,7 +24,9 @@ CREATE TABLE process (
   local_rank INTEGER,                 -- these three and `rank` are from the launcher's variables
   world_size INTEGER,
   restarts INTEGER,
-  boot_id TEXT                        -- of the kernel, whose locks a reader on another may not see
+  boot_id TEXT,                       -- of the kernel, whose locks a reader on another may not see
+  restarts_left INTEGER,              -- that the launcher would still make after a failure
+  outgrew_limit INTEGER NOT NULL      -- 1 if recording stopped for --max-size while the job went on
 );
 
 -- What the recorder could not do.

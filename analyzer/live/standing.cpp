@@ -26,7 +26,7 @@ std::string span_text(int64_t ns) {
 // One that was alive at its last reading may have ended well since.
 bool was_killed(const Member& member) {
   return !member.is_alive && member.gauges && !member.gauges->process.exited &&
-         member.gauged == member.written;
+         !member.gauges->process.outgrew_limit && member.gauged == member.written;
 }
 
 std::string owner_of(const trace::Process& process) {
@@ -103,7 +103,11 @@ std::vector<Read> read_so_far(const Watch& watch) {
 void add_warnings(const Watch& watch, const std::vector<Read>& read, Standing& standing) {
   standing.warnings = {roll_of("had an out-of-memory error", read,
                                [](const Read& one) { return one.second->process.failures > 0; }),
-                       killed_of(read), absent_of(watch, read),
+                       killed_of(read),
+                       absent_of(watch, read),
+                       roll_of("no longer recorded, for --max-size", read,
+                               [](const Read& one) { return one.second->process.outgrew_limit; }),
+                       watch.awaits_restart() ? "waiting for the launcher to restart the job" : "",
                        roll_of("events were dropped, so figures may be wrong", read,
                                [](const Read& one) { return one.second->process.dropped_events > 0; })};
   std::erase(standing.warnings, "");

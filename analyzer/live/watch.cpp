@@ -12,6 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
+// From a failure until the next attempt uses a GPU.
+constexpr auto kLongestRestart = 2min;
+
 std::set<fs::path> files_so_far(const std::vector<fs::path>& paths) {
   std::set<fs::path> files;
   for (const fs::path& given : paths) {
@@ -132,8 +135,28 @@ void Watch::read_endings() {
   }
 }
 
-bool Watch::has_ended() const {
+bool Watch::is_idle() const {
   return !members_.empty() && std::ranges::none_of(std::views::values(members_), &Member::is_alive);
+}
+
+bool Watch::awaits_restart() const {
+  if (!is_idle()) return false;
+  int64_t last_start_ns = 0;
+  for (const auto& [path, member] : members_) {
+    if (member.gauges) last_start_ns = std::max(last_start_ns, member.gauges->process.started_ns);
+  }
+  return std::ranges::any_of(std::views::values(members_), [&](const Member& member) {
+    if (!member.gauges || fs::file_time_type::clock::now() - member.written > kLongestRestart) return false;
+    const trace::Process& process = member.gauges->process;
+    const bool has_failed = process.exited ? process.exit_status.value_or(0) != 0 : !process.outgrew_limit;
+    return has_failed && process.restarts_left > 0 && process.ended_ns() >= last_start_ns;
+  });
+}
+
+bool Watch::has_ended() {
+  if (!is_idle()) return false;
+  read_endings();
+  return !awaits_restart();
 }
 
 }  // namespace gpumemtrace::analyzer::live

@@ -28,14 +28,17 @@ class Watch {
   void look();
   // Reads as many as the share of the CPU allows.
   void read();
-  // Whatever it costs, for when the job has ended.
-  void read_endings();
+  // If so, every trace's end has been read, whatever that cost.
+  bool has_ended();
 
-  bool has_ended() const;
+  // Nothing runs, but the last attempt has just failed and its launcher has restarts left.
+  bool awaits_restart() const;
   const Members& members() const { return members_; }
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
 
  private:
+  bool is_idle() const;
+  void read_endings();
   void gauge();
   void judge();
 

@@ -60,6 +60,14 @@ void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
   if (summary.dropped_events())
     out.line("{} events were dropped, so a leak may be false.", summary.dropped_events());
+  std::vector<size_t> stopped;
+  for (const ProcessSummary& process : summary.processes) {
+    if (process.trace->process.outgrew_limit) stopped.push_back(process.index);
+  }
+  if (!stopped.empty()) {
+    out.line(Style::kAlarm, "Recording of {} stopped early, for --max-size. What came later is not known.",
+             processes_text(summary, stopped));
+  }
 }
 
 void print_set_up(Terminal& out, const SetUp& set_up) {

@@ -79,6 +79,7 @@ std::optional<Mishap> mishap_of(const ProcessSummary& summary, int64_t origin_ns
   };
   if (const FailureSummary* failure = summary.fatal_failure())
     return Mishap{&summary, at(failure->time_ns), at(failure->time_ns)};
+  if (process.outgrew_limit) return std::nullopt;
   const int64_t end_ns = at(process.duration_ns);
   if (summary.ended() == "killed") return Mishap{&summary, end_ns, end_ns + kUnseenLifeNs};
   if (process.exit_status.value_or(0) != 0) return Mishap{&summary, end_ns - kUnwindingNs, end_ns};
@@ -121,7 +122,11 @@ std::optional<Collapse> collapse_of(int attempt, const Members& members) {
   }
   if (mishaps.empty()) return std::nullopt;
   const Mishap* first = first_of(mishaps);
-  Collapse collapse{attempt, first ? std::optional(first->summary->index) : std::nullopt, first != nullptr};
+  // A rank that was no longer recorded may have gone before any of these.
+  const bool are_all_seen = std::ranges::none_of(
+      members, [](const ProcessSummary* member) { return member->trace->process.outgrew_limit; });
+  Collapse collapse{attempt, first ? std::optional(first->summary->index) : std::nullopt,
+                    first != nullptr && are_all_seen};
   for (const Mishap& mishap : mishaps) {
     if (&mishap == first) continue;
     (mishap.is_out_of_memory() ? collapse.out_of_memory : collapse.others).push_back(mishap.summary->index);

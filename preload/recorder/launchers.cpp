@@ -33,6 +33,8 @@ std::optional<int64_t> count_in(const char* name) {
 
 void add_place_in_job(trace::Process& process) {
   process.restarts = count_in("TORCHELASTIC_RESTART_COUNT");
+  if (const auto most = count_in("TORCHELASTIC_MAX_RESTARTS"); most && process.restarts)
+    process.restarts_left = std::max<int64_t>(0, *most - *process.restarts);
   // Slurm sets its count only once it has requeued the job.
   if (const auto requeues = count_in("SLURM_RESTART_COUNT"); requeues || count_in("SLURM_JOB_NUM_NODES"))
     process.restarts = process.restarts.value_or(0) + requeues.value_or(0);

@@ -59,6 +59,7 @@ void Output::give_up(trace::Writer& writer) {
   trace::Rows last;
   last.process = committed_process_;
   last.process.exited = false;
+  last.process.outgrew_limit = true;
   last.notices.push_back({0, "recording stopped before the job did: " + cause});
   writer.commit(last);
   throw trace::Error(cause);

@@ -228,6 +228,21 @@ def test_plain_lines_on_a_pipe(follow, start_job):
     assert "\x1b" not in "".join(lines) + rest and "waiting" not in "".join(lines)
 
 
+def test_it_waits_for_the_launchers_restart(follow, start_job):
+    def attempt(number, size):
+        return start_job(HOLDING, size, TORCHELASTIC_RESTART_COUNT=str(number), TORCHELASTIC_MAX_RESTARTS="2")
+
+    live, first = follow(), attempt(0, 10)
+    read_until(live, r"driver 10\.0 MiB")
+    first.send("not a number")
+    assert first.finish() == 1
+    read_until(live, "waiting for the launcher to restart the job")
+    second = attempt(1, 20)
+    read_until(live, r"driver 20\.0 MiB")
+    assert second.finish() == 0
+    assert "The job ended" in live.communicate(timeout=60)[0]
+
+
 def test_a_stopped_reader_holds_up_no_commit(follow, start_job, traces):
     job, live = start_job(CHURNING, GPUMEMTRACE_FULL="1"), follow()
     for _ in range(20):

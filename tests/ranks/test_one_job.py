@@ -123,6 +123,23 @@ def test_the_first_failure_is_told_from_later_deaths(make_job, ranks, first, is_
     assert ("too close together" if first is None else words) in tool("summary", "--brief", job).stdout
 
 
+def test_a_rank_whose_recording_stopped_is_not_taken_for_dead(make_job, tmp_path):
+    source = """
+        import driver
+        driver.start()
+        exec("driver.allocate(1024)\\n" * 20000)
+    """
+    stopped = record_source(tmp_path, source, env={"GPUMEMTRACE_MAX_SIZE": "1MB"}).trace
+    job = make_job([("full", 100, 1), None])
+    with closing(sqlite3.connect(shutil.copy(stopped, job / "1.db"))) as database, database:
+        database.execute("UPDATE process SET rank = 1, world_size = 2, started_ns = ?", [10 * SECOND])
+    (failed,) = summarise(job)["job"]["failed_attempts"]
+    assert (failed["first_rank"], failed["certain"], failed["also_died"]) == (0, False, [])
+    for command in (["summary", "--brief"], ["leaks"], ["live"]):
+        text = tool(*command, job, status=None).stdout
+        assert re.search("Recording of rank 1.* stopped early", text) and "killed" not in text
+
+
 def test_a_note_on_many_ranks_is_told_once(make_job):
     old = make_job(["healthy"] * 12, "old")
     new = make_job([("healthy", 100, "killed")] * 11 + [("full", 99, 1)], "new")
