@@ -4,6 +4,7 @@ import { colour, FONT } from "./theme";
 
 const LABEL_HEIGHT = 16;
 const LABEL_GAP = 7;
+const BELOW_GROWTH_BARS = 18;
 
 /** The plotting area, in CSS pixels from its top left corner. */
 export class Surface {
@@ -60,7 +61,9 @@ export class Surface {
     const right = left + width;
     const near = this.labels.filter((other) => other.left < right + 4 && left < other.right + 4);
     if (near.some((other) => other.text === text)) return;
-    while (near.some((other) => Math.abs(other.y - y) < LABEL_HEIGHT)) y += LABEL_HEIGHT / 4;
+    while (near.some((other) => Math.abs(other.y - y) < LABEL_HEIGHT)) {
+      y = Math.max(y + LABEL_HEIGHT / 4, BELOW_GROWTH_BARS);
+    }
     this.labels.push({ text, left, right, y });
     context.textAlign = "left";
     context.textBaseline = "middle";
