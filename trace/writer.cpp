@@ -37,11 +37,11 @@ void store(Database& database, const std::vector<Row>& rows) {
     std::apply([&](const auto&... values) { insert.run(values...); }, row.columns());
 }
 
-// Someone who has a query open holds up the commit, and must not end the recording by it.
-void commit_when_readers_allow(Database& database) {
+// Someone who has a query or an edit open holds up the writer, and must not end the recording by it.
+void execute_when_unlocked(Database& database, const std::string& sql) {
   while (true) {
     try {
-      return database.execute("COMMIT");
+      return database.execute(sql);
     } catch (const SqliteError& error) {
       if (error.code != SQLITE_BUSY) throw;
     }
@@ -84,7 +84,10 @@ bool Writer::still_owns_descriptors() const { return inode_of(lock_descriptor_) 
 
 void Writer::stage(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
-  if (!std::exchange(is_in_transaction_, true)) database_->execute("BEGIN");
+  // With the lock taken here, no later statement is refused it. But taking it would fix a new file's
+  // auto_vacuum.
+  if (!std::exchange(is_in_transaction_, true))
+    execute_when_unlocked(*database_, staged_.has_schema ? "BEGIN IMMEDIATE" : "BEGIN");
   if (!std::exchange(staged_.has_schema, true)) {
     // So rows that are staged and trimmed in one commit never lengthen the file.
     database_->execute("PRAGMA auto_vacuum = FULL");
@@ -117,7 +120,7 @@ int64_t Writer::trim_to(int64_t bytes) {
 }
 
 void Writer::commit() {
-  commit_when_readers_allow(*database_);
+  execute_when_unlocked(*database_, "COMMIT");
   is_in_transaction_ = false;
   committed_ = staged_;
 }

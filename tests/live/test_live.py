@@ -265,12 +265,13 @@ def test_no_lock_is_taken(watch, start_job, traces):
         input()
     """
     start_job(source)
-    watch().wait_for("in allocate")
+    everything = r"200 MiB(.*\n)+.*in allocate"
+    watch().wait_for(everything)
     (trace,) = traces.glob("*.db")
     with open(trace, "r+b") as file:
         fcntl.lockf(file, fcntl.LOCK_EX, 1, 0x40000000)
         assert "locked" in tool("summary", trace, status=2).stderr
-        watch().wait_for(r"200 MiB(.*\n)+.*in allocate")
+        watch().wait_for(everything)
 
 
 def test_wrong_usage(tmp_path):

@@ -1,8 +1,10 @@
 """The job behaves as it does without us, and its trace is good however it ends."""
 
 import re
+import sqlite3
 import subprocess
 import time
+from contextlib import closing, contextmanager
 
 import pytest
 from support import (
@@ -139,28 +141,39 @@ def test_exceptions_pass_through_the_hooks(tmp_path):
     assert record_source(tmp_path, source).stdout == "'from a hook'\n"
 
 
-def test_a_running_job_can_be_read(tmp_path):
-    job = write_job(tmp_path, ALLOCATE + "input()")
-    command = [
-        TOOL,
-        "run",
-        "--simulate",
-        "1x1GiB",
-        "-o",
-        tmp_path / "live.db",
-        "env",
-        f"PYTHONPATH={JOBS}",
-        PYTHON,
-        job,
-    ]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+@contextmanager
+def running_job(folder, rest=""):
+    """Its first MiB is in the trace. It runs `rest` when it is sent a line."""
+    job = write_job(folder, f"{ALLOCATE}input()\n{rest}")
+    command = [TOOL, "run", "--simulate", "1x1GiB", "-o", folder / "live.db"]
+    command += ["env", f"PYTHONPATH={JOBS}", PYTHON, job]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0) as process:
         for _ in range(600):
-            if "1.00 MiB" in execute(TOOL, "summary", tmp_path, status=None).stdout:
+            if "1.00 MiB" in execute(TOOL, "summary", folder, status=None).stdout:
                 break
             time.sleep(0.05)
+        yield process
+
+
+def test_a_running_job_can_be_read(tmp_path):
+    with running_job(tmp_path) as process:
         assert summarise(tmp_path)["processes"][0]["ended"] == "running"
         process.communicate(b"\n")
     assert summarise(tmp_path)["processes"][0]["ended"] == "exit"
+
+
+@pytest.mark.parametrize("kind", ["DEFERRED", "IMMEDIATE", "EXCLUSIVE"])
+def test_a_users_open_transaction_does_not_end_the_recording(tmp_path, kind):
+    with running_job(tmp_path, "driver.allocate(6 * driver.MIB); input()") as process:
+        with closing(sqlite3.connect(tmp_path / "live.db", timeout=60)) as database:
+            database.execute(f"BEGIN {kind}")
+            database.execute("SELECT * FROM process").fetchall()
+            process.stdin.write(b"\n")
+            # Longer than SQLite is told to wait for a lock.
+            time.sleep(4)
+        process.communicate(b"\n")
+    assert summarise(tmp_path)["processes"][0]["ended"] == "exit"
+    assert "7.00 MiB" in execute(TOOL, "summary", tmp_path).stdout
 
 
 def test_an_unwritable_trace_costs_one_line(tmp_path):
