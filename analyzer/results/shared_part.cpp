@@ -254,8 +254,9 @@ int64_t SharedPart::highest_at(const Part& part) const {
 int64_t SharedPart::leaked_until(int64_t time_ns, int device, const Identities& leaking) const {
   int64_t bytes = 0;
   for (const Part& part : parts_) {
+    if (!part.is_in(device, Layer::kTensor) || !leaking.contains(part.line)) continue;
     const History past = until(part.history, time_ns);
-    if (!part.is_in(device, Layer::kTensor) || !leaking.contains(part.line) || past.empty()) continue;
+    if (past.empty()) continue;
     const int64_t held = most_held(part.history, part.shared_turns, false);
     bytes += std::max<int64_t>(0, past.back().greatest_bytes - held);
   }
