@@ -45,6 +45,8 @@ struct Process {
             boot_id, restarts_left, outgrew_limit)
 
   int64_t ended_ns() const { return started_ns + duration_ns; }
+  // It was still being recorded at the last commit: it runs, or was killed.
+  bool is_open_ended() const { return !exited && !outgrew_limit; }
   bool is_known_as(int64_t listed_pid, std::string_view on_host) const {
     return nvml_pid == listed_pid && host == on_host;
   }

@@ -25,8 +25,8 @@ std::string span_text(int64_t ns) {
 
 // One that was alive at its last reading may have ended well since.
 bool was_killed(const Member& member) {
-  return !member.is_alive && member.gauges && !member.gauges->process.exited &&
-         !member.gauges->process.outgrew_limit && member.gauged == member.written;
+  return !member.is_alive && member.gauges && member.gauges->process.is_open_ended() &&
+         member.gauged == member.written;
 }
 
 std::string owner_of(const trace::Process& process) {

@@ -148,7 +148,8 @@ bool Watch::awaits_restart() const {
   return std::ranges::any_of(std::views::values(members_), [&](const Member& member) {
     if (!member.gauges || fs::file_time_type::clock::now() - member.written > kLongestRestart) return false;
     const trace::Process& process = member.gauges->process;
-    const bool has_failed = process.exited ? process.exit_status.value_or(0) != 0 : !process.outgrew_limit;
+    const bool has_failed =
+        process.is_open_ended() || (process.exited && process.exit_status.value_or(0) != 0);
     return has_failed && process.restarts_left > 0 && process.ended_ns() >= last_start_ns;
   });
 }

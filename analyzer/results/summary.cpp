@@ -70,7 +70,7 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
         fmt::format("the events table lacks {} events, for --max-size or a slow disk; the figures count them",
                     process.unlisted_events));
   }
-  if (summary.ended() == "killed" && !process.outgrew_limit) {
+  if (process.is_open_ended() && !trace.running) {
     notes.emplace_back("the trace has no end: the process was killed, or recording stopped early");
   }
   if (process.failures > std::ssize(trace.failures)) {
