@@ -1,6 +1,7 @@
 #include "trace/database.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include "trace/liveness.h"
@@ -15,6 +16,10 @@ std::string immutable_uri(std::string_view path) {
   std::string uri = "file:";
   for (const unsigned char byte : path) uri += fmt::format("%{:02x}", byte);
   return uri + "?immutable=1";
+}
+
+[[noreturn]] void lacks(int column, const char* what) {
+  throw Error(fmt::format("column {} lacks {}", column + 1, what));
 }
 
 }  // namespace
@@ -42,19 +47,19 @@ void Statement::bind(int index, std::string_view value) {
 
 void Statement::bind(int index, std::nullopt_t) { sqlite3_bind_null(statement_.get(), index); }
 
-bool Statement::is_null(int index) { return sqlite3_column_type(statement_.get(), index) == SQLITE_NULL; }
+sqlite3_value* Statement::column(int index) { return sqlite3_column_value(statement_.get(), index); }
 
-int64_t Statement::integer(int index) {
-  if (sqlite3_column_type(statement_.get(), index) != SQLITE_INTEGER) {
-    throw Error(fmt::format("column {} lacks a whole number", index + 1));
-  }
-  return sqlite3_column_int64(statement_.get(), index);
+bool Cell::is_null() const { return sqlite3_value_type(value_) == SQLITE_NULL; }
+
+int64_t Cell::integer() const {
+  if (sqlite3_value_type(value_) != SQLITE_INTEGER) lacks(column_, "a whole number");
+  return sqlite3_value_int64(value_);
 }
 
-void Statement::read(int index, std::string& out) {
-  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index));
-  if (!text) throw Error(fmt::format("column {} lacks text", index + 1));
-  out = text;
+std::string_view Cell::text() const {
+  const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(value_));
+  if (!text) lacks(column_, "text");
+  return text;
 }
 
 Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
@@ -84,6 +89,27 @@ int64_t Database::integer(const std::string& query) {
   int64_t value = 0;
   Statement(connection_.get(), query).next(std::tie(value));
   return value;
+}
+
+// The rows are handed to a function within one step of the query.
+void Database::scan(const char* table, size_t columns, const std::function<void(sqlite3_value**)>& take_row) {
+  std::vector<std::string> names;
+  Statement header = statement(
+      fmt::format(R"(SELECT '"' || replace(name, '"', '""') || '"' FROM pragma_table_info('{}') LIMIT {})",
+                  table, columns));
+  for (std::string name; header.next(std::tie(name));) names.push_back(name);
+  names.resize(columns, "NULL");
+  const auto on_row = [](sqlite3_context* context, int, sqlite3_value** cells) {
+    try {
+      (*static_cast<decltype(&take_row)>(sqlite3_user_data(context)))(cells);
+    } catch (const std::exception& error) {
+      sqlite3_result_error(context, error.what(), -1);
+    }
+  };
+  sqlite3_create_function(connection_.get(), "take_row", -1, SQLITE_UTF8,
+                          const_cast<void*>(static_cast<const void*>(&take_row)), nullptr, on_row,
+                          [](sqlite3_context*) {});
+  execute(fmt::format("SELECT take_row({}) FROM {} NOT INDEXED", fmt::join(names, ","), table));
 }
 
 }  // namespace gpumemtrace::trace

@@ -1,23 +1,56 @@
 // SQLite with ownership, typed values and exceptions.
 #pragma once
 #include <concepts>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "trace/format.h"
 #include "trace/named.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
+struct sqlite3_value;
 
 namespace gpumemtrace::trace {
 
 struct SqliteError : Error {
   explicit SqliteError(sqlite3* connection);
   int code;  // extended
+};
+
+// One value of a row that is being read.
+class Cell {
+ public:
+  Cell(sqlite3_value* value, int column) : value_(value), column_(column) {}
+
+  void read(std::string& out) const { out = text(); }
+  template <Named Enum>
+  void read(Enum& out) const {
+    const auto value = named<Enum>(text());
+    if (!value) throw Error("unknown name '" + std::string(text()) + "'");
+    out = *value;
+  }
+  template <std::integral T>
+  void read(T& out) const {
+    out = static_cast<T>(integer());
+  }
+  template <class T>
+  void read(std::optional<T>& out) const {
+    is_null() ? out.reset() : read(out.emplace());
+  }
+
+ private:
+  bool is_null() const;
+  int64_t integer() const;
+  std::string_view text() const;
+
+  sqlite3_value* value_;
+  int column_;
 };
 
 class Statement {
@@ -36,7 +69,7 @@ class Statement {
   bool next(std::tuple<Values&...> row) {
     if (!step()) return false;
     int index = 0;
-    std::apply([&](auto&... values) { (read(index++, values), ...); }, row);
+    std::apply([&](auto&... values) { ((Cell(column(index), index).read(values), ++index), ...); }, row);
     return true;
   }
 
@@ -52,25 +85,7 @@ class Statement {
     value ? bind(index, *value) : bind(index, std::nullopt);
   }
 
-  bool is_null(int index);
-  int64_t integer(int index);
-  void read(int index, std::string& out);
-  template <Named Enum>
-  void read(int index, Enum& out) {
-    std::string name;
-    read(index, name);
-    const auto value = named<Enum>(name);
-    if (!value) throw Error("unknown name '" + name + "'");
-    out = *value;
-  }
-  template <std::integral T>
-  void read(int index, T& out) {
-    out = static_cast<T>(integer(index));
-  }
-  template <class T>
-  void read(int index, std::optional<T>& out) {
-    is_null(index) ? out.reset() : read(index, out.emplace());
-  }
+  sqlite3_value* column(int index);
 
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
 };
@@ -88,7 +103,19 @@ class Database {
   Statement statement(const std::string& sql) { return {connection_.get(), sql}; }
   int64_t integer(const std::string& query);
 
+  // Appends a whole table. It takes half the time of a statement's `next`.
+  template <class Row>
+  void read_table(std::vector<Row>& rows) {
+    scan(Row::kTable, std::tuple_size_v<decltype(rows[0].columns())>, [&](sqlite3_value** cells) {
+      int index = 0;
+      std::apply([&](auto&... values) { ((Cell(cells[index], index).read(values), ++index), ...); },
+                 rows.emplace_back().columns());
+    });
+  }
+
  private:
+  void scan(const char* table, size_t columns, const std::function<void(sqlite3_value**)>& take_row);
+
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::map<std::string, Statement> statements_;
 };

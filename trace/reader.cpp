@@ -23,8 +23,7 @@ void load(Database& database, std::vector<Row>& rows) {
         "SELECT count(*) FROM sqlite_master WHERE name = '{}' AND type = 'table' AND rootpage > 0",
         Row::kTable);
     if (!database.integer(is_table)) throw Error("it is missing");
-    Statement& select = database.prepared(fmt::format("SELECT * FROM {}", Row::kTable));
-    for (Row row; select.next(row.columns());) rows.push_back(row);
+    database.read_table(rows);
   } catch (const Error& error) {
     throw Error(fmt::format("the trace is damaged: table {}: {}", Row::kTable, error.what()));
   }

@@ -1,5 +1,7 @@
 #include "analyzer/results/lean_summary.h"
 
+#include <malloc.h>
+
 #include <set>
 
 #include "analyzer/model/parallel.h"
@@ -93,6 +95,9 @@ Peers survey(const Paths& paths, Job& job, const OnProgress& on_progress) {
 }  // namespace
 
 LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const OnProgress& on_progress) {
+  // Each trace takes the memory of the one before, where the kernel would have to hand it out again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // The survey is about an eighth of the work.
   constexpr size_t kParts = 8;
   const auto tell = [&](size_t done, size_t all) {
