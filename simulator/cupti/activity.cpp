@@ -27,11 +27,13 @@ uint64_t now() {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
+bool wants(const Activity& activity) { return enabled[record_kind(activity)]; }
+
 void record(const Activity& activity, uint64_t time) {
-  if (enabled[record_kind(activity)]) append_record(buffers(), activity, time);
+  if (wants(activity)) append_record(buffers(), activity, time);
 }
 
-constexpr ActivityObserver kObserver{now, record};
+constexpr ActivityObserver kObserver{now, record, wants};
 
 CUptiResult set_enabled(CUpti_ActivityKind kind, bool value) {
   if (kind == CUPTI_ACTIVITY_KIND_INVALID || kind >= CUPTI_ACTIVITY_KIND_COUNT)

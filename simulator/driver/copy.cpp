@@ -27,14 +27,15 @@ int current_device() {
 }
 
 CUresult copy(void* to, const void* from, size_t size) {
-  if (size && activity_observer()) report(CopyActivity{kind_at(from), kind_at(to), size, current_device()});
+  if (size && is_observed(CopyActivity{}))
+    report(CopyActivity{kind_at(from), kind_at(to), size, current_device()});
   if (size && size <= settings().copy_limit) memmove(to, from, size);
   return CUDA_SUCCESS;
 }
 
 template <class T>
 CUresult fill(CUdeviceptr to, T value, size_t count) {
-  if (count && activity_observer()) {
+  if (count && is_observed(FillActivity{})) {
     report(FillActivity{kind_at(pointer(to)), value, count * sizeof(T), current_device()});
   }
   if (count <= settings().copy_limit / sizeof(T)) std::fill_n(static_cast<T*>(pointer(to)), count, value);

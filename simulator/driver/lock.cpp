@@ -35,10 +35,9 @@ DriverLock::~DriverLock() {
 
 // The time is taken under the lock, so that a release precedes another thread's reuse of its address.
 void report(const Activity& activity) {
-  const ActivityObserver* observer = activity_observer();
-  if (!observer) return;
+  if (!is_observed(activity)) return;
   const DriverLock lock;
-  immortal<LockState>().waiting.emplace_back(activity, observer->now());
+  immortal<LockState>().waiting.emplace_back(activity, activity_observer()->now());
 }
 
 }  // namespace simulator

@@ -73,9 +73,16 @@ using Activity =
 struct ActivityObserver {
   uint64_t (*now)();
   void (*record)(const Activity&, uint64_t time);
+  bool (*wants)(const Activity&);
 };
 
 void set_activity_observer(const ActivityObserver* observer);
 const ActivityObserver* activity_observer();  // null until CUPTI is used
+
+// Whether records of this kind are made.
+inline bool is_observed(const Activity& activity) {
+  const ActivityObserver* observer = activity_observer();
+  return observer && observer->wants(activity);
+}
 
 }  // namespace simulator
