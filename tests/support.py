@@ -89,7 +89,7 @@ class Recording:
         return json.loads(self.stdout.splitlines()[-1])
 
     def query(self, sql, *values):
-        with closing(sqlite3.connect(self.trace)) as database:
+        with closing(sqlite3.connect(self.trace)) as database, database:
             return database.execute(sql, values).fetchall()
 
 

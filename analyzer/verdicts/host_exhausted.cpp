@@ -59,7 +59,7 @@ std::optional<Finding> find_host_exhausted(const trace::Trace& trace) {
                    *latest = host_at(trace, HostMoment::kLatest),
                    *tightest = host_at(trace, HostMoment::kTightest);
   if (!first || !previous || !latest || !tightest || trace.running) return std::nullopt;
-  const bool was_cut_off = !trace.process.exited && is_near_limit(*previous, *latest);
+  const bool was_cut_off = trace.process.is_open_ended() && is_near_limit(*previous, *latest);
   // The kernel may choose a worker, whose parent then fails in order.
   const bool lost_another = latest->oom_kills > first->oom_kills && trace.process.exit_status != 0 &&
                             is_near_limit(*first, *tightest);

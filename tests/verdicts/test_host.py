@@ -1,7 +1,7 @@
 """The host's memory explains a killed job, and bounds the advice to offload."""
 
 import pytest
-from support import JOBS, MIB, TOOL, execute, record_source
+from support import JOBS, MIB, TOOL, execute, record_source, summarise
 
 GIB = 1024 * MIB
 CGROUPS = {
@@ -80,6 +80,9 @@ def test_killed_near_the_cgroups_limit(tmp_path, shim, version):
     assert finding["figures"]["limit_bytes"] == 8 * GIB
     assert "OUT OF RAM on the host" in run.stderr
     assert "probably killed for want of memory, with 50.0 MiB left of the cgroup's 8.00 GiB" in run.stderr
+    # A recording that stopped at its size limit says nothing of how the job ended.
+    run.query("UPDATE process SET outgrew_limit = 1")
+    assert summarise(run.folder)["findings"] == []
 
 
 @pytest.mark.parametrize(
