@@ -6,6 +6,7 @@ dependencies:
   - sqlite=3.28  # the last build that has a static library
   - libunwind
   - fmt=11
+  - tsl_robin_map
   - cli11
   - nlohmann_json
   - elfutils

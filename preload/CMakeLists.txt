@@ -1,15 +1,17 @@
+find_package(tsl-robin-map REQUIRED)
+
 file(GLOB sources CONFIGURE_DEPENDS fold/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/recorder.cpp$")
 add_library(recording STATIC ${sources})
 compile_in_batches(recording)
 # In a batch, GCC takes the file for a header and warns of its private types.
 set_source_files_properties(stacks/capture.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(recording PUBLIC trace cupti_client)
+target_link_libraries(recording PUBLIC trace cupti_client tsl::robin_map)
 
 # The job's exceptions pass through these files' frames. Clean-up code there would call our private copy of
 # the unwinder with the state of the job's.
 set(pass_through agent/watch.cpp hooks/cuda_hooks.cpp hooks/dlsym_hook.cpp hooks/torch_hooks.cpp)
-set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fno-lto")
 
 add_library(preload SHARED ${pass_through}
   agent/interpreter.cpp agent/reports.cpp agent/start.cpp
@@ -30,6 +32,8 @@ embed_file(preload agent_files "${CMAKE_CURRENT_BINARY_DIR}/agent.txt")
 embed_file(preload agent_boot "${agent}/boot.py")
 
 set_target_properties(recording preload PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# For system/hot_path.h.
+set_target_properties(recording preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 # A hook's thread-local variables then cost no call.
 target_compile_options(recording PUBLIC -ftls-model=initial-exec)
 set_target_properties(preload PROPERTIES

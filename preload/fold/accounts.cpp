@@ -25,9 +25,8 @@ void Accounts::SiteAccount::catch_up_with_peak() {
   row.blocks_at_peak = row.live_blocks();
 }
 
-Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
+Accounts::LayerAccount& Accounts::open_layer(int device, Layer layer) {
   LayerAccount*& account = layers_by_index_[index_of(device, layer)];
-  if (account) return *account;
   account = &layers_[{device, layer}];
   account->totals = {.device = device, .layer = layer};
   account->timeline.limit_to(limits().layer_windows);
@@ -37,10 +36,16 @@ Accounts::LayerAccount& Accounts::layer_account(int device, Layer layer) {
 
 Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const Context& context) {
   const char* api = event.space == trace::Space::kTensor ? nullptr : event.api;
-  SiteAccount*& site = sites_by_key_[{event.stack, event.native_stack, api, event.device, layer_of(event),
-                                      context.phase, context.stage, event.backing}];
-  if (site) return *site;
-  site = &sites_.emplace_back();
+  const SiteKey key{event.stack,     event.native_stack, api,           event.device,
+                    layer_of(event), context.phase,      context.stage, event.backing};
+  const auto known = sites_by_key_.find(key);
+  return known != sites_by_key_.end() ? *known->second : open_site(key, event, context);
+}
+
+Accounts::SiteAccount& Accounts::open_site(const SiteKey& key, const trace::Event& event,
+                                           const Context& context) {
+  SiteAccount*& site = sites_by_key_[key];
+  site = sites_.emplace_back(std::make_unique<SiteAccount>()).get();
   site->history.limit_to(limits().site_windows);
   site->layer = &layer_account(event.device, layer_of(event));
   site->row = {.id = std::ssize(sites_),
@@ -54,7 +59,7 @@ Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const C
                .stage = context.stage,
                .in_operation = context.in_operation,
                .backing = event.backing};
-  if (api) site->row.api = api;
+  if (key.api) site->row.api = key.api;
   return *site;
 }
 
@@ -83,7 +88,7 @@ int64_t Accounts::allocate(const trace::Event& event, const Context& context, in
 }
 
 void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
-  SiteAccount& site = sites_[site_id - 1];
+  SiteAccount& site = *sites_[site_id - 1];
   change(site, -bytes, -1, time_ns);
   ++site.layer->totals.frees;
   ++site.row.frees;
@@ -112,7 +117,7 @@ int64_t Accounts::live_bytes(int device, Layer layer) const {
 }
 
 void Accounts::add_workspace(int64_t site_id, int64_t bytes) {
-  SiteAccount& site = sites_[site_id - 1];
+  SiteAccount& site = *sites_[site_id - 1];
   site.history.leave_out_first_workspace(bytes);
   site.workspace_bytes = std::max(site.workspace_bytes, bytes);
   note_use(site_id, bytes);
@@ -120,7 +125,7 @@ void Accounts::add_workspace(int64_t site_id, int64_t bytes) {
 
 // Gradients come and go, so the most that was seen stands until the whole model has fallen out of use.
 void Accounts::note_use(int64_t site_id, int64_t bytes) {
-  SiteAccount& site = sites_[site_id - 1];
+  SiteAccount& site = *sites_[site_id - 1];
   const int64_t used = bytes ? std::max(bytes, site.row.model_bytes) : site.workspace_bytes;
   site.changed |= std::exchange(site.row.model_bytes, used) != used;
 }
@@ -133,7 +138,7 @@ bool Accounts::thin() {
     layer.timeline.limit_to(limits().layer_windows);
     layer.slices.limit_to(limits().slices);
   }
-  for (SiteAccount& site : sites_) site.history.limit_to(limits().site_windows);
+  for (const auto& site : sites_) site->history.limit_to(limits().site_windows);
   return true;
 }
 
@@ -143,7 +148,8 @@ void Accounts::take_changes(bool exact, trace::Rows& out) {
     layer.timeline.take_changes(key.first, key.second, out.timeline);
     layer.slices.take_changes(key.first, key.second, out);
   }
-  for (SiteAccount& site : sites_) {
+  for (const auto& account : sites_) {
+    SiteAccount& site = *account;
     site.catch_up_with_peak();
     site.history.take_changes(exact, out.site_windows);
     if (!std::exchange(site.changed, false)) continue;

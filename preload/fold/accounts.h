@@ -1,13 +1,14 @@
 // Totals for each layer and each site, and what each site held at its layer's peak.
 #pragma once
-#include <deque>
 #include <map>
-#include <unordered_map>
+#include <memory>
 
+#include "preload/fold/fast_paths.h"
 #include "preload/fold/phases.h"
 #include "preload/fold/site_history.h"
 #include "preload/fold/slices.h"
 #include "preload/fold/timeline.h"
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::fold {
@@ -18,16 +19,16 @@ class Accounts {
   int64_t allocate(const trace::Event& event, const Context& context, int64_t number);
   void release(int64_t site, int64_t bytes, int64_t time_ns);
   // Changes the size of one of the site's blocks.
-  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(sites_[site - 1], bytes, 0, time_ns); }
+  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(*sites_[site - 1], bytes, 0, time_ns); }
   void count_refusal(const trace::Event& event);
   // For the layers whose totals are told to us, and are not the sum of their sites.
   void set_total(int device, trace::Layer layer, int64_t bytes, int64_t time_ns);
 
-  const trace::LayerTotals& totals_around(int64_t site) const { return sites_[site - 1].layer->totals; }
+  const trace::LayerTotals& totals_around(int64_t site) const { return sites_[site - 1]->layer->totals; }
   int64_t live_bytes(int device, trace::Layer layer) const;
   int64_t site_count() const { return std::ssize(sites_); }
-  const trace::Site& site(int64_t id) const { return sites_[id - 1].row; }
-  const SiteHistory& history(int64_t id) const { return sites_[id - 1].history; }
+  const trace::Site& site(int64_t id) const { return sites_[id - 1]->row; }
+  const SiteHistory& history(int64_t id) const { return sites_[id - 1]->history; }
   void add_workspace(int64_t site, int64_t bytes);
   // What a census found of it in models and optimizers that are in use.
   void note_use(int64_t site, int64_t bytes);
@@ -68,7 +69,7 @@ class Accounts {
   };
   struct SiteKeyHash {
     size_t operator()(const SiteKey& key) const {
-      return (size_t{key.native_stack} << 32 | key.stack) * 31 + key.device;
+      return Scatter()((uint64_t{key.native_stack} << 20 ^ key.stack) << 16 ^ key.phase << 4 ^ key.device);
     }
   };
 
@@ -84,14 +85,19 @@ class Accounts {
   static size_t index_of(int device, trace::Layer layer) {
     return size_t{static_cast<uint8_t>(device)} * names_of(layer).size() + static_cast<size_t>(layer);
   }
-  LayerAccount& layer_account(int device, trace::Layer layer);
+  LayerAccount& layer_account(int device, trace::Layer layer) {
+    LayerAccount* account = layers_by_index_[index_of(device, layer)];
+    return account ? *account : open_layer(device, layer);
+  }
+  RARE LayerAccount& open_layer(int device, trace::Layer layer);
   SiteAccount& site_account(const trace::Event& event, const Context& context);
+  RARE SiteAccount& open_site(const SiteKey& key, const trace::Event& event, const Context& context);
   static void change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns);
 
   std::map<std::pair<int, trace::Layer>, LayerAccount> layers_;
   std::array<LayerAccount*, 256 * names_of(trace::Layer{}).size()> layers_by_index_{};  // every event asks
-  std::deque<SiteAccount> sites_;
-  std::unordered_map<SiteKey, SiteAccount*, SiteKeyHash> sites_by_key_;
+  std::vector<std::unique_ptr<SiteAccount>> sites_;
+  FlatMap<SiteKey, SiteAccount*, SiteKeyHash> sites_by_key_;
   int64_t allocations_ = 0;
   int thinnings_ = 0;
 };

@@ -1,8 +1,8 @@
 // A live block of memory, as the ledger keeps it.
 #pragma once
 #include <cstdint>
-#include <unordered_map>
 
+#include "preload/fold/fast_paths.h"
 #include "trace/layer.h"
 
 namespace gpumemtrace::fold {
@@ -22,6 +22,6 @@ struct Block {
 };
 
 // By address.
-using Blocks = std::unordered_map<uint64_t, Block>;
+using Blocks = FlatMap<uint64_t, Block>;
 
 }  // namespace gpumemtrace::fold

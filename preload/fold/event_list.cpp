@@ -5,12 +5,11 @@
 
 namespace gpumemtrace::fold {
 
-void EventList::record(trace::ListedEvent event) {
-  event.id = ++count_;
-  if (!full_) {
-    recent_[event.id % trace::kEventsBeforeFailure] = event;
-  } else if (pending_.size() < kMaxPending) {
-    pending_.push_back(event);
+void EventList::record(int64_t time_ns, int64_t site, uint64_t address, int64_t bytes) {
+  ++count_;
+  if (!full_ || pending_.size() < kMaxPending) {
+    trace::ListedEvent& place = full_ ? pending_.emplace_back() : recent_[count_ % recent_.size()];
+    place = {count_, time_ns, site, static_cast<int64_t>(address), bytes};
   } else {
     ++unlisted_;
   }

@@ -12,7 +12,7 @@ class EventList {
  public:
   explicit EventList(bool full) : full_(full) {}
 
-  void record(trace::ListedEvent event);
+  void record(int64_t time_ns, int64_t site, uint64_t address, int64_t bytes);
   void keep_recent_for(int64_t failure);
   void forget(int64_t failure);
   bool has_backlog() const { return pending_.size() >= kBacklog; }

@@ -11,9 +11,19 @@ using trace::Action;
 using trace::Event;
 using trace::Space;
 
+static bool is_of_tensor(const Event& event) {
+  return event.space == Space::kTensor &&
+         (event.action == Action::kAllocate || event.action == Action::kFree);
+}
+
+void Ledger::apply(const Event& event) {
+  is_of_tensor(event) && !event.at_teardown && held_back_.empty() ? apply_to_tensor(event)
+                                                                  : apply_in_turn(event);
+}
+
 // An interpreter that shuts down frees all that the job held, which would leave nothing to say about its end.
 // So those frees count only if something is allocated after them.
-void Ledger::apply(const Event& event) {
+void Ledger::apply_in_turn(const Event& event) {
   const bool is_job_at_work = is_request(event) && layer_of(event) != trace::Layer::kProcess;
   if (event.at_teardown && is_memory(event) && !is_job_at_work) {
     holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost &&
@@ -27,10 +37,20 @@ void Ledger::apply(const Event& event) {
   dispatch(event);
 }
 
-void Ledger::dispatch(const Event& event) {
+// PyTorch's lock keeps these in order, so their times are not compared.
+void Ledger::apply_to_tensor(const Event& event) {
   phases_.advance_to(event.time_ns);
-  if (event.space == Space::kTensor && is_memory(event))
-    accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
+  accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
+  if (event.action == Action::kAllocate) return allocate(event);
+  const auto found = blocks(Space::kTensor).find(event.address);
+  if (found == blocks(Space::kTensor).end()) return;
+  on_change(event.address, found->second, -found->second.bytes, true, event.time_ns);
+  blocks(Space::kTensor).erase(event.address);
+}
+
+void Ledger::dispatch(const Event& event) {
+  if (is_of_tensor(event)) return apply_to_tensor(event);
+  phases_.advance_to(event.time_ns);
   switch (event.action) {
     case Action::kAllocate:
     case Action::kResize:
@@ -43,6 +63,7 @@ void Ledger::dispatch(const Event& event) {
     case Action::kRefusal:
       return refuse(event);
     case Action::kOutOfMemory:
+      accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
       refusals_.note_failure(event);
       withdraw_refusal();
       return fail(event);
@@ -86,7 +107,7 @@ void Ledger::allocate(const Event& event) {
     phases_.set_driver_bytes(event.device, accounts_.totals_around(site).live_bytes);
   growth_alert_ |= suspects_.has_doubled(site);
   if (is_asked_for) visits_.record(event.thread, event.stack);
-  events_.record({0, event.time_ns, site, static_cast<int64_t>(event.address), event.bytes});
+  events_.record(event.time_ns, site, event.address, event.bytes);
   since_refusal_.allocations += is_asked_for && event.thread == since_refusal_.thread;
   if (refusals_.note_success(event)) withdraw_refusal();
 }
@@ -100,13 +121,13 @@ void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool
   } else if (totals.layer == trace::Layer::kDriver) {
     phases_.set_driver_bytes(totals.device, totals.live_bytes);
   }
-  events_.record({0, time_ns, block.site, static_cast<int64_t>(address), bytes});
+  events_.record(time_ns, block.site, address, bytes);
 }
 
 void Ledger::mark_workspace(uint64_t address) {
   const auto found = blocks(Space::kTensor).find(address);
-  if (found == blocks(Space::kTensor).end() || std::exchange(found->second.is_workspace, true)) return;
-  found->second.label = kinds_.number_of({trace::Kind::kWorkspace, "cuBLAS"});
+  if (found == blocks(Space::kTensor).end() || std::exchange(found.value().is_workspace, true)) return;
+  found.value().label = kinds_.number_of({trace::Kind::kWorkspace, "cuBLAS"});
   accounts_.add_workspace(found->second.site, found->second.bytes);
 }
 
@@ -222,7 +243,7 @@ void Ledger::add_census(const Census& census) {
   for (const Census::Entry& entry : census.entries) {
     const auto found = blocks(Space::kTensor).find(entry.address);
     if (found == blocks(Space::kTensor).end()) continue;
-    found->second.label = kinds_.number_of(entry.label);
+    found.value().label = kinds_.number_of(entry.label);
     in_use[found->second.site][entry.address] = entry.in_use ? found->second.bytes : 0;
   }
   for (const auto& [site, sizes] : in_use) {

@@ -10,6 +10,7 @@
 #include "preload/fold/refusals.h"
 #include "preload/fold/suspects.h"
 #include "preload/fold/visits.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::fold {
 
@@ -47,13 +48,15 @@ class Ledger {
 
  private:
   Blocks& blocks(trace::Space space) { return memory_.blocks(space); }
+  RARE void apply_in_turn(const trace::Event& event);
   void dispatch(const trace::Event& event);
+  HOT_PATH void apply_to_tensor(const trace::Event& event);
   void allocate(const trace::Event& event);
   void on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns);
   void mark_workspace(uint64_t address);
   void refuse(trace::Event event);
   bool has_outlived_refusal() const;
-  void withdraw_refusal();
+  RARE void withdraw_refusal();
   void fail(const trace::Event& event);
   void forget_failure(int64_t id);
   bool is_refusal_open() const { return last_failure_.api && !last_failure_.recovered; }

@@ -14,7 +14,7 @@ Block* Memory::make_room(const Event& event) {
   if (event.space == Space::kMeasured)
     return &measured_.emplace_back(Measured{event.address, event.device, {}}).block;
   const auto [entry, is_new] = blocks(event.space).try_emplace(event.address);
-  Block& block = entry->second;
+  Block& block = entry.value();
   if (is_new) return &block;
   if (event.backing == Backing::kImported &&
       (block.backing == Backing::kImported || event.space == Space::kHandle)) {
@@ -33,7 +33,7 @@ void Memory::apply(const Event& event) {
   if (event.action == Action::kContextEnd) return end_context(event);
   if (event.action == Action::kRetain) {
     const auto found = blocks(Space::kHandle).find(event.address);
-    if (found != blocks(Space::kHandle).end()) ++found->second.references;
+    if (found != blocks(Space::kHandle).end()) ++found.value().references;
   } else if (event.space == Space::kMeasured) {
     end_measured(event.time_ns, [&](const Measured& part) { return part.handle == event.address; });
   } else if (event.space == Space::kDevice) {
@@ -44,11 +44,11 @@ void Memory::apply(const Event& event) {
 }
 
 // A driver's free is queued after its call, with the time before it. Another thread may have been given the
-// address in between, and then the block is younger than the free. PyTorch's lock keeps tensors in order.
+// address in between, and then the block is younger than the free.
 void Memory::drop_reference(Space space, uint64_t address, int64_t time_ns) {
   const auto found = blocks(space).find(address);
   if (found == blocks(space).end() || found->second.born_ns > time_ns) return;
-  if (--found->second.references > 0) return;
+  if (--found.value().references > 0) return;
   on_change_(address, found->second, -found->second.bytes, true, time_ns);
   blocks(space).erase(found);
 }
@@ -63,7 +63,7 @@ void Memory::free_device_memory(const Event& event) {
 
 void Memory::map(const Event& event) {
   if (const auto found = blocks(Space::kHandle).find(event.detail); found != blocks(Space::kHandle).end()) {
-    Block& block = found->second;
+    Block& block = found.value();
     ++block.references;
     // Nothing tells the size of an imported handle before this.
     if (event.bytes > block.bytes) {
@@ -117,13 +117,14 @@ void Memory::end_measured(int64_t time_ns, Rule ends) {
 // Handles of cuMemCreate and the blocks of pools belong to no context, and outlive it.
 void Memory::end_context(const Event& event) {
   for (const Space space : {Space::kDevice, Space::kHost, Space::kArray}) {
-    std::erase_if(blocks(space), [&](const auto& entry) {
-      const auto& [address, block] = entry;
+    std::vector<uint64_t> ended;
+    for (const auto& [address, block] : blocks(space)) {
       if (block.owner != event.detail || block.backing == Backing::kPool || block.born_ns > event.time_ns)
-        return false;
+        continue;
       on_change_(address, block, -block.bytes, true, event.time_ns);
-      return true;
-    });
+      ended.push_back(address);
+    }
+    for (const uint64_t address : ended) blocks(space).erase(address);
   }
   end_measured(event.time_ns, [&](const Measured& part) { return part.block.owner == event.detail; });
 }

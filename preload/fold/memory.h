@@ -7,6 +7,7 @@
 
 #include "preload/fold/block.h"
 #include "preload/fold/segments.h"
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::fold {
@@ -25,8 +26,8 @@ class Memory {
   // The place for the event's new block, or null if the event only opens a live one again.
   Block* make_room(const trace::Event& event);
 
-  // Any event that is no request.
-  void apply(const trace::Event& event);
+  // Any event that is no request, and not about a tensor.
+  RARE void apply(const trace::Event& event);
 
   // The driver's memory on all devices that has addresses, in their order.
   std::vector<Extent> extents() const;

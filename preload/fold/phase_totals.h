@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "preload/fold/phase_spans.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::fold {
 
@@ -31,13 +32,13 @@ class PhaseTotals {
   void advance_to(int64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
   int64_t now_ns() const { return now_ns_; }
 
-  OpenCall begin(const trace::EntryPoint& entry, bool is_outermost, const DeviceBytes& live);
-  void end(const OpenCall& call, const DeviceBytes& live);
+  RARE OpenCall begin(const trace::EntryPoint& entry, bool is_outermost, const DeviceBytes& live);
+  RARE void end(const OpenCall& call, const DeviceBytes& live);
   // Goes on with a call that has been ended, without counting another.
   OpenCall resume(const OpenCall& call, const DeviceBytes& live);
   void rename(int64_t phase, const char* name);
   // Rows that were written for this many devices are overwritten.
-  void forget_bytes(int64_t phase, size_t devices);
+  RARE void forget_bytes(int64_t phase, size_t devices);
 
   // The calls that are under way are counted as far as they have come.
   void take_changes(const std::vector<CallSoFar>& open, trace::Rows& out);

@@ -20,7 +20,7 @@ constexpr size_t kMostThreads = 1024;
 
 }  // namespace
 
-Phases::Thread& Phases::thread_of(const trace::Event& event) {
+Phases::Thread& Phases::find_thread(const trace::Event& event) {
   if (threads_.size() >= kMostThreads && !threads_.contains(event.thread)) {
     for (auto& [number, thread] : threads_) {
       if (thread.calls.empty()) follow_mode(thread, Category::kOther);
@@ -29,6 +29,7 @@ Phases::Thread& Phases::thread_of(const trace::Event& event) {
   }
   const auto [entry, is_new] = threads_.try_emplace(event.thread);
   if (is_new) entry->second.iteration = ++clock_;
+  last_thread_ = &*entry;
   return entry->second;
 }
 

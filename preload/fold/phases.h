@@ -6,6 +6,7 @@
 #include "preload/fold/passes.h"
 #include "preload/fold/phase_totals.h"
 #include "preload/fold/ranges.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::fold {
 
@@ -48,7 +49,10 @@ class Phases {
     bool is_capturing = false;
   };
 
-  Thread& thread_of(const trace::Event& event);
+  Thread& thread_of(const trace::Event& event) {
+    return last_thread_ && last_thread_->first == event.thread ? last_thread_->second : find_thread(event);
+  }
+  RARE Thread& find_thread(const trace::Event& event);
   void enter(Thread& thread, const trace::Event& event);
   void call_model(Thread& thread, const trace::Event& event);
   void leave(Thread& thread, bool has_returned);
@@ -59,6 +63,7 @@ class Phases {
   static bool is_in_operation(const Thread& thread);
 
   std::unordered_map<uint32_t, Thread> threads_;
+  std::pair<const uint32_t, Thread>* last_thread_ = nullptr;
   PhaseTotals totals_;
   Ranges ranges_;
   Batches batches_;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "preload/fold/phase_totals.h"
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::fold {
@@ -41,7 +42,7 @@ class Ranges {
   };
   void end(std::vector<Open>::iterator range, PhaseTotals& totals);
   void set_bytes(int device, int64_t bytes);
-  std::vector<int64_t> around(uint32_t thread) const;
+  RARE std::vector<int64_t> around(uint32_t thread) const;
 
   std::vector<Open> open_;  // the oldest first
   std::map<const trace::RangeName*, Named> names_;

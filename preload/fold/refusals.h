@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 #include "trace/rows.h"
 
@@ -33,7 +34,7 @@ class Refusals {
     int64_t step, count;
   };
   template <class Rule>
-  void settle(Rule is_answered);
+  RARE void settle(Rule is_answered);
 
   std::map<std::tuple<trace::StackId, trace::StackId, const char*, int>, Account> accounts_;
   std::vector<Open> open_;

@@ -68,22 +68,24 @@ void SiteHistory::follow_climb(const trace::Site& site, int64_t left_over, int64
   last_sample_ = sample;
 }
 
-void SiteHistory::append(trace::SiteWindow next) {
+void SiteHistory::append(const trace::SiteWindow& next) {
   if (!windows_.empty() && windows_.back().turns + next.turns <= turns_per_window_) {
-    const trace::SiteWindow& open = windows_.back();
+    trace::SiteWindow& open = windows_.back();
     has_news_ |= next.least_bytes < open.least_bytes || next.greatest_bytes > open.greatest_bytes;
-    next.turns += open.turns;
-    next.iterations += open.iterations;
-    next.layer_bytes = std::max(next.layer_bytes, open.layer_bytes);
-    next.least_bytes = std::min(next.least_bytes, open.least_bytes);
-    next.greatest_bytes = std::max(next.greatest_bytes, open.greatest_bytes);
-    windows_.pop_back();
+    open.turns += next.turns;
+    open.iterations += next.iterations;
+    open.end_ns = next.end_ns;
+    open.least_bytes = std::min(open.least_bytes, next.least_bytes);
+    open.greatest_bytes = std::max(open.greatest_bytes, next.greatest_bytes);
+    open.last_bytes = next.last_bytes;
+    open.last_blocks = next.last_blocks;
+    open.layer_bytes = std::max(open.layer_bytes, next.layer_bytes);
   } else {
     has_news_ = true;
+    windows_.push_back(next);
+    windows_.back().position = std::ssize(windows_) - 1;
   }
-  next.position = std::ssize(windows_);
-  first_unwritten_ = std::min(first_unwritten_, windows_.size());
-  windows_.push_back(next);
+  first_unwritten_ = std::min(first_unwritten_, static_cast<size_t>(windows_.back().position));
 }
 
 void SiteHistory::take_changes(bool exact, std::vector<trace::SiteWindow>& out) {

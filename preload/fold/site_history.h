@@ -5,6 +5,7 @@
 #pragma once
 #include <vector>
 
+#include "preload/system/hot_path.h"
 #include "trace/rows.h"
 
 namespace gpumemtrace::fold {
@@ -41,8 +42,8 @@ class SiteHistory {
  private:
   bool has_grown() const { return rises_ > 1; }
   size_t max_windows() const { return has_grown() ? kMaxWindows : limit_; }
-  void merge_pairs();
-  void append(trace::SiteWindow next);
+  RARE void merge_pairs();
+  void append(const trace::SiteWindow& next);
   void follow_climb(const trace::Site& site, int64_t left_over, int64_t time_ns);
 
   std::vector<trace::SiteWindow> windows_;

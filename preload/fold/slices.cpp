@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/fold/fast_paths.h"
+
 namespace gpumemtrace::fold {
 
 void Slices::Tally::add(const Change& change) {
@@ -44,13 +46,13 @@ std::vector<Slices::Change> Slices::Tally::take() {
 void Slices::record(const Change& change, int64_t time_ns) {
   // Threads read the clock before they take their place in the queue.
   time_ns = std::max(time_ns, last_ns_);
-  const bool has_rested = time_ns - last_ns_ > time_ns / (2 * most_);
+  const bool has_rested = exceeds_share(time_ns - last_ns_, time_ns, 2 * most_);
   if (has_rested && !slices_.empty() && live_bytes_ < slices_.back().highest_bytes) {
     begin_slice(last_ns_);
     note_highest(last_ns_);
   }
-  const bool is_new = has_rested || slices_.empty() || slices_.back().events > events_ / most_ ||
-                      time_ns - slices_.back().start_ns > time_ns / most_;
+  const bool is_new = has_rested || slices_.empty() || exceeds_share(slices_.back().events, events_, most_) ||
+                      exceeds_share(time_ns - slices_.back().start_ns, time_ns, most_);
   if (is_new) begin_slice(time_ns);
   since_highest_.add(change);
   live_bytes_ += change.bytes;

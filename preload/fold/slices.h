@@ -5,6 +5,7 @@
 #pragma once
 #include <vector>
 
+#include "preload/system/hot_path.h"
 #include "trace/rows.h"
 
 namespace gpumemtrace::fold {
@@ -40,10 +41,10 @@ class Slices {
     std::vector<Change> changes{};  // the open slice's are in `to_highest_`
   };
 
-  void begin_slice(int64_t time_ns);
+  RARE void begin_slice(int64_t time_ns);
   bool exceeds(double share) const;
   void merge_some();
-  void note_highest(int64_t time_ns);
+  RARE void note_highest(int64_t time_ns);
   double cost_of_merging(size_t first) const;
   void merge(size_t first);
   void add_to(Slice& slice, const std::vector<Change>& changes);

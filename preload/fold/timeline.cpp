@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/fold/fast_paths.h"
+
 namespace gpumemtrace::fold {
 
 void Timeline::record(int64_t time_ns, int64_t live_bytes) {
@@ -22,7 +24,7 @@ void Timeline::append(const Window& next, int64_t now_ns) {
   const auto least_windows = static_cast<int64_t>(max_windows_ / 4);
   Window* open = windows_.empty() ? nullptr : &windows_.back();
   if (open && open->changes + next.changes <= max_changes_ &&
-      next.end_ns - open->start_ns <= now_ns / least_windows) {
+      !exceeds_share(next.end_ns - open->start_ns, now_ns, least_windows)) {
     *open = {open->changes + next.changes,
              open->start_ns,
              next.end_ns,

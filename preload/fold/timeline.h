@@ -5,6 +5,7 @@
 #pragma once
 #include <vector>
 
+#include "preload/system/hot_path.h"
 #include "trace/rows.h"
 
 namespace gpumemtrace::fold {
@@ -22,7 +23,7 @@ class Timeline {
     int64_t changes, start_ns, end_ns, least, greatest, last;
   };
   void append(const Window& next, int64_t now_ns);
-  void coarsen(int64_t now_ns);
+  RARE void coarsen(int64_t now_ns);
 
   std::vector<Window> windows_;
   size_t max_windows_ = kMaxWindows;

@@ -5,6 +5,7 @@
 #include "preload/hooks/graph_calls.h"
 #include "preload/monitor/monitor.h"
 #include "preload/recorder/recorder.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -114,7 +115,7 @@ bool prepare::to_create_context_v4(Call& call, Unused, Unused, Unused, int devic
 }
 
 // With no context, a library is only registered.
-bool prepare::to_load(Call& call) noexcept {
+RARE bool prepare::to_load(Call& call) noexcept {
   if (!recorder::is_recording() || !driver::current_context()) return false;
   call.device = driver::current_device();
   begin_measurement(call, call.device, false);
@@ -141,7 +142,7 @@ bool prepare::to_unload_everywhere(Call& call) noexcept {
   return true;
 }
 
-bool prepare::to_use_first(Call& call, uint64_t code) noexcept {
+HOT_PATH bool prepare::to_use_first(Call& call, uint64_t code) noexcept {
   constexpr uint64_t kMix = 0x100000001b3;
   return is_new((code * kMix + driver::current_context() + ended_contexts) * kMix +
                 reinterpret_cast<uint64_t>(call.own_api)) &&

@@ -110,7 +110,7 @@
                                                                                                              \
   ONE(X, cuGetProcAddress,                11030, nothing, looked_up)                                         \
   REVISED(X, cuGetProcAddress, _v2,       12000, nothing, looked_up)                                         \
-  REVISED(X, cublasSetWorkspace, _v2,         0, nothing, gave_workspace)                                    \
+  REVISED(X, cublasSetWorkspace, _v2,         0, to_give_workspace, gave_workspace)                          \
                                                                                                              \
   ONE(X, cuptiSubscribe,                      0, to_want_cupti, named)                                       \
   REVISED(X, cuptiSubscribe, _v2,             0, to_want_cupti, named)                                       \

@@ -5,7 +5,6 @@
 #include "preload/hooks/cuda_hooks.h"
 
 #include <array>
-#include <cerrno>
 #include <string_view>
 #include <utility>
 
@@ -15,6 +14,7 @@
 #include "preload/hooks/graph_calls.h"
 #include "preload/hooks/memory_calls.h"
 #include "preload/system/clock.h"
+#include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
 
@@ -96,19 +96,20 @@ template <auto kPrepare, auto kObserve, size_t kWords>
   const OutermostCall enclosing = outermost,
                       outer = enclosing.api ? enclosing : OutermostCall{hook.api, caller};
   Call call{outer.api, outer.caller, hook.api, hook.per_thread};
-  int saved_errno = errno;
+  int& error_number = job_thread.error_number();
+  int saved_errno = error_number;
   const bool is_observed = with_arguments(kPrepare, call, words);
-  errno = saved_errno;
+  error_number = saved_errno;
   if (!is_observed) return forward();
   outermost = outer;
   const uint64_t events_before = observed_events;
   call.began_ns = monotonic_ns();
   call.status = forward();
   outermost = enclosing;
-  saved_errno = errno;
+  saved_errno = error_number;
   if (observed_events == events_before) with_arguments(kObserve, call, words);
   conclude(call);
-  errno = saved_errno;
+  error_number = saved_errno;
   return call.status;
 }
 

@@ -179,10 +179,15 @@ void observe::imported_mipmap(const Call& call, const uint64_t* array, uint64_t,
 }
 
 // PyTorch gives it again before every multiplication.
-void observe::gave_workspace(const Call& call, const void*, uint64_t address) noexcept {
+// PyTorch gives the same one before each product.
+bool prepare::to_give_workspace(Call&, Unused, uint64_t address) noexcept {
   static constinit thread_local uint64_t last_address = 0;
-  if (call.status || std::exchange(last_address, address) == address) return;
-  if (recorder::is_recording()) recorder::note({.action = Action::kWorkspace, .address = address});
+  return std::exchange(last_address, address) != address;
+}
+
+void observe::gave_workspace(const Call& call, const void*, uint64_t address) noexcept {
+  if (!call.status && recorder::is_recording())
+    recorder::note({.action = Action::kWorkspace, .address = address});
 }
 
 }  // namespace gpumemtrace::hooks

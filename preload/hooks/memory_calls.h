@@ -8,6 +8,7 @@ namespace prepare {
 
 bool to_free_async(Call& call) noexcept;
 bool to_destroy_pool(Call& call, uint64_t pool) noexcept;
+bool to_give_workspace(Call& call, Unused, uint64_t address) noexcept;
 
 }  // namespace prepare
 

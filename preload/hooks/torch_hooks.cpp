@@ -6,7 +6,7 @@
 
 #include "preload/hooks/forward.h"
 #include "preload/recorder/recorder.h"
-#include "preload/system/clock.h"
+#include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -21,16 +21,17 @@ struct Device {
 
 // c10::reportMemoryUsageToProfiler. The caching allocator calls it under its lock for each block that it
 // hands out or takes back, whether or not a profiler is on.
-void report_usage(Forward& forward, const void* caller, void* block, int64_t change, int64_t allocated,
-                  int64_t reserved, Device device) {
+[[gnu::always_inline]] inline void report_usage(Forward& forward, const void* caller, void* block,
+                                                int64_t change, int64_t allocated, int64_t reserved,
+                                                Device device) {
   if (device.is_cuda()) {
-    recorder::record({.action = change > 0 ? Action::kAllocate : Action::kFree,
-                      .device = device.index,
-                      .time_ns = monotonic_ns(),
-                      .address = reinterpret_cast<uint64_t>(block),
-                      .bytes = change > 0 ? change : -change,
-                      .detail = static_cast<uint64_t>(reserved)},
-                     caller);
+    trace::Event event{.action = change > 0 ? Action::kAllocate : Action::kFree,
+                       .device = device.index,
+                       .time_ns = job_thread.clock.now_ns(),
+                       .address = reinterpret_cast<uint64_t>(block),
+                       .bytes = change > 0 ? change : -change,
+                       .detail = static_cast<uint64_t>(reserved)};
+    recorder::record(event, caller);
   }
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
     original(block, change, allocated, reserved, device);
@@ -41,12 +42,12 @@ void report_usage(Forward& forward, const void* caller, void* block, int64_t cha
 void report_failure(Forward& forward, const void* caller, int64_t requested, int64_t allocated,
                     int64_t reserved, Device device) {
   if (device.is_cuda()) {
-    recorder::record({.action = Action::kOutOfMemory,
-                      .device = device.index,
-                      .time_ns = monotonic_ns(),
-                      .bytes = requested,
-                      .detail = static_cast<uint64_t>(reserved)},
-                     caller);
+    trace::Event event{.action = Action::kOutOfMemory,
+                       .device = device.index,
+                       .time_ns = monotonic_ns(),
+                       .bytes = requested,
+                       .detail = static_cast<uint64_t>(reserved)};
+    recorder::record(event, caller);
   }
   if (auto* original = forward.from<void(int64_t, int64_t, int64_t, Device)>(caller)) {
     original(requested, allocated, reserved, device);
@@ -104,10 +105,10 @@ void run_node(Forward& forward, const void* caller, void* engine, void** task, v
 
 }  // namespace
 
-#define EXPORT_HOOK(symbol, hook, parameters, ...)                   \
-  extern "C" [[gnu::visibility("default")]] void symbol parameters { \
-    static constinit Forward forward{#symbol};                       \
-    hook(forward, __builtin_return_address(0), __VA_ARGS__);         \
+#define EXPORT_HOOK(symbol, hook, parameters, ...)                             \
+  extern "C" [[gnu::visibility("default"), gnu::hot]] void symbol parameters { \
+    static constinit Forward forward{#symbol};                                 \
+    hook(forward, __builtin_return_address(0), __VA_ARGS__);                   \
   }
 
 #define EXPORT_REPORTS(usage, failure)                                                                     \

@@ -17,8 +17,7 @@ void EventQueue::push(const trace::Event& event) {
     if (turn == position && tail_.compare_exchange_weak(position, position + 1, std::memory_order_relaxed)) {
       slot.event = event;
       slot.turn.store(position + 1, std::memory_order_release);
-      // The reader's core had these lines last.
-      asm("prefetchw %0" : : "m"(slots_[(position + 4) & mask_]));
+      prefetch(position + 4);
       if ((position & mask_ / 4) == 0) reader_bell_.ring();
       return;
     }
@@ -47,6 +46,7 @@ bool EventQueue::pop(trace::Event& out) {
   Slot& slot = slots_[position & mask_];
   if (slot.turn.load(std::memory_order_acquire) != position + 1)
     return false;  // pairs with the store in push
+  prefetch(position + 16);
   out = slot.event;
   slot.turn.store(position + slots_.size(), std::memory_order_release);
   head_.store(position + 1, std::memory_order_relaxed);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "preload/system/bell.h"
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::recorder {
@@ -30,7 +31,9 @@ class EventQueue {
     std::atomic<uint64_t> turn;
     trace::Event event;
   };
-  bool wait_for_room(uint64_t position);
+  // The other side's core had the slot last.
+  void prefetch(uint64_t position) { asm("prefetchw %0" : : "m"(slots_[position & mask_])); }
+  RARE bool wait_for_room(uint64_t position);
 
   std::vector<Slot> slots_;
   const uint64_t mask_;

@@ -9,6 +9,7 @@
 #include "preload/recorder/cupti_start.h"
 #include "preload/recorder/early_calls.h"
 #include "preload/recorder/recording.h"
+#include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::recorder {
@@ -36,19 +37,24 @@ void after_fork_in_child() {
   errno = saved_errno;
 }
 
+RARE void give_up(const char* cause) noexcept {
+  if (Recording* current = recording) {
+    current->pipeline().abandon(cause);
+  } else {
+    say("cannot record: ", cause);
+  }
+}
+
 template <class Work>
 void guarded(Work work) noexcept {
-  const int saved_errno = errno;
+  int& error_number = job_thread.error_number();
+  const int saved_errno = error_number;
   try {
     work();
   } catch (const std::exception& error) {
-    if (Recording* current = recording) {
-      current->pipeline().abandon(error.what());
-    } else {
-      say("cannot record: ", error.what());
-    }
+    give_up(error.what());
   }
-  errno = saved_errno;
+  error_number = saved_errno;
 }
 
 void at_exit(int status, void*) {
@@ -70,7 +76,7 @@ void start_threads() {
 }
 
 // CUPTI is started only when there is a context, and so a second step.
-void start() {
+RARE void start() {
   start_threads();
   if (!recording || start_was_completed.exchange(true)) return;
   start_cupti(recording.load()->settings(), recording.load()->pipeline().elapsed_ns(monotonic_ns()));
@@ -85,7 +91,7 @@ void while_recording(Work work) noexcept {
 
 }  // namespace
 
-void record(trace::Event event, const void* caller) noexcept {
+HOT_PATH void record(trace::Event& event, const void* caller) noexcept {
   if (!start_was_completed.load(std::memory_order_relaxed) && is_request(event)) guarded(start);
   while_recording([&](Recording& current) { current.record(event, caller); });
 }
@@ -151,14 +157,14 @@ void pool_gave_up(int64_t requested_bytes, int64_t limit_bytes, int64_t free_byt
                   const void* caller) noexcept {
   while_recording([&](Recording& current) {
     const int device = driver::current_device();
-    current.record(
-        {.action = trace::Action::kOutOfMemory,
-         .device = static_cast<int8_t>(device),
-         .backing = trace::Backing::kPool,
-         .time_ns = monotonic_ns(),
-         .bytes = requested_bytes,
-         .detail = static_cast<uint64_t>(current.monitor().activity().pools.note(device, 0).reserved_bytes)},
-        caller);
+    trace::Event event{
+        .action = trace::Action::kOutOfMemory,
+        .device = static_cast<int8_t>(device),
+        .backing = trace::Backing::kPool,
+        .time_ns = monotonic_ns(),
+        .bytes = requested_bytes,
+        .detail = static_cast<uint64_t>(current.monitor().activity().pools.note(device, 0).reserved_bytes)};
+    record(event, caller);
     if (limit_bytes >= 0 && free_bytes >= 0) growth_check.tell_of_failure(device, limit_bytes, free_bytes);
   });
 }
@@ -169,7 +175,7 @@ void backward_begins(const void* task) noexcept {
   if (!job_thread.works_for && is_recording()) note({.action = trace::Action::kBackward});
 }
 
-void backward_continues(const void* task) noexcept {
+HOT_PATH void backward_continues(const void* task) noexcept {
   while_recording([&](Recording& current) { current.capture().work_on_backward(task); });
 }
 

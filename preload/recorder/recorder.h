@@ -19,7 +19,7 @@ class Monitor;
 namespace gpumemtrace::recorder {
 
 // The event's time is monotonic_ns(). `caller` is the return address of the hooked call.
-void record(trace::Event event, const void* caller) noexcept;
+void record(trace::Event& event, const void* caller) noexcept;
 
 // For the events that are not about memory. Until recording starts they are kept, within a bound.
 void note(trace::Event event) noexcept;

@@ -35,23 +35,37 @@ void Recording::start_threads() {
   pipeline_.start_thread("gpumem-monitor", [this] { monitor_.run([this] { return pipeline_.is_open(); }); });
 }
 
-void Recording::record(trace::Event event, const void* caller) {
+void Recording::record(trace::Event& event, const void* caller) {
   event.time_ns = std::max<int64_t>(0, pipeline_.elapsed_ns(event.time_ns));
   event.at_teardown = capture_.python().is_shutting_down();
-  if (!is_request(event)) return pipeline_.post(event);
-  notice_device(event.device);
-  add_stacks(event, caller);
+  if (is_request(event)) {
+    notice_device(event.device);
+    add_python_place(event);
+    if (event.space != Space::kTensor || event.action != Action::kAllocate ||
+        wants_native_stacks_of_tensors())
+      return record_with_native_stack(event, caller);
+  }
+  post(event);
+}
+
+void Recording::record_with_native_stack(trace::Event& event, const void* caller) {
+  const bool is_tensor = event.space == Space::kTensor;
+  if (!is_tensor || wants_native_stacks_of_tensors()) {
+    const stacks::NativePlace native = capture_.native_place(caller, event.stack != trace::kNoStack);
+    event.native_stack = native.stack;
+    event.in_cache = native.in_cache && !is_tensor && layer_of(event) != trace::Layer::kProcess;
+  }
   if (event.action == Action::kRefusal || event.action == Action::kOutOfMemory)
     return preserve_failure(event);
   if (event.space == Space::kDevice && (event.backing == Backing::kPool || event.backing == Backing::kGraph))
     return post_pooled(event);
   post(event);
-  if (event.space != Space::kTensor && event.device != trace::kHost) monitor_.note_growth(event.device);
+  if (!is_tensor && event.device != trace::kHost) monitor_.note_growth(event.device);
 }
 
 void Recording::post(const trace::Event& event) {
   pipeline_.post(event);
-  if (event.space == Space::kTensor || event.space == Space::kHost)
+  if (is_request(event) && (event.space == Space::kTensor || event.space == Space::kHost))
     recurrences_.count(event.stack, pipeline_.take_growth_alert());
 }
 
@@ -84,23 +98,22 @@ void Recording::preserve_failure(const trace::Event& event) {
   if (is_refusal) refusals_allowance_.spend_since(began_ns);
 }
 
-void Recording::add_stacks(trace::Event& event, const void* caller) {
+void Recording::add_python_place(trace::Event& event) {
   const stacks::Place place = capture_.python_place();
   event.stack = place.stack;
   event.thread = place.thread;
   event.in_backward = job_thread.works_for != 0;
   event.no_grad = job_thread.is_without_grad();
-  const bool is_tensor = event.space == Space::kTensor;
-  if (is_tensor) event.module = job_thread.module;
-  if (is_tensor && !wants_native_stacks_of_tensors()) return;
-  const stacks::NativePlace native = capture_.native_place(caller, place.stack != trace::kNoStack);
-  event.native_stack = native.stack;
-  event.in_cache = native.in_cache && !is_tensor && layer_of(event) != trace::Layer::kProcess;
+  if (event.space == Space::kTensor) event.module = job_thread.module;
 }
 
 void Recording::notice_device(int device) {
   if (device < 0 || device >= std::ssize(known_devices_)) return;
-  if (known_devices_[device].load(std::memory_order_relaxed) || known_devices_[device].exchange(true)) return;
+  if (!known_devices_[device].load(std::memory_order_relaxed)) add_device(device);
+}
+
+void Recording::add_device(int device) {
+  if (known_devices_[device].exchange(true)) return;
   pipeline_.add_device(driver::describe_device(device));
   monitor_.watch(device);
 }

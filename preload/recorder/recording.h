@@ -6,6 +6,7 @@
 #include "preload/recorder/pipeline.h"
 #include "preload/recorder/recurrences.h"
 #include "preload/stacks/capture.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::recorder {
 
@@ -16,7 +17,7 @@ class Recording {
   // The object must never be destroyed after this.
   void start_threads();
 
-  void record(trace::Event event, const void* caller);
+  void record(trace::Event& event, const void* caller);
   void notice_device(int device);
 
   const Settings& settings() const { return settings_; }
@@ -25,7 +26,9 @@ class Recording {
   Pipeline& pipeline() { return pipeline_; }
 
  private:
-  void add_stacks(trace::Event& event, const void* caller);
+  RARE void record_with_native_stack(trace::Event& event, const void* caller);
+  RARE void add_device(int device);
+  void add_python_place(trace::Event& event);
   bool wants_native_stacks_of_tensors() const { return settings_.native || !capture_.python().version(); }
   void post(const trace::Event& event);
   void post_pooled(trace::Event event);

@@ -1,7 +1,5 @@
 #include "preload/recorder/recurrences.h"
 
-#include <bit>
-
 #include "preload/stacks/stack_tree.h"
 #include "preload/system/job_thread.h"
 
@@ -25,7 +23,7 @@ void Recurrences::count(trace::StackId stack, bool has_doubled) {
     const uint32_t count = turns.load(kRelaxed) + 1;
     turns.store(count, kRelaxed);
     operation.store(now, kRelaxed);
-    has_doubled |= count >= kFirstCheck && std::has_single_bit(count);
+    has_doubled |= count >= kFirstCheck && (count & (count - 1)) == 0;
   }
   if (!has_doubled) return;
   growth_check.is_wanted = true;

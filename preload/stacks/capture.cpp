@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <system_error>
+#include <utility>
 
 #include "preload/stacks/known_stacks.h"
 #include "preload/system/job_thread.h"
@@ -49,6 +50,8 @@ class LastStack {
 
 struct Capture::Thread {
   Place origin{};  // the backward() call that this thread works for
+  const void* task = nullptr;
+  uint64_t backwards_begun = 0;  // when it looked the task up
   KnownStacks known{};
   LastStack python{}, native{};
   std::unordered_map<const void*, Owner> owners{};
@@ -69,14 +72,13 @@ Capture::Capture(const std::filesystem::path& start_folder)
       interpreter_(loader::module_of(python_.address_in_interpreter()).value_or(loader::Module{})) {
   // Unlike a thread_local object, a key's value can be made again if a destructor allocates after it is gone.
   const int error =
-      pthread_key_create(&thread_key_, [](void* thread) { delete static_cast<Thread*>(thread); });
+      pthread_key_create(&thread_key_, [](void*) { delete std::exchange(this_thread_, nullptr); });
   if (error) throw std::system_error(error, std::generic_category());
 }
 
-Capture::Thread& Capture::this_thread() {
-  auto* thread = static_cast<Thread*>(pthread_getspecific(thread_key_));
-  if (!thread) pthread_setspecific(thread_key_, thread = new Thread);
-  return *thread;
+Capture::Thread& Capture::add_this_thread() {
+  pthread_setspecific(thread_key_, this_thread_ = new Thread);
+  return *this_thread_;
 }
 
 Place Capture::python_place() {
@@ -110,11 +112,18 @@ void Capture::begin_backward(const void* task) {
   std::erase_if(backwards_, [&](const Backward& old) { return old.task == task; });
   if (backwards_.size() == kMaxBackwards) backwards_.pop_back();
   backwards_.insert(backwards_.begin(), backward);
+  ++backwards_begun_;
 }
 
 void Capture::work_on_backward(const void* task) {
   Thread& thread = this_thread();
+  if (thread.task != task || thread.backwards_begun != backwards_begun_) change_task(thread, task);
+}
+
+void Capture::change_task(Thread& thread, const void* task) {
   const std::lock_guard lock(backwards_mutex_);
+  thread.task = task;
+  thread.backwards_begun = backwards_begun_;
   const auto found = std::ranges::find(backwards_, task, &Backward::task);
   if (found == backwards_.end()) {
     thread.origin = {};

@@ -2,8 +2,11 @@
 #pragma once
 #include <pthread.h>
 
+#include <atomic>
+
 #include "preload/stacks/native_frames.h"
 #include "preload/stacks/python_frames.h"
+#include "preload/system/hot_path.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::stacks {
@@ -43,8 +46,11 @@ class Capture {
     const Thread* caller;
     Place callers_origin;
   };
-  Thread& this_thread();
+  Thread& this_thread() { return this_thread_ ? *this_thread_ : add_this_thread(); }
+  RARE Thread& add_this_thread();
+  RARE void change_task(Thread& thread, const void* task);
 
+  static inline constinit thread_local Thread* this_thread_ = nullptr;
   StackTree tree_;
   PythonFrames python_;
   NativeFrames native_;
@@ -52,6 +58,7 @@ class Capture {
   pthread_key_t thread_key_{};
   std::mutex backwards_mutex_;
   std::vector<Backward> backwards_;  // the one used last comes first
+  std::atomic<uint64_t> backwards_begun_{0};
 };
 
 }  // namespace gpumemtrace::stacks

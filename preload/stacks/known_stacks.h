@@ -2,6 +2,7 @@
 #pragma once
 #include <vector>
 
+#include "preload/system/hot_path.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::stacks {
@@ -12,10 +13,7 @@ class KnownStacks {
   trace::StackId find_or(uint64_t fingerprint, Finder find) {
     fingerprint |= 1;  // 0 marks a free place
     if (const Entry& known = place_of(fingerprint); known.fingerprint) return known.stack;
-    const trace::StackId stack = find();
-    if (2 * ++count_ > entries_.size()) start_again();
-    place_of(fingerprint) = {fingerprint, stack};
-    return stack;
+    return add(fingerprint, find);
   }
 
  private:
@@ -30,6 +28,14 @@ class KnownStacks {
       Entry& entry = entries_[index & (entries_.size() - 1)];
       if (entry.fingerprint == fingerprint || !entry.fingerprint) return entry;
     }
+  }
+
+  template <class Finder>
+  RARE trace::StackId add(uint64_t fingerprint, Finder find) {
+    const trace::StackId stack = find();
+    if (2 * ++count_ > entries_.size()) start_again();
+    place_of(fingerprint) = {fingerprint, stack};
+    return stack;
   }
 
   // Those that still recur come back, and those of dead code do not.

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 #include "preload/system/loader.h"
@@ -119,6 +120,14 @@ uint64_t PythonFrames::fingerprint(uint32_t seed) const {
   const void* frame = top_frame();
   if (!frame) return hash;
   const auto offsets = layout_->frame;
+  // An instruction in the code object itself tells which that is.
+  if (layout_->code.bytecode != kAbsent && layout_->code.thread_local_copies == kAbsent) {
+    for (; frame; frame = field(frame, offsets.caller)) {
+      // Callers lie just below, and one load after another would each wait for the cache.
+      for (const int below : {384, 448}) __builtin_prefetch(static_cast<const char*>(frame) - below);
+      hash = std::rotl((hash ^ field<uint64_t>(frame, offsets.position)) * 0x9e3779b97f4a7c15, 29);
+    }
+  }
   const uint64_t position_bits = layout_->code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
   for (; frame; frame = field(frame, offsets.caller)) {
     hash = mixed(hash ^ field<uint64_t>(frame, offsets.code),

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 
+#include "preload/system/hot_path.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::driver {
@@ -13,7 +14,7 @@ namespace {
 
 // First used in a call to CUDA, when the driver is loaded. What an older driver lacks is a failed call.
 template <class Function>
-Function find_in_driver(const char* name) {
+RARE Function find_in_driver(const char* name) {
   void* handle = loader::open_loaded("libcuda.so.1");
   return reinterpret_cast<Function>(handle ? loader::symbol(handle, name) : nullptr);
 }

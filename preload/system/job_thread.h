@@ -1,7 +1,10 @@
 // What is known of the calling thread. The agent and the hooks both write it.
 #pragma once
 #include <atomic>
+#include <cerrno>
 #include <cstdint>
+
+#include "preload/system/clock.h"
 
 namespace gpumemtrace {
 
@@ -10,6 +13,8 @@ struct JobThread {
   uint32_t works_for = 0;        // on an autograd thread, the thread that called backward()
   uint32_t operations = 0;       // under way: model calls, steps, loads and so on
   const void* module = nullptr;  // the innermost nn.Module being called
+  QuickClock clock;
+  int* errno_place = nullptr;
 
   // c10::GradMode::is_enabled, once the job has loaded PyTorch.
   static inline constinit std::atomic<bool (*)()> is_grad_enabled{nullptr};
@@ -18,6 +23,11 @@ struct JobThread {
     static constinit std::atomic<uint32_t> count{0};
     if (!own_number) own_number = ++count;
     return works_for ? works_for : own_number;
+  }
+  // errno, without a call into the C library.
+  int& error_number() {
+    if (!errno_place) errno_place = &errno;
+    return *errno_place;
   }
   bool is_in_operation() const { return operations || works_for; }
   static bool is_without_grad() {

@@ -154,3 +154,10 @@ TEST_CASE("a hand-written evaluation is known by eval mode or by no_grad") {
     CHECK(report.phase("evaluation loop").net_bytes == 0);
   }
 }
+
+TEST_CASE("a tensor's free counts though its thread's clock is behind") {
+  Recorded recorded;
+  recorded.apply({.time_ns = 2000, .address = 1, .bytes = 512});
+  recorded.apply({.action = Action::kFree, .time_ns = 1000, .address = 1});
+  CHECK(recorded.totals(Layer::kTensor).live_bytes == 0);
+}

@@ -1,0 +1,24 @@
+// Every event goes through these. They avoid 64-bit division, which std::unordered_map has in each look-up
+// and which takes some processors 90 cycles.
+#pragma once
+#include <tsl/robin_map.h>
+
+#include <cstdint>
+
+namespace gpumemtrace::fold {
+
+// part > whole / shares
+inline bool exceeds_share(int64_t part, int64_t whole, int64_t shares) {
+  return __int128_t{part} * shares > whole;
+}
+
+// The table takes the low bits, in which addresses do not differ.
+struct Scatter {
+  size_t operator()(uint64_t key) const { return key * 0x9e3779b97f4a7c15 >> 32; }
+};
+
+// Adding or removing an entry moves others.
+template <class Key, class Value, class Hash = Scatter>
+using FlatMap = tsl::robin_map<Key, Value, Hash>;
+
+}  // namespace gpumemtrace::fold
