@@ -1,11 +1,8 @@
 // The command and the recorder speak through the environment, and must read it alike.
 #pragma once
-#include <strings.h>
-
-#include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <string>
+#include <vector>
 
 namespace gpumemtrace {
 
@@ -15,11 +12,9 @@ inline std::string variable(const char* name) {
   return value ? value : "";
 }
 
-inline bool flag(const char* name, bool unless_given) {
-  const std::string value = variable(name);
-  if (value.empty()) return unless_given;
-  return std::ranges::none_of(std::array{"0", "no", "off", "false"},
-                              [&](const char* no) { return strcasecmp(value.c_str(), no) == 0; });
-}
+bool flag(const char* name, bool unless_given);
+
+// A warning for each GPUMEMTRACE_ variable that nothing reads, and for each flag that is neither yes nor no.
+std::vector<std::string> find_mistyped_variables();
 
 }  // namespace gpumemtrace

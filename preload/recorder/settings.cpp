@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "preload/recorder/launchers.h"
+#include "preload/recorder/secrets.h"
 #include "trace/environment.h"
 #include "trace/liveness.h"
 
@@ -70,10 +71,9 @@ std::vector<trace::Variable> read_memory_variables() {
 
 std::string read_command() {
   std::ifstream file("/proc/self/cmdline");
-  std::string command;
-  for (std::string word; std::getline(file, word, '\0');)
-    command.append(command.empty() ? 0 : 1, ' ').append(word);
-  return command;
+  std::vector<std::string> words;
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return masked_command(words);
 }
 
 std::string expand(std::string_view pattern, const trace::Process& process) {
@@ -103,7 +103,8 @@ Settings Settings::from_environment(std::filesystem::path start_folder) {
                     .quiet = flag("GPUMEMTRACE_QUIET", false),
                     .cupti = flag("GPUMEMTRACE_CUPTI", true),
                     .nvml = flag("GPUMEMTRACE_NVML", true),
-                    .memory_variables = read_memory_variables()};
+                    .memory_variables = read_memory_variables(),
+                    .complaints = find_mistyped_variables()};
   read_nvml_seconds(settings);
   read_max_size(settings);
   return settings;

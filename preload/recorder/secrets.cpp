@@ -1,0 +1,138 @@
+#include "preload/recorder/secrets.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace gpumemtrace::recorder {
+namespace {
+
+constexpr std::string_view kMask = "***", kBlanks = " \t\n";
+constexpr std::array kSecretEndings{"token",  "password",   "passwd",      "passphrase",    "secret",
+                                    "apikey", "credential", "credentials", "authorization", "cookie"};
+// These also end other words: "bypass", "monkey".
+constexpr std::array kSecretLastWords{"key", "pass", "pwd", "pw", "pat", "auth"};
+constexpr std::array kTokenPrefixes{"hf_",         "sk-",    "ghp_",   "gho_",     "ghs_", "ghu_",
+                                    "github_pat_", "glpat-", "AKIA",   "ASIA",     "AIza", "xoxb-",
+                                    "xoxp-",       "eyJ",    "nvapi-", "wandb_v1_"};
+
+bool is_capital(char letter) { return letter >= 'A' && letter <= 'Z'; }
+bool is_small(char letter) { return letter >= 'a' && letter <= 'z'; }
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+bool is_in_name(char letter) {
+  return is_capital(letter) || is_small(letter) || is_digit(letter) || letter == '_' || letter == '-' ||
+         letter == '.';
+}
+
+// "hub_token" and "--apiKey" are, "tokenizer" and "max_new_tokens" are not.
+bool is_secret_name(std::string_view name) {
+  std::string last;
+  for (size_t at = 0; at < name.size(); ++at) {
+    const char letter = name[at];
+    const bool is_letter = is_capital(letter) || is_small(letter);
+    if (!is_letter || (is_capital(letter) && at > 0 && is_small(name[at - 1]))) last.clear();
+    if (is_letter) last += static_cast<char>(letter | ' ');
+  }
+  return std::ranges::any_of(kSecretEndings, [&](const char* ending) { return last.ends_with(ending); }) ||
+         std::ranges::find(kSecretLastWords, last) != kSecretLastWords.end();
+}
+
+// A script such as hf_finetune_with_lora.py has no long run of letters and digits.
+bool looks_like_token(std::string_view name) {
+  constexpr size_t kShortestRun = 16;
+  size_t run = 0, longest = 0;
+  for (const char letter : name) {
+    run = is_capital(letter) || is_small(letter) || is_digit(letter) ? run + 1 : 0;
+    longest = std::max(longest, run);
+  }
+  return longest >= kShortestRun &&
+         std::ranges::any_of(kTokenPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+// One word, which may be a whole script: after `bash -c`, or JSON.
+class Masking {
+ public:
+  Masking(std::string_view word, std::string& out) : rest_(word), word_(word), out_(out) {}
+
+  // Returns whether the word is an option whose value is secret, and comes next.
+  bool run() {
+    while (!rest_.empty()) {
+      if (rest_.starts_with("://")) {
+        mask_login();
+        continue;
+      }
+      const bool is_first = rest_.size() == word_.size();
+      const std::string_view name =
+          rest_.substr(0, std::ranges::find_if_not(rest_, is_in_name) - rest_.begin());
+      looks_like_token(name) ? mask(name.size()) : keep(std::max<size_t>(name.size(), 1));
+      const bool is_option = name.starts_with('-');
+      if (name == "Bearer" || name == "Basic") mask_value(false, true);
+      if (!is_secret_name(name)) continue;
+      if (rest_.empty()) return is_first && is_option;
+      mask_value(is_first, is_option);
+    }
+    return false;
+  }
+
+ private:
+  void keep(size_t length) {
+    out_ += rest_.substr(0, length);
+    rest_.remove_prefix(std::min(length, rest_.size()));
+  }
+  void mask(size_t length) {
+    if (length && !rest_.empty()) out_ += kMask;
+    rest_.remove_prefix(std::min(length, rest_.size()));
+  }
+  size_t keep_any(std::string_view letters) {
+    const size_t length = std::min(rest_.find_first_not_of(letters), rest_.size());
+    keep(length);
+    return length;
+  }
+
+  // scheme://user:password@host, or scheme://token@host
+  void mask_login() {
+    keep(3);
+    const std::string_view authority = rest_.substr(0, rest_.find_first_of("/ \t\n"));
+    const size_t at = authority.rfind('@'), colon = authority.find(':');
+    if (at == std::string_view::npos) return;
+    const size_t user = colon < at ? colon + 1 : 0;
+    keep(user);
+    mask(at - user);
+  }
+
+  void mask_value(bool is_first, bool may_follow_blank) {
+    keep_any("\\\"']");
+    const size_t blanks = keep_any(kBlanks);
+    if (rest_.starts_with("://")) return;
+    const size_t signs = keep_any("=:");
+    if (!signs && (!may_follow_blank || !blanks || rest_.starts_with("--"))) return;
+    // The shell has taken the quotes of --password="two words".
+    if (is_first && !blanks) return mask(rest_.size());
+    keep_any(kBlanks);
+    if (rest_.starts_with("Bearer ") || rest_.starts_with("Basic ")) return;
+    if (keep_any("\\\"'") == 0) return mask(rest_.find_first_of(" \t\n&;\"'"));
+    mask(rest_.find(out_.back()));
+  }
+
+  std::string_view rest_, word_;
+  std::string& out_;
+};
+
+}  // namespace
+
+std::string masked_command(const std::vector<std::string>& words) {
+  std::string command;
+  bool is_secret = false;
+  for (const std::string& word : words) {
+    command.append(command.empty() ? 0 : 1, ' ');
+    if (std::exchange(is_secret, false) && !word.starts_with("--")) {
+      command += kMask;
+    } else {
+      is_secret = Masking(word, command).run();
+    }
+  }
+  return command;
+}
+
+}  // namespace gpumemtrace::recorder
