@@ -45,7 +45,4 @@ target_link_options(preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL,--gc-sections,-z,defs,-z,nodelete)
 install(TARGETS preload LIBRARY DESTINATION lib)
 
-# Opened at run time from beside the library, so the job's machine needs none of its own.
-find_library(UNWIND_LIBRARY libunwind.so.8 REQUIRED)
-configure_file("${UNWIND_LIBRARY}" "${PROJECT_BINARY_DIR}/${PRIVATE_LIB_DIR}/libunwind.so.8" COPYONLY)
-install(FILES "${PROJECT_BINARY_DIR}/${PRIVATE_LIB_DIR}/libunwind.so.8" DESTINATION ${PRIVATE_LIB_DIR})
+include(../cmake/PrivateUnwind.cmake)

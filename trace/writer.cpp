@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <sqlite3.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <system_error>
@@ -12,6 +11,7 @@
 #include "embedded/cupti_sql.h"
 #include "embedded/detail_sql.h"
 #include "embedded/schema_sql.h"
+#include "trace/high_descriptors.h"
 #include "trace/trimming.h"
 
 namespace gpumemtrace::trace {
@@ -22,9 +22,18 @@ std::filesystem::path numbered(const std::filesystem::path& path, int number) {
   return path.parent_path() / fmt::format("{}.{}{}", path.stem().string(), number, path.extension().string());
 }
 
-ino_t inode_of(int descriptor) {
-  struct stat status{};
-  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+// Two hosts may want one name, and on NFS only a link is refused by the server. Some mounts have no links.
+bool move_unless_taken(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (link(from.c_str(), to.c_str()) == 0) {
+    unlink(from.c_str());
+    return true;
+  }
+  const int reserved = open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (reserved < 0 && errno == EEXIST) return false;
+  if (reserved < 0) throw std::system_error(errno, std::generic_category());
+  close(reserved);
+  std::filesystem::rename(from, to);
+  return true;
 }
 
 template <class Row>
@@ -50,29 +59,53 @@ void execute_when_unlocked(Database& database, const std::string& sql) {
 
 }  // namespace
 
-Writer::Writer(const std::filesystem::path& wanted) {
+Writer::Writer(const std::filesystem::path& wanted)
+    : path_(wanted), draft_(wanted.parent_path() / ".gpumemtrace-XXXXXX") {
+  keep_sqlite_descriptors_high();
   if (wanted.has_parent_path()) std::filesystem::create_directories(wanted.parent_path());
-  for (int number = 0; lock_descriptor_ < 0; ++number) {
-    path_ = numbered(wanted, number);
-    lock_descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (lock_descriptor_ < 0 && errno != EEXIST) throw std::system_error(errno, std::generic_category());
+  hold(mkostemp(draft_.data(), O_CLOEXEC));
+  try {
+    open_database(draft_);
+  } catch (...) {
+    close(lock_descriptor_);
+    unlink(draft_.c_str());
+    throw;
   }
+}
+
+void Writer::hold(int descriptor) {
+  if (descriptor < 0) throw std::system_error(errno, std::generic_category());
+  lock_descriptor_ = moved_high(descriptor);
   inode_ = inode_of(lock_descriptor_);
   struct flock lock = writer_lock();
   fcntl(lock_descriptor_, F_OFD_SETLK, &lock);
-  database_ = std::make_unique<Database>(path_, Database::Access::kWrite);
+}
+
+void Writer::open_database(const std::string& path) {
+  database_ = std::make_unique<Database>(path, Database::Access::kWrite);
   // A rollback journal, unlike WAL, is safe on NFS and leaves one file between commits. A killed process
   // loses nothing without fsync. Spilling the cache would need the lock before COMMIT.
   database_->execute("PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF");
 }
 
-Writer::~Writer() {
-  if (!still_owns_descriptors()) {
-    std::ignore = database_.release();
-    return;
-  }
+// The file gets its name only with its first commit, so a job that is killed leaves no empty trace.
+void Writer::publish() {
   database_.reset();
-  close(lock_descriptor_);
+  close(std::exchange(lock_descriptor_, -1));
+  const std::filesystem::path wanted = path_;
+  for (int number = 1; !move_unless_taken(draft_, path_); ++number) path_ = numbered(wanted, number);
+  draft_.clear();
+  hold(open(path_.c_str(), O_RDWR | O_CLOEXEC));
+  open_database(path_);
+}
+
+Writer::~Writer() {
+  if (still_owns_descriptors()) {
+    database_.reset();
+    close(lock_descriptor_);
+  }
+  std::ignore = database_.release();
+  if (!draft_.empty()) unlink(draft_.c_str());
 }
 
 void Writer::forget_in_child() noexcept {
@@ -123,12 +156,29 @@ void Writer::commit() {
   execute_when_unlocked(*database_, "COMMIT");
   is_in_transaction_ = false;
   committed_ = staged_;
+  if (!draft_.empty()) publish();
 }
 
-void Writer::roll_back() {
-  database_->execute("ROLLBACK");
+void Writer::roll_back() noexcept {
+  try {
+    database_->execute("ROLLBACK");
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): after most errors SQLite has done it
+  }
   is_in_transaction_ = false;
   staged_ = committed_;
+}
+
+// Without a journal, which needs room. One row on one page cannot be torn.
+void Writer::update_in_place(const Process& process) {
+  if (!still_owns_descriptors()) return;
+  try {
+    database_->execute("PRAGMA journal_mode = MEMORY");
+    database_->prepared("UPDATE process SET duration_ns = ?, exited = ?, exit_status = ?, dropped_events = ?")
+        .run(process.duration_ns, process.exited, process.exit_status, process.dropped_events);
+  } catch (const SqliteError&) {
+    roll_back();
+  }
+  database_->execute("PRAGMA journal_mode = DELETE");
 }
 
 void Writer::remove_replaced(const Rows& changes) {

@@ -12,7 +12,7 @@ namespace gpumemtrace::trace {
 
 class Writer {
  public:
-  // Creates `wanted`, or the first of name.1.db, name.2.db and so on that does not exist.
+  // The first commit creates `wanted`, or the first of name.1.db, name.2.db and so on that does not exist.
   explicit Writer(const std::filesystem::path& wanted);
   ~Writer();
   Writer(const Writer&) = delete;
@@ -24,11 +24,13 @@ class Writer {
   // Gives up the oldest single events until the trace is within `bytes`, or has no more. Returns its size.
   int64_t trim_to(int64_t bytes);
   void commit();
-  void roll_back();
+  void roll_back() noexcept;
   void commit(Rows& changes) {
     stage(changes);
     commit();
   }
+  // For a full disk: stores the duration, the ending and the dropped events, if that is possible.
+  void update_in_place(const Process& process);
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -36,10 +38,14 @@ class Writer {
   void forget_in_child() noexcept;
 
  private:
+  void hold(int descriptor);
+  void open_database(const std::string& path);
+  void publish();
   bool still_owns_descriptors() const;
   void remove_replaced(const Rows& changes);
 
   std::filesystem::path path_;
+  std::string draft_;  // the file's name until the first commit
   int lock_descriptor_ = -1;
   ino_t inode_ = 0;
   std::unique_ptr<Database> database_;

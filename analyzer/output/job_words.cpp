@@ -26,8 +26,8 @@ std::string in_attempt(const Summary& summary, int attempt) {
 std::string how_it_failed(const ProcessSummary& process) {
   if (process.fatal_failure()) return "it ran out of GPU memory";
   const auto& status = process.trace->process.exit_status;
-  return status ? fmt::format("it exited with status {}, and not for want of GPU memory", *status)
-                : "it was killed or crashed";
+  const char* cause = process.trace->process.dropped_events ? "" : ", and not for want of GPU memory";
+  return status ? fmt::format("it exited with status {}{}", *status, cause) : "it was killed or crashed";
 }
 
 }  // namespace

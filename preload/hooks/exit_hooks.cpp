@@ -15,6 +15,8 @@ extern "C" [[gnu::visibility("default")]] void _exit(int status) {
   while (true) syscall(SYS_exit_group, status);
 }
 
+extern "C" [[gnu::visibility("default")]] void _Exit(int status) noexcept { _exit(status); }
+
 // After Ctrl-C, Python shuts down and then sends itself SIGINT again, so that its parent sees the cause.
 extern "C" [[gnu::visibility("default")]] int kill(pid_t pid, int number) noexcept {
   struct sigaction action{};

@@ -87,4 +87,9 @@ std::optional<trace::HostMemory> Host::read() const {
   return memory;
 }
 
+bool has_only_threads(int count) {
+  const std::string own = kernel_text("/proc/self/status");
+  return own.find("\nState:\tZ") != std::string::npos && kernel_number(own, "Threads:") == count + 1;
+}
+
 }  // namespace gpumemtrace::monitor

@@ -25,4 +25,7 @@ class Host {
   int64_t limit_ = int64_t{1} << 48;  // version 1 writes "no limit" as a larger number
 };
 
+// Whether the main thread has ended, and only this many others have not.
+bool has_only_threads(int count);
+
 }  // namespace gpumemtrace::monitor

@@ -1,54 +1,87 @@
 #include "preload/recorder/output.h"
 
 #include <fmt/format.h>
-#include <sys/uio.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
-#include <array>
+#include <utility>
 
 #include "preload/recorder/last_words.h"
+#include "preload/recorder/say.h"
 #include "preload/recorder/source_lines.h"
 
 namespace gpumemtrace::recorder {
 
-void say(std::string_view message, std::string_view more) noexcept {
-  const auto part = [](std::string_view text) { return iovec{const_cast<char*>(text.data()), text.size()}; };
-  const std::array parts{part("gpumemtrace: "), part(message), part(more), part("\n")};
-  std::ignore = writev(STDERR_FILENO, parts.data(), parts.size());
+// As a shell needs it.
+static std::string as_word(const std::string& text) {
+  const auto is_plain = [](unsigned char byte) {
+    return byte >= 0x80 || isalnum(byte) || strchr("/._-+,:@%=", byte);
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char byte : text) quoted += byte == '\'' ? std::string("'\\''") : std::string(1, byte);
+  return quoted + '\'';
 }
 
 template <class Work>
 void Output::with_writer(Work work) {
+  if (trouble_) return;
+  const auto explained = [&](std::string_view cause) {
+    return fmt::format("cannot write {}: {}", path_.string(), cause);
+  };
   try {
-    work(writer_ ? *writer_ : create());
+    return work(writer_ ? *writer_ : writer_.emplace(path_));
+  } catch (const trace::SqliteError& error) {
+    trouble_ = explained(error.code == SQLITE_READONLY_DBMOVED ? "it was moved or deleted" : error.what());
+  } catch (const std::system_error& error) {
+    trouble_ = explained(error.code().message());
   } catch (const std::exception& error) {
     writer_.reset();
-    throw trace::Error(fmt::format("cannot write {}: {}", path_.string(), error.what()));
+    throw trace::Error(explained(error.what()));
   }
+  has_trace_ ? writer_->roll_back() : writer_.reset();
 }
 
 void Output::stage(trace::Rows& changes) {
-  staged_process_ = changes.process;
   if (path_.empty()) {
     committed_process_ = changes.process;
     committed_process_.phase = committed_process_.failures = 0;
     path_ = settings_.trace_path(changes.process);
     changes.variables = settings_.memory_variables;
   }
-  for (const trace::Notice& notice : changes.notices) say(notice.text);
+  for (const trace::Notice& notice : changes.notices) say({notice.text});
   add_source_lines(changes.frames, settings_.start_folder);
   versions_.add_to(changes);
+  uncommitted_.push_back(std::exchange(changes, {}));
+  changes.process = uncommitted_.back().process;
+  write_rows(uncommitted_.back());
+}
+
+void Output::stage_again() {
+  trouble_.reset();
+  for (trace::Rows& changes : uncommitted_) write_rows(changes);
+}
+
+void Output::write_rows(trace::Rows& changes) {
   with_writer([&](trace::Writer& writer) {
     writer.stage(changes);
     staged_bytes_ = writer.trim_to(comfortable_bytes());
   });
 }
 
-void Output::commit() {
+bool Output::commit() {
   constexpr int64_t kRoomForLastNotice = 32 << 10;
   const bool fits = staged_bytes_ + kRoomForLastNotice <= settings_.max_size;
   with_writer([&](trace::Writer& writer) { fits ? writer.commit() : give_up(writer); });
-  committed_process_ = staged_process_;
+  if (trouble_) return false;
+  announce();
+  committed_process_ = uncommitted_.back().process;
+  uncommitted_.clear();
+  return true;
+}
+
+void Output::note_loss(const trace::Process& process) {
+  if (has_trace_) writer_->update_in_place(process);
 }
 
 // The trace stays as it was at the last commit, and says why it ends there.
@@ -62,19 +95,19 @@ void Output::give_up(trace::Writer& writer) {
   last.process.outgrew_limit = true;
   last.notices.push_back({0, "recording stopped before the job did: " + cause});
   writer.commit(last);
+  announce();
   throw trace::Error(cause);
 }
 
-trace::Writer& Output::create() {
-  trace::Writer& writer = writer_.emplace(path_);
-  path_ = writer.path();
+void Output::announce() {
+  if (std::exchange(has_trace_, true)) return;
+  path_ = writer_->path();
   // Never created here: a rank on another host inherits the variable but not the file.
   if (const int manifest = open(settings_.manifest.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC); manifest >= 0) {
     std::ignore = write(manifest, path_.c_str(), path_.native().size() + 1);
     ::close(manifest);
     is_in_manifest_ = true;
   }
-  return writer;
 }
 
 void Output::close(const trace::Process& process) {
@@ -86,7 +119,7 @@ void Output::close(const trace::Process& process) {
   std::string message =
       may_have_died_of_it && !is_explained ? "the job ran out of GPU memory. " : "recorded. ";
   if (process.dropped_events) message += fmt::format("{} events were dropped. ", process.dropped_events);
-  say(message + "Next: gpumemtrace summary " + (*relative.begin() == ".." ? path_ : relative).string());
+  say({message, "Next: gpumemtrace summary ", as_word(*relative.begin() == ".." ? path_ : relative)});
 }
 
 void Output::forget_in_child() noexcept {

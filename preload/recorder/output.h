@@ -1,4 +1,4 @@
-// All of the recorder's I/O: the trace, and the few lines for the job's stderr. One thread uses it.
+// All of the recorder's writing. One thread uses it.
 #pragma once
 #include "preload/recorder/package_versions.h"
 #include "preload/recorder/settings.h"
@@ -6,18 +6,22 @@
 
 namespace gpumemtrace::recorder {
 
-// One line on stderr.
-void say(std::string_view message, std::string_view more = {}) noexcept;
-
 class Output {
  public:
   explicit Output(Settings settings) : settings_(std::move(settings)) {}
 
-  // These throw with the path and the cause. The first call creates the trace.
+  // The first call creates the trace. It takes all rows but the process's.
   void stage(trace::Rows& changes);
   // Whether some room is left within the limit, once old events have gone.
-  bool has_room() const { return staged_bytes_ <= comfortable_bytes(); }
-  void commit();
+  bool has_room() const { return trouble_ || staged_bytes_ <= comfortable_bytes(); }
+  // False if the file system refused this or a `stage`, which keeps the rows for another try. What cannot get
+  // better is thrown.
+  bool commit();
+  void stage_again();
+  // The path, and the cause of that refusal.
+  std::string trouble() const { return trouble_.value_or(""); }
+  // Tells the trace, if it can be told without any more room, how the job stands and what is not in it.
+  void note_loss(const trace::Process& process);
   void close(const trace::Process& process);
 
   void forget_in_child() noexcept;
@@ -26,15 +30,19 @@ class Output {
   int64_t comfortable_bytes() const { return settings_.max_size / 8 * 7; }
   template <class Work>
   void with_writer(Work work);
-  trace::Writer& create();
+  void write_rows(trace::Rows& changes);
+  void announce();
   [[noreturn]] void give_up(trace::Writer& writer);
 
   Settings settings_;
   std::filesystem::path path_;
   std::optional<trace::Writer> writer_;
+  std::vector<trace::Rows> uncommitted_;
+  std::optional<std::string> trouble_;
   int64_t staged_bytes_ = 0;
-  trace::Process staged_process_, committed_process_;
+  trace::Process committed_process_;
   PackageVersions versions_;
+  bool has_trace_ = false;
   bool is_in_manifest_ = false;  // then `gpumemtrace run` speaks for us
 };
 

@@ -1,5 +1,6 @@
 #include "preload/recorder/pipeline.h"
 
+#include <fmt/format.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -7,6 +8,7 @@
 #include <utility>
 
 #include "cupti/session.h"
+#include "preload/recorder/say.h"
 
 namespace gpumemtrace::recorder {
 namespace {
@@ -21,6 +23,10 @@ constexpr nanoseconds kQueuePatience = 1s;
 constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
 constexpr nanoseconds kIdleCommitEvery = trace::kHeartbeat, kFlushCuptiEvery = 1s;
 constexpr nanoseconds kLongestFailureWait = 1s, kLongestExitWait = 10s;
+// Trouble that passes sooner loses nothing, and is not worth a line.
+constexpr nanoseconds kRetryEvery = 1s, kLongestUntoldDelay = 10s;
+constexpr const char* kStalled =
+    "the trace's file system does not answer, or another program has locked the trace";
 
 }  // namespace
 
@@ -72,7 +78,10 @@ void Pipeline::commit_now() noexcept {
   while (wanted < position && !wanted_position_.compare_exchange_weak(wanted, position)) {
   }
   fold_bell_.ring();
-  commit_bell_.wait(kLongestFailureWait, [&] { return closed_ || committed_position_ >= position; });
+  // A search for a batch size can fail thousands of times while the disk is stuck.
+  commit_bell_.wait(kLongestFailureWait, [&] {
+    return closed_ || committed_position_ >= position || is_commit_older_than(kLongestFailureWait);
+  });
 }
 
 void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
@@ -89,19 +98,44 @@ void Pipeline::finish(std::optional<int> exit_status) noexcept {
   if (!finishing_) exit_status_ = exit_status;
   finishing_ = true;
   fold_bell_.ring();
-  if (!commit_bell_.wait(kLongestExitWait, [&] { return closed_.load(); })) {
-    abandon("the trace's last commit is taking too long");
-  }
+  write_bell_.ring();
+  const nanoseconds limit = is_commit_older_than(kLongestExitWait) ? kLongestFailureWait : kLongestExitWait;
+  if (!commit_bell_.wait(limit, [&] { return closed_.load(); })) end_with_loss(kStalled);
+}
+
+bool Pipeline::is_commit_older_than(nanoseconds age) const {
+  return batch_is_ready_ && nanoseconds(monotonic_ns() - batch_ns_) > age;
+}
+
+int64_t Pipeline::uncommitted_events() const {
+  const uint64_t committed = committed_position_;
+  return static_cast<int64_t>(queue_.pushed() - committed) + queue_.dropped();
+}
+
+void Pipeline::end_with_loss(std::string_view cause) noexcept {
+  if (closed_.exchange(true)) return;
+  say({cause, ". Events lost: ", fmt::format_int(uncommitted_events()).c_str(),
+       ". The job is not affected."});
+  commit_bell_.ring();
+}
+
+void Pipeline::tell_of_delay() {
+  std::unique_lock lock(facts_mutex_);
+  const std::string cause = trouble_.empty() ? kStalled : trouble_;
+  lock.unlock();
+  say({cause, ". Events lost unless that passes: ", fmt::format_int(uncommitted_events()).c_str(),
+       " so far. The job is not affected."});
 }
 
 void Pipeline::abandon(const char* cause) noexcept {
   if (closed_.exchange(true)) return;
-  say(cause, ". Recording has stopped; the job is not affected.");
+  say({cause, ". Recording has stopped; the job is not affected."});
   commit_bell_.ring();
 }
 
 void Pipeline::fold_loop() {
-  int64_t last_ns = 0;
+  bool told_of_delay = false;
+  int64_t late_rounds = 0;
   while (!closed_) {
     const bool final = finishing_;
     std::unique_lock lock(ledger_mutex_);
@@ -109,8 +143,8 @@ void Pipeline::fold_loop() {
     bool has_backlog = ledger_.has_backlog();
     const auto is_urgent = [&] { return finishing_ || wanted_position_ > handed_over_ || has_backlog; };
     const nanoseconds interval = queue_.popped() > handed_over_ ? kCommitEvery : kIdleCommitEvery;
-    if (!batch_is_ready_ && (is_urgent() || nanoseconds(monotonic_ns() - last_ns) >= interval)) {
-      last_ns = monotonic_ns();
+    if (!batch_is_ready_ && (is_urgent() || nanoseconds(monotonic_ns() - batch_ns_) >= interval)) {
+      batch_ns_ = monotonic_ns();
       fill_batch(final);
       batch_is_ready_ = true;
       write_bell_.ring();
@@ -118,6 +152,10 @@ void Pipeline::fold_loop() {
       has_backlog = false;
     }
     lock.unlock();
+    // A job that was suspended in a commit wakes up with an old one.
+    late_rounds = is_commit_older_than(kLongestUntoldDelay) ? late_rounds + 1 : 0;
+    if (late_rounds > kRetryEvery / kFoldEvery && !finishing_ && !std::exchange(told_of_delay, true))
+      tell_of_delay();
     fold_bell_.wait(kFoldEvery, [&] {
       return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_);
     });
@@ -166,7 +204,8 @@ void Pipeline::write_loop() {
     const bool flush =
         batch_.process.exited || nanoseconds(monotonic_ns() - last_flush_ns) >= kFlushCuptiEvery;
     if (flush) last_flush_ns = monotonic_ns();
-    write_batch(flush);
+    stage_batch(flush);
+    if (!commit_when_possible()) return;
     if (batch_.process.exited) {
       output_.close(batch_.process);
       closed_ = true;
@@ -178,13 +217,38 @@ void Pipeline::write_loop() {
   }
 }
 
+void Pipeline::stage_batch(bool flush) {
+  cupti::take_changes(flush, batch_);
+  output_.stage(batch_);
+}
+
 // History is thinned within the commit, so the file is never too large.
-void Pipeline::write_batch(bool flush) {
-  do {
-    cupti::take_changes(flush, batch_);
-    output_.stage(batch_);
-  } while (!output_.has_room() && thin_history());
-  output_.commit();
+bool Pipeline::commit_staged() {
+  while (!output_.has_room() && thin_history()) stage_batch(false);
+  return output_.commit();
+}
+
+// Changes add up in the ledger meanwhile, so a disk that has room again gets all that it missed. Returns
+// false if the job has ended first.
+bool Pipeline::commit_when_possible() {
+  for (bool is_last_try = finishing_; !commit_staged(); output_.stage_again()) {
+    trace::Process process{.duration_ns = elapsed_ns(monotonic_ns()),
+                           .exited = is_last_try,
+                           .dropped_events = uncommitted_events()};
+    if (is_last_try) process.exit_status = exit_status_;
+    output_.note_loss(process);
+    if (is_last_try) end_with_loss(output_.trouble());
+    if (closed_) return false;
+    set_trouble(output_.trouble());
+    is_last_try = write_bell_.wait(kRetryEvery, [&] { return finishing_.load(); });
+  }
+  set_trouble("");
+  return true;
+}
+
+void Pipeline::set_trouble(std::string cause) {
+  const std::lock_guard lock(facts_mutex_);
+  trouble_ = std::move(cause);
 }
 
 bool Pipeline::thin_history() {

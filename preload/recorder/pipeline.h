@@ -50,8 +50,16 @@ class Pipeline {
   void learn_stacks();
   void fill_batch(bool final);
   void write_loop();
-  void write_batch(bool flush);
+  void stage_batch(bool flush);
+  bool commit_staged();
+  bool commit_when_possible();
   bool thin_history();
+
+  bool is_commit_older_than(std::chrono::nanoseconds age) const;
+  int64_t uncommitted_events() const;
+  void set_trouble(std::string cause);
+  void tell_of_delay();
+  void end_with_loss(std::string_view cause) noexcept;
 
   const int64_t origin_ns_ = monotonic_ns();
   const trace::Process process_;
@@ -71,10 +79,12 @@ class Pipeline {
   std::vector<trace::Device> new_devices_;
   std::vector<trace::Notice> new_notices_;
   int64_t notice_count_ = 0;
+  std::string trouble_;  // why the commit under way was refused
 
   // The folding thread fills the batch and sets the flag; the writing thread empties it and clears the flag.
   trace::Rows batch_;
   uint64_t batch_position_ = 0;
+  std::atomic<int64_t> batch_ns_{0};
   std::atomic<bool> batch_is_ready_{false};
 
   std::atomic<uint64_t> wanted_position_{0}, committed_position_{0};

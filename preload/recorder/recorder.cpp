@@ -9,6 +9,7 @@
 #include "preload/recorder/cupti_start.h"
 #include "preload/recorder/early_calls.h"
 #include "preload/recorder/recording.h"
+#include "preload/recorder/say.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 
@@ -41,7 +42,7 @@ RARE void give_up(const char* cause) noexcept {
   if (Recording* current = recording) {
     current->pipeline().abandon(cause);
   } else {
-    say("cannot record: ", cause);
+    say({"cannot record: ", cause});
   }
 }
 
@@ -130,7 +131,7 @@ void commit_now() noexcept {
 }
 
 void add_notice(const char* text) noexcept {
-  if (!is_recording()) return say(text);
+  if (!is_recording()) return say({text});
   while_recording([&](Recording& current) { current.pipeline().add_notice(text); });
 }
 

@@ -32,7 +32,14 @@ Recording::Recording(Settings settings)
 
 void Recording::start_threads() {
   pipeline_.start_threads();
-  pipeline_.start_thread("gpumem-monitor", [this] { monitor_.run([this] { return pipeline_.is_open(); }); });
+  pipeline_.start_thread("gpumem-monitor", [this] { monitor_.run([this] { return goes_on(); }); });
+}
+
+// After pthread_exit in main, a process ends with its last thread. That must not wait for ours.
+bool Recording::goes_on() {
+  constexpr int kOwnThreads = 3;
+  if (monitor::has_only_threads(kOwnThreads)) pipeline_.finish(0);
+  return pipeline_.is_open();
 }
 
 void Recording::record(trace::Event& event, const void* caller) {

@@ -26,6 +26,7 @@ class Recording {
   Pipeline& pipeline() { return pipeline_; }
 
  private:
+  bool goes_on();
   RARE void record_with_native_stack(trace::Event& event, const void* caller);
   RARE void add_device(int device);
   void add_python_place(trace::Event& event);

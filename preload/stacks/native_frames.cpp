@@ -1,6 +1,7 @@
 #include "preload/stacks/native_frames.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,7 @@
 
 #include "preload/system/loader.h"
 #include "trace/file_stamp.h"
+#include "trace/high_descriptors.h"
 
 namespace gpumemtrace::stacks {
 namespace {
@@ -67,16 +69,20 @@ NativeFrames::NativeFrames(const std::filesystem::path& start_folder) {
   std::error_code ignored;
   const auto folder =
       std::filesystem::weakly_canonical(start_folder / loader::own_module().path, ignored).parent_path();
-  if (void* handle = dlopen((folder / "gpumemtrace/libunwind.so.8").c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (void* handle =
+          dlopen((folder / "gpumemtrace/libgpumemtrace_unwind.so").c_str(), RTLD_NOW | RTLD_LOCAL)) {
     loader::bind(backtrace_, handle, "unw_backtrace");
+    canary_ = memfd_create("gpumemtrace", MFD_CLOEXEC);
+    canary_inode_ = trace::inode_of(canary_);
   } else {
-    problem_ = dlerror();
+    problem_ = std::string("libunwind is missing: ") + dlerror();
   }
 }
 
 size_t NativeFrames::walk(const void* caller, std::span<RawFrame> out) const {
   std::array<void*, 128> buffer;
-  const std::span all(buffer.data(), backtrace_ ? backtrace_(buffer.data(), buffer.size()) : 0);
+  const bool can_walk = backtrace_ && trace::inode_of(canary_) == canary_inode_;
+  const std::span all(buffer.data(), can_walk ? backtrace_(buffer.data(), buffer.size()) : 0);
   const auto generation = static_cast<uint32_t>(loader::unload_count());
   const std::span from_caller(std::ranges::find(all, caller), all.end());
   const size_t depth = std::clamp<size_t>(from_caller.size(), 1, out.size());

@@ -1,5 +1,7 @@
 // Reads the calling thread's native frames with libunwind, and names them by module and offset.
 #pragma once
+#include <sys/types.h>
+
 #include <filesystem>
 #include <span>
 
@@ -22,6 +24,10 @@ class NativeFrames {
 
  private:
   int (*backtrace_)(void**, int) = nullptr;
+  // libunwind tests addresses by writing to a pipe, whose numbers it goes on using if the job has closed them
+  // and opened files of its own. This file is opened just before it, and is closed with it.
+  int canary_ = -1;
+  ino_t canary_inode_ = 0;
   std::string problem_;
 };
 

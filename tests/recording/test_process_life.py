@@ -28,7 +28,7 @@ ALLOCATE = "import driver, os; driver.start(); driver.allocate(driver.MIB)\n"
 def test_only_hooks_are_exported_and_only_libc_is_needed():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     assert "cudaMalloc" in exported
-    hooks = r"cu|dlsym$|_exit$|kill$|getenv$|InitializeInjectionNvtx2$|_ZN3c10|_ZN5torch"
+    hooks = r"cu|dlsym$|_[eE]xit$|kill$|getenv$|InitializeInjectionNvtx2$|_ZN3c10|_ZN5torch"
     assert [name for name in exported if not re.match(hooks, name)] == []
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", LIBRARY).stdout)
     assert "libc" in needed
@@ -121,26 +121,6 @@ def test_forks_and_subprocesses(tmp_path):
     assert sorted(device["driver"]["allocations"] for device in run.summary["devices"]) == [1, 3000]
 
 
-@pytest.mark.gpu
-def test_exceptions_pass_through_the_hooks(tmp_path):
-    source = """
-        import torch
-
-        def refuse(gradient):
-            raise KeyError("from a hook")
-
-        weights = torch.ones(4, device="cuda", requires_grad=True)
-        weights.register_hook(refuse)
-        try:
-            weights.sum().backward()
-        except KeyError as error:
-            print(error)
-        # PyTorch aborts if its autograd thread is still dropping the error as the interpreter ends.
-        torch.ones(4, device="cuda", requires_grad=True).sum().backward()
-    """
-    assert record_source(tmp_path, source).stdout == "'from a hook'\n"
-
-
 @contextmanager
 def running_job(folder, rest=""):
     """Its first MiB is in the trace. It runs `rest` when it is sent a line."""
@@ -176,22 +156,12 @@ def test_a_users_open_transaction_does_not_end_the_recording(tmp_path, kind):
     assert "7.00 MiB" in execute(TOOL, "summary", tmp_path).stdout
 
 
-def test_an_unwritable_trace_costs_one_line(tmp_path):
-    job = write_job(
-        tmp_path, ALLOCATE + "[driver.free(driver.allocate(512)) for _ in range(50_000)]; print('done')"
-    )
-    result = execute(*on_gpus(), PYTHON, job, env={**PRELOAD, "GPUMEMTRACE_OUTPUT": f"{job}/trace.db"})
-    assert result.stdout == "done\n"
-    (line,) = result.stderr.splitlines()
-    assert line.startswith(f"gpumemtrace: cannot write {job}/trace.db: ")
-
-
 def test_a_job_that_closes_our_descriptors_keeps_its_files(tmp_path):
     source = """
         import os, time, driver
         driver.start()
         time.sleep(1)
-        os.closerange(3, 100)
+        os.closerange(3, 2000)
         files = [open(f"own{number}", "w") for number in range(20)]
     """
     run = record_source(tmp_path, source, cwd=tmp_path)

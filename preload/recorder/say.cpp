@@ -1,0 +1,53 @@
+#include "preload/recorder/say.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+
+namespace gpumemtrace::recorder {
+namespace {
+
+// A job that has closed stderr gives its number to the next file that it opens. An inherited or redirected
+// stderr never has this flag, and every file that Python opens does.
+bool is_stderr_open() { return fcntl(STDERR_FILENO, F_GETFD) == 0; }
+
+void write_without_signals(std::string_view line) {
+  sigset_t fatal, before, pending;
+  sigemptyset(&fatal);
+  sigpending(&pending);
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (!sigismember(&pending, number)) sigaddset(&fatal, number);
+  }
+  pthread_sigmask(SIG_BLOCK, &fatal, &before);
+  const timespec at_once{};
+  if (write(STDERR_FILENO, line.data(), line.size()) < 0 && (errno == EPIPE || errno == EFBIG))
+    sigtimedwait(&fatal, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+}  // namespace
+
+void say(std::initializer_list<std::string_view> parts) noexcept {
+  const int saved_errno = errno;
+  // A pipe that many ranks share keeps this much in one piece.
+  std::array<char, PIPE_BUF> line;
+  size_t length = 0;
+  const auto append = [&](std::string_view text) {
+    for (const unsigned char byte : text.substr(0, line.size() - 1 - length)) {
+      const bool is_c1_control = byte >= 0x80 && byte < 0xa0 && line[length - 1] == '\xc2';
+      length -= is_c1_control;
+      line[length++] = byte < ' ' || byte == 0x7f || is_c1_control ? '?' : static_cast<char>(byte);
+    }
+  };
+  append("gpumemtrace: ");
+  for (const std::string_view part : parts) append(part);
+  line[length++] = '\n';
+  if (is_stderr_open()) write_without_signals({line.data(), length});
+  errno = saved_errno;
+}
+
+}  // namespace gpumemtrace::recorder

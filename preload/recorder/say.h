@@ -1,0 +1,11 @@
+// The recorder's few lines on the job's stderr.
+#pragma once
+#include <initializer_list>
+#include <string_view>
+
+namespace gpumemtrace::recorder {
+
+// One line. It allocates nothing and raises no signal, so it may be called anywhere.
+void say(std::initializer_list<std::string_view> parts) noexcept;
+
+}  // namespace gpumemtrace::recorder

@@ -1,0 +1,95 @@
+"""A job's output and exit status are the same with and without us."""
+
+import random
+
+import pytest
+from support import JOBS, LIBRARY, MIB, PYTHON, execute, on_gpus, record_source, summarise, write_job
+
+QUIET = {"GPUMEMTRACE_QUIET": "1", "PYTHONPATH": str(JOBS)}
+
+
+def outcome(folder, command, *preloads):
+    environment = {**QUIET, "LD_PRELOAD": " ".join(map(str, preloads))}
+    result = execute(*on_gpus(), *command, cwd=folder, env=environment, status=None)
+    return result.returncode, result.stdout, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "ended"),
+    [
+        ("lookups", 0, "exit"),
+        ("children", 6, "exit"),
+        ("replaced", 0, "killed"),
+        ("signals", 14, "exit"),
+        ("waiting", 0, "exit"),
+        ("outliving", 0, "exit"),
+        ("leaving", 0, "exit"),
+    ],
+)
+def test_hazard(tmp_path, hazards, name, status, ended):
+    bare = outcome(tmp_path, [hazards, name])
+    assert bare[0] == status
+    assert outcome(tmp_path, [hazards, name], LIBRARY) == bare
+    (trace,) = tmp_path.glob("*.db")
+    assert summarise(trace)["processes"][0]["ended"] == ended
+
+
+@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc.so.4"])
+@pytest.mark.parametrize("name", ["lookups", "children"])
+def test_beside_another_allocator(tmp_path, hazards, allocator, name):
+    bare = outcome(tmp_path, [hazards, name], allocator)
+    assert bare[2] == "" and (name != "lookups" or f"/{allocator} 0" in bare[1])
+    assert outcome(tmp_path, [hazards, name], allocator, LIBRARY) == bare
+    assert outcome(tmp_path, [hazards, name], LIBRARY, allocator) == bare
+    assert [device["driver"]["peak_bytes"] >= MIB for device in summarise(tmp_path)["devices"]] == [True] * 2
+
+
+def test_closing_every_descriptor_at_any_moment(tmp_path, hazards):
+    moments = random.Random(0)
+    for number in range(6):
+        (folder := tmp_path / str(number)).mkdir()
+        command = [hazards, "closing", moments.randrange(200_000)]
+        assert outcome(folder, command, LIBRARY)[0] == 0
+        assert [path.read_bytes() for path in folder.glob("own*")] == [b"own"] * 40
+
+
+def test_programs_that_only_inherit_us(tmp_path):
+    write_job(tmp_path, "int main(void) { return 3; }", "small.c")
+    script = "cc small.c -o small && ./small; echo $?; ls /proc/$$/task | wc -l; ls /proc/self/fd; rm small"
+    result = execute("bash", "-c", script, cwd=tmp_path, env={"LD_PRELOAD": str(LIBRARY)})
+    assert (result.stdout.split(), result.stderr) == (["3", "1", "0", "1", "2", "3"], "")
+    assert [path.name for path in tmp_path.iterdir()] == ["small.c"]
+
+
+@pytest.mark.gpu
+def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
+    source = """
+        import os, sqlite3, torch
+
+        class OurThreads(torch.utils.data.Dataset):
+            def __len__(self):
+                return 2
+
+            def __getitem__(self, index):
+                tasks = os.listdir("/proc/self/task")
+                return sum(open(f"/proc/self/task/{task}/comm").read().startswith("gpumem") for task in tasks)
+
+        def refuse(gradient):
+            raise KeyError("from a hook")
+
+        weights = torch.ones(4, device="cuda", requires_grad=True)
+        loader = torch.utils.data.DataLoader(OurThreads(), num_workers=2)
+        print(OurThreads()[0], [int(count) for count in loader])
+        print(sqlite3.connect(":memory:").execute("SELECT sqlite_version()").fetchone()[0])
+        weights.register_hook(refuse)
+        try:
+            weights.sum().backward()
+        except KeyError as error:
+            print(error)
+        # PyTorch aborts if its autograd thread is still dropping the error as the interpreter ends.
+        torch.ones(4, device="cuda", requires_grad=True).sum().backward()
+    """
+    run = record_source(tmp_path, source)
+    version = execute(PYTHON, "-c", "import sqlite3; print(sqlite3.sqlite_version)").stdout
+    assert run.stdout == f"3 [0, 0]\n{version}'from a hook'\n"
+    assert list(run.folder.iterdir()) == [run.trace]

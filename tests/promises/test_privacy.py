@@ -1,0 +1,46 @@
+"""What a trace keeps of the job's environment, and what we say about it."""
+
+import os
+import re
+
+from support import JOBS, LIBRARY, PYTHON, ROOT, TOOL, execute, on_gpus, summarise, write_job
+
+SECRET = "correct-horse-battery"
+
+
+def run(folder, *arguments, **variables):
+    job = write_job(folder, "import driver; driver.start(); driver.allocate(driver.MIB)")
+    environment = {"LD_PRELOAD": str(LIBRARY), "PYTHONPATH": str(JOBS), **variables}
+    return execute(*on_gpus(), PYTHON, job, *arguments, cwd=folder, env=environment).stderr.splitlines()
+
+
+def test_no_secret_is_stored(tmp_path):
+    run(tmp_path, "--hub_token", SECRET, "--max_new_tokens", "64", HF_TOKEN=SECRET, NCCL_BUFFSIZE="1234567")
+    (trace,) = tmp_path.glob("*.db")
+    assert summarise(trace)["processes"][0]["command"].endswith("job.py --hub_token *** --max_new_tokens 64")
+    assert SECRET.encode() not in trace.read_bytes() and b"1234567" in trace.read_bytes()
+
+
+def test_mistyped_variables_get_a_warning(tmp_path):
+    typed = {"GPUMEMTRACE_OUPUT": SECRET, "gpumemtrace_native": "1", "GPUMEMTRACE_\x1b[2J": "1"}
+    unknown = "is not one of our variables, so it is ignored"
+    assert sorted(run(tmp_path, **typed, GPUMEMTRACE_QUIET="flase")) == [
+        f"gpumemtrace: GPUMEMTRACE_?[2J {unknown}",
+        f"gpumemtrace: GPUMEMTRACE_OUPUT {unknown}; did you mean GPUMEMTRACE_OUTPUT?",
+        "gpumemtrace: GPUMEMTRACE_QUIET is neither 1 nor 0, so it counts as 1",
+        f"gpumemtrace: gpumemtrace_native {unknown}; did you mean GPUMEMTRACE_NATIVE?",
+    ]
+
+
+def test_every_variable_in_the_manual_is_known(tmp_path):
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    names = set(re.findall(r"(?<!-D)GPUMEMTRACE_[A-Z_]*[A-Z]\b", manual))
+    assert len(names) > 15
+    warnings = run(tmp_path, **{name: os.environ.get(name, "") for name in names})
+    assert [line for line in warnings if "not one of our" in line] == []
+
+
+def test_the_next_command_can_be_pasted(tmp_path):
+    (line,) = run(tmp_path, GPUMEMTRACE_OUTPUT="Zoë's runs/")
+    pasted = line.partition("Next: ")[2]
+    assert "1.00 MiB" in execute("sh", "-c", f"{TOOL.parent}/{pasted}", cwd=tmp_path).stdout
