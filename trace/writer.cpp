@@ -94,9 +94,11 @@ void Writer::publish() {
   close(std::exchange(lock_descriptor_, -1));
   const std::filesystem::path wanted = path_;
   for (int number = 1; !move_unless_taken(draft_, path_); ++number) path_ = numbered(wanted, number);
-  draft_.clear();
+  // If it cannot be opened, it is removed, and the next try makes no second trace.
+  draft_ = path_;
   hold(open(path_.c_str(), O_RDWR | O_CLOEXEC));
   open_database(path_);
+  draft_.clear();
 }
 
 Writer::~Writer() {
@@ -117,6 +119,8 @@ bool Writer::still_owns_descriptors() const { return inode_of(lock_descriptor_) 
 
 void Writer::stage(Rows& changes) {
   if (!still_owns_descriptors()) throw Error("the job closed the trace's file descriptor");
+  if (!has_journal_) execute_when_unlocked(*database_, "PRAGMA journal_mode = DELETE");
+  has_journal_ = true;
   // With the lock taken here, no later statement is refused it. But taking it would fix a new file's
   // auto_vacuum.
   if (!std::exchange(is_in_transaction_, true))
@@ -168,17 +172,23 @@ void Writer::roll_back() noexcept {
   staged_ = committed_;
 }
 
-// Without a journal, which needs room. One row on one page cannot be torn.
+// Without a journal, which needs room. Only a row longer than a page, from a very long command, could be
+// torn.
 void Writer::update_in_place(const Process& process) {
   if (!still_owns_descriptors()) return;
   try {
+    has_journal_ = false;
     database_->execute("PRAGMA journal_mode = MEMORY");
     database_->prepared("UPDATE process SET duration_ns = ?, exited = ?, exit_status = ?, dropped_events = ?")
         .run(process.duration_ns, process.exited, process.exit_status, process.dropped_events);
   } catch (const SqliteError&) {
     roll_back();
   }
-  database_->execute("PRAGMA journal_mode = DELETE");
+}
+
+bool Writer::is_deleted() const {
+  struct stat status{};
+  return fstat(lock_descriptor_, &status) == 0 && status.st_nlink == 0;
 }
 
 void Writer::remove_replaced(const Rows& changes) {

@@ -32,6 +32,7 @@ class Writer {
   // For a full disk: stores the duration, the ending and the dropped events, if that is possible.
   void update_in_place(const Process& process);
 
+  bool is_deleted() const;
   const std::filesystem::path& path() const { return path_; }
 
   // The only call that a forked child may make. Without it the trace looks alive for as long as the child is.
@@ -49,7 +50,7 @@ class Writer {
   int lock_descriptor_ = -1;
   ino_t inode_ = 0;
   std::unique_ptr<Database> database_;
-  bool is_in_transaction_ = false;
+  bool is_in_transaction_ = false, has_journal_ = true;
   struct {
     bool has_schema = false;
     int64_t trimmed_events = 0;

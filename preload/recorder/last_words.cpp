@@ -9,6 +9,7 @@
 #include <csignal>
 #include <thread>
 
+#include "preload/recorder/say.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::recorder {
@@ -35,7 +36,7 @@ bool succeeds_in_time(pid_t child) {
 bool print_verdict(const std::filesystem::path& trace) {
   std::error_code ignored;
   const auto library = std::filesystem::canonical(loader::own_module().path, ignored);
-  if (library.empty()) return false;
+  if (library.empty() || !is_stderr_open()) return false;
   const auto command = library.parent_path().parent_path() / "bin/gpumemtrace";
   const std::array<const char*, 5> words{command.c_str(), "summary", "--brief", trace.c_str(), nullptr};
   // The job's preloads and library paths are not for the command.

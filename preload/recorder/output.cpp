@@ -32,7 +32,9 @@ void Output::with_writer(Work work) {
   try {
     return work(writer_ ? *writer_ : writer_.emplace(path_));
   } catch (const trace::SqliteError& error) {
-    trouble_ = explained(error.code == SQLITE_READONLY_DBMOVED ? "it was moved or deleted" : error.what());
+    trouble_ = explained(is_deleted()                            ? "it was deleted, with all that it held"
+                         : error.code == SQLITE_READONLY_DBMOVED ? "it was moved"
+                                                                 : error.what());
   } catch (const std::system_error& error) {
     trouble_ = explained(error.code().message());
   } catch (const std::exception& error) {

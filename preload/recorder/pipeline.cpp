@@ -232,6 +232,7 @@ bool Pipeline::commit_staged() {
 // false if the job has ended first.
 bool Pipeline::commit_when_possible() {
   for (bool is_last_try = finishing_; !commit_staged(); output_.stage_again()) {
+    if (output_.is_deleted()) committed_position_ = 0;
     trace::Process process{.duration_ns = elapsed_ns(monotonic_ns()),
                            .exited = is_last_try,
                            .dropped_events = uncommitted_events()};

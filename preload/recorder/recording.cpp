@@ -32,14 +32,22 @@ Recording::Recording(Settings settings)
 
 void Recording::start_threads() {
   pipeline_.start_threads();
-  pipeline_.start_thread("gpumem-monitor", [this] { monitor_.run([this] { return goes_on(); }); });
+  sigset_t jobs_mask;
+  pthread_sigmask(SIG_SETMASK, nullptr, &jobs_mask);
+  pipeline_.start_thread("gpumem-monitor", [this, jobs_mask] { watch_until_the_end(jobs_mask); });
 }
 
-// After pthread_exit in main, a process ends with its last thread. That must not wait for ours.
-bool Recording::goes_on() {
+// After pthread_exit in main, a process exits on its last thread. If only ours are left, this one does it.
+void Recording::watch_until_the_end(const sigset_t& jobs_mask) {
   constexpr int kOwnThreads = 3;
-  if (monitor::has_only_threads(kOwnThreads)) pipeline_.finish(0);
-  return pipeline_.is_open();
+  bool is_left_alone = false;
+  monitor_.run([&] {
+    is_left_alone = monitor::has_only_threads(kOwnThreads);
+    return pipeline_.is_open() && !is_left_alone;
+  });
+  if (!is_left_alone) return;
+  pthread_sigmask(SIG_SETMASK, &jobs_mask, nullptr);
+  exit(0);
 }
 
 void Recording::record(trace::Event& event, const void* caller) {

@@ -1,6 +1,7 @@
 // One process's recording: it gives events their stacks and passes them on.
 #pragma once
 #include <array>
+#include <csignal>
 
 #include "preload/monitor/monitor.h"
 #include "preload/recorder/pipeline.h"
@@ -26,7 +27,7 @@ class Recording {
   Pipeline& pipeline() { return pipeline_; }
 
  private:
-  bool goes_on();
+  void watch_until_the_end(const sigset_t& jobs_mask);
   RARE void record_with_native_stack(trace::Event& event, const void* caller);
   RARE void add_device(int device);
   void add_python_place(trace::Event& event);

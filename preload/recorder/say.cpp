@@ -11,10 +11,6 @@
 namespace gpumemtrace::recorder {
 namespace {
 
-// A job that has closed stderr gives its number to the next file that it opens. An inherited or redirected
-// stderr never has this flag, and every file that Python opens does.
-bool is_stderr_open() { return fcntl(STDERR_FILENO, F_GETFD) == 0; }
-
 void write_without_signals(std::string_view line) {
   sigset_t fatal, before, pending;
   sigemptyset(&fatal);
@@ -30,6 +26,9 @@ void write_without_signals(std::string_view line) {
 }
 
 }  // namespace
+
+// An inherited or redirected stderr never has FD_CLOEXEC, and every file that Python opens does.
+bool is_stderr_open() noexcept { return fcntl(STDERR_FILENO, F_GETFD) == 0; }
 
 void say(std::initializer_list<std::string_view> parts) noexcept {
   const int saved_errno = errno;

@@ -5,6 +5,9 @@
 
 namespace gpumemtrace::recorder {
 
+// A job that has closed stderr gives its number to the next file that it opens.
+bool is_stderr_open() noexcept;
+
 // One line. It allocates nothing and raises no signal, so it may be called anywhere.
 void say(std::initializer_list<std::string_view> parts) noexcept;
 

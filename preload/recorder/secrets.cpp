@@ -9,10 +9,11 @@ namespace gpumemtrace::recorder {
 namespace {
 
 constexpr std::string_view kMask = "***", kBlanks = " \t\n";
-constexpr std::array kSecretEndings{"token",  "password",   "passwd",      "passphrase",    "secret",
-                                    "apikey", "credential", "credentials", "authorization", "cookie"};
-// These also end other words: "bypass", "monkey".
-constexpr std::array kSecretLastWords{"key", "pass", "pwd", "pw", "pat", "auth"};
+constexpr std::array kSecretEndings{"token",         "key",    "password",   "passwd",
+                                    "passphrase",    "secret", "credential", "credentials",
+                                    "authorization", "cookie", "signature"};
+// These also end other words, such as "bypass".
+constexpr std::array kSecretLastWords{"keys", "pass", "pwd", "pw", "pat", "auth", "sig"};
 constexpr std::array kTokenPrefixes{"hf_",         "sk-",    "ghp_",   "gho_",     "ghs_", "ghu_",
                                     "github_pat_", "glpat-", "AKIA",   "ASIA",     "AIza", "xoxb-",
                                     "xoxp-",       "eyJ",    "nvapi-", "wandb_v1_"};
@@ -27,6 +28,7 @@ bool is_in_name(char letter) {
 
 // "hub_token" and "--apiKey" are, "tokenizer" and "max_new_tokens" are not.
 bool is_secret_name(std::string_view name) {
+  name = name.substr(0, name.find_last_not_of("0123456789_-") + 1);
   std::string last;
   for (size_t at = 0; at < name.size(); ++at) {
     const char letter = name[at];
@@ -40,13 +42,14 @@ bool is_secret_name(std::string_view name) {
 
 // A script such as hf_finetune_with_lora.py has no long run of letters and digits.
 bool looks_like_token(std::string_view name) {
-  constexpr size_t kShortestRun = 16;
+  constexpr size_t kShortestRun = 16, kShortestOfMixedCase = 40;
   size_t run = 0, longest = 0;
   for (const char letter : name) {
     run = is_capital(letter) || is_small(letter) || is_digit(letter) ? run + 1 : 0;
     longest = std::max(longest, run);
   }
-  return longest >= kShortestRun &&
+  const bool is_mixed = std::ranges::count_if(name, is_capital) >= std::ssize(name) / 5;
+  return (longest >= kShortestRun || (is_mixed && name.size() >= kShortestOfMixedCase)) &&
          std::ranges::any_of(kTokenPrefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
@@ -55,8 +58,9 @@ class Masking {
  public:
   Masking(std::string_view word, std::string& out) : rest_(word), word_(word), out_(out) {}
 
-  // Returns whether the word is an option whose value is secret, and comes next.
+  // Returns whether the word names a secret that comes next.
   bool run() {
+    word_.remove_prefix(keep_any("+~"));  // Hydra's
     while (!rest_.empty()) {
       if (rest_.starts_with("://")) {
         mask_login();
@@ -67,10 +71,12 @@ class Masking {
           rest_.substr(0, std::ranges::find_if_not(rest_, is_in_name) - rest_.begin());
       looks_like_token(name) ? mask(name.size()) : keep(std::max<size_t>(name.size(), 1));
       const bool is_option = name.starts_with('-');
-      if (name == "Bearer" || name == "Basic") mask_value(false, true);
-      if (!is_secret_name(name)) continue;
-      if (rest_.empty()) return is_first && is_option;
-      mask_value(is_first, is_option);
+      const bool is_scheme = name == "Bearer" || name == "Basic";
+      if (!is_scheme && !is_secret_name(name)) continue;
+      // Lists of overrides have names such as WANDB.API_KEY.
+      if (rest_.empty())
+        return is_first && (is_option || is_scheme || name.find_first_of("._") != std::string_view::npos);
+      mask_value(is_first, is_option || is_scheme);
     }
     return false;
   }
@@ -90,15 +96,19 @@ class Masking {
     return length;
   }
 
-  // scheme://user:password@host, or scheme://token@host
+  // scheme://user:password@host, where either can be the token, and a password can have a slash.
   void mask_login() {
     keep(3);
-    const std::string_view authority = rest_.substr(0, rest_.find_first_of("/ \t\n"));
-    const size_t at = authority.rfind('@'), colon = authority.find(':');
-    if (at == std::string_view::npos) return;
-    const size_t user = colon < at ? colon + 1 : 0;
-    keep(user);
-    mask(at - user);
+    constexpr size_t kLongestLogin = 2048;
+    std::string_view url = rest_.substr(0, kLongestLogin);
+    url = url.substr(0, url.find_first_of(kBlanks));
+    const std::string_view authority = url.substr(0, url.find('/'));
+    const size_t colon = authority.rfind(':');
+    const bool ends_in_port =
+        colon == std::string_view::npos || std::ranges::all_of(authority.substr(colon + 1), is_digit);
+    size_t at = authority.rfind('@');
+    if (at == std::string_view::npos && !ends_in_port) at = url.find('@');
+    if (at != std::string_view::npos) mask(at);
   }
 
   void mask_value(bool is_first, bool may_follow_blank) {
@@ -111,8 +121,17 @@ class Masking {
     if (is_first && !blanks) return mask(rest_.size());
     keep_any(kBlanks);
     if (rest_.starts_with("Bearer ") || rest_.starts_with("Basic ")) return;
-    if (keep_any("\\\"'") == 0) return mask(rest_.find_first_of(" \t\n&;\"'"));
-    mask(rest_.find(out_.back()));
+    if (rest_.starts_with('['))
+      return mask(rest_.find(']') == std::string_view::npos ? rest_.size() : rest_.find(']') + 1);
+    // In a script, the quote may itself be escaped.
+    const size_t quote = rest_.starts_with('\\') ? 2 : 1;
+    if (rest_.size() < quote || (rest_[quote - 1] != '"' && rest_[quote - 1] != '\''))
+      return mask(rest_.find_first_of(" \t\n&;\"'"));
+    const std::string_view closing = rest_.substr(0, quote);
+    keep(quote);
+    size_t end = 0;
+    while (end < rest_.size() && !rest_.substr(end).starts_with(closing)) end += rest_[end] == '\\' ? 2 : 1;
+    mask(end);
   }
 
   std::string_view rest_, word_;

@@ -138,7 +138,15 @@ static void* finish_later(void* unused) {
   return unused;
 }
 
+static void ask_for_signal(void) {
+  fflush(stdout);
+  raise(SIGUSR1);
+}
+
+// Its exit handler must run with the job's own signal mask.
 static void leaving(void) {
+  signal(SIGUSR1, _exit);
+  atexit(ask_for_signal);
   in_thread(finish_later, 0);
   pthread_exit(NULL);
 }

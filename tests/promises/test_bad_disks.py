@@ -56,7 +56,7 @@ def lost_in(line):
         ("os.symlink('/sys', 'traces'); driver.start()", "(Permission denied|Read-only file system)"),
         (
             f"{RECORDED}; os.rename('traces', 'gone'); shutil.rmtree('gone', ignore_errors=True)",
-            "moved or deleted",
+            "it was (deleted|moved)",
         ),
     ],
 )
@@ -65,6 +65,12 @@ def test_no_trace_is_left(tmp_path, bad_disk, trouble, cause):
     assert re.match(f"gpumemtrace: cannot write {tmp_path}/traces/.*{cause}", line)
     assert 2000 <= lost_in(line) < 2100
     assert not list(tmp_path.glob("traces/*gpumemtrace*"))
+
+
+def test_a_deleted_trace_counts_as_lost_whole(tmp_path, bad_disk):
+    delete = "os.remove(*glob.glob('traces/*.db'))"
+    (line,) = run(tmp_path, bad_disk, RECORDED, "work(); time.sleep(0.4)", delete)
+    assert "it was deleted" in line and lost_in(line) >= 2000
 
 
 def test_a_trace_on_a_full_disk_tells_what_it_lacks(tmp_path, bad_disk):

@@ -46,9 +46,10 @@ def test_the_verdict_survives(tmp_path, hazards, signal):
 
 
 def test_a_death_at_the_start_leaves_a_trace_that_opens_or_none(tmp_path, hazards):
-    for number in range(4 * REPEATS):
-        folder = tmp_path / str(number)
-        die(folder, hazards, SIGKILL, 1 + number % 12)
-        for trace in folder.glob("*.db"):
-            assert summarise(trace)["processes"][0]["ended"] == "killed"
-            check_integrity(trace)
+    for number, milliseconds in enumerate([1, 2, 4, 8] * REPEATS + [600]):
+        die(tmp_path / str(number), hazards, SIGKILL, milliseconds)
+    traces = list(tmp_path.glob("*/*.db"))
+    assert traces
+    for trace in traces:
+        assert summarise(trace)["processes"][0]["ended"] == "killed"
+        check_integrity(trace)

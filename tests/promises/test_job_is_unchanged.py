@@ -23,7 +23,7 @@ def outcome(folder, command, *preloads):
         ("signals", 14, "exit"),
         ("waiting", 0, "exit"),
         ("outliving", 0, "exit"),
-        ("leaving", 0, "exit"),
+        ("leaving", 10, "exit"),
     ],
 )
 def test_hazard(tmp_path, hazards, name, status, ended):
@@ -51,6 +51,21 @@ def test_closing_every_descriptor_at_any_moment(tmp_path, hazards):
         command = [hazards, "closing", moments.randrange(200_000)]
         assert outcome(folder, command, LIBRARY)[0] == 0
         assert [path.read_bytes() for path in folder.glob("own*")] == [b"own"] * 40
+
+
+def test_a_file_in_the_place_of_stderr_gets_no_verdict(tmp_path):
+    source = """
+        import ctypes, driver, os
+        driver.start()
+        os.close(2)
+        assert os.open("own", os.O_RDWR | os.O_CREAT) == 2
+        assert driver.cuda.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(2**40)) == 2
+        raise SystemExit(3)
+    """
+    variables = {"LD_PRELOAD": str(LIBRARY), "PYTHONPATH": str(JOBS)}
+    execute(*on_gpus(), PYTHON, write_job(tmp_path, source), cwd=tmp_path, env=variables, status=3)
+    assert (tmp_path / "own").read_text() == ""
+    assert summarise(tmp_path)["findings"]
 
 
 def test_programs_that_only_inherit_us(tmp_path):
