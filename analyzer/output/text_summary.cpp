@@ -41,7 +41,12 @@ void print_findings(Terminal& out, const Summary& summary, const char* if_none) 
     out.blank();
   }
   if (!summary.findings.empty() || !summary.unclear_growth.empty()) return;
-  summary.ranks.is_complete() ? out.line(Style::kGood, "{}.", if_none) : out.line("{} in the rest.", if_none);
+  if (summary.dropped_events()) {
+    out.line("{} in what was recorded, but that is not the whole job.", if_none);
+  } else {
+    summary.ranks.is_complete() ? out.line(Style::kGood, "{}.", if_none)
+                                : out.line("{} in the rest.", if_none);
+  }
   out.blank();
 }
 
@@ -59,7 +64,7 @@ void print_suppressions(Terminal& out, const Suppressions& suppressions) {
 void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
   if (summary.dropped_events())
-    out.line("{} events were dropped, so a leak may be false.", summary.dropped_events());
+    out.line("{} events were dropped, so a leak may be false, or a fault missing.", summary.dropped_events());
   std::vector<size_t> stopped;
   for (const ProcessSummary& process : summary.processes) {
     if (process.trace->process.outgrew_limit) stopped.push_back(process.index);

@@ -62,8 +62,9 @@ std::vector<std::string> notes_on(const ProcessSummary& summary) {
   const trace::Process& process = trace.process;
   std::vector<std::string> notes;
   if (process.dropped_events) {
-    notes.push_back(fmt::format("{} events were dropped, so figures may be wrong and a leak may be false",
-                                process.dropped_events));
+    notes.push_back(
+        fmt::format("{} events were dropped, so figures may be wrong, a leak false, or a fault missing",
+                    process.dropped_events));
   }
   if (process.unlisted_events) {
     notes.push_back(

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import JOBS, LIBRARY, MIB, PYTHON, execute, on_gpus, summarise, write_job
+from support import JOBS, LIBRARY, MIB, PYTHON, execute, on_gpus, summarise, tool, write_job
 
 START = """
 import driver, glob, os, shutil, time
@@ -78,6 +78,7 @@ def test_a_trace_on_a_full_disk_tells_what_it_lacks(tmp_path, bad_disk):
     assert 2000 <= lost_in(line) < 2100
     (process,) = summarise(tmp_path / "traces")["processes"]
     assert (process["ended"], process["exit_status"], process["dropped_events"]) == ("exit", 3, lost_in(line))
+    assert "that is not the whole job" in tool("summary", tmp_path / "traces").stdout.splitlines()[0]
 
 
 @pytest.mark.parametrize("trouble", ["full", "stuck"])
