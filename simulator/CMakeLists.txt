@@ -18,6 +18,10 @@ set(nvidia_library_dirs
 # Both are built and both are preloaded. A job's symbols carry the SONAME that they were linked against,
 # so each job binds to its own.
 set(cuda_majors 12 13)
+option(GPUMEMTRACE_SIM_CUDA11 "Also simulate CUDA 11, for PyTorch 2.0 and older" OFF)
+if(GPUMEMTRACE_SIM_CUDA11)
+  list(APPEND cuda_majors 11)
+endif()
 
 add_subdirectory(machine)
 add_subdirectory(driver)

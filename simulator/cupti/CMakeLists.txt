@@ -9,7 +9,7 @@ endif()
 set(folder_12 cupti12)
 set(folder_13 preload)
 
-foreach(major IN LISTS cuda_majors)
+foreach(major IN ITEMS 12 13)
   set(target sim_cupti${major})
   add_stand_in(${target} libcupti.so.${major} ${folder_${major}} VERSIONED EXPORTS "cupti*"
     SOURCES activity.cpp activity_buffers.cpp records.cpp results.cpp subscriber.cpp)

@@ -5,15 +5,16 @@ set(registration_names
 
 foreach(major IN LISTS cuda_majors)
   set(target sim_runtime${major})
-  add_stand_in(${target} libcudart.so.${major} preload VERSIONED EXPORTS "cuda*" "__cuda*" SOURCES
+  string(REPLACE "11" "11.0" soname libcudart.so.${major})
+  add_stand_in(${target} ${soname} preload VERSIONED EXPORTS "cuda*" "__cuda*" SOURCES
     array.cpp copy.cpp device.cpp entry_points.cpp errors.cpp graph.cpp imports.cpp kernel.cpp memory.cpp
     properties.cpp stream.cpp)
   target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
   target_link_libraries(${target} PRIVATE sim_machine)
 
-  find_api_names(names PREFIX "_*cuda[A-Z]" HEADERS cuda_runtime_api.h LIBRARY libcudart.so.${major})
+  find_api_names(names PREFIX "_*cuda[A-Z]" HEADERS cuda_runtime_api.h LIBRARY ${soname})
   add_stubs(${target}
-    NAMES ${names} ${registration_names} cudaProfilerStart cudaProfilerStop
+    NAMES ${names} ${registration_names} cudaProfilerInitialize cudaProfilerStart cudaProfilerStop
     ERROR 801 # cudaErrorNotSupported
     SUCCEED "^__cuda(Register|Unregister|InitModule)" "^cudaFuncSet" "^cudaProfiler" "^cudaSetDeviceFlags"
             "^cudaDevice(SetCacheConfig|SetSharedMemConfig)"

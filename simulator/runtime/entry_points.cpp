@@ -6,7 +6,7 @@ using namespace simulator;
 
 namespace {
 
-constexpr int kRuntimeVersion = CUDA_MAJOR == 12 ? 12090 : 13000;
+constexpr int kRuntimeVersion = CUDA_MAJOR == 11 ? 11080 : CUDA_MAJOR == 12 ? 12090 : 13000;
 
 }  // namespace
 

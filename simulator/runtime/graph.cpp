@@ -28,7 +28,7 @@ EXPORT int cudaGraphAddNode_v2(CUgraphNode* out, CUgraph graph, const CUgraphNod
   return IN_CONTEXT(add_node(out, graph, dependencies, edges, count, parameters));
 }
 
-#if CUDA_MAJOR == 12
+#if CUDA_MAJOR < 13
 EXPORT int cudaGraphAddNode(CUgraphNode* out, CUgraph graph, const CUgraphNode* dependencies, size_t count,
                             CUgraphNodeParams* parameters) {
   return cudaGraphAddNode_v2(out, graph, dependencies, nullptr, count, parameters);

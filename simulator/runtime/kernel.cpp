@@ -21,13 +21,13 @@ struct LaunchShape {
 };
 thread_local LaunchShape pushed_shape;
 
-// cudaFuncAttributes, of which the fields that are filled are the same in both major versions.
+// cudaFuncAttributes, of which the fields that are filled are the same in all major versions.
 struct FunctionAttributes {
   size_t shared_bytes, constant_bytes, local_bytes;
   int max_threads, registers, ptx_version, binary_version, cache_mode, max_dynamic_shared_bytes;
-  char rest[96];
+  char rest[CUDA_MAJOR == 11 ? 8 : 96];
 };
-static_assert(sizeof(FunctionAttributes) == 144);
+static_assert(sizeof(FunctionAttributes) == (CUDA_MAJOR == 11 ? 56 : 144));
 
 struct CountingKernel {
   const char* name;

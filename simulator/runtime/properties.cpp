@@ -50,8 +50,9 @@ using namespace simulator;
 
 namespace {
 
-constexpr size_t for_major(int major, size_t in12, size_t in13) { return major == 12 ? in12 : in13; }
-constexpr size_t size_for(int major) { return for_major(major, 1032, 1008); }
+constexpr size_t for_major(int major, size_t in12, size_t in13) { return major < 13 ? in12 : in13; }
+// CUDA 11's structure is the beginning of CUDA 12's.
+constexpr size_t size_for(int major) { return major == 11 ? 728 : for_major(major, 1032, 1008); }
 
 constexpr size_t kNameSize = 256, kUuidOffset = 256, kTotalMemoryOffset = 288;
 
@@ -84,6 +85,7 @@ EXPORT int cudaGetDeviceProperties(char* out, int device) {
   DRIVER(cuDeviceGetUuid)(reinterpret_cast<CUuuid*>(out + kUuidOffset), device);
   // On a little-endian machine, an int also fills a zeroed size_t field correctly.
   for (const auto& field : kFields) {
+    if (field.offset >= size_for(CUDA_MAJOR)) continue;
     DRIVER(cuDeviceGetAttribute)(reinterpret_cast<int*>(out + field.offset), field.attribute, device);
   }
   return 0;

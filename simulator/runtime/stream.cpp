@@ -81,10 +81,14 @@ EXPORT int cudaStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* s
   return note_status(DRIVER(cuStreamGetCaptureInfo_v3)(stream, status, id, graph, nodes, edges, count));
 }
 
-#if CUDA_MAJOR == 12
+#if CUDA_MAJOR < 13
 EXPORT int cudaStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
                                        CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
   return cudaStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, nullptr, count);
+}
+
+EXPORT int cudaStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
+  return cudaStreamGetCaptureInfo_v2(stream, status, id, nullptr, nullptr, nullptr);
 }
 #else
 ALIAS(cudaStreamGetCaptureInfo, cudaStreamGetCaptureInfo_v3);

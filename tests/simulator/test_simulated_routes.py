@@ -86,3 +86,9 @@ def test_the_runtimes_of_cuda_12_and_13_coexist() -> None:
     assert twelve.cudaMalloc(byref(c_void_p()), c_size_t(2 * GIB)) == api.OUT_OF_MEMORY
     assert thirteen.cudaGetLastError() == api.OUT_OF_MEMORY
     assert twelve.cudaGetLastError() == 0
+
+
+def test_the_driver_answers_to_its_unversioned_name_too() -> None:
+    check = "from ctypes import CDLL; assert CDLL('libcuda.so.1')._handle == CDLL('libcuda.so')._handle"
+    result = simulate("1x2GiB", PYTHON, "-c", check)
+    assert result.returncode == 0, result.stderr
