@@ -3,6 +3,7 @@
 
 import asyncio
 import collections
+import ctypes
 import dataclasses
 import functools
 import gc
@@ -378,6 +379,9 @@ class Wrapper(torch.Tensor):
         ran.append(str(function))
 
 
+TP_CLEAR = object.__basicsize__ + 176
+
+
 @case
 def unusual_tensors():
     wrapped, storage = Wrapper(block()), block().untyped_storage()
@@ -387,10 +391,14 @@ def unusual_tensors():
     tagged = block()
     tagged.note = block()
     tagged = tagged[:]
-    lazy = block()._lazy_clone()
-    lazier = lazy._lazy_clone()
+    lazy_clone = getattr(torch.Tensor, "_lazy_clone", torch.Tensor.detach)  # which PyTorch 2.1 lacks
+    lazy = lazy_clone(block())
+    lazier = lazy_clone(lazy)
     with torch._subclasses.FakeTensorMode():
         fake = torch.empty(4)
+    # As the collector leaves a tensor of a cycle, until the rest of that is gone.
+    cleared, clear = torch.empty(4), ctypes.c_void_p.from_address(id(torch.Tensor) + TP_CLEAR).value
+    ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object)(clear)(cleared)
     return walk()
 
 

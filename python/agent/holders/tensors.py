@@ -25,7 +25,7 @@ _layout = _TENSOR.layout.__get__
 _dtype = _TENSOR.dtype.__get__
 # Even the size and layout of such a tensor may be answered by its __torch_dispatch__.
 _dispatches_to_python = _TENSOR._python_dispatch.__get__
-base_of: Callable[[object], object] = _TENSOR._base.__get__
+_base = _TENSOR._base.__get__
 
 _ROWS = ("values", "crow_indices", "col_indices")
 _COLUMNS = ("values", "ccol_indices", "row_indices")
@@ -54,6 +54,13 @@ def tensor_address(tensor: object) -> int:
         return _data_address(tensor)
     except RuntimeError:
         return 0
+
+
+def base_of(tensor: object) -> object:
+    try:
+        return _base(tensor)
+    except RuntimeError:  # The collector has emptied it.
+        return None
 
 
 def grad_of(tensor: object) -> object:
