@@ -1,20 +1,18 @@
 #include "preload/agent/interpreter.h"
 
-#include <dlfcn.h>
-
-#include "preload/stacks/python_frames.h"
-#include "preload/system/loader.h"
+#include "preload/stacks/python_library.h"
 
 namespace gpumemtrace::agent {
 
 constinit Interpreter python;
 
 bool Interpreter::bind() {
-  const stacks::PythonLayout* layout = stacks::find_python_layout();
+  const auto library = stacks::PythonLibrary::find();
+  const stacks::PythonLayout* layout = library ? library->layout() : nullptr;
   if (!layout) return false;
   minor = layout->minor;
   header_bytes = layout->type_of_object() + sizeof(void*);
-  const auto find = [](auto& out, const char* name) { return loader::bind(out, RTLD_DEFAULT, name); };
+  const auto find = [&](auto& out, const char* name) { return library->bind(out, name); };
   find(set_vectorcall, "PyFunction_SetVectorcall");
   find(enter_tracing, "PyThreadState_EnterTracing");
   find(leave_tracing, "PyThreadState_LeaveTracing");

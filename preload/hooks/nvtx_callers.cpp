@@ -1,9 +1,8 @@
 #include "preload/hooks/nvtx_callers.h"
 
-#include <dlfcn.h>
+#include <algorithm>
 
-#include "preload/stacks/python_frames.h"
-#include "preload/system/loader.h"
+#include "preload/stacks/python_shutdown.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -16,13 +15,13 @@ const void* pointer_at(const void* object, int offset) {
 class Interpreter {
  public:
   Interpreter() {
-    using loader::bind;
-    if (bind(code_type_, RTLD_DEFAULT, "PyCode_Type") &&
-        bind(is_running_, RTLD_DEFAULT, "Py_IsInitialized") &&
-        bind(this_thread_, RTLD_DEFAULT, "PyGILState_GetThisThreadState") &&
-        bind(length_of_, RTLD_DEFAULT, "PyUnicode_GetLength") &&
-        bind(character_of_, RTLD_DEFAULT, "PyUnicode_ReadChar")) {
-      layout_ = stacks::find_python_layout();
+    const auto python = stacks::PythonLibrary::find();
+    if (python && python->bind(code_type_, "PyCode_Type") && python->bind(is_running_, "Py_IsInitialized") &&
+        python->bind(this_thread_, "PyGILState_GetThisThreadState") &&
+        python->bind(length_of_, "PyUnicode_GetLength") &&
+        python->bind(character_of_, "PyUnicode_ReadChar")) {
+      layout_ = python->layout();
+      if (layout_) stacks::FrameReader::guard_shutdown(*python);
     }
   }
 
@@ -58,8 +57,10 @@ class Interpreter {
 
 bool is_pushed_by_deepspeed() noexcept try {
   static const Interpreter python;
-  const void* file = python.callers_file();
-  return file && python.ends_with(file, "deepspeed/accelerator/cuda_accelerator.py");
+  return stacks::FrameReader().read([] {
+    const void* file = python.callers_file();
+    return file && python.ends_with(file, "deepspeed/accelerator/cuda_accelerator.py");
+  });
 } catch (const std::exception&) {
   return false;
 }

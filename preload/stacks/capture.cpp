@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "preload/stacks/known_stacks.h"
+#include "preload/stacks/python_shutdown.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::stacks {
@@ -52,6 +53,7 @@ struct Capture::Thread {
   Place origin{};  // the backward() call that this thread works for
   const void* task = nullptr;
   uint64_t backwards_begun = 0;  // when it looked the task up
+  FrameReader reader{};
   KnownStacks known{};
   LastStack python{}, native{};
   std::unordered_map<const void*, Owner> owners{};
@@ -88,7 +90,8 @@ Place Capture::python_place() {
     const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
     return thread.python.intern(tree_, thread.origin.stack, frames, name);
   };
-  return {thread.known.find_or(python_.fingerprint(thread.origin.stack), intern), job_thread.number()};
+  const auto find = [&] { return thread.known.find_or(python_.fingerprint(thread.origin.stack), intern); };
+  return {thread.reader.read(find), job_thread.number()};
 }
 
 NativePlace Capture::native_place(const void* caller, bool has_python_stack) {

@@ -1,13 +1,10 @@
 #include "preload/stacks/python_frames.h"
 
-#include <dlfcn.h>
-#include <fmt/format.h>
-
 #include <atomic>
 #include <bit>
 #include <cstring>
 
-#include "preload/system/loader.h"
+#include "preload/stacks/python_shutdown.h"
 
 namespace gpumemtrace::stacks {
 namespace {
@@ -35,6 +32,7 @@ Addresses& addresses_like(const void* code) {
 }
 
 void count_death(void* code) {
+  FrameReader::wait_if_shutting_down();
   ++addresses_like(code).deaths;
   if (addresses_like(code).was_walked.exchange(false)) ++deaths_of_walked;
   code_destructor(code);
@@ -72,39 +70,23 @@ void append_utf8(std::string& out, uint32_t character) {
 
 }  // namespace
 
-const PythonLayout* find_python_layout() {
-  const char* (*get_version)() = nullptr;
-  const void* type_type = loader::symbol(RTLD_DEFAULT, "PyType_Type");
-  if (!type_type || !loader::bind(get_version, RTLD_DEFAULT, "Py_GetVersion")) return nullptr;
-  for (const PythonLayout& layout : kPythonLayouts) {
-    // Where an object's type lies tells a free-threaded build, and rules out builds with other headers.
-    if (std::string_view(get_version()).starts_with(fmt::format("3.{}.", layout.minor)) &&
-        field<void*>(type_type, layout.type_of_object()) == type_type) {
-      return &layout;
-    }
-  }
-  return nullptr;
-}
-
 PythonFrames::PythonFrames() {
-  using loader::bind;
-  const char* (*get_version)() = nullptr;
-  if (!bind(get_version, RTLD_DEFAULT, "Py_GetVersion")) return;
-  const std::string_view banner = get_version();
-  version_ = banner.substr(0, banner.find(' '));
+  const auto python = PythonLibrary::find();
+  found_no_interpreter_ = !python;
+  if (!python) return;
+  version_ = python->version();
 
-  bind(location_of_, RTLD_DEFAULT, "PyCode_Addr2Location");
-  if (!(bind(is_finalizing_, RTLD_DEFAULT, "Py_IsFinalizing") ||
-        bind(is_finalizing_, RTLD_DEFAULT, "_Py_IsFinalizing")) ||
-      !bind(code_type_, RTLD_DEFAULT, "PyCode_Type") ||
-      !bind(this_thread_, RTLD_DEFAULT, "PyGILState_GetThisThreadState") ||
-      !bind(line_of_, RTLD_DEFAULT, "PyCode_Addr2Line") ||
-      !bind(length_of_, RTLD_DEFAULT, "PyUnicode_GetLength") ||
-      !bind(character_of_, RTLD_DEFAULT, "PyUnicode_ReadChar")) {
+  const auto bind = [&](auto& out, const char* name) { return python->bind(out, name); };
+  bind(location_of_, "PyCode_Addr2Location");
+  if (!python->bind_is_finalizing(is_finalizing_) || !bind(code_type_, "PyCode_Type") ||
+      !bind(this_thread_, "PyGILState_GetThisThreadState") || !bind(line_of_, "PyCode_Addr2Line") ||
+      !bind(length_of_, "PyUnicode_GetLength") || !bind(character_of_, "PyUnicode_ReadChar")) {
     return;
   }
-  layout_ = find_python_layout();
-  if (layout_) watch_deaths(code_type_, *layout_);
+  layout_ = python->layout();
+  if (!layout_) return;
+  FrameReader::guard_shutdown(*python);
+  watch_deaths(code_type_, *layout_);
 }
 
 const void* PythonFrames::top_frame() const {

@@ -1,7 +1,8 @@
 // Reads the calling thread's Python frames without the GIL.
 //
 // That is safe because only a thread itself changes its frames, and they keep their code objects alive. The
-// interpreter's functions that are called here only read, and touch no reference count.
+// interpreter's functions that are called here only read, and touch no reference count. Shutdown is the
+// exception, so frames are to be read inside `FrameReader::read`.
 #pragma once
 #include <span>
 
@@ -10,13 +11,13 @@
 
 namespace gpumemtrace::stacks {
 
-// Null unless the process has a CPython that we know.
-const PythonLayout* find_python_layout();
-
 class PythonFrames {
  public:
   // Finds the process's interpreter. There must be only one object of this class, and it must never die.
   PythonFrames();
+
+  // Whether that search has been made, in vain.
+  static bool found_no_interpreter() { return found_no_interpreter_; }
 
   const std::optional<std::string>& version() const { return version_; }
   bool is_readable() const { return layout_ != nullptr; }
@@ -38,6 +39,7 @@ class PythonFrames {
   std::optional<RawFrame> read(const void* frame) const;
   std::string text(const void* string) const;
 
+  static inline constinit std::atomic<bool> found_no_interpreter_{false};
   std::optional<std::string> version_;
   const PythonLayout* layout_ = nullptr;
   void* code_type_ = nullptr;

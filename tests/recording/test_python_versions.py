@@ -1,14 +1,13 @@
 """Stacks equal the interpreter's own, in this Python and in each that `make pythons` has installed."""
 
 import pytest
-from support import JOBS, PYTHON, ROOT, record
+from interpreters import interpreter, names
+from support import JOBS, record
 
-PYTHONS = {"own": PYTHON} | {path.parts[-3]: path for path in sorted(ROOT.glob("build/pythons/*/bin/python"))}
 
-
-@pytest.mark.parametrize("name", PYTHONS)
+@pytest.mark.parametrize("name", ["own", *names("static", "dynamic", "local")])
 def test_stacks(tmp_path, name):
-    run = record(tmp_path, PYTHONS[name], JOBS / "python_stacks.py", flags=["--full"])
+    run = record(tmp_path, interpreter(name, tmp_path), JOBS / "python_stacks.py", flags=["--full"])
     rows = run.query(
         "SELECT stacks.id, parent, file, function, line FROM stacks JOIN frames ON frames.id = frame"
     )
