@@ -1,5 +1,8 @@
 #include "preload/agent/start.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cerrno>
 #include <string>
 
@@ -10,6 +13,8 @@
 #include "preload/agent/reports.h"
 #include "preload/agent/watch.h"
 #include "preload/recorder/recorder.h"
+#include "preload/recorder/torch_check.h"
+#include "preload/stacks/python_frames.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"
 #include "trace/environment.h"
@@ -52,28 +57,55 @@ bool boot() {
   return python.call(start, "(sN)", std::string(embedded::agent_files()).c_str(), native_functions());
 }
 
+constexpr const char* kGradMode = "_ZN3c108GradMode10is_enabledEv";
+
+// Other packages have a _C too.
+bool is_torch(void* extension) {
+  if (loader::symbol(extension, kGradMode)) return true;
+  const link_map* map = nullptr;
+  return extension != RTLD_DEFAULT && extension != RTLD_NEXT &&
+         dlinfo(extension, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
+         std::string_view(map->l_name).find("/torch/_C.") != std::string_view::npos;
+}
+
+// A recording checks what is loaded when it starts, and a job can use CUDA before it imports PyTorch.
+void check_latecomers() {
+  if (!recorder::is_recording()) return;
+  if (const auto notice = recorder::check_torch_hooks()) recorder::add_notice(notice->c_str());
+  if (stacks::PythonFrames::found_no_interpreter())
+    recorder::add_notice(
+        "Python was started after CUDA, so allocations get native stacks and no Python lines");
+}
+
+void start_agent(void* extension) {
+  bool (*is_grad_enabled)() = nullptr;
+  if (!loader::bind(is_grad_enabled, extension, kGradMode))
+    recorder::add_notice(
+        "this PyTorch does not say when gradients are off, so evaluation may pass for training");
+  JobThread::is_grad_enabled = is_grad_enabled;
+  pthread_atfork(before_fork, nullptr, after_fork_in_child);
+  Disguise disguise;
+  disguise.put_on();
+  const bool has_booted = boot();
+  disguise.take_off();
+  if (has_booted) return;
+  // Ctrl-C is for the job, which gets it again.
+  if (python.error_matches(*python.keyboard_interrupt)) python.interrupt();
+  python.clear_error();
+  recorder::add_notice("the agent could not start, so there are no phases, kinds or holders");
+}
+
 }  // namespace
 
 void start_if_in_torch(void* extension) noexcept try {
   static constinit bool has_started = false;
   const int saved_errno = errno;
-  bool (*is_grad_enabled)() = nullptr;
-  // Other packages have a _C too.
-  if (!has_started && flag("GPUMEMTRACE_AGENT", true) &&
-      loader::bind(is_grad_enabled, extension, "_ZN3c108GradMode10is_enabledEv") && python.bind() &&
-      python.holds_gil() && python.get_item(python.modules(), "torch")) {
-    has_started = true;
-    JobThread::is_grad_enabled = is_grad_enabled;
-    pthread_atfork(before_fork, nullptr, after_fork_in_child);
-    Disguise disguise;
-    disguise.put_on();
-    const bool has_booted = boot();
-    disguise.take_off();
-    if (!has_booted) {
-      // Ctrl-C is for the job, which gets it again.
-      if (python.error_matches(*python.keyboard_interrupt)) python.interrupt();
-      python.clear_error();
-      recorder::add_notice("the agent could not start, so there are no phases, kinds or holders");
+  if (!has_started && is_torch(extension)) {
+    check_latecomers();
+    if (flag("GPUMEMTRACE_AGENT", true) && python.bind() && python.holds_gil() &&
+        python.get_item(python.modules(), "torch")) {
+      has_started = true;
+      start_agent(extension);
     }
   }
   errno = saved_errno;

@@ -25,7 +25,8 @@ struct Watch {
   std::atomic<Object*> function{nullptr};
   const trace::EntryPoint* entry = nullptr;
   Object *before = nullptr, *after = nullptr;
-  bool runs_backward = false;
+  bool runs_backward = false, compiles = false;
+  bool has_subtype = false, is_plain_for_now = false;  // on CPython 3.11
 };
 
 // Open addressing, never more than half full. Nothing is removed, so readers need no lock.
@@ -106,6 +107,22 @@ Object* call_and_report(const Watch& watch, Object* function, Object* const* val
   return nullptr;
 }
 
+Object* function_subtype();
+
+// PyTorch 2.1's Dynamo knows a function by its exact type. While it compiles, its frame evaluator sends
+// every call through the vectorcall slot, so the subtype is not needed.
+void count_compilations(int change) {
+  static constinit int under_way = 0;
+  under_way += change;
+  for (Watch& watch : watches) {
+    if (!watch.has_subtype || watch.is_plain_for_now == (under_way > 0)) continue;
+    watch.is_plain_for_now = under_way > 0;
+    type_of(watch.function) = watch.is_plain_for_now ? python.function_type : function_subtype();
+    // Only the subtype tells us of a death.
+    (watch.is_plain_for_now ? python.incref : python.decref)(watch.function);
+  }
+}
+
 Object* watched_call(Object* function, Object* const* values, size_t count, Object* keywords) {
   const Watch& watch = place_of(function);
   const bool is_model = watch.entry && watch.entry->role == Role::kModel && (count << 1) != 0;
@@ -115,8 +132,10 @@ Object* watched_call(Object* function, Object* const* values, size_t count, Obje
   const bool is_nested =
       is_model ? outer_module || job_thread.works_for : watch.entry && inside[index_of(watch.entry)];
   if (watch.runs_backward) begin_backward();
+  if (watch.compiles) count_compilations(1);
   Object* result = is_nested ? python.call_function(function, values, count, keywords)
                              : call_and_report(watch, function, values, count, keywords);
+  if (watch.compiles) count_compilations(-1);
   if (watch.runs_backward) end_backward();
   // Greenlets return out of order.
   if (is_model && job_thread.module) job_thread.module = outer_module;
@@ -126,7 +145,7 @@ Object* watched_call(Object* function, Object* const* values, size_t count, Obje
 // CPython 3.11 alone runs a function of exactly the built-in type without looking at its vectorcall slot.
 // There a watched function gets a subtype that adds nothing, but for being pickled by name as functions are.
 Object* function_subtype() {
-  constexpr size_t kName = 24, kFlags = 168, kMethods = 232, kBase = 256, kDictionary = 264;
+  constexpr size_t kName = 24, kDestructor = 48, kFlags = 168, kMethods = 232, kBase = 256, kDictionary = 264;
   constexpr unsigned long kBindsLikeFunction = 1 << 17;
   constexpr int kNoArguments = 4;
   struct Method {
@@ -142,6 +161,11 @@ Object* function_subtype() {
   auto* type = reinterpret_cast<Object*>(storage.data());
   if (type_of(type)) return type;
   field<const char*>(type, kName) = "function";
+  using Destructor = void (*)(Object*);
+  field<Destructor>(type, kDestructor) = [](Object* self) {
+    place_of(self).has_subtype = false;
+    field<Destructor>(python.function_type, kDestructor)(self);
+  };
   field<unsigned long>(type, kFlags) = kBindsLikeFunction;
   field<Method*>(type, kMethods) = methods.data();
   field<Object*>(type, kBase) = python.function_type;
@@ -191,8 +215,10 @@ void watch(Object* function, Object* before, Object* after, const char* name, co
   watch.before = kept(before);
   watch.after = kept(after);
   watch.runs_backward = (options & kRunsBackward) != 0;
+  watch.compiles = (options & kCompiles) != 0;
   watch.function.store(function, std::memory_order_release);
   redirect(function, (options & kCalledFromC) != 0);
+  watch.has_subtype = type_of(function) != python.function_type;
 }
 
 void set_error_judge(Object* judge) noexcept { error_judge = kept(judge); }

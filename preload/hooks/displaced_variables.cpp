@@ -8,39 +8,19 @@
 #include <span>
 
 #include "preload/system/loader.h"
+#include "preload/system/relocations.h"
 
 namespace gpumemtrace::hooks {
 namespace {
 
-struct Relocations {
-  std::span<const ElfW(Rela)> symbolic;
-  const ElfW(Sym) * symbols = nullptr;
-};
-
-// glibc has made the addresses in a writable dynamic section absolute.
-Relocations relocations_in(const ElfW(Dyn) * entry, uintptr_t base) {
-  uintptr_t table = 0, symbols = 0;
-  size_t count = 0, relative = 0;
-  for (; entry->d_tag != DT_NULL; ++entry) {
-    const uintptr_t value = entry->d_un.d_val, address = value < base ? value + base : value;
-    if (entry->d_tag == DT_RELA) table = address;
-    if (entry->d_tag == DT_SYMTAB) symbols = address;
-    if (entry->d_tag == DT_RELASZ) count = value / sizeof(ElfW(Rela));
-    if (entry->d_tag == DT_RELACOUNT) relative = value;
-  }
-  if (!table || !symbols || relative > count) return {};
-  return {std::span(reinterpret_cast<const ElfW(Rela)*>(table), count).subspan(relative),
-          reinterpret_cast<const ElfW(Sym)*>(symbols)};
-}
-
 void restore_in(const dl_phdr_info& module, const loader::Module& own) {
   const uintptr_t base = module.dlpi_addr, page_size = getpagesize();
-  Relocations relocations;
+  loader::Relocations relocations;
   uintptr_t sealed_begin = 0, sealed_end = 0;
   for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
     const uintptr_t begin = base + segment.p_vaddr;
     if (segment.p_type == PT_DYNAMIC)
-      relocations = relocations_in(reinterpret_cast<const ElfW(Dyn)*>(begin), base);
+      relocations = loader::relocations_in(reinterpret_cast<const ElfW(Dyn)*>(begin), base);
     if (segment.p_type != PT_GNU_RELRO) continue;
     sealed_begin = begin / page_size * page_size;
     sealed_end = (begin + segment.p_memsz) / page_size * page_size;

@@ -24,7 +24,8 @@ constinit std::atomic<bool> is_late_fork{false};
 constinit std::atomic<pid_t> recorded_pid{0};
 // Never destroyed, because the job's threads can outlive main.
 constinit std::atomic<Recording*> recording{nullptr};
-constinit EarlyCalls* early_calls = nullptr;  // under start_mutex
+constinit EarlyCalls* early_calls = nullptr;                  // under start_mutex
+constinit std::vector<std::string>* early_notices = nullptr;  // likewise
 
 void after_fork_in_child() {
   is_late_fork = start_was_tried.load();
@@ -70,6 +71,9 @@ void start_threads() {
   const std::lock_guard lock(start_mutex);
   if (start_was_tried.exchange(true)) return;
   auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
+  if (early_notices) {
+    for (const std::string& text : *early_notices) fresh->pipeline().add_notice(text);
+  }
   fresh->start_threads();
   if (early_calls) early_calls->replay([&](const trace::Event& event) { fresh->pipeline().post(event); });
   recorded_pid = getpid();
@@ -131,6 +135,16 @@ void commit_now() noexcept {
 }
 
 void add_notice(const char* text) noexcept {
+  // They wait for the recording, since a launcher or a worker that only imports PyTorch must stay silent.
+  if (!recording && !is_late_fork) {
+    const std::lock_guard lock(start_mutex);
+    if (!start_was_tried) {
+      return guarded([&] {
+        if (!early_notices) early_notices = new (std::nothrow) std::vector<std::string>;
+        if (early_notices) early_notices->emplace_back(text);
+      });
+    }
+  }
   if (!is_recording()) return say({text});
   while_recording([&](Recording& current) { current.pipeline().add_notice(text); });
 }

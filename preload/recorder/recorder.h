@@ -28,6 +28,8 @@ void note(trace::Event event) noexcept;
 bool is_recording() noexcept;
 void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept;
 void commit_now() noexcept;
+
+// One line on stderr, and in the trace. Until recording starts it is kept.
 void add_notice(const char* text) noexcept;
 
 // Null unless the process is being recorded.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "preload/recorder/torch_check.h"
 #include "preload/system/driver_queries.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"
@@ -20,11 +21,12 @@ Recording::Recording(Settings settings)
                settings_.nvml_seconds) {
   for (const std::string& complaint : settings_.complaints) pipeline_.add_notice(complaint);
   if (const auto& version = capture_.python().version(); version && !capture_.python().is_readable()) {
-    pipeline_.add_notice(
-        fmt::format("cannot read the stacks of this Python ({}), so allocations get no lines; "
-                    "CPython 3.8 to 3.14 work",
-                    *version));
+    pipeline_.add_notice(fmt::format(
+        "cannot read the stacks of this Python ({}), so there are no lines, phases, kinds or holders; "
+        "CPython 3.8 to 3.14 work",
+        *version));
   }
+  if (const auto notice = check_torch_hooks()) pipeline_.add_notice(*notice);
   if (!capture_.native().problem().empty()) {
     pipeline_.add_notice("native stacks have one frame only: " + capture_.native().problem());
   }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from functools import partial
 from itertools import islice
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import torch
 
@@ -17,6 +18,12 @@ _Tensor = torch.Tensor
 _is_grad_enabled = torch._C.is_grad_enabled
 _is_autocast_enabled = torch._C.is_autocast_enabled
 _tracing_state = torch._C._get_tracing_state
+_DisableTorchFunction = torch._C.DisableTorchFunction
+_autocast_dtype: Callable[[], torch.dtype] = (
+    partial(torch._C.get_autocast_dtype, "cuda")
+    if hasattr(torch._C, "get_autocast_dtype")
+    else torch._C.get_autocast_gpu_dtype
+)
 
 
 def tensors_in(values: Iterable[Any], depth: int = 2) -> list[torch.Tensor]:
@@ -52,18 +59,13 @@ class Batches:
         # Reading a shape under torch.jit.trace would add to the graph.
         if not tensors or _tracing_state():
             return
-        with torch._C.DisableTorchFunction():
+        with _DisableTorchFunction():
             shape = None if tensors[0].is_nested else (*tensors[0].shape,)
         # Comparing symbolic sizes would add guards.
         if shape is not None and {*map(type, shape)} <= {int}:
             self.calls.append((id(module), shape))
         if not self.autocast and _is_autocast_enabled():
-            dtype = (
-                torch._C.get_autocast_dtype("cuda")
-                if hasattr(torch._C, "get_autocast_dtype")
-                else torch._C.get_autocast_gpu_dtype()
-            )
-            self.autocast = str(dtype).rpartition(".")[2]
+            self.autocast = str(_autocast_dtype()).rpartition(".")[2]
 
     def facts(self) -> dict[str, str]:
         facts = {"autocast": self.autocast, "builds_graph": "yes" if self.builds_graph else ""}

@@ -33,6 +33,11 @@ LONGEST_WAIT_SECONDS = 10.0  # for another thread's inspection
 
 # Bound now, because a job may replace them.
 _clock = time.monotonic
+# And these so that a PyTorch that lacks one is found out at start-up.
+_current_device, _device_count = torch._C._cuda_getDevice, torch._C._cuda_getDeviceCount
+_allocator_backend = torch._C._cuda_getAllocatorBackend
+_attach_observer = torch._C._cuda_attach_out_of_memory_observer  # type: ignore[attr-defined]
+_DisableTorchFunction = torch._C.DisableTorchFunction
 
 Objects = Callable[[], Sequence[object]]
 
@@ -68,13 +73,12 @@ class Inspector:
         self.being_built: set[int] = set()  # blocks that only an unfinished expression held
         self.is_closed = False
         atexit.register(self.close)
-        self.device, self.devices = 0, torch._C._cuda_getDeviceCount()
+        self.device, self.devices = 0, _device_count()
         self.told: set[str] = set()  # facts, which must be withdrawn when they no longer hold
         self.place: dict[str, int] = {}  # which outlasts the process group
-        # PyTorch 2.0 calls observers under its allocator's lock, and cudaMallocAsync has none.
-        is_too_old = torch.__version__.startswith(("1.", "2.0."))
-        if not is_too_old and torch._C._cuda_getAllocatorBackend() == "native":
-            torch._C._cuda_attach_out_of_memory_observer(native.observe_failure)  # type: ignore[attr-defined]
+        # cudaMallocAsync has no observers.
+        if _allocator_backend() == "native":
+            _attach_observer(native.observe_failure)
 
     def close(self) -> None:
         """A daemon thread's inspection must not be under way as the interpreter ends."""
@@ -123,7 +127,7 @@ class Inspector:
         left = max(allowance, SHARE_OF_TIME / 2 * (now - self.began)) - self.spent[at_failure]
         if left < LEAST_SECONDS or self.is_closed or sys.is_finalizing() or not native.is_recording():
             return
-        device = torch._C._cuda_getDevice()
+        device = _current_device()
 
         def work() -> None:
             if self.is_closed:
@@ -131,7 +135,7 @@ class Inspector:
             try:
                 collector.pause()
                 self.device = device
-                with torch._C.DisableTorchFunction():
+                with _DisableTorchFunction():
                     look(now + left / 2)
             except Exception as error:
                 guard.turn_off(error)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import native
+from . import compatibility, native
 from .usage import Known, Usage
 
 if TYPE_CHECKING:
-    from .batches import Batches
     from .inspector import Inspector
 
 # trace::ModelCall
@@ -44,17 +43,13 @@ class Observer:
         self.has_optimizer = False
         self.model_calls, self.step_begins, self.step_ends = Schedule(), Schedule(), Schedule()
         self.inspector: Inspector | None = None
-        self.batches: Batches | None = None
+        self.has_cuda = False
 
     def cuda_is_ready(self) -> None:
-        if self.inspector:
-            return
-        # Now, because making these modules later could set off a collection of the garbage they look for.
-        from .batches import Batches
-        from .inspector import Inspector
-
-        self.batches = Batches()
-        self.inspector = Inspector(self.usage, self.met.alive, self.batches)
+        if not self.has_cuda:
+            self.has_cuda = True
+            # Now, because making its modules later could set off a collection of the garbage they look for.
+            self.inspector = compatibility.load_inspector(self.usage, self.met)
 
     def meet(self, /, *args: object, **kwargs: object) -> None:
         module = getattr(sys.modules.get("torch.nn.modules.module"), "Module", None)
@@ -77,9 +72,9 @@ class Observer:
             return WITHOUT_WEIGHTS
         if _is_empty(state.get("_modules")) and _is_empty(state.get("_parameters")):
             return WITHOUT_WEIGHTS
-        if self.inspector and self.batches:
+        if self.inspector:
             is_back = self.usage.note_call(module)
-            self.batches.note(module, args, kwargs)
+            self.inspector.batches.note(module, args, kwargs)
             if self.model_calls.is_due():
                 self.inspector.in_steady_state([*args, *kwargs.values()])
             elif is_back:

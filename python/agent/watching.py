@@ -6,19 +6,26 @@ import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from . import guard, native
+from . import compatibility, guard, native
 from .entry_points import ENTRY_POINTS
 from .observer import Observer
 
 # agent::WatchOption
-CALLED_FROM_C, RUNS_BACKWARD = 1, 2
+CALLED_FROM_C, RUNS_BACKWARD, COMPILES = 1, 2, 4
+COMPILER = "torch._dynamo.convert_frame"
+
+# Any other entry point is only a name in the report, and versions differ in which they have.
+ESSENTIAL = [
+    ("torch.nn.modules.module", "Module.__call__", "model calls"),
+    ("torch.optim.optimizer", "Optimizer._patch_step_function", "optimizer steps"),
+]
 
 observer = Observer()
 BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
     "operation": observer.meet,
     "model": observer.before_model_call,
 }
-waiting = {*ENTRY_POINTS, "torch.cuda"}
+waiting = {*ENTRY_POINTS, "torch.cuda", COMPILER}
 # Those whose import began before the agent did, and so will end unseen.
 under_way = {name for name in waiting if name in sys.modules}
 
@@ -60,6 +67,14 @@ def watch_steps(optimizer: object = None, /, *_: object, **__: object) -> None:
     watch(step, "Optimizer.step", "train", "step", observer.before_step, observer.after_step, CALLED_FROM_C)
 
 
+def cuda_is_ready() -> None:
+    """By now all of torch is imported, so what is not there will not come."""
+    for module, name, lost in () if observer.has_cuda else ESSENTIAL:
+        if not issubclass(type(find(sys.modules.get(module), name)), FunctionType):
+            compatibility.tell(f"has no {name}, so {lost} are not seen")
+    observer.cuda_is_ready()
+
+
 def watch_module(name: str) -> None:
     module = sys.modules.get(name)
     package = name if name.startswith("torch.") and name != "torch.serialization" else name.partition(".")[0]
@@ -72,14 +87,19 @@ def watch_module(name: str) -> None:
         watch(find(module, qualified_name), title, category, role, before, options=options)
     if name == "torch.optim.optimizer":
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
+    # Later versions guard on a function's type, and would compile again when it changed.
+    if name == COMPILER and sys.version_info[:2] == (3, 11) and compatibility.is_older_than((2, 2)):
+        watch(find(module, "_compile"), options=CALLED_FROM_C | COMPILES)
     if name == "torch.cuda":
-        set_eval_frame = find(sys.modules["torch._C"], "_dynamo.eval_frame.set_eval_frame")
-        callbacks = observer.cuda_is_ready, observer.check_growth, observer.at_failure
+        set_eval_frame = find(sys.modules.get("torch._C"), "_dynamo.eval_frame.set_eval_frame")
+        callbacks = cuda_is_ready, observer.check_growth, observer.at_failure
         native.set_callbacks(*native.objects(set_eval_frame), *callbacks)
         # Initialising CUDA ourselves would break launchers that fork.
         lazy_call = find(module, "_lazy_call")
         if lazy_call:
             lazy_call(native.observe_cuda)
+        else:
+            compatibility.tell("does not say when CUDA starts, so there are no kinds or holders")
 
 
 def after_import(name: object = None, /, *_: object, **__: object) -> None:

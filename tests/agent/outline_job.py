@@ -124,7 +124,8 @@ def agents_error():
 
 driver.start()
 driver.allocate(driver.MIB)
-results = {"plain": plain_cases.run(plain_cases.CASES), "is_watched": is_watched(torch.save)}
+plain = None if "--own-only" in sys.argv else plain_cases.run(plain_cases.CASES)
+results = {"plain": plain, "is_watched": is_watched(torch.save)}
 if results["is_watched"]:
     own = variables, sources_compile, inspections, fork_during_an_inspection, graphs_and_backward
     results.update(plain_cases.run([*own, reload, counted_calls, agents_error]))

@@ -3,6 +3,7 @@
 Each gives the same answer with the agent as without it.
 """
 
+import builtins
 import copy
 import gc
 import importlib
@@ -10,6 +11,7 @@ import inspect
 import io
 import os
 import pickle
+import random
 import signal
 import sys
 import threading
@@ -245,6 +247,18 @@ def references():
     alive = weakref.ref(model), weakref.ref(argument)
     del model, argument
     return [reference() is not None for reference in alive]
+
+
+@case
+def start_up_file():
+    """site/sitecustomize.py ran once, from its own place, on the job's own path."""
+    return [sys.modules["sitecustomize"].__file__, builtins.times_customised, builtins.path_at_start]
+
+
+@case
+def random_state():
+    """It was seeded before the agent started."""
+    return random.getstate()
 
 
 def run(cases):

@@ -65,6 +65,26 @@ def imports():
 
 
 @case
+def memory_figures():
+    """Every counter of the allocator, after training that leaks and fails and so is inspected."""
+    model, kept = network(), []
+    optimizer = torch.optim.Adam(model.parameters())
+    for step in range(40):
+        kept.append(model(batch(2**14 + step)))
+        kept[-1].sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    run_out_of_memory()
+    return torch.cuda.memory_stats()
+
+
+@case
+def generators():
+    """The cases before this have drawn numbers, and have been inspected."""
+    return [torch.get_rng_state().tolist(), torch.cuda.get_rng_state().tolist()]
+
+
+@case
 def garbage_is_not_collected():
     collections = []
 
@@ -352,4 +372,5 @@ def greenlets():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    torch.manual_seed(7)
     print(json.dumps(plain_cases.run([*CASES, *plain_cases.CASES])))

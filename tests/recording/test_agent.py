@@ -1,11 +1,11 @@
-"""A job on real PyTorch behaves the same with the agent as without it."""
+"""A job on real PyTorch behaves the same when it is recorded as with nothing of ours in it."""
 
 import re
 import sqlite3
 from contextlib import closing
 
 import pytest
-from support import PYTHON, ROOT, record
+from support import PYTHON, ROOT, Recording, execute, on_gpus, record
 
 JOBS = ROOT / "tests" / "agent"
 CASES = [
@@ -26,12 +26,10 @@ def rows_of(run, query):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    return [
-        record(
-            tmp_path_factory.mktemp("agent"), PYTHON, JOBS / "torch_cases.py", env={"GPUMEMTRACE_AGENT": flag}
-        )
-        for flag in "01"
-    ]
+    command, environment = (PYTHON, JOBS / "torch_cases.py"), {"PYTHONPATH": str(JOBS / "site")}
+    plain = execute(*on_gpus(), *command, env=environment)
+    recorded = record(tmp_path_factory.mktemp("agent"), *command, env=environment)
+    return Recording(None, plain.stdout, plain.stderr), recorded
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -45,14 +43,14 @@ def test_whole_graphs_compile(runs):
 
 
 def test_the_agent_was_at_work_throughout(runs):
-    assert not [text for (text,) in rows_of(runs[1], "SELECT text FROM notices") if "agent" in text]
+    notices = [text for (text,) in rows_of(runs[1], "SELECT text FROM notices")]
+    assert not [text for text in notices if "agent" in text or "PyTorch" in text]
     assert {("Optimizer.step",), ("torch.save",)} <= set(rows_of(runs[1], "SELECT name FROM phases"))
     assert rows_of(runs[1], "SELECT * FROM holders")
 
 
-def test_the_agent_can_be_turned_off(runs):
-    assert not rows_of(runs[0], "SELECT * FROM holders")
-    assert not rows_of(runs[0], "SELECT * FROM phases WHERE name LIKE 'Module.%'")
+def test_the_start_up_file_ran_once(runs):
+    assert runs[1].printed["start_up_file"][:2] == [str(JOBS / "site" / "sitecustomize.py"), 1]
 
 
 def test_every_entry_point_is_watched_and_an_inspection_ends_before_the_job(tmp_path):

@@ -4,109 +4,39 @@ Those have no PyTorch, so the job runs on an outline of it, and takes no census 
 """
 
 import pytest
-from support import JOBS, PYTHON, ROOT, execute, record, write_job
+from interpreters import interpreter, names
+from support import JOBS, ROOT, record
+from torch_outline import write_outline
 
-PYTHONS = {"own": PYTHON} | {path.parts[-3]: path for path in sorted(ROOT.glob("build/pythons/*/bin/python"))}
-
-EXTENSION = """
-    namespace c10 { struct GradMode { static bool is_enabled(); }; }
-    bool c10::GradMode::is_enabled() { return true; }
-    extern "C" void PyInit__C() {}
-"""
-# Most entry points are missing, as some are from any version.
-OUTLINE = {
-    "__init__.py": """
-        import ctypes
-        ctypes.PyDLL(f"{__path__[0]}/extension.so").PyInit__C
-        from . import autograd, nn
-        from .optim import optimizer
-        from .serialization import save
-    """,
-    "autograd.py": """
-        def backward(work):
-            return work()
-
-        def grad(work):
-            return work()
-    """,
-    "serialization.py": """
-        import pickle
-
-        def save(obj, f, protocol=2):
-            "Saves."
-            pickle.dump(obj, f, protocol)
-
-        load = pickle.load
-    """,
-    "nn/__init__.py": "from .modules.module import Module",
-    "nn/modules/module.py": """
-        class Module:
-            def __init__(self):
-                self._modules, self.training = {}, True
-
-            def __call__(self, *args, **kwargs):
-                return self.forward(*args, **kwargs)
-
-            def state_dict(self):
-                return {}
-
-            def to(self):
-                return self
-
-            def cuda(self):
-                return self
-    """,
-    "optim/optimizer.py": """
-        import functools
-
-        class Optimizer:
-            def __init__(self):
-                self._patch_step_function()
-
-            def _patch_step_function(self):
-                step = type(self).step
-                type(self).step = functools.wraps(step)(lambda *args, **kwargs: step(*args, **kwargs))
-
-            def step(self):
-                pass
-    """,
-}
+CASES = ROOT / "tests" / "agent"
 
 
 @pytest.fixture(scope="module")
 def outline(tmp_path_factory):
-    package = tmp_path_factory.mktemp("outline") / "torch"
-    for name, source in OUTLINE.items():
-        (package / name).parent.mkdir(parents=True, exist_ok=True)
-        write_job(package, source, name)
-    execute(
-        "c++",
-        "-shared",
-        "-fPIC",
-        write_job(package, EXTENSION, "extension.cpp"),
-        "-o",
-        package / "extension.so",
-    )
-    return package.parent
+    return write_outline(tmp_path_factory.mktemp("outline"))
 
 
-@pytest.mark.parametrize("name", PYTHONS)
+@pytest.mark.parametrize("name", ["own", *names("static", "dynamic"), *names("local")[:1]])
 def test_agent(tmp_path, outline, name):
-    without, run = (
-        record(
-            tmp_path / flag,
-            PYTHONS[name],
-            ROOT / "tests" / "agent" / "outline_job.py",
-            env={"PYTHONPATH": f"{outline}:{JOBS}", "GPUMEMTRACE_AGENT": flag},
-        )
-        for flag in "01"
-    )
-    names = {name: name for name in ("argument", "captured", "local", "cell", "free")} | {"rest": [1]}
-    assert not without.printed["is_watched"]
+    python = interpreter(name, tmp_path)
+
+    def run_job(flag, *arguments):
+        environment = {"PYTHONPATH": f"{outline}:{JOBS}:{CASES / 'site'}", "GPUMEMTRACE_AGENT": flag}
+        return record(tmp_path / flag, python, CASES / "outline_job.py", *arguments, env=environment)
+
+    # The plain cases are slow, and depend on the version alone.
+    if name.endswith(("dynamic", "local")):
+        plain, run = None, run_job("1", "--own-only")
+    else:
+        without = run_job("0")
+        assert not without.printed["is_watched"]
+        assert not without.query("SELECT * FROM phases WHERE name LIKE 'Module.%'")
+        plain, run = without.printed["plain"], run_job("1")
+    found = {name: name for name in ("argument", "captured", "local", "cell", "free")} | {"rest": [1]}
     assert run.printed == {
-        "plain": without.printed["plain"],
+        "plain": plain,
         "is_watched": True,
-        "variables": [names, True, True, {"argument": "waits"}, {"argument": "failed"}, {}],
+        "variables": [found, True, True, {"argument": "waits"}, {"argument": "failed"}, {}],
         "sources_compile": True,
         "inspections": [True, "end", "signal"],
         "fork_during_an_inspection": [0, True],

@@ -14,6 +14,7 @@ NOWHERE = -2  # on the meta device, or on another kind of accelerator
 
 _BLOCK = 512
 _base: Any = torch.Tensor.__mro__[1]
+_no_dispatch = torch._C._disabled_torch_dispatch_impl
 # Unlike data_ptr(), this does not copy a copy-on-write storage. Older versions have neither feature.
 _data_address = getattr(torch._C, "_data_address", lambda tensor: _base.untyped_storage(tensor).data_ptr())
 
@@ -58,7 +59,7 @@ def _dispatches(tensor: object) -> bool:
     """Whether even its size and device may be computed in Python."""
     for namespace in namespaces(tensor):
         if "__torch_dispatch__" in namespace:
-            return namespace["__torch_dispatch__"] is not torch._C._disabled_torch_dispatch_impl
+            return namespace["__torch_dispatch__"] is not _no_dispatch
     return False
 
 

@@ -14,6 +14,10 @@ import torch
 
 PLAIN, CLASS, TENSOR, STORAGE, NODE = range(5)
 
+_Storage = torch._C.StorageBase
+_CustomNode = torch._C._FunctionBase
+_built_in_nodes = torch._C._functions
+
 mro_of: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
 namespace_of: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
 name_of: Callable[[type], str] = vars(type)["__name__"].__get__
@@ -32,7 +36,7 @@ def _classify(cls: type) -> int:
         return CLASS
     if issubclass(cls, torch.Tensor):
         return TENSOR
-    if issubclass(cls, torch._C.StorageBase):
+    if issubclass(cls, _Storage):
         return STORAGE
     # The types of autograd's built-in nodes share no base class.
     if any(type(found) is GetSetDescriptorType for found in definitions(cls, "next_functions")):
@@ -42,11 +46,10 @@ def _classify(cls: type) -> int:
 
 def torch_type_ids() -> set[int]:
     """The ids of all types of tensors, storages and autograd nodes."""
-    native: Any = torch._C
-    types: list[type] = [torch.Tensor, native.StorageBase, native._FunctionBase]
+    types: list[type] = [torch.Tensor, _Storage, _CustomNode]
     for cls in types:
         types += type.__subclasses__(cls)
-    return set(map(id, [*types, *vars(native._functions).values()]))
+    return set(map(id, [*types, *vars(_built_in_nodes).values()]))
 
 
 def of_types(items: Collection[object], type_ids: set[int]) -> Iterable[object]:
