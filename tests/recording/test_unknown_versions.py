@@ -108,8 +108,8 @@ def test_a_compiler_that_compares_types_exactly_sees_plain_functions(tmp_path, v
     write_outline(tmp_path, {**torch_of(version), **compiler})
     source = """
         import contextlib, json, types
-        import torch._dynamo.convert_frame as compiler
         from torch import save
+        import torch._dynamo.convert_frame as compiler
 
         def look():
             return type(save) is types.FunctionType
