@@ -31,7 +31,7 @@ const PythonLayout* PythonLibrary::layout() const {
   for (const PythonLayout& layout : kPythonLayouts) {
     // Where an object's type lies tells a free-threaded build, and rules out builds with other headers.
     if (release.starts_with(fmt::format("3.{}.", layout.minor)) &&
-        type_type[layout.type_of_object() / sizeof(void*)] == type_type) {
+        type_type[layout.type_of_object() / sizeof(void*)] == static_cast<const void*>(type_type)) {
       return &layout;
     }
   }

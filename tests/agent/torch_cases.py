@@ -172,8 +172,9 @@ def compilation():
         counters.clear()
         compiled = torch.compile(function, **{"backend": backend, **options})
         failures = [outcome(lambda: compiled(*inputs) is NotImplemented) for _ in range(3)]
+        # A set, since a reason that names an address counts again whenever that differs.
         breaks = sorted(
-            re.sub("0x[0-9a-f]+", "", reason.splitlines()[0]) for reason in counters["graph_break"]
+            {re.sub("0x[0-9a-f]+", "", reason.splitlines()[0]) for reason in counters["graph_break"]}
         )
         return [graphs, breaks, dict(counters["frames"]), [each and each[0] for each in failures]]
 
