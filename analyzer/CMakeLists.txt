@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp
@@ -11,7 +12,7 @@ compile_in_batches(analysis)
 set_target_properties(analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
 set(lightly_optimised $<$<CONFIG:Release>:-O1>)
 target_compile_options(analysis PRIVATE ${lightly_optimised})
-target_link_libraries(analysis PUBLIC trace PRIVATE elfutils nlohmann_json::nlohmann_json)
+target_link_libraries(analysis PUBLIC trace PRIVATE demangler elfutils nlohmann_json::nlohmann_json)
 
 foreach(part exports live)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${part}/*.cpp)

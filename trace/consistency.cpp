@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <functional>
+#include <utility>
 
 #include "trace/format.h"
 
@@ -27,8 +30,97 @@ bool is_id(int64_t id, const std::vector<Row>& rows) {
   return id >= 1 && id <= std::ssize(rows);
 }
 
-// Far above any machine, and low enough that sums do not overflow.
+// Far above any machine.
 bool plausible(auto... amounts) { return ((amounts >= 0 && amounts < (int64_t{1} << 48)) && ...); }
+bool plausible_changes(auto... amounts) { return plausible((amounts < 0 ? ~amounts : amounts)...); }
+// Within two years.
+bool plausible_times(auto... ns) { return plausible_changes((ns >> 8)...); }
+
+template <class Row>
+void require_at_most(const std::vector<Row>& rows, size_t most) {
+  require(rows, "there are too many rows", [&](const Row&) { return rows.size() <= most; });
+}
+
+// Any of a column's values can then be added up. `most` leaves room for percentages of the sum.
+template <class Row, class... Columns>
+void require_sums_below(double most, const std::vector<Row>& rows, Columns... columns) {
+  double sum = 0;
+  require(rows, "the amounts add up to an impossible one", [&](const Row& row) {
+    sum += (std::abs(static_cast<double>(std::invoke(columns, row))) + ...);
+    return sum < most;
+  });
+}
+
+void require_sums(const auto& rows, auto... columns) { require_sums_below(0x1p56, rows, columns...); }
+
+// The work for each device, layer, failure or phase goes through whole tables.
+void check_counts(const Rows& rows) {
+  require_at_most(rows.devices, 256);
+  require_at_most(rows.layers, 1024);
+  require_at_most(rows.failures, 128);
+  require_at_most(rows.phases, 4096);
+  require_at_most(rows.notices, 4096);
+  require_at_most(rows.host_memory, 4);
+  const auto require_devices = [](const auto&... tables) {
+    const auto has_device = [](const auto& row) { return std::in_range<int8_t>(row.device); };
+    (require(tables, "a device is impossible", has_device), ...);
+  };
+  require_devices(rows.devices, rows.layers, rows.timeline, rows.phase_devices, rows.sites, rows.failures,
+                  rows.refusals, rows.readings, rows.slices);
+}
+
+void check_times(const Rows& rows) {
+  const auto require_times = [](const auto& table, auto... columns) {
+    require(table, "a time is impossible", [&](const auto& row) { return plausible_times(row.*columns...); });
+  };
+  require_times(rows.layers, &LayerTotals::peak_ns);
+  require_times(rows.timeline, &TimelineWindow::start_ns, &TimelineWindow::end_ns);
+  require_times(rows.site_windows, &SiteWindow::end_ns);
+  require_times(rows.failures, &Failure::time_ns);
+  require_times(rows.readings, &Reading::time_ns);
+  require_times(rows.host_memory, &HostMemory::time_ns);
+  require_times(rows.slices, &Slice::start_ns, &Slice::highest_ns);
+  require_times(rows.phase_spans, &PhaseSpan::start_ns, &PhaseSpan::end_ns, &PhaseSpan::busy_ns);
+  require_times(rows.batches, &Batch::start_ns);
+}
+
+void check_sums(const Rows& rows) {
+  require_sums(rows.stacks, &Stack::visits);
+  require_sums(rows.layers, &LayerTotals::live_bytes, &LayerTotals::peak_bytes, &LayerTotals::allocations,
+               &LayerTotals::frees, &LayerTotals::refusals);
+  require_sums(rows.phases, &Phase::calls, &Phase::outer_calls);
+  require_sums(rows.phase_devices, &PhaseDevice::net_bytes, &PhaseDevice::first_net_bytes,
+               &PhaseDevice::peak_bytes, &PhaseDevice::before_bytes, &PhaseDevice::after_bytes);
+  require_sums(rows.sites, &Site::allocations, &Site::frees, &Site::live_bytes, &Site::bytes_at_peak,
+               &Site::blocks_at_peak, &Site::model_bytes);
+  require_sums(rows.site_windows, &SiteWindow::turns, &SiteWindow::iterations, &SiteWindow::last_bytes,
+               &SiteWindow::greatest_bytes);
+  require_sums(rows.refusals, &Refusal::count);
+  require_sums(rows.holdings, &Holding::bytes, &Holding::blocks, &Holding::stranded_bytes);
+  require_sums(rows.kinds, &KindShare::bytes);
+  require_sums(rows.holders, &Holder::bytes, &Holder::blocks, &Holder::visible_bytes);
+  require_sums(rows.reading_shares, &ReadingShare::bytes, &ReadingShare::tensor_bytes);
+  require_sums(rows.neighbours, [](const Neighbour& row) { return row.bytes.value_or(0); });
+  require_sums(rows.slice_changes, &SliceChange::bytes, &SliceChange::blocks);
+  require_sums(rows.site_kinds, &SiteKind::bytes_at_peak, &SiteKind::most_bytes);
+  require_sums(rows.segments, &Segment::bytes);
+  require_sums(rows.segment_blocks, &SegmentBlock::bytes, &SegmentBlock::used_bytes, &SegmentBlock::blocks);
+}
+
+// These grow for as long as a job runs, and are as NVIDIA's library gave them. They only must not overflow.
+void check_cupti(const Rows& rows) {
+  constexpr double kMost = 0x1p62;
+  require_sums_below(kMost, rows.cupti_totals, &CuptiTotals::allocations, &CuptiTotals::frees,
+                     &CuptiTotals::allocated_bytes, &CuptiTotals::freed_bytes);
+  require_sums_below(kMost, rows.cupti_variables, &CuptiVariable::bytes);
+  require_sums_below(kMost, rows.cupti_loads, &CuptiLoads::loads, &CuptiLoads::duration_ns);
+  require_sums_below(kMost, rows.cupti_kernels, &CuptiKernel::launches, &CuptiKernel::busy_ns);
+  require_sums_below(kMost, rows.cupti_windows, &CuptiWindow::count, &CuptiWindow::busy_ns,
+                     &CuptiWindow::bytes);
+  require(rows.cupti_windows, "a time is impossible", [](const CuptiWindow& row) {
+    return row.start_ns >= 0 && row.end_ns >= 0 && std::max(row.start_ns, row.end_ns) < INT64_MAX / 2;
+  });
+}
 
 void check_detail(const Rows& rows) {
   const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
@@ -46,12 +138,11 @@ void check_detail(const Rows& rows) {
     return row.position == (goes_on ? before->position + 1 : 0) && row.position < kMostSlices;
   });
   require(rows.slices, impossible, [](const Slice& row) { return plausible(row.highest_bytes); });
-  require(rows.slice_changes, impossible, [](const SliceChange& row) {
-    return plausible(row.bytes < 0 ? ~row.bytes : row.bytes, row.blocks < 0 ? ~row.blocks : row.blocks);
-  });
-  const auto is_time = [](int64_t ns) { return ns >= 0 && plausible(ns >> 8); };
+  require(rows.slice_changes, impossible,
+          [](const SliceChange& row) { return plausible_changes(row.bytes, row.blocks); });
   require(rows.phase_spans, impossible,
-          [&](const PhaseSpan& row) { return plausible(row.calls) && is_time(row.busy_ns); });
+          [](const PhaseSpan& row) { return plausible(row.calls) && row.busy_ns >= 0; });
+  require(rows.batches, impossible, [](const Batch& row) { return plausible(row.number); });
   require(rows.site_kinds, impossible,
           [](const SiteKind& row) { return plausible(row.bytes_at_peak, row.most_bytes); });
   const auto has_place = [](const auto& row) { return plausible(row.address >> 12, row.bytes); };
@@ -62,19 +153,27 @@ void check_detail(const Rows& rows) {
 
 }  // namespace
 
-void check_process(const Process& process) {
+void check_outline(const Rows& rows) {
+  const Process& process = rows.process;
+  check_counts(rows);
   require(std::vector{process}, "a rank is impossible", [](const Process& row) {
     return std::ranges::all_of(
         std::array{row.rank, row.local_rank, row.world_size, row.restarts},
         [](auto count) { return count.value_or(0) >= 0 && count.value_or(0) <= 2 * kMostRanks; });
   });
   require(std::vector{process}, "a time is impossible", [](const Process& row) {
-    return row.started_ns >= 0 && row.duration_ns >= 0 && row.duration_ns <= INT64_MAX - row.started_ns;
+    return row.started_ns >= 0 && row.duration_ns >= 0 && plausible_times(row.duration_ns) &&
+           row.started_ns <= INT64_MAX / 4 * 3;
   });
+  require(std::vector{process}, "an amount is impossible", [](const Process& row) {
+    return plausible(row.pid, row.failures, row.dropped_events, row.unlisted_events);
+  });
+  require(rows.devices, "an amount is impossible",
+          [](const Device& row) { return plausible(row.capacity_bytes.value_or(0)); });
 }
 
 void check_consistency(const Rows& rows) {
-  check_process(rows.process);
+  check_outline(rows);
   require_numbered(rows.frames);
   require_numbered(rows.stacks);
   require_numbered(rows.phases);
@@ -110,6 +209,12 @@ void check_consistency(const Rows& rows) {
   const char* impossible = "an amount is impossible";
   require(rows.layers, impossible,
           [](const LayerTotals& row) { return plausible(row.live_bytes, row.peak_bytes); });
+  require(rows.timeline, impossible, [](const TimelineWindow& row) {
+    return plausible_changes(row.least_bytes, row.greatest_bytes, row.last_bytes);
+  });
+  require(rows.frames, "a line is impossible", [](const Frame& row) {
+    return plausible_changes(row.line.value_or(0)) && plausible(row.twins_before, row.twins_after);
+  });
   require(rows.holdings, impossible,
           [](const Holding& row) { return plausible(row.bytes, row.blocks, row.stranded_bytes); });
   const auto has_progress = [](const auto& row) {
@@ -138,7 +243,7 @@ void check_consistency(const Rows& rows) {
     return row.blocks > 0 && plausible(row.bytes, row.blocks, row.visible_bytes);
   });
   require(rows.failures, impossible, [](const Failure& row) {
-    return row.requested_bytes >= 0 &&
+    return row.requested_bytes >= 0 && plausible_changes(row.pass) &&
            plausible(row.allocated_bytes, row.reserved_bytes, row.largest_free_bytes);
   });
   require(rows.sites, impossible, [](const Site& row) {
@@ -148,12 +253,15 @@ void check_consistency(const Rows& rows) {
                      row.last_layer_bytes) &&
            plausible(row.climb.start_bytes, row.climb.start_blocks, row.climb.end_bytes, row.climb.turns,
                      row.climb.iterations, row.climb.rises) &&
-           row.climb.start_ns >= 0;
+           row.climb.start_ns >= 0 && plausible_times(row.climb.start_ns);
   });
   require(rows.site_windows, impossible, [](const SiteWindow& row) {
     return row.turns > 0 && plausible(row.turns, row.iterations, row.layer_bytes, row.least_bytes,
                                       row.greatest_bytes, row.last_bytes, row.last_blocks);
   });
+  check_times(rows);
+  check_sums(rows);
+  check_cupti(rows);
 }
 
 }  // namespace gpumemtrace::trace

@@ -6,6 +6,7 @@ namespace gpumemtrace::trace {
 
 // Throws Error at the first broken rule.
 void check_consistency(const Rows& rows);
-void check_process(const Process& process);
+// Those rules that need only the tables of an outline.
+void check_outline(const Rows& rows);
 
 }  // namespace gpumemtrace::trace

@@ -4,6 +4,10 @@
 #include <fmt/ranges.h>
 #include <sqlite3.h>
 
+#include <iomanip>
+#include <sstream>
+
+#include "trace/commit_mark.h"
 #include "trace/liveness.h"
 
 namespace gpumemtrace::trace {
@@ -73,7 +77,10 @@ Database::Database(const std::string& path, Access access) : connection_(nullptr
   connection_.reset(connection);
   if (status) throw SqliteError(connection);
   sqlite3_busy_timeout(connection, kBusyTimeoutMs);
+  if (access == Access::kWrite) marker_ = std::make_unique<CommitMarker>(connection);
 }
+
+Database::~Database() = default;
 
 void Database::execute(const std::string& sql) {
   if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)) {
@@ -94,10 +101,12 @@ int64_t Database::integer(const std::string& query) {
 // The rows are handed to a function within one step of the query.
 void Database::scan(const char* table, size_t columns, const std::function<void(sqlite3_value**)>& take_row) {
   std::vector<std::string> names;
-  Statement header = statement(
-      fmt::format(R"(SELECT '"' || replace(name, '"', '""') || '"' FROM pragma_table_info('{}') LIMIT {})",
-                  table, columns));
-  for (std::string name; header.next(std::tie(name));) names.push_back(name);
+  Statement header = statement(fmt::format("PRAGMA table_info({})", table));
+  for (std::string number, name; header.next(std::tie(number, name));) {
+    std::ostringstream quoted;
+    quoted << std::quoted(name, '"', '"');
+    names.push_back(quoted.str());
+  }
   names.resize(columns, "NULL");
   const auto on_row = [](sqlite3_context* context, int, sqlite3_value** cells) {
     try {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "trace/format.h"
@@ -17,6 +18,8 @@ struct sqlite3_stmt;
 struct sqlite3_value;
 
 namespace gpumemtrace::trace {
+
+class CommitMarker;
 
 struct SqliteError : Error {
   explicit SqliteError(sqlite3* connection);
@@ -37,7 +40,11 @@ class Cell {
   }
   template <std::integral T>
   void read(T& out) const {
-    out = static_cast<T>(integer());
+    const int64_t value = integer();
+    if constexpr (!std::same_as<T, bool>) {
+      if (!std::in_range<T>(value)) throw Error("a number is impossible");
+    }
+    out = static_cast<T>(value);
   }
   template <class T>
   void read(std::optional<T>& out) const {
@@ -97,25 +104,40 @@ class Database {
 
   // The file must exist.
   Database(const std::string& path, Access access);
+  ~Database();
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+
+  sqlite3* connection() const { return connection_.get(); }
 
   void execute(const std::string& sql);
   Statement& prepared(const std::string& sql);
   Statement statement(const std::string& sql) { return {connection_.get(), sql}; }
   int64_t integer(const std::string& query);
 
-  // Appends a whole table. It takes half the time of a statement's `next`.
-  template <class Row>
-  void read_table(std::vector<Row>& rows) {
-    scan(Row::kTable, std::tuple_size_v<decltype(rows[0].columns())>, [&](sqlite3_value** cells) {
-      int index = 0;
-      std::apply([&](auto&... values) { ((Cell(cells[index], index).read(values), ++index), ...); },
-                 rows.emplace_back().columns());
+  // Appends a whole table. It takes half the time of a statement's `next`. `on_row` gets the number of each
+  // row's cells and the bytes of its text, and may throw.
+  template <class Row, class OnRow>
+  void read_table(std::vector<Row>& rows, OnRow on_row) {
+    constexpr size_t kColumns = std::tuple_size_v<decltype(rows[0].columns())>;
+    scan(Row::kTable, kColumns, [&](sqlite3_value** cells) {
+      const auto read = [&](auto&... values) {
+        int index = 0;
+        ((Cell(cells[index], index).read(values), ++index), ...);
+        on_row(kColumns, (text_bytes(values) + ...));
+      };
+      std::apply(read, rows.emplace_back().columns());
     });
   }
 
  private:
+  static size_t text_bytes(const auto&) { return 0; }
+  static size_t text_bytes(const std::string& text) { return text.size(); }
+  static size_t text_bytes(const std::optional<std::string>& text) { return text ? text->size() : 0; }
+
   void scan(const char* table, size_t columns, const std::function<void(sqlite3_value**)>& take_row);
 
+  std::unique_ptr<CommitMarker> marker_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::map<std::string, Statement> statements_;
 };

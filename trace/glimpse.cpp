@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "trace/consistency.h"
-#include "trace/database.h"
 #include "trace/liveness.h"
 #include "trace/temporary_folder.h"
+#include "trace/untrusted.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -64,8 +64,8 @@ class WatchedFile {
 
 bool load_in_place(const WatchedFile& file, Depth depth, Trace& trace) {
   try {
-    Database database(trace.path, Database::Access::kUnlocked);
-    load(database, depth, trace);
+    UntrustedFile opened(trace.path, Database::Access::kUnlocked);
+    load(opened, depth, trace);
   } catch (const Error&) {
     if (file.is_untouched()) throw;
   }
@@ -77,10 +77,10 @@ bool load_via_copy(const WatchedFile& file, Depth depth, Trace& trace) {
   const std::filesystem::path copy = folder.path() / "trace.db";
   std::filesystem::copy_file(trace.path, copy);
   if (!file.is_untouched()) return false;
-  Database database(copy, Database::Access::kUnlocked);
+  UntrustedFile opened(copy, Database::Access::kUnlocked);
   // Removed while open, so that nothing is left if the reader is killed.
   std::filesystem::remove_all(folder.path());
-  load(database, depth, trace);
+  load(opened, depth, trace);
   return true;
 }
 

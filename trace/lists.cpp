@@ -16,7 +16,7 @@ constexpr int64_t kMostListedBytes = int64_t{1} << 48, kLatestListedNs = int64_t
 Lists::Lists(const Trace& trace) : trace_(trace) {
   try {
     try {
-      open(std::filesystem::absolute(trace.path), Database::Access::kRead);
+      open(trace.path, Database::Access::kRead);
     } catch (const SqliteError& error) {
       if (error.code != SQLITE_READONLY_ROLLBACK) throw;
       open(copy_with_journal(trace.path, folder_.emplace()), Database::Access::kWrite);
@@ -27,14 +27,16 @@ Lists::Lists(const Trace& trace) : trace_(trace) {
 }
 
 void Lists::open(const std::filesystem::path& path, Database::Access access) {
-  database_ = std::make_unique<Database>(path, access);
-  // A view in a table's place could run for ever.
-  if (database_->integer("SELECT count(*) FROM sqlite_master WHERE name IN ('events', 'cupti_work') AND "
-                         "type = 'table' AND rootpage > 0") != 2) {
-    throw Error("it or cupti_work is missing");
-  }
+  // Far more than the events that are kept for failures.
+  constexpr int kMostBeforeFirst = 1 << 20;
+  file_ = std::make_unique<UntrustedFile>(path, access);
+  file_->require_plain_table(ListedEvent::kTable);
+  file_->require_plain_table(CuptiWork::kTable);
   // Of those that were trimmed away before it, the last before each failure remain.
-  first_event_ = database_->integer("SELECT id FROM events WHERE failure IS NULL ORDER BY id LIMIT 1");
+  first_event_ = file_->database().integer(fmt::format(
+      "SELECT id FROM (SELECT id, failure FROM events NOT INDEXED LIMIT {}) WHERE failure IS NULL",
+      kMostBeforeFirst));
+  file_->database().execute("COMMIT");
 }
 
 void Lists::reject(const char* table, std::string_view fault) const {
@@ -45,9 +47,13 @@ template <class Row>
 std::vector<Row> Lists::page_after(int64_t id) {
   std::vector<Row> rows;
   try {
-    Statement select = database_->statement(
-        fmt::format("SELECT * FROM {} WHERE id > {} ORDER BY id LIMIT {}", Row::kTable, id, kRowsInPage));
-    for (Row row; select.next(row.columns());) rows.push_back(row);
+    Statement select = file_->database().statement(
+        fmt::format("SELECT * FROM {} NOT INDEXED WHERE _rowid_ > {} ORDER BY _rowid_ LIMIT {}", Row::kTable,
+                    id, kRowsInPage));
+    for (Row row; select.next(row.columns()); id = row.id) {
+      if (row.id <= id) throw Error("rows are out of order");
+      rows.push_back(row);
+    }
   } catch (const Error& error) {
     reject(Row::kTable, error.what());
   }
@@ -55,6 +61,7 @@ std::vector<Row> Lists::page_after(int64_t id) {
 }
 
 void Lists::each_event(const std::function<bool(const ListedEvent&)>& visit) {
+  if (first_event_ < 0) reject(ListedEvent::kTable, "rows are out of order");
   int64_t latest_ns = 0;
   for (auto page = page_after<ListedEvent>(first_event_ - 1); !page.empty();
        page = page_after<ListedEvent>(page.back().id)) {
@@ -77,6 +84,8 @@ void Lists::each_work(const std::function<void(const CuptiWork&)>& visit) {
   for (auto page = page_after<CuptiWork>(0); !page.empty(); page = page_after<CuptiWork>(page.back().id)) {
     for (const CuptiWork& work : page) {
       if (trace_.running && work.start_ns > trace_.process.duration_ns) return;
+      if (work.start_ns < 0 || work.end_ns < work.start_ns || work.end_ns > kLatestListedNs)
+        reject(CuptiWork::kTable, "a time is impossible");
       visit(work);
     }
   }

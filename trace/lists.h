@@ -3,9 +3,9 @@
 #pragma once
 #include <functional>
 
-#include "trace/database.h"
 #include "trace/reader.h"
 #include "trace/temporary_folder.h"
+#include "trace/untrusted.h"
 
 namespace gpumemtrace::trace {
 
@@ -33,7 +33,7 @@ class Lists {
 
   const Trace& trace_;
   std::optional<TemporaryFolder> folder_;
-  std::unique_ptr<Database> database_;
+  std::unique_ptr<UntrustedFile> file_;
   int64_t first_event_ = 0;
 };
 

@@ -6,45 +6,18 @@
 #include <charconv>
 
 #include "trace/consistency.h"
-#include "trace/database.h"
 #include "trace/journal.h"
 #include "trace/liveness.h"
+#include "trace/untrusted.h"
 
 namespace gpumemtrace::trace {
 namespace {
 
 namespace fs = std::filesystem;
 
-template <class Row>
-void load(Database& database, std::vector<Row>& rows) {
-  try {
-    // A view in a table's place could run for ever.
-    const auto is_table = fmt::format(
-        "SELECT count(*) FROM sqlite_master WHERE name = '{}' AND type = 'table' AND rootpage > 0",
-        Row::kTable);
-    if (!database.integer(is_table)) throw Error("it is missing");
-    database.read_table(rows);
-  } catch (const Error& error) {
-    throw Error(fmt::format("the trace is damaged: table {}: {}", Row::kTable, error.what()));
-  }
-}
-
-void check_format(Database& database) {
-  if (database.integer("PRAGMA application_id") != kApplicationId) {
-    throw Error("not a gpumemtrace trace: it is another program's SQLite database");
-  }
-  const int64_t version = database.integer("PRAGMA user_version");
-  if (version != kFormatVersion) {
-    throw Error(fmt::format("the trace has format {}, and this gpumemtrace reads format {}: {}", version,
-                            kFormatVersion,
-                            version > kFormatVersion ? "upgrade it" : "record the job again"));
-  }
-}
-
 void load(const fs::path& path, Database::Access access, Depth depth, Trace& trace) {
-  Database database(fs::absolute(path), access);
-  database.execute("BEGIN");  // one consistent view of a job that is still running
-  trace::load(database, depth, trace);
+  UntrustedFile file(path, access);
+  trace::load(file, depth, trace);
 }
 
 // Without a lock that this host can see, the writer does not wait for us. A copy is quick enough to fall
@@ -101,7 +74,7 @@ Trace read_or_throw(const fs::path& path, Depth depth) try {
   const bool had_writer = has_live_writer(path);
   Trace trace = load_whole_commit(path, depth, had_writer);
   trace.path = path;
-  depth == Depth::kOutline ? check_process(trace.process) : check_consistency(trace);
+  depth == Depth::kOutline ? check_outline(trace) : check_consistency(trace);
   trace.running = !trace.process.exited && (had_writer || is_written_unseen(path, trace.process));
   return trace;
 } catch (const SqliteError& error) {
@@ -112,13 +85,12 @@ Trace read_or_throw(const fs::path& path, Depth depth) try {
 
 }  // namespace
 
-void load(Database& database, Depth depth, Trace& trace) {
-  check_format(database);
+void load(UntrustedFile& file, Depth depth, Trace& trace) {
   std::vector<Process> processes;
-  load(database, processes);
+  file.read_table(processes);
   if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
   trace.process = processes[0];
-  const auto load_each = [&](auto&... tables) { (load(database, tables), ...); };
+  const auto load_each = [&](auto&... tables) { (file.read_table(tables), ...); };
   if (depth == Depth::kGauges) {
     load_each(trace.devices, trace.facts, trace.layers, trace.phases);
   } else if (depth == Depth::kOutline) {

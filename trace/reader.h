@@ -29,7 +29,7 @@ enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
 Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);
 
 // The part of `read` that trace/glimpse.h shares. It neither locks nor checks consistency.
-class Database;
-void load(Database& database, Depth depth, Trace& trace);
+class UntrustedFile;
+void load(UntrustedFile& file, Depth depth, Trace& trace);
 
 }  // namespace gpumemtrace::trace

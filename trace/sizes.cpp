@@ -7,13 +7,20 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace gpumemtrace {
 namespace {
 
+// A file from Windows leaves a carriage return in a variable, and a web page has no-break spaces.
 std::string_view without_spaces_around(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
+  for (size_t before = 0; std::exchange(before, text.size()) != text.size();) {
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0", "\u202f"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
 }
 
 std::optional<double> bytes_in_unit(std::string unit) {

@@ -4,11 +4,20 @@
 
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
+#include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
 
 using Command = int (*)(const Options&);
+
+// An empty value is most often a variable of the shell's that was not set.
+std::string unless_empty(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
+
+// It quotes the words that were refused, which a wildcard can have brought.
+std::string usage_error(const CLI::App*, const CLI::Error& error) {
+  return printable(error.what()) + "\nRun with --help for more information.\n";
+}
 
 void add_job(CLI::App& app) { app.add_option("CMD", "The job and its arguments")->required(); }
 
@@ -52,6 +61,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   };
   const auto set_gpus = [&options](const std::string& text) { options.gpus = text; };
   app.require_subcommand(1);
+  app.failure_message(usage_error);
   app.set_version_flag("--version", "gpumemtrace " GPUMEMTRACE_VERSION);
   app.footer("Examples:\n  gpumemtrace run python train.py\n  gpumemtrace report gpumemtrace.4711.db");
 
@@ -59,6 +69,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   running
       .add_option("-o,--output", options.recording.output,
                   "A folder, or a file pattern with %p pid, %h host, %r rank")
+      ->check(unless_empty)
       ->type_name("PATH");
   running.add_option_function<std::string>("--simulate", set_gpus, "Use simulated GPUs, such as 2x24GiB")
       ->type_name("NxSIZE");
@@ -68,6 +79,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   running
       .add_option("--max-size", options.recording.max_size,
                   "Thin old history to keep each trace within this; 1GiB unless given")
+      ->check(unless_empty)
       ->type_name("SIZE");
   add_job(running);
 
@@ -98,6 +110,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   comparing.add_flag("--json", options.json, "Print JSON");
   CLI::Option* page =
       comparing.add_option("--html", options.diff_page, "Also write a page with both timelines")
+          ->check(unless_empty)
           ->type_name("FILE");
   comparing.add_flag("--no-source", options.no_source, "Leave the text of source lines out of the page")
       ->needs(page);
@@ -115,6 +128,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       ->required()
       ->check(CLI::IsMember({"perfetto", "snapshot", "folded"}));
   exporting.add_option("-o,--output", options.exported, "The file to write; stdout unless given")
+      ->check(unless_empty)
       ->type_name("FILE");
   exporting
       .add_option("--at", options.moment,

@@ -1,21 +1,15 @@
 #include "analyzer/model/gpu_work.h"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
-#include <memory>
-
 #include "analyzer/model/quantities.h"
+#include "analyzer/symbols/demangle.h"
 
 namespace gpumemtrace::analyzer {
 
 std::string symbol_text(const std::string& symbol) {
   constexpr size_t kLongest = 160;
-  // Without the prefix, a variable called "f" would become "float".
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      free);
-  std::string text = demangled ? demangled.get() : symbol;
+  std::string text = symbols::demangled(symbol);
   if (text.starts_with("void ")) text.erase(0, text.find(' ') + 1);
   return text.size() > kLongest ? text.substr(0, kLongest) + "..." : text;
 }

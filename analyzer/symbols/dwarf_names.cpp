@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 
@@ -126,10 +128,28 @@ class Unit {
   uint64_t discarded_end_ = 0;
 };
 
+// libdw opens these by itself, and would wait for ever at a FIFO.
+bool is_split_unit_harmless(const std::filesystem::path& debug_file, Dwarf_Die& skeleton) {
+  namespace fs = std::filesystem;
+  const char* name = text_attribute(skeleton, DW_AT_dwo_name);
+  if (!name) name = text_attribute(skeleton, DW_AT_GNU_dwo_name);
+  if (!name) return false;
+  const char* folder = text_attribute(skeleton, DW_AT_comp_dir);
+  std::error_code ignored;
+  const fs::path own = fs::canonical(debug_file, ignored), home = own.parent_path();
+  const std::array places{home / name, home / (folder ? folder : "") / name, fs::path(own.string() + ".dwp")};
+  return std::ranges::all_of(places, [&](const fs::path& place) {
+    if (!fs::exists(place, ignored)) return true;
+    const auto file = ElfFile::open(place);
+    return file && file->dwarf() && !file->names_shared_file();
+  });
+}
+
 }  // namespace
 
 // By the units' own ranges, because Clang writes no .debug_aranges.
-void add_dwarf_names(Dwarf* dwarf, NamesByAddress& addresses) {
+void add_dwarf_names(ElfFile& file, NamesByAddress& addresses) {
+  Dwarf* dwarf = file.dwarf();
   Addresses left;
   for (const auto& [address, names] : addresses) left.insert(address);
   Dwarf_CU* unit = nullptr;
@@ -141,7 +161,7 @@ void add_dwarf_names(Dwarf* dwarf, NamesByAddress& addresses) {
     if (covered.empty()) continue;
     for (const uint64_t address : covered) left.erase(address);
     Dwarf_Die split{};
-    if (type == DW_UT_skeleton)
+    if (type == DW_UT_skeleton && is_split_unit_harmless(file.path(), top))
       dwarf_cu_info(unit, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
     Unit(top, split.addr ? split : top, std::move(covered)).add_names(addresses);
   }

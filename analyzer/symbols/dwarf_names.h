@@ -1,11 +1,9 @@
 #pragma once
-#include <elfutils/libdw.h>
-
-#include "analyzer/symbols/names.h"
+#include "analyzer/symbols/elf_file.h"
 
 namespace gpumemtrace::analyzer::symbols {
 
 // Names the addresses that the debug information covers, with their inlined functions.
-void add_dwarf_names(Dwarf* dwarf, NamesByAddress& addresses);
+void add_dwarf_names(ElfFile& file, NamesByAddress& addresses);
 
 }  // namespace gpumemtrace::analyzer::symbols

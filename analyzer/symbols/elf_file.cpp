@@ -1,5 +1,6 @@
 #include "analyzer/symbols/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gelf.h>
@@ -70,6 +71,12 @@ uint32_t ElfFile::checksum() const {
 Dwarf* ElfFile::dwarf() {
   if (!dwarf_) dwarf_.reset(dwarf_begin_elf(elf(), DWARF_C_READ, nullptr));
   return dwarf_.get();
+}
+
+bool ElfFile::names_shared_file() {
+  const char* name = nullptr;
+  const void* id = nullptr;
+  return dwarf() && dwelf_dwarf_gnu_debugaltlink(dwarf(), &name, &id) > 0;
 }
 
 void ElfFile::add_symbols(NamesByAddress& addresses) const {

@@ -26,6 +26,8 @@ class ElfFile {
 
   // Null if it has no debug information.
   Dwarf* dwarf();
+  // Whether that information refers to a file of dwz's, which libdw would open wherever it is.
+  bool names_shared_file();
 
   // Gives each address that has no function yet the one whose symbol covers it.
   void add_symbols(NamesByAddress& addresses) const;

@@ -1,10 +1,9 @@
 #include "analyzer/symbols/function_name.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <array>
-#include <memory>
+
+#include "analyzer/symbols/demangle.h"
 
 namespace gpumemtrace::analyzer::symbols {
 namespace {
@@ -67,12 +66,10 @@ std::string without_types(std::string_view text) {
 
 std::string function_name(std::string_view symbol) {
   std::string plain(symbol.substr(0, symbol.find_first_of(".@", 1)));
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      plain.starts_with("_Z") ? abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      free);
-  if (!demangled) return plain;
-  const std::string name = without_types(demangled.get());
-  return name.empty() ? demangled.get() : name;
+  const std::string whole = demangled(plain);
+  if (whole == plain) return plain;
+  const std::string name = without_types(whole);
+  return name.empty() ? whole : name;
 }
 
 }  // namespace gpumemtrace::analyzer::symbols

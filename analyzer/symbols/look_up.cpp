@@ -63,10 +63,10 @@ void add_debug_names(ElfFile& file, NamesByAddress& addresses) {
     shared = find_by_build_id(in_hex(id, length));
     if (!shared)
       shared = open_build(fs::canonical(file.path(), ignored).parent_path() / name, in_hex(id, length));
-    if (!shared || !shared->dwarf()) return;
+    if (!shared || !shared->dwarf() || shared->names_shared_file()) return;
     dwarf_setalt(file.dwarf(), shared->dwarf());
   }
-  add_dwarf_names(file.dwarf(), addresses);
+  add_dwarf_names(file, addresses);
 }
 
 }  // namespace

@@ -84,10 +84,13 @@ std::map<int64_t, std::vector<int64_t>> add_frames(Trace& trace, const NamesByFr
 // A node keeps its id, which sites refer to, for the innermost function. The others go between it and its
 // parent.
 void expand_stacks(Trace& trace, const std::map<int64_t, std::vector<int64_t>>& frames) {
+  // Eight times what is recorded at most. Beyond it, a node stands for its innermost function alone.
+  constexpr size_t kMostNodes = 1 << 22;
   for (size_t index = 0, recorded = trace.stacks.size(); index < recorded; ++index) {
     const auto found = frames.find(trace.stacks[index].frame);
     if (found == frames.end()) continue;
-    for (auto frame = found->second.rbegin(); frame + 1 != found->second.rend(); ++frame) {
+    for (auto frame = found->second.rbegin();
+         frame + 1 != found->second.rend() && trace.stacks.size() < kMostNodes; ++frame) {
       trace::Stack outer = trace.stacks[index];
       outer.id = trace.stacks[index].parent = std::ssize(trace.stacks) + 1;
       outer.frame = *frame;

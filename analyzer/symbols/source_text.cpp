@@ -1,6 +1,7 @@
 #include "analyzer/symbols/source_text.h"
 
 #include <algorithm>
+#include <array>
 
 #include "analyzer/symbols/regular_file.h"
 
@@ -15,10 +16,24 @@ bool is_later(timespec one, timespec other) {
   return std::pair(one.tv_sec, one.tv_nsec) > std::pair(other.tv_sec, other.tv_nsec);
 }
 
+// A binary can name any file as its source, a private key too, and may have come with a stranger's trace.
+bool is_source_file(const std::filesystem::path& path) {
+  constexpr std::array kEndings{".c",   ".C",   ".cc",  ".cpp", ".cxx", ".c++", ".cppm", ".cu",
+                                ".cuh", ".h",   ".H",   ".hh",  ".hpp", ".hxx", ".h++",  ".inl",
+                                ".inc", ".ipp", ".tcc", ".tpp", ".hip", ".f",   ".F",    ".f90",
+                                ".F90", ".cuf", ".CUF", ".rs",  ".go",  ".pyx"};
+  return std::ranges::count(kEndings, path.extension().string()) > 0 ||
+         path.string().find("/include/c++/") != std::string::npos;
+}
+
 // GCC records no checksum of a source, so times decide. The ctime gives away an old file that was moved here.
 std::string read_if_unchanged(const std::string& path, const struct stat& binary) {
-  const RegularFile file(path);
+  std::error_code ignored;
+  const auto target = path.starts_with('/') ? std::filesystem::canonical(path, ignored) : "";
+  if (!is_source_file(target)) return {};
+  const RegularFile file(target);
   const struct stat& source = file.status();
+  if (source.st_uid != binary.st_uid && !(source.st_mode & S_IROTH)) return {};
   if (!file || source.st_size > kLargestSource || is_later(source.st_mtim, binary.st_mtim) ||
       is_later(source.st_ctim, binary.st_ctim)) {
     return {};

@@ -1,6 +1,9 @@
 #include "analyzer/symbols/stored_names.h"
 
-#include "trace/database.h"
+#include <algorithm>
+
+#include "trace/row.h"
+#include "trace/untrusted.h"
 
 namespace gpumemtrace::analyzer::symbols {
 namespace {
@@ -20,30 +23,37 @@ constexpr const char* kCreateNames = R"(CREATE TABLE native_names (
 // Far more than compilers inline, and a bound on the stack nodes that a made-up trace can cause.
 constexpr size_t kMostInlined = 256;
 
+struct StoredName {
+  int64_t frame = 0, depth = 0;
+  Name name{};
+  TRACE_ROW(native_names, frame, depth, name.function, name.file, name.line, name.source)
+};
+
 }  // namespace
 
 NamesByFrame read_names(const std::filesystem::path& trace) try {
-  Database database(std::filesystem::absolute(trace), Database::Access::kRead);
-  if (!database.integer("SELECT count(*) FROM sqlite_master "
-                        "WHERE name = 'native_names' AND type = 'table' AND rootpage > 0")) {
-    return {};
-  }
-  trace::Statement& select =
-      database.prepared("SELECT frame, function, file, line, source FROM native_names ORDER BY frame, depth");
+  trace::UntrustedFile file(trace, Database::Access::kRead);
+  if (!file.has_table(StoredName::kTable)) return {};
+  std::vector<StoredName> rows;
+  file.read_table(rows);
+  std::ranges::stable_sort(rows, {}, &StoredName::depth);
   NamesByFrame frames;
-  int64_t frame = 0;
-  for (Name name; select.next(std::tie(frame, name.function, name.file, name.line, name.source));) {
-    if (name.file.has_value() == name.line.has_value() && frames[frame].size() < kMostInlined)
-      frames[frame].push_back(name);
+  for (StoredName& row : rows) {
+    if (row.name.file.has_value() == row.name.line.has_value() && frames[row.frame].size() < kMostInlined)
+      frames[row.frame].push_back(std::move(row.name));
   }
   return frames;
-} catch (const trace::Error&) {
+} catch (const std::runtime_error&) {
   return {};  // as after a kill in a commit; the binaries may still tell
 }
 
 void write_names(const std::filesystem::path& trace, const NamesByFrame& frames) try {
-  Database database(std::filesystem::absolute(trace), Database::Access::kWrite);
-  database.execute("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; DROP TABLE IF EXISTS native_names");
+  trace::UntrustedFile file(trace, Database::Access::kWrite);
+  Database& database = file.database();
+  // A spill would write pages ahead of the header, which marks the commit.
+  database.execute(
+      "COMMIT; PRAGMA cache_spill = OFF; PRAGMA synchronous = OFF; BEGIN IMMEDIATE; DROP TABLE IF EXISTS "
+      "native_names");
   database.execute(kCreateNames);
   trace::Statement& insert = database.prepared("INSERT INTO native_names VALUES (?, ?, ?, ?, ?, ?)");
   for (const auto& [frame, names] : frames) {
@@ -52,7 +62,7 @@ void write_names(const std::filesystem::path& trace, const NamesByFrame& frames)
       insert.run(frame, depth++, name.function, name.file, name.line, name.source);
   }
   database.execute("COMMIT");
-} catch (const trace::Error& error) {
+} catch (const std::runtime_error& error) {
   throw trace::Error("cannot store native names in " + trace.string() + ": " + error.what());
 }
 

@@ -13,6 +13,8 @@ struct Host::CgroupFiles {
 
 namespace {
 
+constexpr int64_t kNoLimit = (int64_t{1} << 48) - 1;
+
 // Not a stream, whose descriptor a program that the job starts meanwhile would inherit.
 std::string kernel_text(const std::filesystem::path& path) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(fopen(path.c_str(), "re"), fclose);
@@ -27,9 +29,10 @@ std::optional<int64_t> kernel_number(const std::string& text, const std::string&
   const size_t start = line == std::string::npos ? line : text.find_first_not_of(" \t", line + key.size());
   int64_t number = 0;
   if (start == std::string::npos ||
-      std::from_chars(&text[start], text.data() + text.size(), number).ec != std::errc())
+      std::from_chars(&text[start], text.data() + text.size(), number).ec != std::errc() || number < 0)
     return std::nullopt;
-  return number;
+  // A container's /proc can be made up, and the reader refuses a trace with an impossible amount.
+  return std::min(number, kNoLimit);
 }
 
 }  // namespace
@@ -52,7 +55,7 @@ void Host::find_tightest_cgroup(const std::filesystem::path& mount, std::filesys
                                 const CgroupFiles& files) {
   for (group = group.relative_path();; group = group.parent_path()) {
     const auto limit = kernel_number(kernel_text(mount / group / files.limit));
-    if (limit && *limit <= limit_) {
+    if (limit && *limit < kNoLimit && *limit <= limit_) {
       limit_ = *limit;
       cgroup_ = mount / group;
       files_ = &files;
@@ -65,7 +68,7 @@ std::optional<trace::HostMemory> Host::read() const {
   const std::string machine = kernel_text(root_ / "proc/meminfo"),
                     own = kernel_text(root_ / "proc/self/status");
   const auto kib = [](const std::string& text, const char* key) {
-    return kernel_number(text, key).value_or(0) * 1024;
+    return std::min(kernel_number(text, key).value_or(0) * 1024, kNoLimit / 2);
   };
   if (!kernel_number(machine, "MemAvailable:")) return std::nullopt;
   trace::HostMemory memory{.total_bytes = kib(machine, "MemTotal:") + kib(machine, "SwapTotal:"),
@@ -75,7 +78,7 @@ std::optional<trace::HostMemory> Host::read() const {
   if (!files_) return memory;
   const auto limit = kernel_number(kernel_text(cgroup_ / files_->limit)),
              usage = kernel_number(kernel_text(cgroup_ / files_->usage));
-  if (!limit || !usage || *limit >= int64_t{1} << 48) return memory;
+  if (!limit || !usage || *limit == kNoLimit) return memory;
   const std::string stat = kernel_text(cgroup_ / "memory.stat");
   const auto stated = [&](const char* key) {
     return kernel_number(stat, std::string(files_->stat_prefix) + key).value_or(0);

@@ -198,6 +198,27 @@ def test_paths_that_lead_to_no_binary(tmp_path):
         assert_nameless(trace, program)
 
 
+def test_a_fifo_in_place_of_split_debug_information(tmp_path):
+    source, program = build(tmp_path, SMALL, "-g", "-gsplit-dwarf")
+    trace = record_bare(tmp_path / "trace", program)
+    (split,) = tmp_path.glob("*.dwo")
+    split.unlink()
+    os.mkfifo(split)
+    assert (
+        f"job.c:{line_in(source, 'keep')} in keep" in execute("timeout", "60", TOOL, "summary", trace).stdout
+    )
+
+
+@pytest.mark.parametrize(("name", "is_shown"), [("other.c", True), ("id_rsa", False), ("link.c", False)])
+def test_a_binary_cannot_bring_any_file_into_a_report(tmp_path, name, is_shown):
+    for file in ("other.c", "id_rsa"):
+        (tmp_path / file).write_text(f"{'private' * 10}\n" * 20)
+    (tmp_path / "link.c").symlink_to("id_rsa")
+    _, program = build(tmp_path, f'#line 1 "{tmp_path / name}"\n{SMALL}', "-g")
+    (place,) = leak_in(record_bare(tmp_path / "trace", program))["locations"]
+    assert (place["file"], place["source"]) == (str(tmp_path / name), "private" * 10 if is_shown else None)
+
+
 def test_damaged_stored_names_are_passed_over(tmp_path):
     _, program = build(tmp_path, SMALL, "-g")
     run = record(tmp_path / "trace", program)

@@ -99,6 +99,21 @@ def test_wrong_usage(words):
     assert tool(*words, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", "--max-size", "", "echo", "ran"],
+        ["run", "-o", "", "echo", "ran"],
+        ["diff", "--html", "", "old", "new"],
+        ["export", "-o", "", "--format", "folded", "trace"],
+    ],
+)
+def test_an_empty_value_is_not_taken_for_none(words):
+    result = tool(*words, status=2)
+    assert result.stdout == ""
+    assert f"{words[1].replace('-o', '--output')}: the value is empty" in result.stderr
+
+
 def test_an_installation_can_move_to_a_path_with_spaces(tmp_path):
     assert tool("lib").stdout == f"{LIBRARY.resolve()}\n"
     moved = tmp_path / "my tools"

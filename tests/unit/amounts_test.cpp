@@ -7,7 +7,8 @@ using gpumemtrace::parse_size;
 using namespace gpumemtrace::analyzer;
 
 TEST_CASE("sizes are read as people type them") {
-  for (const char* text : {"24GiB", "24 gib", "24g", "24Gi", " 24576 MiB ", "25769803776"}) {
+  for (const char* text :
+       {"24GiB", "24 gib", "24g", "24Gi", " 24576 MiB ", "25769803776", "24\u00a0GiB", "\t24g\r"}) {
     CHECK(parse_size(text) == int64_t{24} << 30);
   }
   CHECK(parse_size("24 GB") == 24'000'000'000);

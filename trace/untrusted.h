@@ -1,0 +1,43 @@
+// A trace that is opened for reading. Anyone may have made it, so no SQL of its own runs, and what it can
+// cost is bounded. docs/trace-format.md has the limits.
+#pragma once
+#include <filesystem>
+
+#include "trace/database.h"
+
+namespace gpumemtrace::trace {
+
+// All members throw Error, with the cause.
+class UntrustedFile {
+ public:
+  // Refuses what is not a whole trace of this format.
+  UntrustedFile(const std::filesystem::path& path, Database::Access access);
+
+  bool has_table(const char* table);
+  // Refuses a view, a virtual table, and columns that are computed.
+  void require_plain_table(const char* table);
+
+  template <class Row>
+  void read_table(std::vector<Row>& rows) try {
+    require_plain_table(Row::kTable);
+    database_.read_table(rows,
+                         [this](size_t cells, size_t text_bytes) { pay(cells, text_bytes, sizeof(Row)); });
+  } catch (const Error& error) {
+    blame(Row::kTable, error);
+  }
+
+  Database& database() { return database_; }
+
+ private:
+  void check_format();
+  void read_schema();
+  void pay(size_t cells, size_t text_bytes, size_t row_bytes);
+  bool is_over_limit() const;
+  [[noreturn]] void blame(const char* table, const Error& error) const;
+
+  Database database_;
+  size_t unread_file_bytes_ = 0, values_ = 0, memory_bytes_ = 0;
+  bool has_limit_;
+};
+
+}  // namespace gpumemtrace::trace
