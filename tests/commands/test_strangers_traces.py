@@ -1,6 +1,7 @@
 """A trace that was made to do harm runs nothing of its own, and reaches no other file."""
 
 import os
+import string
 import struct
 
 import pytest
@@ -76,9 +77,15 @@ def test_a_journal_cannot_have_another_file_deleted(tmp_path):
     assert victim.exists()
 
 
-def test_a_kernels_name_that_doubles_again_and_again(tmp_path):
-    name = "_Z1f1A1BIS_S_E" + "".join(
-        f"S0_IS{level}_S{level}_E" for level in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    )
+def doubling(template, levels):
+    return "".join(f"{template}IS{level}_S{level}_E" for level in levels + string.ascii_uppercase)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [f"_Z1f1A1BIS_S_E{doubling('S0_', '123456789')}", f"_Z1fDp1CI1A1BIS0_S0_E{doubling('S1_', '23456789')}E"],
+    ids=["in its text", "in the search for a pack"],
+)
+def test_a_kernels_name_that_doubles_again_and_again(tmp_path, name):
     path = edited(tmp_path / "bad.db", f"UPDATE cupti_kernels SET name = '{name}'")
     assert name[:100] in limited("summary", "--json", path).stdout
