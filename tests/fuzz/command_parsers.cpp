@@ -1,0 +1,77 @@
+// The command's parsers of text.
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+
+#include "analyzer/command/amounts.h"
+#include "analyzer/model/gpu_work.h"
+#include "analyzer/output/terminal.h"
+#include "analyzer/symbols/function_name.h"
+#include "analyzer/symbols/source_text.h"
+#include "analyzer/verdicts/suppressions.h"
+#include "tests/fuzz/targets.h"
+
+namespace gpumemtrace::fuzz {
+
+void amounts(Input input) try {
+  const std::string text(input);
+  const analyzer::Tolerance tolerance = analyzer::parse_tolerance(text);
+  analyzer::may_mean_a_percentage(text);
+  expect(tolerance.bytes >= 0 && tolerance.bytes <= int64_t{1} << 44);
+  expect(parse_max_size(input) == parse_size(std::to_string(tolerance.bytes)));
+} catch (const std::invalid_argument& refusal) {
+  expect(*refusal.what() == '\'');  // ours, which quote the text
+}
+
+void gpu_specs(Input input) try {
+  const analyzer::SimulatedGpus gpus = analyzer::parse_gpus(std::string(input));
+  expect(gpus.count >= 1 && gpus.count <= 16 && gpus.capacity_bytes > 0);
+} catch (const std::invalid_argument& refusal) {
+  expect(*refusal.what() == '\'');
+}
+
+void suppressions(Input input) {
+  const auto path = scratch_file("known.supp", input);
+  analyzer::Suppressions known;
+  try {
+    known.read(path);
+  } catch (const std::runtime_error& refusal) {
+    expect(std::string_view(refusal.what()).starts_with(path.string()));
+  }
+  for (const auto& rule : known.rules()) {
+    const bool is_tied = rule.pattern.starts_with('^') || rule.pattern.ends_with('$');
+    expect(analyzer::matches(rule.pattern, input) || is_tied);
+  }
+}
+
+void function_names(Input input) {
+  analyzer::symbols::function_name(input);
+  expect(analyzer::symbol_text(std::string(input)).size() < 200);
+}
+
+// The C library is the judge of what is UTF-8.
+void terminal_text(Input input) {
+  static const bool kHasLocale = setlocale(LC_CTYPE, "C.UTF-8");
+  const std::string text = analyzer::printable(input);
+  expect(kHasLocale && analyzer::printable(text) == text);
+  std::mbstate_t state{};
+  for (size_t at = 0; at < text.size();) {
+    wchar_t code = 0;
+    const size_t length = mbrtowc(&code, &text[at], text.size() - at, &state);
+    expect(length >= 1 && length <= 4 && code >= ' ' && (code < 0x7f || code >= 0xa0));
+    at += length;
+  }
+}
+
+void native_sources(Input input) {
+  const auto path = scratch_file("job.cpp", input);
+  struct stat binary{};
+  stat(path.c_str(), &binary);
+  analyzer::symbols::NamesByAddress addresses;
+  for (const unsigned char place : input.substr(0, 2))
+    addresses[0].push_back({.file = path, .line = 1 + place % 16, .column = place / 16});
+  analyzer::symbols::add_source_text(binary, addresses);
+  for (const auto& name : addresses[0]) expect(input.find(name.source.value_or("")) != Input::npos);
+}
+
+}  // namespace gpumemtrace::fuzz

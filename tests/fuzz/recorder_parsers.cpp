@@ -1,0 +1,105 @@
+// The parsers that run inside the job. Any exception is a fault here, since it would end the recording.
+#include <cstring>
+
+#include "preload/hooks/nvtx_names.h"
+#include "preload/monitor/host.h"
+#include "preload/recorder/launchers.h"
+#include "preload/recorder/package_versions.h"
+#include "preload/recorder/secrets.h"
+#include "preload/recorder/settings.h"
+#include "preload/recorder/source_lines.h"
+#include "tests/fuzz/targets.h"
+#include "trace/consistency.h"
+
+namespace gpumemtrace::fuzz {
+namespace {
+
+// Not setenv, which keeps every value for ever.
+class Variables {
+ public:
+  Variables(Input input, std::vector<std::string> names)
+      : names_(std::move(names)), entries_(parts_of(input, names_.size())) {
+    for (size_t index = 0; index < names_.size(); ++index)
+      putenv(entries_[index].insert(0, names_[index] + '=').data());
+  }
+  ~Variables() {
+    for (const std::string& name : names_) unsetenv(name.c_str());
+  }
+  Variables(const Variables&) = delete;
+  Variables& operator=(const Variables&) = delete;
+
+ private:
+  std::vector<std::string> names_, entries_;
+};
+
+}  // namespace
+
+void nvtx_names(Input input) {
+  const trace::RangeName& range = hooks::range_named(input);
+  expect(strlen(range.name) <= 60);
+}
+
+void settings(Input input) {
+  const Variables variables(
+      input, {"GPUMEMTRACE_OUTPUT", "GPUMEMTRACE_MAX_SIZE", "GPUMEMTRACE_NVML_SECONDS", "GPUMEMTRACE_FULL"});
+  const auto read = recorder::Settings::from_environment(scratch_folder());
+  expect(read.max_size >= 1'000'000 && read.nvml_seconds >= 0 && read.nvml_seconds <= 3600);
+  expect(read.trace_path({.pid = 7, .host = "node"}).has_filename());
+}
+
+void launcher_variables(Input input) {
+  const Variables variables(
+      input, {"TORCHELASTIC_RESTART_COUNT", "TORCHELASTIC_MAX_RESTARTS", "SLURM_RESTART_COUNT", "RANK",
+              "WORLD_SIZE", "LOCAL_RANK", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_RANK",
+              "OMPI_COMM_WORLD_SIZE", "PMIX_RANK"});
+  trace::Rows rows;
+  recorder::add_place_in_job(rows.process);
+  trace::check_consistency(rows);
+}
+
+// Whatever the files say, the reader must take the row.
+void kernel_files(Input input) {
+  const std::vector<std::string> parts = parts_of(input, 7);
+  scratch_file("proc/meminfo", parts[0]);
+  scratch_file("proc/self/status", parts[1]);
+  scratch_file("proc/self/cgroup", parts[2]);
+  const bool is_first_version = parts[2].find("memory") != std::string::npos;
+  const std::filesystem::path group = is_first_version ? "sys/fs/cgroup/memory" : "sys/fs/cgroup";
+  scratch_file(group / (is_first_version ? "memory.limit_in_bytes" : "memory.max"), parts[3]);
+  scratch_file(group / (is_first_version ? "memory.usage_in_bytes" : "memory.current"), parts[4]);
+  scratch_file(group / "memory.stat", parts[5]);
+  scratch_file(group / (is_first_version ? "memory.oom_control" : "memory.events"), parts[6]);
+  trace::Rows rows;
+  if (const auto memory = monitor::Host(scratch_folder()).read()) rows.host_memory.push_back(*memory);
+  remove_all(scratch_folder() / "sys");
+  trace::check_consistency(rows);
+}
+
+void python_sources(Input input) {
+  scratch_file("job.py", input);
+  std::vector<trace::Frame> frames;
+  for (const char line : input.substr(0, 3)) frames.push_back({.file = "job.py", .line = line % 16});
+  recorder::add_source_lines(frames, scratch_folder());
+  for (const trace::Frame& frame : frames) expect(input.find(frame.source.value_or("")) != Input::npos);
+}
+
+void package_names(Input input) {
+  std::vector<std::string> parts = parts_of(input, 3);
+  std::erase(parts[0], '/');
+  const auto packages = scratch_folder() / "site-packages";
+  scratch_file(packages / (parts[0].substr(0, 200) + ".dist-info") / "RECORD", parts[1]);
+  trace::Rows rows;
+  rows.frames.push_back({.file = packages.string() + '/' + parts[2]});
+  recorder::PackageVersions().add_to(rows);
+  remove_all(packages);
+}
+
+void command_secrets(Input input) {
+  constexpr const char* kSecret = "Zq81xWv7Lk20";
+  std::vector<std::string> words = parts_of(input, 1);
+  words.push_back(std::string("--password=") + kSecret);
+  expect(recorder::masked_command(words).find(kSecret) == std::string::npos ||
+         input.find(kSecret) != Input::npos);
+}
+
+}  // namespace gpumemtrace::fuzz
