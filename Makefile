@@ -6,7 +6,7 @@ CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pla
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
 CXX_FILES = $(shell find analyzer bench cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test sanitize fuzz bench lint format pythons portable gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test checked sanitize fuzz bench lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed
@@ -45,27 +45,27 @@ test: all browser
 	$(BUILD)/tests/unit/unit_tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# -O0 builds several times as fast, and runs more slowly.
+# Clang builds, which sanitizers check. -O0 builds several times as fast, and runs more slowly.
 CHECKED_LEVEL ?= -O1
-CHECKED = -DCMAKE_BUILD_TYPE=Checked \
+CHECKED = $(CONFIGURE) -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Checked \
   -DCMAKE_CXX_FLAGS_CHECKED="$(CHECKED_LEVEL) -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS"
 
-# TSan cannot share a program with ASan, nor start where addresses are as random as new kernels make them.
-sanitize: .venv/headers
-	$(CONFIGURE) $(CHECKED) -B build/asan -DCMAKE_CXX_FLAGS=-fsanitize=address,undefined,float-cast-overflow
+# The tests and the fuzzers share one build for ASan and UBSan. TSan cannot join them.
+checked: .venv/headers
+	@tools/install-system-packages --clang
+	$(CHECKED) -B build/asan -DCMAKE_CXX_FLAGS=-fsanitize=address,undefined,fuzzer-no-link
+	$(CHECKED) -B build/tsan -DCMAKE_CXX_FLAGS=-fsanitize=thread
+
+sanitize: checked
 	cmake --build build/asan --target unit_tests
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 build/asan/tests/unit/unit_tests
-	$(CONFIGURE) $(CHECKED) -B build/tsan -DCMAKE_CXX_FLAGS=-fsanitize=thread
 	cmake --build build/tsan --target unit_tests
-	$$(setarch -R true 2>/dev/null && echo setarch -R) build/tsan/tests/unit/unit_tests
+	build/tsan/tests/unit/unit_tests
 
 FUZZ_SECONDS ?= 1200
-fuzz: .venv/headers
-	@tools/install-system-packages --fuzz
-	$(CONFIGURE) $(CHECKED) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-19 \
-	  -DCMAKE_CXX_FLAGS=-fsanitize=address,undefined,fuzzer-no-link
-	cmake --build build/fuzz --target fuzz
-	tests/fuzz/run build/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+fuzz: checked
+	cmake --build build/asan --target fuzz
+	tests/fuzz/run build/asan $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: all browser
 	@tools/install-system-packages --bench
