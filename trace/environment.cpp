@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kOwnPrefix = "GPUMEMTRACE_";
 constexpr auto kFlagNames =
-    trace::names("AGENT", "CUPTI", "FULL", "KERNELS", "NATIVE", "NVML", "NVTX", "QUIET");
+    trace::names("AGENT", "CUPTI", "FULL", "KERNELS", "LARGE_TRACES", "NATIVE", "NVML", "NVTX", "QUIET");
 constexpr auto kOtherNames =
     trace::names("DEBUG_DIR", "HOLDER_SECONDS", "MANIFEST", "MAX_SIZE", "NVML_SECONDS", "OUTPUT",
                  "SIM_CAPACITY", "SIM_CONTEXT", "SIM_COPY_LIMIT", "SIM_DEVICES", "SIM_HIDDEN", "SIM_KERNEL",
