@@ -5,6 +5,7 @@
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
 #include "analyzer/output/terminal.h"
+#include "trace/environment.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -188,6 +189,10 @@ int parse_and_run(int count, char** words) {
     app.parse(std::min(job + 1, count), words);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) ? kTrouble : kFine;
+  }
+  // A job's recorder gives these itself.
+  if (options.command.empty() && chosen != run_probe) {
+    for (const std::string& warning : find_mistyped_variables()) notify(warning);
   }
   const int status = chosen(options);
   if (fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the result");

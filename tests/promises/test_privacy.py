@@ -32,6 +32,13 @@ def test_mistyped_variables_get_a_warning(tmp_path):
     ]
 
 
+def test_the_command_warns_too():
+    assert (
+        "did you mean GPUMEMTRACE_DEBUG_DIR?"
+        in execute(TOOL, "lib", env={"GPUMEMTRACE_DEBUGDIR": "/"}).stderr
+    )
+
+
 def test_every_variable_in_the_manual_is_known(tmp_path):
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     names = set(re.findall(r"(?<!-D)GPUMEMTRACE_[A-Z_]*[A-Z]\b", manual))
