@@ -30,7 +30,8 @@ void Output::with_writer(Work work) {
     return fmt::format("cannot write {}: {}", path_.string(), cause);
   };
   try {
-    return work(writer_ ? *writer_ : writer_.emplace(path_));
+    if (!writer_) writer_ = std::make_unique<trace::Writer>(path_);
+    return work(*writer_);
   } catch (const trace::SqliteError& error) {
     trouble_ = explained(is_deleted()                            ? "it was deleted, with all that it held"
                          : error.code == SQLITE_READONLY_DBMOVED ? "it was moved"

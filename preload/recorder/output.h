@@ -37,7 +37,7 @@ class Output {
 
   Settings settings_;
   std::filesystem::path path_;
-  std::optional<trace::Writer> writer_;
+  std::unique_ptr<trace::Writer> writer_;
   std::vector<trace::Rows> uncommitted_;
   std::optional<std::string> trouble_;
   int64_t staged_bytes_ = 0;

@@ -12,7 +12,7 @@ struct Relocations {
   const char* names = nullptr;
 
   const char* name_of(const ElfW(Rela) & relocation) const {
-    return names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
+    return symbols ? names + symbols[ELF64_R_SYM(relocation.r_info)].st_name : "";
   }
 };
 

@@ -21,11 +21,11 @@ WITHOUT_PRIVILEGE = (
     ["setpriv", "--inh-caps=-dac_override", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
 )
 JOB = """
-    import glob, os, time, driver
+    import pathlib, time, driver
 
     driver.start()
     driver.allocate(driver.MIB)
-    while not any(map(os.path.getsize, glob.glob("trace/*.db"))):
+    while not any(b"allocate(driver.MIB)" in path.read_bytes() for path in pathlib.Path().glob("trace/*.db")):
         time.sleep(0.01)
     open("armed", "w").close()
     driver.allocate(2 * driver.MIB)

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <csignal>
+#include <system_error>
 
 #include "tests/unit/catch.h"
 
@@ -16,6 +17,7 @@ std::string said_into_pipe(std::string_view text, int flags, bool is_broken = fa
   REQUIRE(pipe(ends.data()) == 0);
   if (is_broken) close(ends[0]);
   const int real = dup(STDERR_FILENO);
+  if (real < 0) throw std::system_error(errno, std::generic_category());
   dup3(ends[1], STDERR_FILENO, flags);
   gpumemtrace::recorder::say({text});
   dup2(real, STDERR_FILENO);
