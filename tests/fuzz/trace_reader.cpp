@@ -79,7 +79,7 @@ class Edits {
     // One cell, or the rest of its column.
     for (auto at = row; at != (kind < 5 ? row + 1 : rows.end()); ++at) {
       rest_ = edit;
-      with_one_of(at->columns(), column, [this](auto& cell) { edit_cell(cell); });
+      with_one_of(at->columns(), column, [&](auto& cell) { edit_cell(cell); });
     }
   }
 
