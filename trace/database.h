@@ -115,7 +115,7 @@ class Database {
   Statement statement(const std::string& sql) { return {connection_.get(), sql}; }
   int64_t integer(const std::string& query);
 
-  // Appends a whole table. It takes half the time of a statement's `next`. `on_row` gets the number of each
+  // Appends a whole table. It makes fewer calls than a statement's `next`. `on_row` gets the number of each
   // row's cells and the bytes of its text, and may throw.
   template <class Row, class OnRow>
   void read_table(std::vector<Row>& rows, OnRow on_row) {

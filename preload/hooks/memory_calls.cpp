@@ -179,7 +179,6 @@ void observe::imported_mipmap(const Call& call, const uint64_t* array, uint64_t,
 }
 
 // PyTorch gives it again before every multiplication.
-// PyTorch gives the same one before each product.
 bool prepare::to_give_workspace(Call&, Unused, uint64_t address) noexcept {
   static constinit thread_local uint64_t last_address = 0;
   return std::exchange(last_address, address) != address;

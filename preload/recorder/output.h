@@ -10,7 +10,7 @@ class Output {
  public:
   explicit Output(Settings settings) : settings_(std::move(settings)) {}
 
-  // The first call creates the trace. It takes all rows but the process's.
+  // Takes all rows but the process's. The trace appears with the first commit.
   void stage(trace::Rows& changes);
   // Whether some room is left within the limit, once old events have gone.
   bool has_room() const { return trouble_ || staged_bytes_ <= comfortable_bytes(); }

@@ -18,7 +18,7 @@ class Monitor;
 
 namespace gpumemtrace::recorder {
 
-// The event's time is monotonic_ns(). `caller` is the return address of the hooked call.
+// The event's time is monotonic, and the event is changed. `caller` is the return address of the hooked call.
 void record(trace::Event& event, const void* caller) noexcept;
 
 // For the events that are not about memory. Until recording starts they are kept, within a bound.

@@ -11,7 +11,7 @@ inline int64_t monotonic_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// The same clock for a quarter of the cost, since it does not wait for the instructions before it. It is read
+// The same clock for about half the cost, since it does not wait for the instructions before it. It is read
 // about every millisecond, and the processor's counter fills in between. So it can step back: by nanoseconds,
 // or by up to 2 ms if the thread was interrupted or the counters of two cores differ.
 class QuickClock {
