@@ -8,6 +8,8 @@
 #include <climits>
 #include <csignal>
 
+#include "trace/printable.h"
+
 namespace gpumemtrace::recorder {
 namespace {
 
@@ -36,10 +38,11 @@ void say(std::initializer_list<std::string_view> parts) noexcept {
   std::array<char, PIPE_BUF> line;
   size_t length = 0;
   const auto append = [&](std::string_view text) {
-    for (const unsigned char byte : text.substr(0, line.size() - 1 - length)) {
-      const bool is_c1_control = byte >= 0x80 && byte < 0xa0 && line[length - 1] == '\xc2';
-      length -= is_c1_control;
-      line[length++] = byte < ' ' || byte == 0x7f || is_c1_control ? '?' : static_cast<char>(byte);
+    for (text = text.substr(0, line.size() - 1 - length); !text.empty();) {
+      const size_t bytes = printable_length(text);
+      const std::string_view shown = bytes ? text.substr(0, bytes) : "?";
+      length += shown.copy(&line[length], shown.size());
+      text.remove_prefix(shown.size());
     }
   };
   append("gpumemtrace: ");

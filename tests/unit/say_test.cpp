@@ -32,7 +32,9 @@ std::string said_into_pipe(std::string_view text, int flags, bool is_broken = fa
 }  // namespace
 
 TEST_CASE("a line on stderr has no control characters") {
-  CHECK(said_into_pipe("Zoë\x1b[2J\n\xc2\x9b", 0) == "gpumemtrace: Zoë?[2J??\n");
+  CHECK(said_into_pipe("Zoë\x1b[2J\n\xc2\x9b", 0) == "gpumemtrace: Zoë?[2J???\n");
+  // A bare CSI, a longer spelling of ESC, and a line separator.
+  CHECK(said_into_pipe("\x9b \xc0\x9b \xe2\x80\xa8", 0) == "gpumemtrace: ? ?? ???\n");
 }
 
 TEST_CASE("a file that has taken stderr's number gets no line") {
