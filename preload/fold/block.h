@@ -2,7 +2,6 @@
 #pragma once
 #include <cstdint>
 
-#include "preload/fold/fast_paths.h"
 #include "trace/layer.h"
 
 namespace gpumemtrace::fold {
@@ -20,8 +19,5 @@ struct Block {
   bool no_grad = false;
   bool is_workspace = false;
 };
-
-// By address.
-using Blocks = FlatMap<uint64_t, Block>;
 
 }  // namespace gpumemtrace::fold

@@ -9,7 +9,7 @@ namespace {
 using trace::Kind;
 using trace::Stage;
 
-constexpr int64_t kCommitsBetweenListings = 8;
+constexpr int64_t kCommitsBetweenListings = 8, kBlocksListedInACommit = 1000;
 constexpr size_t kMostRemembered = 1 << 16;
 
 void sort_by_age(std::vector<const Block*>& blocks) { std::ranges::sort(blocks, {}, &Block::number); }
@@ -33,7 +33,7 @@ void Kinds::learn(const Census& census) {
   for (const auto& [module, name] : census.module_names) module_names_[module] = name;
   std::vector<const Block*> recurring;
   BytesBySite labelled;
-  for (const auto& [address, block] : tensors_) {
+  for (const auto& [address, block] : tensors_.all()) {
     const Kind kind = labels_[block.label].kind;
     if (kind == Kind::kGradients || kind == Kind::kInputs) recurring.push_back(&block);
     if (block.label) labelled[{block.site, kind}] += block.bytes;
@@ -83,7 +83,7 @@ Kinds::BytesBySite Kinds::list(int64_t failure, int device, const trace::Progres
   std::vector<const Block*> blocks;
   blocks.reserve(released.size());
   for (const Block& block : released) blocks.push_back(&block);
-  for (const auto& [address, block] : tensors_) {
+  for (const auto& [address, block] : tensors_.all()) {
     if (block.number <= moment.allocations && accounts_.site(block.site).device == device)
       blocks.push_back(&block);
   }
@@ -115,7 +115,8 @@ void Kinds::list_now(const trace::Failure& failure, std::vector<trace::KindShare
 }
 
 void Kinds::take_changes(bool exact, trace::Rows& out) {
-  if (commits_++ % kCommitsBetweenListings && !exact) return;
+  if (--commits_to_wait_ > 0 && !exact) return;
+  commits_to_wait_ = std::max(kCommitsBetweenListings, tensors_.size() / kBlocksListedInACommit);
   for (auto& [device, peak] : peaks_) {
     if (!std::exchange(peak.changed, false)) continue;
     BytesBySite at_peak = list(trace::kNoFailure, device, peak.progress, peak.released, out.kinds);

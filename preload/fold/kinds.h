@@ -7,7 +7,7 @@
 #include <set>
 
 #include "preload/fold/accounts.h"
-#include "preload/fold/block.h"
+#include "preload/fold/blocks.h"
 #include "preload/fold/census.h"
 
 namespace gpumemtrace::fold {
@@ -24,7 +24,7 @@ class Kinds {
   void note_release(int device, const Block& block);
 
   void list_now(const trace::Failure& failure, std::vector<trace::KindShare>& out) const;
-  // It visits every live block, so unless `exact` it waits for several commits.
+  // It visits every live block, so unless `exact` it waits for the more commits, the more blocks there are.
   void take_changes(bool exact, trace::Rows& out);
 
  private:
@@ -53,7 +53,7 @@ class Kinds {
   std::map<SiteAndKind, trace::SiteKind> site_kinds_;
   std::set<SiteAndKind> unwritten_;
   bool has_census_ = false;
-  int64_t commits_ = 0;
+  int64_t commits_to_wait_ = 0;
 };
 
 }  // namespace gpumemtrace::fold

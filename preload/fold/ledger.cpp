@@ -42,10 +42,10 @@ void Ledger::apply_to_tensor(const Event& event) {
   phases_.advance_to(event.time_ns);
   accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
   if (event.action == Action::kAllocate) return allocate(event);
-  const auto found = blocks(Space::kTensor).find(event.address);
-  if (found == blocks(Space::kTensor).end()) return;
-  on_change(event.address, found->second, -found->second.bytes, true, event.time_ns);
-  blocks(Space::kTensor).erase(event.address);
+  const Block* block = blocks(Space::kTensor).find(event.address);
+  if (!block) return;
+  on_change(event.address, *block, -block->bytes, true, event.time_ns);
+  blocks(Space::kTensor).remove(event.address);
 }
 
 void Ledger::dispatch(const Event& event) {
@@ -125,10 +125,10 @@ void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool
 }
 
 void Ledger::mark_workspace(uint64_t address) {
-  const auto found = blocks(Space::kTensor).find(address);
-  if (found == blocks(Space::kTensor).end() || std::exchange(found.value().is_workspace, true)) return;
-  found.value().label = kinds_.number_of({trace::Kind::kWorkspace, "cuBLAS"});
-  accounts_.add_workspace(found->second.site, found->second.bytes);
+  Block* block = blocks(Space::kTensor).find(address);
+  if (!block || std::exchange(block->is_workspace, true)) return;
+  block->label = kinds_.number_of({trace::Kind::kWorkspace, "cuBLAS"});
+  accounts_.add_workspace(block->site, block->bytes);
 }
 
 Gaps Ledger::survey_segments(int64_t failure, int device) {
@@ -137,7 +137,7 @@ Gaps Ledger::survey_segments(int64_t failure, int device) {
     const trace::Site& site = accounts_.site(extent.site);
     return site.device != device || !site.in_cache;
   });
-  for (const auto& [address, block] : blocks(Space::kTensor)) {
+  for (const auto& [address, block] : blocks(Space::kTensor).all()) {
     if (accounts_.site(block.site).device == device) tensors.push_back({address, block.bytes, block.site});
   }
   std::ranges::sort(tensors, {}, &Extent::address);
@@ -241,10 +241,10 @@ void Ledger::list_kinds_at_failure() {
 void Ledger::add_census(const Census& census) {
   std::map<int64_t, std::map<uint64_t, int64_t>> in_use;
   for (const Census::Entry& entry : census.entries) {
-    const auto found = blocks(Space::kTensor).find(entry.address);
-    if (found == blocks(Space::kTensor).end()) continue;
-    found.value().label = kinds_.number_of(entry.label);
-    in_use[found->second.site][entry.address] = entry.in_use ? found->second.bytes : 0;
+    Block* block = blocks(Space::kTensor).find(entry.address);
+    if (!block) continue;
+    block->label = kinds_.number_of(entry.label);
+    in_use[block->site][entry.address] = entry.in_use ? block->bytes : 0;
   }
   for (const auto& [site, sizes] : in_use) {
     int64_t bytes = 0;

@@ -13,17 +13,16 @@ using trace::Space;
 Block* Memory::make_room(const Event& event) {
   if (event.space == Space::kMeasured)
     return &measured_.emplace_back(Measured{event.address, event.device, {}}).block;
-  const auto [entry, is_new] = blocks(event.space).try_emplace(event.address);
-  Block& block = entry.value();
-  if (is_new) return &block;
+  Block* block = blocks(event.space).find(event.address);
+  if (!block) return &blocks(event.space).add(event.address);
   if (event.backing == Backing::kImported &&
-      (block.backing == Backing::kImported || event.space == Space::kHandle)) {
-    ++block.references;
+      (block->backing == Backing::kImported || event.space == Space::kHandle)) {
+    ++block->references;
     return nullptr;
   }
   // The address is in use again, so its block is gone, though the free is late or was never seen.
-  on_change_(event.address, block, -block.bytes, true, event.time_ns);
-  return &block;
+  on_change_(event.address, *block, -block->bytes, true, event.time_ns);
+  return block;
 }
 
 void Memory::apply(const Event& event) {
@@ -32,8 +31,7 @@ void Memory::apply(const Event& event) {
   if (event.action == Action::kResize) return shrink(event);
   if (event.action == Action::kContextEnd) return end_context(event);
   if (event.action == Action::kRetain) {
-    const auto found = blocks(Space::kHandle).find(event.address);
-    if (found != blocks(Space::kHandle).end()) ++found.value().references;
+    if (Block* block = blocks(Space::kHandle).find(event.address)) ++block->references;
   } else if (event.space == Space::kMeasured) {
     end_measured(event.time_ns, [&](const Measured& part) { return part.handle == event.address; });
   } else if (event.space == Space::kDevice) {
@@ -46,29 +44,27 @@ void Memory::apply(const Event& event) {
 // A driver's free is queued after its call, with the time before it. Another thread may have been given the
 // address in between, and then the block is younger than the free.
 void Memory::drop_reference(Space space, uint64_t address, int64_t time_ns) {
-  const auto found = blocks(space).find(address);
-  if (found == blocks(space).end() || found->second.born_ns > time_ns) return;
-  if (--found.value().references > 0) return;
-  on_change_(address, found->second, -found->second.bytes, true, time_ns);
-  blocks(space).erase(found);
+  Block* block = blocks(space).find(address);
+  if (!block || block->born_ns > time_ns || --block->references > 0) return;
+  on_change_(address, *block, -block->bytes, true, time_ns);
+  blocks(space).remove(address);
 }
 
 // Under backend:cudaMallocAsync a tensor is the driver's own block, and PyTorch reports no free of it.
 void Memory::free_device_memory(const Event& event) {
-  const auto tensor = blocks(Space::kTensor).find(event.address);
-  if (tensor != blocks(Space::kTensor).end() && tensor->second.backing == Backing::kPool)
+  const Block* tensor = blocks(Space::kTensor).find(event.address);
+  if (tensor && tensor->backing == Backing::kPool)
     drop_reference(Space::kTensor, event.address, event.time_ns);
   drop_reference(Space::kDevice, event.address, event.time_ns);
 }
 
 void Memory::map(const Event& event) {
-  if (const auto found = blocks(Space::kHandle).find(event.detail); found != blocks(Space::kHandle).end()) {
-    Block& block = found.value();
-    ++block.references;
+  if (Block* block = blocks(Space::kHandle).find(event.detail)) {
+    ++block->references;
     // Nothing tells the size of an imported handle before this.
-    if (event.bytes > block.bytes) {
-      on_change_(event.detail, block, event.bytes - block.bytes, false, event.time_ns);
-      block.bytes = event.bytes;
+    if (event.bytes > block->bytes) {
+      on_change_(event.detail, *block, event.bytes - block->bytes, false, event.time_ns);
+      block->bytes = event.bytes;
     }
   }
   const auto [entry, is_new] = mappings_.try_emplace(event.address);
@@ -117,26 +113,23 @@ void Memory::end_measured(int64_t time_ns, Rule ends) {
 // Handles of cuMemCreate and the blocks of pools belong to no context, and outlive it.
 void Memory::end_context(const Event& event) {
   for (const Space space : {Space::kDevice, Space::kHost, Space::kArray}) {
-    std::vector<uint64_t> ended;
-    for (const auto& [address, block] : blocks(space)) {
+    for (const auto& [address, block] : blocks(space).all()) {
       if (block.owner != event.detail || block.backing == Backing::kPool || block.born_ns > event.time_ns)
         continue;
       on_change_(address, block, -block.bytes, true, event.time_ns);
-      ended.push_back(address);
+      blocks(space).remove(address);
     }
-    for (const uint64_t address : ended) blocks(space).erase(address);
   }
   end_measured(event.time_ns, [&](const Measured& part) { return part.block.owner == event.detail; });
 }
 
 std::vector<Extent> Memory::extents() const {
   std::vector<Extent> all;
-  for (const auto& [address, block] : blocks(Space::kDevice))
+  for (const auto& [address, block] : blocks(Space::kDevice).all())
     all.push_back({address, block.bytes, block.site});
   for (const auto& [address, mapping] : mappings_) {
-    const auto handle = blocks(Space::kHandle).find(mapping.handle);
-    if (handle != blocks(Space::kHandle).end())
-      all.push_back({address, mapping.bytes, handle->second.site, true});
+    if (const Block* handle = blocks(Space::kHandle).find(mapping.handle))
+      all.push_back({address, mapping.bytes, handle->site, true});
   }
   std::ranges::sort(all, {}, &Extent::address);
   return all;

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "preload/fold/block.h"
+#include "preload/fold/blocks.h"
 #include "preload/fold/segments.h"
 #include "preload/system/hot_path.h"
 #include "trace/event.h"

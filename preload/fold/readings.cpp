@@ -29,7 +29,7 @@ std::optional<Readings::Sum> Readings::sum_of(const Look& look) const {
   sum.row.unmeasured_loads = look.unmeasured_loads;
   std::vector<Extent> plain;
   std::map<uint64_t, int64_t> idle = look.pool_bytes;
-  for (const auto& [address, block] : memory_.blocks(Space::kDevice)) {
+  for (const auto& [address, block] : memory_.blocks(Space::kDevice).all()) {
     if (accounts_.site(block.site).device != look.device) continue;
     if (block.backing == Backing::kPlain) plain.push_back({address, block.bytes});
     if (block.backing == Backing::kPool && idle.contains(block.owner)) idle[block.owner] -= block.bytes;
@@ -54,7 +54,7 @@ void Readings::place_tensors(Sum& sum) const {
   const std::vector<Extent> extents = memory_.extents();
   const auto end_of_extent = [](const Extent& extent) { return extent.address + extent.bytes; };
   std::map<int64_t, int64_t> by_site;
-  for (const auto& [address, tensor] : memory_.blocks(Space::kTensor)) {
+  for (const auto& [address, tensor] : memory_.blocks(Space::kTensor).all()) {
     if (accounts_.site(tensor.site).device != sum.row.device) continue;
     const uint64_t end = address + tensor.bytes;
     int64_t backed = 0;
@@ -88,9 +88,10 @@ bool Readings::add(const Look& look, int64_t failure) {
   if (!look.is_at_rest) return failure != 0;
   if (look.process_bytes) accounts_.set_total(device, Layer::kProcess, *look.process_bytes, look.time_ns);
   // PyTorch reports nothing when its stream-ordered pool shrinks.
-  const bool has_pooled_tensors = std::ranges::any_of(memory_.blocks(Space::kTensor), [&](const auto& entry) {
-    return entry.second.backing == Backing::kPool && accounts_.site(entry.second.site).device == device;
-  });
+  const bool has_pooled_tensors =
+      std::ranges::any_of(memory_.blocks(Space::kTensor).all(), [&](const auto& entry) {
+        return entry.second.backing == Backing::kPool && accounts_.site(entry.second.site).device == device;
+      });
   int64_t pools = 0;
   for (const auto& [pool, bytes] : look.pool_bytes) pools += bytes;
   if (has_pooled_tensors && pools < accounts_.live_bytes(device, Layer::kReserved))

@@ -33,7 +33,7 @@ std::vector<int64_t> Suspects::large_sites(Occasion occasion, const trace::Progr
   const uint32_t least_age = occasion == Occasion::kFailure ? 0 : 3;
   std::map<int64_t, int64_t> old_bytes;
   int64_t total = 0;
-  for (const auto& [address, block] : tensors_) {
+  for (const auto& [address, block] : tensors_.all()) {
     total += block.bytes;
     if (static_cast<uint32_t>(progress.passes) - block.passes >=
         std::max<uint32_t>(least_age, block.is_activation)) {
@@ -66,7 +66,7 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
   for (const int64_t site : sites) searched_[site].wanted_bytes = 0;
   std::vector<WantedBlock> wanted;
   for (const Blocks* blocks : {&tensors_, &pinned_}) {
-    for (const auto& [address, block] : *blocks) {
+    for (const auto& [address, block] : blocks->all()) {
       if (!sites.contains(block.site) || block.is_workspace) continue;
       wanted.push_back({address, block.bytes});
       searched_[block.site].wanted_bytes += block.bytes;
@@ -78,15 +78,14 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
 void Suspects::add(const std::vector<HeldBlock>& found) {
   std::map<int64_t, std::map<std::pair<std::string, std::string>, trace::Holder>> by_site;
   for (const HeldBlock& held : found) {
-    const Blocks& blocks = tensors_.contains(held.address) ? tensors_ : pinned_;
-    const auto block = blocks.find(held.address);
-    if (block == blocks.end()) continue;
-    const int64_t site = block->second.site;
+    const Block* block = (tensors_.find(held.address) ? tensors_ : pinned_).find(held.address);
+    if (!block) continue;
+    const int64_t site = block->site;
     trace::Holder& holder =
         by_site[site]
             .try_emplace({held.path, held.traits}, trace::Holder{site, 0, held.path, held.traits})
             .first->second;
-    holder.bytes += block->second.bytes;
+    holder.bytes += block->bytes;
     holder.visible_bytes += held.visible_bytes;
     ++holder.blocks;
   }

@@ -3,7 +3,7 @@
 // It draws no conclusion: a site is searched again whenever what it keeps has doubled.
 #pragma once
 #include "preload/fold/accounts.h"
-#include "preload/fold/block.h"
+#include "preload/fold/blocks.h"
 #include "preload/fold/census.h"
 
 namespace gpumemtrace::fold {
