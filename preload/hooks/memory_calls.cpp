@@ -2,12 +2,11 @@
 
 #include <cuda.h>
 
-#include <utility>
-
 #include "preload/hooks/array_size.h"
 #include "preload/hooks/graph_calls.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/driver_queries.h"
+#include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -180,13 +179,13 @@ void observe::imported_mipmap(const Call& call, const uint64_t* array, uint64_t,
 
 // PyTorch gives it again before every multiplication.
 bool prepare::to_give_workspace(Call&, Unused, uint64_t address) noexcept {
-  static constinit thread_local uint64_t last_address = 0;
-  return std::exchange(last_address, address) != address;
+  return job_thread.workspace != address;
 }
 
 void observe::gave_workspace(const Call& call, const void*, uint64_t address) noexcept {
-  if (!call.status && recorder::is_recording())
-    recorder::note({.action = Action::kWorkspace, .address = address});
+  if (call.status || !recorder::is_recording()) return;
+  job_thread.workspace = address;
+  recorder::note({.action = Action::kWorkspace, .address = address});
 }
 
 }  // namespace gpumemtrace::hooks

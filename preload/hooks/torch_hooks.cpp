@@ -31,6 +31,7 @@ struct Device {
                        .address = reinterpret_cast<uint64_t>(block),
                        .bytes = change > 0 ? change : -change,
                        .detail = static_cast<uint64_t>(reserved)};
+    if (event.address == job_thread.workspace) job_thread.workspace = 0;
     recorder::record(event, caller);
   }
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {

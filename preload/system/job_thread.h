@@ -13,6 +13,7 @@ struct JobThread {
   uint32_t works_for = 0;        // on an autograd thread, the thread that called backward()
   uint32_t operations = 0;       // under way: model calls, steps, loads and so on
   const void* module = nullptr;  // the innermost nn.Module being called
+  uint64_t workspace = 0;        // the block that it last gave to cuBLAS, until another has that address
   QuickClock clock;
   int* errno_place = nullptr;
 
