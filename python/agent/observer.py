@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable
 
 from . import compatibility, native
 from .usage import Known, Usage
@@ -24,16 +24,27 @@ def _is_empty(table: Any) -> bool:
 
 
 class Schedule:
-    """Due each of the first few times, and then ever more rarely."""
+    """Due each of the first few times, and then ever more rarely.
 
-    def __init__(self) -> None:
-        self.count = self.next = 0
+    Once the job has settled and meets no new model or optimizer, it waits until the count is `patience` times
+    as high.
+    """
+
+    SETTLED = 64
+
+    def __init__(self, objects_met: Callable[[], int], patience: int) -> None:
+        self.objects_met, self.patience = objects_met, patience
+        self.count = self.next = self.last = self.objects = 0
 
     def is_due(self) -> bool:
         self.count += 1
         if self.count < self.next:
             return False
         self.next = self.count + 1 + self.count // 3
+        objects = self.objects_met()
+        if self.SETTLED <= self.count < self.patience * self.last and objects == self.objects:
+            return False
+        self.last, self.objects = self.count, objects
         return True
 
 
@@ -41,9 +52,14 @@ class Observer:
     def __init__(self) -> None:
         self.usage, self.met = Usage(), Known()
         self.has_optimizer = False
-        self.model_calls, self.step_begins, self.step_ends = Schedule(), Schedule(), Schedule()
+        self.model_calls, self.step_begins = Schedule(self.objects_met, 2), Schedule(self.objects_met, 2)
+        # A step adds state only when the optimizer is new, and the census before a later step sees it too.
+        self.step_ends = Schedule(self.objects_met, 16)
         self.inspector: Inspector | None = None
         self.has_cuda = False
+
+    def objects_met(self) -> int:
+        return self.met.additions + self.usage.called.additions
 
     def cuda_is_ready(self) -> None:
         if not self.has_cuda:

@@ -18,6 +18,7 @@ class Known:
 
     def __init__(self) -> None:
         self.references: dict[int, weakref.ref[object]] = {}
+        self.additions = 0
 
     def add(self, thing: object) -> None:
         if not self.has(thing) and _weak_list_offset(type(thing)):
@@ -26,6 +27,7 @@ class Known:
                     id(alive): weakref.ref(alive) for alive in self.alive()[-self.LIMIT // 2 :]
                 }
             self.references[id(thing)] = weakref.ref(thing)
+            self.additions += 1
 
     def has(self, thing: object) -> bool:
         known = self.references.get(id(thing))
