@@ -17,10 +17,11 @@ constexpr size_t kOddWindows = 2;
 
 // Counted from the highest.
 int64_t nth_highest(History history, int64_t SiteWindow::* column, size_t rank) {
-  std::vector<int64_t> values;
-  for (const SiteWindow& window : history) values.push_back(window.*column);
-  std::ranges::sort(values, std::greater());
-  return values[std::min(rank, values.size() - 1)];
+  std::vector<int64_t> values(history.size());
+  std::ranges::transform(history, values.begin(), column);
+  const auto nth = values.begin() + static_cast<ptrdiff_t>(std::min(rank, values.size() - 1));
+  std::ranges::nth_element(values, nth, std::greater());
+  return *nth;
 }
 
 }  // namespace

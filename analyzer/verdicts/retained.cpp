@@ -24,7 +24,7 @@ const Site* last_loop(const Trace& trace) {
     return std::pair(site.stage == trace::Stage::kForward, site.last_allocation);
   };
   for (const Site& site : trace.sites) {
-    if (is_looping(trace, site, history_of(trace, site)) && (!last || key(site) > key(*last))) last = &site;
+    if ((!last || key(site) > key(*last)) && is_looping(trace, site, history_of(trace, site))) last = &site;
   }
   return last;
 }

@@ -74,7 +74,9 @@ Trend measure(History history, History regular, bool is_regrown) {
 }  // namespace
 
 std::optional<Trend> find_trend(History history) {
-  if (history.empty()) return std::nullopt;
+  // Most sites end as low as they have ever been.
+  const auto is_lower = [&](const auto& window) { return window.least_bytes < history.back().least_bytes; };
+  if (std::ranges::none_of(history, is_lower)) return std::nullopt;
   history = without_quiet_start(history);
   const History regular = history.subspan(begins_with_one_off(floors_of(history)) ? 1 : 0);
   const std::vector<int64_t> floors = floors_of(regular);
