@@ -1,6 +1,7 @@
 #include "preload/recorder/pipeline.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -50,6 +51,8 @@ void Pipeline::start_thread(const char* name, std::function<void()> body) {
   try {
     std::thread([this, name, body = std::move(body)] {
       prctl(PR_SET_NAME, name);
+      // It gets the same share of a core, but never takes one from the job by waking up.
+      if (const sched_param none{}; sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &none);
       try {
         body();
       } catch (const std::exception& error) {

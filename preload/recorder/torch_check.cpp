@@ -44,9 +44,9 @@ bool reaches_hook(void* library, std::string_view function, void* own_library) {
 }
 
 // Tools that repair wheels add a hash to the names of libraries.
-void* open_torch_library(std::string_view name) {
+void* open_torch_library(const std::vector<loader::Module>& modules, std::string_view name) {
   const std::string_view stem = name.substr(0, name.find('.'));
-  for (const loader::Module& module : loader::modules()) {
+  for (const loader::Module& module : modules) {
     if (module.name_starts_with(name) || module.name_starts_with(fmt::format("{}-", stem)))
       return loader::open_loaded(module.path);
   }
@@ -57,7 +57,8 @@ void* open_torch_library(std::string_view name) {
 
 std::optional<std::string> check_torch_hooks() {
   static constinit std::atomic<bool> has_answered{false};
-  void* allocator = open_torch_library(kAllocatorLibrary);
+  const std::vector<loader::Module> modules = loader::modules();
+  void* allocator = open_torch_library(modules, kAllocatorLibrary);
   if (!allocator) return std::nullopt;
   dlclose(allocator);
   void* own_library = loader::open_loaded(loader::own_module().path);
@@ -65,7 +66,7 @@ std::optional<std::string> check_torch_hooks() {
 
   std::vector<std::string_view> losses;
   for (const NeededCall& call : kNeededCalls) {
-    void* library = open_torch_library(call.library);
+    void* library = open_torch_library(modules, call.library);
     if (!library) continue;
     if (!reaches_hook(library, call.function, own_library) && std::ranges::count(losses, call.loss) == 0)
       losses.push_back(call.loss);
