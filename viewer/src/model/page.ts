@@ -96,6 +96,7 @@ export interface Process {
   failures: number;
   set_up: { text: string };
   notes: string[];
+  dropped_events: number;
   cupti: { work: { note: string | null } | null };
 }
 
