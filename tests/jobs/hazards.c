@@ -91,15 +91,28 @@ static void replaced(void) {
   execl("/bin/ls", "ls", "/proc/self/fd", "/proc/self/fd/0", NULL);
 }
 
-// Whenever it closes them, its own files must get what it writes and nothing else.
-static void closing(void) {
-  usleep(atoi(arguments[2]));
-  closefrom(0);
+static void open_own_files(void) {
   for (int number = 0; number < 40; ++number) {
     char name[32];
     snprintf(name, sizeof name, "own%d", number);
     if (write(open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600), "own", 3) != 3) abort();
   }
+}
+
+// Whenever it closes them, its own files must get what it writes and nothing else.
+static void closing(void) {
+  usleep(atoi(arguments[2]));
+  closefrom(0);
+  open_own_files();
+}
+
+// Recording goes on, and a new thread's stack is one that libunwind has not yet tested.
+static void closing_low(void) {
+  close_range(3, 63, 0);
+  open_own_files();
+  pthread_t thread;
+  pthread_create(&thread, NULL, churn, (void*)10);
+  pthread_join(thread, NULL);
 }
 
 static volatile sig_atomic_t ticks, strays;
@@ -188,7 +201,7 @@ int main(int count, char** words) {
     void (*run)(void);
   } hazards[] = {{"lookups", lookups}, {"children", children}, {"replaced", replaced}, {"closing", closing},
                  {"signals", signals}, {"waiting", waiting},   {"outliving", outliving}, {"leaving", leaving},
-                 {"dying", dying}};
+                 {"dying", dying},     {"closing_low", closing_low}};
   arguments = words;
   if (count < 2 || cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context)) return 99;
   for (size_t index = 0; index < sizeof hazards / sizeof *hazards; ++index) {

@@ -53,6 +53,12 @@ def test_closing_every_descriptor_at_any_moment(tmp_path, hazards):
         assert [path.read_bytes() for path in folder.glob("own*")] == [b"own"] * 40
 
 
+def test_closing_the_low_descriptors_leaves_the_recording_on(tmp_path, hazards):
+    assert outcome(tmp_path, [hazards, "closing_low"], LIBRARY) == (0, "", "")
+    assert [path.read_bytes() for path in tmp_path.glob("own*")] == [b"own"] * 40
+    assert summarise(tmp_path)["devices"][0]["driver"]["allocations"] == 11
+
+
 def test_a_file_in_the_place_of_stderr_gets_no_verdict(tmp_path):
     source = """
         import ctypes, driver, os

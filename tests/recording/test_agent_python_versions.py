@@ -31,6 +31,7 @@ def test_agent(tmp_path, outline, name):
         without = run_job("0")
         assert not without.printed["is_watched"]
         assert not without.query("SELECT * FROM phases WHERE name LIKE 'Module.%'")
+        assert not without.query("SELECT * FROM holders")
         plain, run = without.printed["plain"], run_job("1")
     found = {name: name for name in ("argument", "captured", "local", "cell", "free")} | {"rest": [1]}
     assert run.printed == {
