@@ -4,12 +4,12 @@ BIN := .venv/bin
 BUILD := build/native
 CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
-CXX_FILES = $(shell find analyzer bench cupti preload simulator tests trace -name '*.cpp' -o -name '*.h')
+CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
 .PHONY: all core system-packages browser demo screenshot test checked sanitize fuzz bench lint format pythons portable gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
-all: .venv/installed
+all: .venv/installed .venv/package
 	$(CONFIGURE) -B $(BUILD)
 	cmake --build $(BUILD)
 	cmake --install $(BUILD) --prefix .venv >/dev/null
@@ -29,6 +29,11 @@ system-packages:
 
 .venv/installed: requirements.txt .venv/headers
 	$(BIN)/pip install --quiet -r requirements.txt
+	touch $@
+
+# The Python package alone, read from where it is. It finds the command and the library in .venv.
+.venv/package: pyproject.toml .venv/headers
+	$(BIN)/pip install --quiet --editable . -Cwheel.cmake=false -Ceditable.mode=inplace
 	touch $@
 
 browser: .venv/installed
@@ -77,7 +82,7 @@ lint: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy bench examples python/agent
+	$(BIN)/mypy bench examples python/agent python/gpumemtrace
 	npm --prefix viewer run --silent lint
 	$(BIN)/python cmake/tidy.py $(BIN)/clang-tidy build/lint
 

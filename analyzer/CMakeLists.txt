@@ -24,14 +24,15 @@ foreach(part exports live)
 endforeach()
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
-add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor})
+add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor}
+  command/for_python.cpp)
 compile_in_batches(gpumemtrace)
 # None of this takes any time to run, and optimising the parser takes a minute.
 target_compile_options(gpumemtrace PRIVATE -O0)
 embed_file(gpumemtrace viewer_page "${VIEWER_PAGE}")
 add_dependencies(gpumemtrace viewer_page)
 target_compile_definitions(gpumemtrace PRIVATE GPUMEMTRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gpumemtrace PRIVATE exports live CLI11::CLI11)
+target_link_libraries(gpumemtrace PRIVATE exports live CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_options(gpumemtrace PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(gpumemtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 install(TARGETS gpumemtrace RUNTIME DESTINATION bin)

@@ -10,14 +10,15 @@ target_link_libraries(recording PUBLIC trace cupti_client tsl::robin_map)
 
 # The job's exceptions pass through these files' frames. Clean-up code there would call our private copy of
 # the unwinder with the state of the job's.
-set(pass_through agent/watch.cpp hooks/cuda_hooks.cpp hooks/dlsym_hook.cpp hooks/torch_hooks.cpp)
+set(pass_through agent/requests.cpp agent/watch.cpp hooks/cuda_hooks.cpp hooks/dlsym_hook.cpp
+  hooks/torch_hooks.cpp)
 set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fno-lto")
 
 add_library(preload SHARED ${pass_through}
   agent/interpreter.cpp agent/reports.cpp agent/start.cpp
   hooks/call.cpp hooks/context_calls.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
   hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_callers.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
-  hooks/displaced_variables.cpp recorder/recorder.cpp)
+  hooks/displaced_variables.cpp recorder/recorder.cpp hooks/fork_safe_note.cpp api/labels.cpp api/queries.cpp)
 compile_in_batches(preload)
 target_link_libraries(preload PRIVATE recording)
 
@@ -44,5 +45,6 @@ target_link_options(preload PRIVATE -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   LINKER:--exclude-libs,ALL,--gc-sections,-z,defs,-z,nodelete)
 install(TARGETS preload LIBRARY DESTINATION lib)
+install(FILES ../include/gpumemtrace.h DESTINATION include)
 
 include(../cmake/PrivateUnwind.cmake)

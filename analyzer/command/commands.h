@@ -37,6 +37,8 @@ int symbolize(const Options& options);
 int run_doctor(const Options& options);
 int run_probe(const Options& options);
 int lib(const Options& options);
+int load_for_python(const Options& options);
+int explain_for_python(const Options& options);
 
 // One line on stderr.
 void notify(std::string_view message);

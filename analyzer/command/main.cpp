@@ -175,6 +175,9 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       ->add_option("NAME", options.probe)
       ->required();
 
+  add_traces(*add("python-load", load_for_python, "For gpumemtrace.load()").group(""), options);
+  add_traces(*add("python-explain", explain_for_python, "For gpumemtrace.holders()").group(""), options);
+
   add("lib", lib, "Print the path of libgpumemtrace.so, for LD_PRELOAD");
 }
 

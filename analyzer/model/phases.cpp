@@ -1,9 +1,12 @@
 #include "analyzer/model/phases.h"
 
+#include "trace/marks.h"
+
 namespace gpumemtrace::analyzer {
 
 bool PhaseSummary::is_telling() const {
-  const bool says_nothing = range ? is_outranked || (!range->allocates && net_bytes == 0)
+  const bool is_mark = phase->name.starts_with(trace::kMarkPrefix);
+  const bool says_nothing = range ? is_outranked || (!is_mark && !range->allocates && net_bytes == 0)
                                   : (phase->category == trace::Category::kOther && net_bytes == 0) ||
                                         phase->name.ends_with(".backward");
   return phase->outer_calls > 0 && peak_bytes > 0 && !says_nothing;

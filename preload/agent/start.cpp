@@ -11,6 +11,7 @@
 #include "preload/agent/aside.h"
 #include "preload/agent/callbacks.h"
 #include "preload/agent/reports.h"
+#include "preload/agent/requests.h"
 #include "preload/agent/watch.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/torch_check.h"
@@ -26,13 +27,13 @@ namespace {
 Object* native_functions() {
 #define FUNCTION(name) #name, reinterpret_cast<uintptr_t>(&(name))
   using recorder::add_notice, recorder::commit_now, recorder::is_recording;
-  return python.build("{sksksksksksksksksksksksksksksksksksksksk}", FUNCTION(watch), FUNCTION(set_callbacks),
-                      FUNCTION(observe_failure), FUNCTION(is_recording), FUNCTION(add_notice),
-                      FUNCTION(commit_now), FUNCTION(add_label), FUNCTION(add_module_name),
-                      FUNCTION(add_fact), FUNCTION(submit_census), FUNCTION(choose_blocks),
-                      FUNCTION(add_holder), FUNCTION(submit_holders), FUNCTION(frame_slot),
-                      FUNCTION(set_error_judge), FUNCTION(turn_off), FUNCTION(observe_cuda),
-                      FUNCTION(run_aside), FUNCTION(wait_for_inspection), FUNCTION(unless_in_backward));
+  return python.build(
+      "{sksksksksksksksksksksksksksksksksksksksksk}", FUNCTION(watch), FUNCTION(set_callbacks),
+      FUNCTION(observe_failure), FUNCTION(is_recording), FUNCTION(add_notice), FUNCTION(commit_now),
+      FUNCTION(add_label), FUNCTION(add_module_name), FUNCTION(add_fact), FUNCTION(submit_census),
+      FUNCTION(choose_blocks), FUNCTION(add_holder), FUNCTION(submit_holders), FUNCTION(frame_slot),
+      FUNCTION(set_error_judge), FUNCTION(turn_off), FUNCTION(observe_cuda), FUNCTION(run_aside),
+      FUNCTION(wait_for_inspection), FUNCTION(unless_in_backward), FUNCTION(offer_search));
 }
 
 constinit std::atomic<bool> parent_was_recorded{false};

@@ -75,7 +75,8 @@ void Ledger::dispatch(const Event& event) {
     case Action::kReturn:
     case Action::kRaise:
     case Action::kBackward:
-      return phases_.apply(event);
+      if (!tally_.follow(event)) phases_.apply(event);
+      return;
   }
 }
 
@@ -105,6 +106,7 @@ void Ledger::allocate(const Event& event) {
             .no_grad = event.no_grad};
   if (layer_of(event) == trace::Layer::kDriver)
     phases_.set_driver_bytes(event.device, accounts_.totals_around(site).live_bytes);
+  if (tally_.is_open()) tally_.add(*block, accounts_.site(site));
   growth_alert_ |= suspects_.has_doubled(site);
   if (is_asked_for) visits_.record(event.thread, event.stack);
   events_.record(event.time_ns, site, event.address, event.bytes);
@@ -121,6 +123,7 @@ void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool
   } else if (totals.layer == trace::Layer::kDriver) {
     phases_.set_driver_bytes(totals.device, totals.live_bytes);
   }
+  if (tally_.is_open() && ends) tally_.release(block, accounts_.site(block.site));
   events_.record(time_ns, block.site, address, bytes);
 }
 
@@ -129,6 +132,16 @@ void Ledger::mark_workspace(uint64_t address) {
   if (found == blocks(Space::kTensor).end() || std::exchange(found.value().is_workspace, true)) return;
   found.value().label = kinds_.number_of({trace::Kind::kWorkspace, "cuBLAS"});
   accounts_.add_workspace(found->second.site, found->second.bytes);
+  tally_.leave_out(found->second, accounts_.site(found->second.site));
+}
+
+void Ledger::for_blocks_in_use(const std::function<void(uint64_t, const Block&, const trace::Site&)>& visit) {
+  for (const Space space : {Space::kTensor, Space::kDevice, Space::kHandle, Space::kArray}) {
+    for (const auto& [address, block] : blocks(space)) {
+      const trace::Site& row = accounts_.site(block.site);
+      if (is_in_use(row.layer, row.in_cache)) visit(address, block, row);
+    }
+  }
 }
 
 Gaps Ledger::survey_segments(int64_t failure, int device) {

@@ -9,6 +9,7 @@
 #include "preload/fold/readings.h"
 #include "preload/fold/refusals.h"
 #include "preload/fold/suspects.h"
+#include "preload/fold/tally.h"
 #include "preload/fold/visits.h"
 #include "preload/system/hot_path.h"
 
@@ -33,6 +34,11 @@ class Ledger {
   }
   void add_holders(const std::vector<HeldBlock>& found) { suspects_.add(found); }
   bool take_growth_alert() { return std::exchange(growth_alert_, false); }
+
+  // For the Python package.
+  Tally& tally() { return tally_; }
+  const trace::Site& site(int64_t id) const { return accounts_.site(id); }
+  void for_blocks_in_use(const std::function<void(uint64_t, const Block&, const trace::Site&)>& visit);
 
   // For the monitor.
   Readings& readings() { return readings_; }
@@ -72,6 +78,7 @@ class Ledger {
   Suspects suspects_{blocks(trace::Space::kTensor), blocks(trace::Space::kHost), accounts_};
   Readings readings_{memory_, accounts_};
   Refusals refusals_;
+  Tally tally_;
   bool growth_alert_ = false;
   std::vector<trace::Event> held_back_;
   bool holds_back_driver_ = false;

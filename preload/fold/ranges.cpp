@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/fold/own_ranges.h"
+
 namespace gpumemtrace::fold {
 
 void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals) {
@@ -16,7 +18,8 @@ void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& to
   if (open_.size() == trace::kMostOpenRanges) end(open_.begin(), totals);
   Named& named = names_[static_cast<const trace::RangeName*>(event.entry)];
   if (named.open++) totals.end(named.stretch, live_);
-  named.stretch = totals.begin(*event.entry, is_outermost, live_);
+  // What the job named for us is meant to be seen, even inside a forward pass.
+  named.stretch = totals.begin(*event.entry, is_outermost || event.detail == kJobsPhase, live_);
   named.row.phase = named.stretch.phase;
   open_.push_back({event.address, event.detail, event.thread, &named});
   changed_ = true;

@@ -1,5 +1,5 @@
-// Follows NVTX ranges. They are kept apart from the agent's calls, which they need not nest with, and they
-// give an allocation nothing but a name: no category, no stage and no iteration.
+// Follows NVTX's ranges and the job's own phases. They are kept apart from the agent's calls, which they need
+// not nest with, and they give an allocation nothing but a name: no category, no stage and no iteration.
 #pragma once
 #include <map>
 

@@ -20,9 +20,14 @@ struct Name : trace::RangeName {
 
 constinit const trace::RangeName kOtherRanges{{"other NVTX ranges", Category::kOther, Role::kRange}};
 
+constinit const trace::RangeName kOtherPhases{{"other phases", Category::kOther, Role::kRange}};
+
 // Open addressing, about half full at most. Nothing is removed, so readers need no lock.
-constinit std::array<std::atomic<const Name*>, 2 * kMostNames> names{};
-constinit std::atomic<size_t> name_count{0};
+struct Names {
+  std::array<std::atomic<const Name*>, 2 * kMostNames> slots{};
+  std::atomic<size_t> count{0};
+};
+constinit Names nvtx_names, exact_phase_names, later_phase_names;
 
 // Whatever the job's locale is.
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -54,7 +59,7 @@ std::string_view pattern_of(std::string_view text, Text& out) {
 }
 
 std::unique_ptr<Name> new_name(std::string_view first, std::string_view pattern) {
-  std::unique_ptr<Name> name(name_count < kMostNames ? new (std::nothrow) Name : nullptr);
+  std::unique_ptr<Name> name(new (std::nothrow) Name);
   if (!name) return nullptr;
   std::ranges::copy(first, name->first.begin());
   std::ranges::copy(pattern, name->shape.begin());
@@ -63,30 +68,43 @@ std::unique_ptr<Name> new_name(std::string_view first, std::string_view pattern)
   return name;
 }
 
-}  // namespace
-
-const trace::RangeName& range_named(std::string_view text) noexcept {
-  if (text.empty()) text = "unnamed NVTX range";
-  Text buffer;
-  const std::string_view first = shortened(text),
-                         pattern = pattern_of(text.substr(0, kLongestRangeText), buffer);
+// Null if the name is new and there is no room for it.
+const Name* find_or_add(Names& names, std::string_view first, std::string_view pattern) {
   const size_t hash = std::hash<std::string_view>()(pattern);
-  for (size_t step = 0; step < names.size(); ++step) {
-    std::atomic<const Name*>& slot = names[(hash + step) % names.size()];
+  for (size_t step = 0; step < names.slots.size(); ++step) {
+    std::atomic<const Name*>& slot = names.slots[(hash + step) % names.slots.size()];
     const Name* known = slot.load();
     if (!known) {
-      std::unique_ptr<Name> fresh = new_name(first, pattern);
+      std::unique_ptr<Name> fresh = names.count < kMostNames ? new_name(first, pattern) : nullptr;
       if (!fresh) break;
       if (slot.compare_exchange_strong(known, fresh.get())) {
-        ++name_count;
-        return *fresh.release();
+        ++names.count;
+        return fresh.release();
       }
     }
     if (pattern != known->pattern) continue;
     if (!known->varies && first != known->name) known->varies = true;
-    return *known;
+    return known;
   }
-  return kOtherRanges;
+  return nullptr;
+}
+
+const Name* find_or_add_pattern(Names& names, std::string_view text) {
+  Text buffer;
+  return find_or_add(names, shortened(text), pattern_of(text.substr(0, kLongestRangeText), buffer));
+}
+
+}  // namespace
+
+const trace::RangeName& range_named(std::string_view text) noexcept {
+  const Name* name = find_or_add_pattern(nvtx_names, text.empty() ? "unnamed NVTX range" : text);
+  return name ? *name : kOtherRanges;
+}
+
+const trace::RangeName& phase_named(std::string_view text) noexcept {
+  const Name* name = find_or_add(exact_phase_names, shortened(text), shortened(text));
+  if (!name) name = find_or_add_pattern(later_phase_names, text);
+  return name ? *name : kOtherPhases;
 }
 
 }  // namespace gpumemtrace::hooks

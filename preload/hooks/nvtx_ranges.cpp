@@ -1,18 +1,17 @@
 // The functions that we give NVTX. They put ranges on the queue, in order with the allocations inside them.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
-#include <pthread.h>
 
+#include <algorithm>
 #include <cstring>
 #include <cwchar>
-#include <memory>
-#include <mutex>
 #include <span>
+#include <string>
 #include <utility>
 
+#include "preload/hooks/fork_safe_note.h"
 #include "preload/hooks/nvtx_callers.h"
 #include "preload/hooks/nvtx_names.h"
-#include "preload/recorder/recorder.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
@@ -25,14 +24,8 @@ using trace::RangeName;
 constexpr std::array kLibraryDomains{"CCCL", "DeepSpeed", "NCCL", "NVSHMEM", "TSL", "TensorRT"};
 constexpr uint64_t kLibraryDomain = 1;
 
-// The recorder locks what it keeps before recording starts, and a fork must not copy that lock held.
-constinit std::timed_mutex early_mutex;
-constinit thread_local bool holds_lock_for_fork = false;
-
 void note_range(Action action, const trace::EntryPoint& entry, uint64_t owner, uint64_t domain) {
-  std::unique_lock lock(early_mutex, std::defer_lock);
-  if (!recorder::is_recording()) lock.lock();
-  recorder::note({.action = action, .address = owner, .detail = domain, .entry = &entry});
+  note_despite_forks({.action = action, .address = owner, .detail = domain, .entry = &entry});
 }
 
 std::string_view text_of(const char* text) { return {text, text ? strnlen(text, kLongestRangeText) : 0}; }
@@ -146,15 +139,6 @@ class FunctionTable {
   NvtxFunctionTable slots_ = nullptr;
   unsigned size_ = 0;
 };
-
-// The wait has a limit, since the lock's holder may be waiting for the thread that forks.
-[[gnu::constructor]] void guard_forks() {
-  const auto before = [] { holds_lock_for_fork = early_mutex.try_lock_for(std::chrono::seconds(1)); };
-  const auto in_parent = [] {
-    if (holds_lock_for_fork) early_mutex.unlock();
-  };
-  pthread_atfork(before, in_parent, [] { std::construct_at(&early_mutex); });
-}
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "preload/hooks/forward.h"
+#include "preload/recorder/alarm.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/job_thread.h"
 
@@ -32,6 +33,7 @@ struct Device {
                        .bytes = change > 0 ? change : -change,
                        .detail = static_cast<uint64_t>(reserved)};
     recorder::record(event, caller);
+    recorder::alarm.count(change);
   }
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
     original(block, change, allocated, reserved, device);

@@ -20,6 +20,8 @@ class Output {
   void stage_again();
   // The path, and the cause of that refusal.
   std::string trouble() const { return trouble_.value_or(""); }
+  // Any thread may ask once there has been a commit.
+  std::string path() const { return path_; }
   bool is_deleted() const { return has_trace_ && writer_->is_deleted(); }
   // Tells the trace, if it can be told without any more room, how the job stands and what is not in it.
   void note_loss(const trace::Process& process);

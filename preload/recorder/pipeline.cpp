@@ -84,6 +84,14 @@ void Pipeline::commit_now() noexcept {
   });
 }
 
+std::string Pipeline::committed_trace() {
+  queue_.push({.action = trace::Action::kMark});
+  const uint64_t position = queue_.pushed();
+  commit_now();
+  commit_bell_.wait(kLongestExitWait, [&] { return closed_ || committed_position_ >= position; });
+  return committed_position_ >= position ? output_.path() : "";
+}
+
 void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
   {
     const std::lock_guard lock(ledger_mutex_);

@@ -39,6 +39,10 @@ class Pipeline {
   void commit_now() noexcept;
   void finish(std::optional<int> exit_status) noexcept;
 
+  // Commits, and waits as long as at exit. Empty if the trace lacks something that was posted.
+  std::string committed_trace();
+  bool has_lost_events() const { return !is_open() || queue_.dropped() > 0; }
+
   // Ends the recording, with one line on stderr. The job runs on.
   void abandon(const char* cause) noexcept;
 

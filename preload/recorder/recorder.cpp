@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <utility>
 
 #include "cupti/session.h"
 #include "preload/recorder/cupti_start.h"
@@ -104,6 +105,7 @@ HOT_PATH void record(trace::Event& event, const void* caller) noexcept {
 void note(trace::Event event) noexcept {
   event.thread = job_thread.number();
   event.in_backward = job_thread.works_for != 0;
+  const int64_t time_ns = std::exchange(event.time_ns, 0);
   if (!recording.load(std::memory_order_relaxed) && !is_late_fork) {
     const std::lock_guard lock(start_mutex);
     if (!start_was_tried) {
@@ -113,7 +115,10 @@ void note(trace::Event event) noexcept {
       });
     }
   }
-  while_recording([&](Recording& current) { current.pipeline().post(event); });
+  while_recording([&](Recording& current) {
+    if (time_ns) event.time_ns = current.pipeline().elapsed_ns(time_ns);
+    current.pipeline().post(event);
+  });
 }
 
 bool is_recording() noexcept {
@@ -132,6 +137,17 @@ void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept {
 
 void commit_now() noexcept {
   while_recording([](Recording& current) { current.pipeline().commit_now(); });
+}
+
+std::string committed_trace() noexcept {
+  std::string path;
+  while_recording([&](Recording& current) { path = current.pipeline().committed_trace(); });
+  return path;
+}
+
+bool has_lost_events() noexcept {
+  Recording* current = recording;
+  return current ? current->pipeline().has_lost_events() : start_was_tried.load();
 }
 
 void add_notice(const char* text) noexcept {

@@ -5,6 +5,7 @@
 #pragma once
 #include <functional>
 #include <optional>
+#include <string>
 
 #include "trace/event.h"
 
@@ -21,13 +22,19 @@ namespace gpumemtrace::recorder {
 // The event's time is monotonic, and the event is changed. `caller` is the return address of the hooked call.
 void record(trace::Event& event, const void* caller) noexcept;
 
-// For the events that are not about memory. Until recording starts they are kept, within a bound.
+// For the events that are not about memory. Until recording starts they are kept, within a bound. Their
+// time is monotonic, or 0 for that of the event before.
 void note(trace::Event event) noexcept;
 
 // These do nothing unless the process is being recorded.
 bool is_recording() noexcept;
 void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept;
 void commit_now() noexcept;
+// Commits, and waits for longer. The trace's path, or nothing if that failed.
+std::string committed_trace() noexcept;
+
+// Whether events were dropped, or the recording has stopped.
+bool has_lost_events() noexcept;
 
 // One line on stderr, and in the trace. Until recording starts it is kept.
 void add_notice(const char* text) noexcept;

@@ -8,7 +8,8 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import Callable, Sequence
+from types import FrameType
+from typing import Callable, Mapping, Sequence
 
 import torch
 
@@ -17,7 +18,7 @@ from .batches import Batches, tensors_in
 from .census import take_census
 from .census.process_group import group_facts
 from .holders import find_holders
-from .holders.holder import TEMPORARY
+from .holders.holder import TEMPORARY, Holder
 from .holders.tensors import grad_fn_of, tensor_address
 from .native import text
 from .usage import Usage
@@ -45,6 +46,11 @@ Objects = Callable[[], Sequence[object]]
 def unless_in_backward(read: Callable[[object], list[object]], node: object) -> list[object] | None:
     found: list[object] | None = native.unless_in_backward(read, *native.objects(node))
     return found
+
+
+def can_read_frames() -> bool:
+    """Without a GIL, other threads change their frames while they are read."""
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
 
 
 def allowance_seconds() -> float:
@@ -79,6 +85,7 @@ class Inspector:
         # cudaMallocAsync has no observers.
         if _allocator_backend() == "native":
             _attach_observer(native.observe_failure)
+        native.offer_search(self.search_on_demand)
 
     def close(self) -> None:
         """A daemon thread's inspection must not be under way as the interpreter ends."""
@@ -116,6 +123,33 @@ class Inspector:
                 self.report_holders(FAILURE, deadline)
 
         self.run(look, at_failure=True)
+
+    def search_on_demand(
+        self, wanted: Mapping[int, int], seconds: float, nearby_only: bool, ended_frames: Sequence[FrameType]
+    ) -> list[Holder]:
+        """For the Python package. The job has asked, so this takes nothing from the allowance."""
+        found: list[Holder] = []
+
+        def work() -> None:
+            try:
+                collector.pause()
+                skipped = wanted.keys() if nearby_only else frozenset()
+                deadline = _clock() + seconds
+                with _DisableTorchFunction():
+                    found.extend(
+                        find_holders(
+                            wanted, variables_of, deadline, unless_in_backward, skipped, ended_frames
+                        )
+                    )
+            except Exception as error:
+                guard.turn_off(error)
+            finally:
+                collector.resume()
+
+        if can_read_frames() and not self.is_closed:
+            native.wait_for_inspection(LONGEST_WAIT_SECONDS)
+            native.run_aside(work, 2 * seconds)
+        return found
 
     def run(self, look: Callable[[float], None], at_failure: bool = False) -> None:
         if at_failure:
@@ -170,8 +204,7 @@ class Inspector:
         native.submit_census(failed_device)
 
     def report_holders(self, occasion: int, deadline: float) -> None:
-        # Without a GIL, other threads change their frames while they are read.
-        if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        if not can_read_frames():
             return
         count = ctypes.c_int64()
         pairs = native.choose_blocks(occasion, ctypes.byref(count))

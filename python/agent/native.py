@@ -27,6 +27,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "choose_blocks": (POINTER(c_int64), c_int, POINTER(c_int64)),
     "add_holder": (None, c_uint64, c_char_p, c_char_p, c_int64),
     "submit_holders": (None,),
+    "offer_search": (None, py_object),
     "frame_slot": (py_object, py_object, c_int),
 }
 addresses: dict[str, int] = {}

@@ -25,10 +25,10 @@ PRELOAD = {"LD_PRELOAD": str(LIBRARY), "PYTHONPATH": str(JOBS)}
 ALLOCATE = "import driver, os; driver.start(); driver.allocate(driver.MIB)\n"
 
 
-def test_only_hooks_are_exported_and_only_libc_is_needed():
+def test_only_hooks_and_the_api_are_exported_and_only_libc_is_needed():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     assert "cudaMalloc" in exported
-    hooks = r"cu|dlsym$|_[eE]xit$|kill$|getenv$|InitializeInjectionNvtx2$|_ZN3c10|_ZN5torch"
+    hooks = r"cu|dlsym$|_[eE]xit$|kill$|getenv$|InitializeInjectionNvtx2$|_ZN3c10|_ZN5torch|gpumemtrace_"
     assert [name for name in exported if not re.match(hooks, name)] == []
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", execute("readelf", "-d", LIBRARY).stdout)
     assert "libc" in needed

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import gc
 from contextlib import suppress
-from typing import AbstractSet, Mapping
+from types import FrameType
+from typing import AbstractSet, Iterable, Mapping
 
 from .choice import choose_holders
 from .graphs import Graphs, UnlessInBackward
@@ -32,18 +33,20 @@ def find_holders(
     deadline: float,
     unless_in_backward: UnlessInBackward,
     being_built: AbstractSet[int] = frozenset(),
+    ended_frames: Iterable[FrameType] = (),
 ) -> list[Holder]:
     """Explains the blocks in `wanted` (address to size), as far as it gets by `deadline`.
 
     Call it on a thread of its own, with the collector paused and under `DisableTorchFunction`.
     `variables_of` is also asked to name the variables of finished and suspended frames.
     While no variable leads to a block in `being_built`, the whole heap is not searched again.
+    The variables of `ended_frames` count like those of running ones.
     """
     if not wanted:
         return []
     kinds = Kinds()
     steps = Steps(variables_of)
-    roots = Roots(variables_of)
+    roots = Roots(variables_of, ended_frames)
     search = Search(wanted, kinds, Graphs(unless_in_backward), roots.fence(), deadline)
     unreached: list[Holder] = []
     with suppress(OutOfTime):

@@ -68,7 +68,7 @@ def _running_frames() -> list[FrameType]:
 class Roots:
     """The namespaces, in four groups of falling interest."""
 
-    def __init__(self, variables_of: VariablesOf) -> None:
+    def __init__(self, variables_of: VariablesOf, ended_frames: Iterable[FrameType] = ()) -> None:
         self.user_frames: list[Namespace] = []
         self.user_modules: list[Namespace] = []
         self.library_frames: list[Namespace] = []
@@ -76,7 +76,7 @@ class Roots:
         self._roots: dict[int, Root] = {}
         self._modules: dict[str, Root] = {}
         self._user_module_names: set[str] = set()
-        self._frames = _running_frames()
+        self._frames = [*ended_frames, *_running_frames()]
         for module in list(sys.modules.values()):
             if issubclass(type(module), ModuleType):
                 self._add_module(_globals_of(module))

@@ -1,0 +1,2 @@
+class Error(RuntimeError):
+    """gpumemtrace could not answer. The message names the cause."""

@@ -1,0 +1,90 @@
+"""Answers "I deleted the model, so who still has it?"."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from typing import Any, Iterable, Iterator, List
+
+from . import recording
+from .blocks import SECONDS_TO_SEARCH, Block, live_blocks, search
+from .explanation import Holder, explain, listed
+from .words import size_text
+
+_MOST_SHOWN = 8
+
+
+class Holders(List[Holder]):
+    """A list with the largest first, which prints as a report."""
+
+    def __init__(
+        self,
+        found: Iterable[Holder] = (),
+        cached_bytes: dict[int, int] | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        super().__init__(found)
+        self.cached_bytes = cached_bytes or {}  # by device: what PyTorch has reserved, and no tensor uses
+        self.notes = list(notes)  # why the answer may be incomplete
+
+    def __repr__(self) -> str:
+        rows = []
+        for device in sorted({*(holder.device for holder in self), *self.cached_bytes}):
+            here = [holder for holder in self if holder.device == device]
+            rows.append(f"GPU {device}: {size_text(sum(holder.bytes for holder in here))} is held")
+            rows += listed(here, _MOST_SHOWN)
+            if device in self.cached_bytes:
+                rows.append(
+                    f"  Another {size_text(self.cached_bytes[device])} is free in PyTorch's cache. nvidia-smi "
+                    "counts it; torch.cuda.empty_cache() gives back what it can."
+                )
+        rows += [f"note: {note}" for note in self.notes]
+        return "\n".join(rows) or "No GPU memory is held."
+
+
+def _segments() -> list[dict[str, Any]]:
+    """PyTorch's own list, without starting CUDA."""
+    cuda: Any = sys.modules.get("torch.cuda")
+    has_list = cuda and cuda.is_initialized() and cuda.get_allocator_backend() == "native"
+    return list(cuda.memory_snapshot()) if has_list else []
+
+
+def _tensors_in(segments: list[dict[str, Any]]) -> Iterator[Block]:
+    for segment in segments:
+        address = segment["address"]
+        for block in segment["blocks"]:
+            if block["state"] == "active_allocated":
+                yield Block(address, block["size"], 0, segment["device"])
+            address += block["size"]
+
+
+def holders(seconds: float = SECONDS_TO_SEARCH) -> Holders:
+    """Finds what keeps this process's GPU memory alive now. The search stops after `seconds`."""
+    if not 0 < seconds <= 3600:
+        raise ValueError(f"seconds must be more than 0 and at most 3600, not {seconds!r}")
+    if not recording.is_active():
+        problem = f"this process is not being recorded, so nothing is known: {recording.HOW_TO_RECORD}"
+        warnings.warn(f"gpumemtrace: {problem}", RuntimeWarning, stacklevel=2)
+        return Holders(notes=[problem])
+    notes = []
+    if recording.has_lost_events():
+        notes.append("the recording has lost events or has stopped, so this may be wrong")
+    blocks, segments = live_blocks(), _segments()
+    # A recording that began late has not seen them all.
+    seen = {block.address for block in blocks if block.is_tensor}
+    blocks += [block for block in _tensors_in(segments) if block.address not in seen]
+    shares = search(blocks, seconds)
+    trace = recording.commit()
+    if trace is None:
+        return Holders(notes=notes or (["the recording has not begun"] if blocks else []))
+    if any(block.is_tensor and not share.path and not share.traits for block, share in zip(blocks, shares)):
+        notes.append(
+            f"some holders are not known: the search needs more than seconds={seconds:g}, or it cannot run "
+            "here (it needs PyTorch 2.1, a Python with the GIL, and GPUMEMTRACE_AGENT left on)"
+        )
+    cached: dict[int, int] = {}
+    for segment in segments:
+        unused = segment["total_size"] - segment["allocated_size"]
+        if unused:
+            cached[segment["device"]] = cached.get(segment["device"], 0) + unused
+    return Holders(explain(trace, shares), cached, notes)
