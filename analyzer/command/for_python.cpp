@@ -57,13 +57,14 @@ Json keeping_json(const trace::Trace& trace, const Keeping& keeping) {
 void add_history(const ProcessSummary& process, Json& out) {
   const trace::Trace& trace = *process.trace;
   for (const trace::TimelineWindow& window : trace.timeline) {
-    out["timeline"].push_back(
-        joined(owner_json(process, window.device), {{"layer", name_of(window.layer)},
-                                                    {"start_seconds", seconds(window.start_ns)},
-                                                    {"end_seconds", seconds(window.end_ns)},
-                                                    {"least_bytes", window.least_bytes},
-                                                    {"greatest_bytes", window.greatest_bytes},
-                                                    {"last_bytes", window.last_bytes}}));
+    Json row = owner_json(process, window.device);
+    row.update({{"layer", name_of(window.layer)},
+                {"start_seconds", seconds(window.start_ns)},
+                {"end_seconds", seconds(window.end_ns)},
+                {"least_bytes", window.least_bytes},
+                {"greatest_bytes", window.greatest_bytes},
+                {"last_bytes", window.last_bytes}});
+    out["timeline"].push_back(std::move(row));
   }
   for (const trace::PhaseSpan& span : trace.phase_spans) {
     const trace::Phase& phase = *trace.phase(span.phase);
