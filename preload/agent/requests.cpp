@@ -15,7 +15,7 @@ constinit Object *offered_search = nullptr, *alarm_callback = nullptr;
 int answer_alarm(void*) {
   Object* callback = std::exchange(alarm_callback, nullptr);
   if (!callback) return 0;
-  const bool has_raised = call_back(callback) < 0;
+  const bool has_raised = offered_search && call_back(callback) < 0;
   python.decref(callback);
   return has_raised ? -1 : 0;
 }
@@ -38,7 +38,7 @@ extern "C" {
 Object* gpumemtrace_python_holder_search() { return is_off ? nullptr : offered_search; }
 
 // Has the main thread call a Python function, once, as soon as it can after tensors have grown by more than
-// `bytes`. That function may set the next alarm. Null takes it back.
+// `bytes`, if the agent is at work. That function may set the next alarm. Null takes it back.
 void gpumemtrace_python_set_alarm(int64_t bytes, Object* callback) {
   if (!python.incref && !python.bind()) return;
   python.incref(callback);

@@ -72,12 +72,6 @@ void gpumemtrace_python_steer_tally(bool is_pause, bool begins) noexcept {
 }
 
 char* gpumemtrace_python_tally() noexcept { return ask_ledger(tally_json); }
-
-int64_t gpumemtrace_python_tallied_tensor_bytes() noexcept {
-  int64_t bytes = 0;
-  recorder::with_ledger([&](fold::Ledger& ledger) { bytes = ledger.tally().live_tensor_bytes(); });
-  return bytes;
-}
 }
 #pragma GCC visibility pop
 

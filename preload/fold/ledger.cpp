@@ -106,7 +106,7 @@ void Ledger::allocate(const Event& event) {
             .no_grad = event.no_grad};
   if (layer_of(event) == trace::Layer::kDriver)
     phases_.set_driver_bytes(event.device, accounts_.totals_around(site).live_bytes);
-  if (tally_.is_open()) tally_.add(*block, accounts_.site(site));
+  if (tally_.is_open() && event.space != Space::kMeasured) tally_.add(*block, accounts_.site(site));
   growth_alert_ |= suspects_.has_doubled(site);
   if (is_asked_for) visits_.record(event.thread, event.stack);
   events_.record(event.time_ns, site, event.address, event.bytes);

@@ -66,12 +66,6 @@ void Tally::leave_out(const Block& block, const trace::Site& site) {
   if (members_.erase(block.number)) change(block, site, -1);
 }
 
-int64_t Tally::live_tensor_bytes() const {
-  int64_t most = 0;
-  for (const auto& [number, device] : devices_) most = std::max(most, device.tensors.live_bytes);
-  return most;
-}
-
 std::vector<Tally::Peak> Tally::peaks() {
   std::vector<Peak> peaks;
   for (auto& [number, device] : devices_) {

@@ -37,8 +37,6 @@ class Tally {
   void leave_out(const Block& block, const trace::Site& site);
 
   bool has(const Block& block) const { return members_.contains(block.number); }
-  // Of the device that has the most.
-  int64_t live_tensor_bytes() const;
   // PyTorch's cache grew without a tensor, so its tensors are not being reported.
   bool misses_tensors() const { return has_segment_ && !has_tensor_; }
   // For each device, that of its tensors and that of all. Only the analyzer can tell which of the rest is a

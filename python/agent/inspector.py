@@ -8,7 +8,6 @@ import os
 import sys
 import time
 from contextlib import suppress
-from types import FrameType
 from typing import Callable, Mapping, Sequence
 
 import torch
@@ -19,6 +18,7 @@ from .census import take_census
 from .census.process_group import group_facts
 from .holders import find_holders
 from .holders.holder import TEMPORARY, Holder
+from .holders.roots import Namespace
 from .holders.tensors import grad_fn_of, tensor_address
 from .native import text
 from .usage import Usage
@@ -125,7 +125,7 @@ class Inspector:
         self.run(look, at_failure=True)
 
     def search_on_demand(
-        self, wanted: Mapping[int, int], seconds: float, nearby_only: bool, ended_frames: Sequence[FrameType]
+        self, wanted: Mapping[int, int], seconds: float, nearby_only: bool, extra_roots: Mapping[str, Namespace]
     ) -> list[Holder]:
         """For the Python package. The job has asked, so this takes nothing from the allowance."""
         found: list[Holder] = []
@@ -138,7 +138,7 @@ class Inspector:
                 with _DisableTorchFunction():
                     found.extend(
                         find_holders(
-                            wanted, variables_of, deadline, unless_in_backward, skipped, ended_frames
+                            wanted, variables_of, deadline, unless_in_backward, skipped, extra_roots
                         )
                     )
             except Exception as error:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
-from types import FrameType
-from typing import Any, Iterable, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from . import native
 from .explanation import Share
@@ -30,15 +29,18 @@ def search(
     blocks: Sequence[Block],
     seconds: float = SECONDS_TO_SEARCH,
     nearby_only: bool = False,
-    ended_frames: Iterable[FrameType] = (),
+    extra_roots: Mapping[str, dict[str, Any]] | None = None,
 ) -> list[Share]:
-    """A share for each block. `nearby_only` leaves out libraries' variables and garbage, and is quick."""
+    """A share for each block. `nearby_only` leaves out libraries' variables and garbage, and is quick.
+
+    `extra_roots` are more variables to start from, by what is written before their names.
+    """
     wanted = {block.address: block.bytes for block in blocks if block.is_tensor and not block.is_workspace}
     found: dict[int, Any] = {}
     address = native.call("python_holder_search")
     if wanted and address:
         agents_search = ctypes.cast(address, ctypes.py_object).value
-        found = {held.address: held for held in agents_search(wanted, seconds, nearby_only, ended_frames)}
+        found = {held.address: held for held in agents_search(wanted, seconds, nearby_only, extra_roots)}
     shares = []
     for block in blocks:
         share = Share(block.site, block.device, block.bytes)

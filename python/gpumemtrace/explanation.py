@@ -10,7 +10,7 @@ from typing import Any, Iterable, NamedTuple
 from . import command
 from .words import count_text, printable, size_text
 
-_MOST_PATHS, _MOST_LINES = 3, 2
+_MOST_HOLDERS, _MOST_PATHS, _MOST_LINES = 8, 3, 2
 
 
 class Share(NamedTuple):
@@ -130,7 +130,7 @@ def explain(trace: os.PathLike[str] | str, shares: Iterable[Share]) -> list[Hold
     return sorted(map(_holder, entries), key=lambda holder: -holder.bytes)
 
 
-def listed(holders: list[Holder], most: int) -> list[str]:
+def listed(holders: list[Holder], most: int = _MOST_HOLDERS) -> list[str]:
     rest = holders[most:]
     last = f"{size_text(sum(holder.bytes for holder in rest)):>10}  {count_text(len(rest), 'more holder')}"
     return [*map(str, holders[:most]), *([last] if rest else [])]

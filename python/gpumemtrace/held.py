@@ -11,8 +11,6 @@ from .blocks import SECONDS_TO_SEARCH, Block, live_blocks, search
 from .explanation import Holder, explain, listed
 from .words import size_text
 
-_MOST_SHOWN = 8
-
 
 class Holders(List[Holder]):
     """A list with the largest first, which prints as a report."""
@@ -32,7 +30,7 @@ class Holders(List[Holder]):
         for device in sorted({*(holder.device for holder in self), *self.cached_bytes}):
             here = [holder for holder in self if holder.device == device]
             rows.append(f"GPU {device}: {size_text(sum(holder.bytes for holder in here))} is held")
-            rows += listed(here, _MOST_SHOWN)
+            rows += listed(here)
             if device in self.cached_bytes:
                 rows.append(
                     f"  Another {size_text(self.cached_bytes[device])} is free in PyTorch's cache. nvidia-smi "

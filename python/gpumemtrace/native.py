@@ -23,7 +23,6 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "python_blocks": (c_void_p, c_bool),
     "python_steer_tally": (None, c_bool, c_bool),
     "python_tally": (c_void_p,),
-    "python_tallied_tensor_bytes": (c_int64,),
     "python_holder_search": (c_void_p,),
     "python_set_alarm": (None, c_int64, py_object),
 }

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import gc
 from contextlib import suppress
-from types import FrameType
-from typing import AbstractSet, Iterable, Mapping
+from typing import AbstractSet, Mapping
 
 from .choice import choose_holders
 from .graphs import Graphs, UnlessInBackward
 from .heap import all_but_tuples
 from .holder import NATIVE, Holder
 from .kinds import Kinds, of_types, torch_type_ids
-from .roots import Roots, VariablesOf
+from .roots import Namespace, Roots, VariablesOf
 from .search import OutOfTime, Search
 from .steps import Steps
 from .unreachable import explain_unreachable, held_natively
@@ -33,20 +32,20 @@ def find_holders(
     deadline: float,
     unless_in_backward: UnlessInBackward,
     being_built: AbstractSet[int] = frozenset(),
-    ended_frames: Iterable[FrameType] = (),
+    extra_roots: Mapping[str, Namespace] | None = None,
 ) -> list[Holder]:
     """Explains the blocks in `wanted` (address to size), as far as it gets by `deadline`.
 
     Call it on a thread of its own, with the collector paused and under `DisableTorchFunction`.
     `variables_of` is also asked to name the variables of finished and suspended frames.
     While no variable leads to a block in `being_built`, the whole heap is not searched again.
-    The variables of `ended_frames` count like those of running ones.
+    `extra_roots` are more variables, by what is written before their names. They rank below the user's own.
     """
     if not wanted:
         return []
     kinds = Kinds()
     steps = Steps(variables_of)
-    roots = Roots(variables_of, ended_frames)
+    roots = Roots(variables_of, extra_roots or {})
     search = Search(wanted, kinds, Graphs(unless_in_backward), roots.fence(), deadline)
     unreached: list[Holder] = []
     with suppress(OutOfTime):

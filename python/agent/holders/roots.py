@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from types import FrameType, ModuleType
-from typing import Any, Callable, Dict, Iterable, Tuple
+from typing import Any, Callable, Dict, Iterable, Mapping, Tuple
 
 from .holder import LIBRARY
 from .kinds import namespace_of, qualified_name_of
@@ -15,7 +15,7 @@ Namespace = Dict[str, Any]
 
 _CO_OPTIMIZED = 1  # Set for functions, whose variables are not in a dict.
 _PYTHONS_OWN = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
-_AGENT = __name__.rsplit(".", 2)[0] + "."
+_OURS = __name__.partition(".")[0] + "."  # the agent, and the package that a job imports
 _globals_of: Callable[[object], Namespace] = vars(ModuleType)["__dict__"].__get__
 
 
@@ -42,8 +42,8 @@ def _is_users(file: str) -> bool:
     return not _is_installed(file) and not file.startswith(_PYTHONS_OWN)
 
 
-def _is_agents(namespace: Namespace) -> bool:
-    return (_text(namespace, "__name__") + ".").startswith(_AGENT)
+def _is_ours(namespace: Namespace) -> bool:
+    return (_text(namespace, "__name__") + ".").startswith(_OURS)
 
 
 def _innermost_frames() -> Iterable[FrameType]:
@@ -68,7 +68,7 @@ def _running_frames() -> list[FrameType]:
 class Roots:
     """The namespaces, in four groups of falling interest."""
 
-    def __init__(self, variables_of: VariablesOf, ended_frames: Iterable[FrameType] = ()) -> None:
+    def __init__(self, variables_of: VariablesOf, extra_roots: Mapping[str, Namespace]) -> None:
         self.user_frames: list[Namespace] = []
         self.user_modules: list[Namespace] = []
         self.library_frames: list[Namespace] = []
@@ -76,13 +76,16 @@ class Roots:
         self._roots: dict[int, Root] = {}
         self._modules: dict[str, Root] = {}
         self._user_module_names: set[str] = set()
-        self._frames = [*ended_frames, *_running_frames()]
+        self._frames = _running_frames()
+        for prefix, variables in extra_roots.items():
+            self._roots[id(variables)] = Root(prefix)
+            self.library_frames.append(variables)
         for module in list(sys.modules.values()):
             if issubclass(type(module), ModuleType):
                 self._add_module(_globals_of(module))
         for frame in self._frames:
             self._add_module(frame.f_globals)  # Those of exec() and runpy are in no module.
-            if frame.f_code.co_flags & _CO_OPTIMIZED and not _is_agents(frame.f_globals):
+            if frame.f_code.co_flags & _CO_OPTIMIZED and not _is_ours(frame.f_globals):
                 self._add_frame(frame, variables_of)
         self._add_handled_exceptions()
 
@@ -111,7 +114,7 @@ class Roots:
         is_main = name in ("__main__", "__mp_main__", "")
         root = Root("" if is_main else name + ".", LIBRARY if _is_installed(file) else "")
         self._roots[id(namespace)] = self._modules[name] = root
-        if not (file or is_main) or not _is_users(file) or _is_agents(namespace):
+        if not (file or is_main) or not _is_users(file) or _is_ours(namespace):
             self.libraries.append(namespace)
         else:
             self._user_module_names.add(name)
