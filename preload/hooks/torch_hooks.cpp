@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "preload/hooks/forward.h"
+#include "preload/recorder/alarm.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/job_thread.h"
 
@@ -33,6 +34,7 @@ struct Device {
                        .detail = static_cast<uint64_t>(reserved)};
     if (event.address == job_thread.workspace) job_thread.workspace = 0;
     recorder::record(event, caller);
+    recorder::alarm.count(change);
   }
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
     original(block, change, allocated, reserved, device);
