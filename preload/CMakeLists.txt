@@ -18,7 +18,8 @@ add_library(preload SHARED ${pass_through}
   agent/interpreter.cpp agent/reports.cpp agent/start.cpp
   hooks/call.cpp hooks/context_calls.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
   hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_callers.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
-  hooks/displaced_variables.cpp recorder/recorder.cpp hooks/fork_safe_note.cpp api/labels.cpp api/queries.cpp)
+  hooks/displaced_variables.cpp recorder/recorder.cpp hooks/fork_safe_note.cpp api/labels.cpp api/queries.cpp
+  api/notebook.cpp late/late_start.cpp late/rebinding.cpp)
 compile_in_batches(preload)
 target_link_libraries(preload PRIVATE recording)
 

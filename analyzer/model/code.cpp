@@ -22,12 +22,13 @@ bool is_standard_library(std::string_view file) {
   return false;
 }
 
-// Code that Python or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also `python
+// Code that Python, IPython or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also `python
 // -c`.
 bool is_generated(const Frame& frame) {
   const std::string_view file = frame.file;
   return (file == "<string>" && frame.function == "__init__") || file.starts_with("<frozen ") ||
          file.starts_with("<gpumemtrace>") || file.starts_with("<eval_with_key>") ||
+         file.starts_with("<timed e") || file.starts_with("<magic-timeit") ||
          file.find("/torchinductor_") != std::string_view::npos;
 }
 

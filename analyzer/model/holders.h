@@ -14,9 +14,12 @@ struct Holder {
   bool is_reachable() const {
     return !has("garbage") && !has("native") && !has("native-cycle") && !has("temporary");
   }
+  bool is_notebooks() const { return has("cell-output") || has("last-error"); }
   // The variable that the path begins with, or why there is none.
   std::string root() const;
 };
+
+constexpr const char* kNotebookAdvice = "have IPython let go of it: %gpumemtrace release";
 
 // Largest first.
 std::vector<Holder> holders_of(const trace::Trace& trace, const std::vector<Share>& shares);

@@ -40,6 +40,8 @@ std::string holder_text(const Holder& holder) {
 
 std::string holder_note(const Holder& holder) {
   if (!holder.is_reachable()) return "";
+  if (holder.has("cell-output")) return "IPython keeps the value that each cell has shown";
+  if (holder.has("last-error")) return "IPython keeps the last error, and the variables of its frames";
   if (holder.has("graph")) return "through the autograd graph behind it";
   if (holder.has("view")) {
     return fmt::format("views of {}, each keeping a block of {} alive",

@@ -49,6 +49,7 @@ bool has_phase(const Trace& trace, const std::vector<Share>& shares, std::string
 Remedy remedy_for(const Trace& trace, const std::vector<Share>& shares, bool is_regrown,
                   const Finding& leak) {
   const Holder holder = leak.holders.empty() ? Holder{} : leak.holders.front();
+  if (holder.is_notebooks()) return {kNotebookAdvice};
   // These are the libraries' own names, and no job's.
   const bool is_in_accelerator = holder.path.find("._optimizers") != std::string::npos ||
                                  holder.path.find("._models") != std::string::npos;

@@ -48,6 +48,7 @@ int64_t kept_through(const Trace& trace, const Site& site, const Site* loop) {
 int64_t kept_until(const Trace& trace, const Site& site, const Holder& holder, const FailureSummary& failure,
                    const std::optional<SteadyState>& steady) {
   const auto share = std::ranges::find(failure.shares, &site, &Share::site);
+  if (share != failure.shares.end() && holder.is_notebooks()) return share->bytes;
   if (share == failure.shares.end() || !failure.phase || is_copying(trace.category(failure.phase))) return 0;
   const History history = history_of(trace, site);
   // A model that was loaded for this work may only not have been called yet.
@@ -66,6 +67,10 @@ Finding describe(const Trace& trace, int device, const std::vector<Share>& share
       is_model(finding.holders.front()) ? "" : phase_text(trace, finding.phase, trace::Stage::kNone);
   finding.headline = fmt::format("{} made once{} {}, and is no part of a model in use",
                                  size_text(finding.bytes), where, stay);
+  if (finding.holders.front().is_notebooks()) {
+    finding.remedies.push_back({kNotebookAdvice, finding.bytes});
+    return finding;
+  }
   const trace::Phase* phase = trace.phase(finding.phase);
   finding.remedies.push_back({phase && phase->name == "torch.load"
                                   ? "load it with map_location=\"cpu\", or delete it after load_state_dict"
@@ -98,7 +103,8 @@ std::vector<Finding> find_retained(const Trace& trace, const trace::LayerTotals&
                                   fatal ? kept_until(trace, site, holders[0], *fatal, steady) : 0);
     share.bytes = std::min(share.bytes, kept - site.model_bytes);
     // A model and its optimizer are one cause, under two variables.
-    if (share.bytes > 0) by_variable[is_model(holders[0]) ? "" : holders[0].root()].push_back(share);
+    const bool is_users_model = is_model(holders[0]) && !holders[0].is_notebooks();
+    if (share.bytes > 0) by_variable[is_users_model ? "" : holders[0].root()].push_back(share);
   }
   std::vector<Finding> findings;
   for (const auto& [variable, shares] : by_variable) {

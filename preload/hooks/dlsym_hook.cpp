@@ -8,6 +8,7 @@
 #include "preload/hooks/cuda_hooks.h"
 #include "preload/hooks/displaced_variables.h"
 #include "preload/hooks/forward.h"
+#include "preload/late/rebinding.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::hooks {
@@ -16,7 +17,7 @@ namespace {
 // Another preload's, or else glibc's.
 loader::Dlsym next_dlsym() {
   static constinit std::atomic<loader::Dlsym> next;
-  if (!next.load()) next = reinterpret_cast<loader::Dlsym>(loader::libc_dlsym()(RTLD_NEXT, "dlsym"));
+  if (!next.load()) next = reinterpret_cast<loader::Dlsym>(loader::libc_dlsym()(loader::past_us(), "dlsym"));
   return next;
 }
 
@@ -35,6 +36,7 @@ void* wrapping_dlsym(void* handle, const char* symbol) {
 
 // dlsym_entry.S jumps to the answer. Whoever asks for RTLD_NEXT is a hook too, and must not get us back.
 extern "C" loader::Dlsym gpumemtrace_choose_dlsym(void* handle, const char* symbol) {
+  if (late::is_rebinding) late::rebind_new_modules();
   if (strcmp(symbol, "PyInit__C") == 0) agent::start_if_in_torch(handle);
   if (symbol[0] == 'c' && symbol[1] == 'u') restore_displaced_variables();
   return handle != RTLD_NEXT && is_hooked(symbol) ? wrapping_dlsym : next_dlsym();

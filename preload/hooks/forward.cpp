@@ -35,7 +35,7 @@ void* find_anywhere(const char* symbol) {
 }  // namespace
 
 void* find_original(const char* symbol, const void* caller) noexcept try {
-  void* global = loader::symbol(RTLD_NEXT, symbol);
+  void* global = loader::symbol(loader::past_us(), symbol);
   const auto module = loader::module_of(caller);
   void* local = module ? find_in_scope(*module, symbol) : nullptr;
   // Another preload keeps its turn, but another version of the runtime was never the caller's.

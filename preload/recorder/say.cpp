@@ -4,12 +4,16 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <cstring>
 
 namespace gpumemtrace::recorder {
 namespace {
+
+constinit std::atomic<const char*> said_elsewhere{nullptr};
 
 void write_without_signals(std::string_view line) {
   sigset_t fatal, before, pending;
@@ -30,7 +34,10 @@ void write_without_signals(std::string_view line) {
 // An inherited or redirected stderr never has FD_CLOEXEC, and every file that Python opens does.
 bool is_stderr_open() noexcept { return fcntl(STDERR_FILENO, F_GETFD) == 0; }
 
+void take_as_said(const char* text) noexcept { said_elsewhere = strdup(text); }
+
 void say(std::initializer_list<std::string_view> parts) noexcept {
+  if (const char* said = said_elsewhere; said && parts.size() == 1 && *parts.begin() == said) return;
   const int saved_errno = errno;
   // A pipe that many ranks share keeps this much in one piece.
   std::array<char, PIPE_BUF> line;

@@ -11,4 +11,7 @@ bool is_stderr_open() noexcept;
 // One line. It allocates nothing and raises no signal, so it may be called anywhere.
 void say(std::initializer_list<std::string_view> parts) noexcept;
 
+// For a notice that the user has seen in another way.
+void take_as_said(const char* text) noexcept;
+
 }  // namespace gpumemtrace::recorder

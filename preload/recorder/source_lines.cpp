@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
+#include <memory>
+#include <sstream>
+
+#include "preload/stacks/cells.h"
 
 namespace gpumemtrace::recorder {
 namespace {
@@ -29,6 +33,13 @@ void number_among_twins(const std::vector<std::string>& lines, int64_t number, t
   frame.twins_after = std::count(line + 1, std::find_if(line + 1, lines.end(), begins_definition), *line);
 }
 
+std::unique_ptr<std::istream> open_source(const std::string& name, const std::filesystem::path& start_folder) {
+  if (const auto cell = stacks::text_of_cell(name)) return std::make_unique<std::istringstream>(*cell);
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(start_folder / name, ignored)) return nullptr;
+  return std::make_unique<std::ifstream>(start_folder / name);
+}
+
 }  // namespace
 
 void add_source_lines(std::vector<trace::Frame>& frames, const std::filesystem::path& start_folder) {
@@ -37,12 +48,11 @@ void add_source_lines(std::vector<trace::Frame>& frames, const std::filesystem::
     if (frame.line) wanted[frame.file].emplace(*frame.line, &frame);
   }
   for (const auto& [name, lines] : wanted) {
-    std::error_code ignored;
-    if (!std::filesystem::is_regular_file(start_folder / name, ignored)) continue;
-    std::ifstream file(start_folder / name);
+    const std::unique_ptr<std::istream> file = open_source(name, start_folder);
+    if (!file) continue;
     std::vector<std::string> texts;
     for (std::string text;
-         std::ssize(texts) < lines.rbegin()->first + kLongestDefinition && std::getline(file, text);)
+         std::ssize(texts) < lines.rbegin()->first + kLongestDefinition && std::getline(*file, text);)
       texts.push_back(trimmed(text));
     for (const auto& [line, frame] : lines) {
       if (line < 1 || line > std::ssize(texts)) continue;

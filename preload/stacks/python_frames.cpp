@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "preload/stacks/cells.h"
 #include "preload/stacks/python_shutdown.h"
 
 namespace gpumemtrace::stacks {
@@ -169,6 +170,7 @@ NamedFrame PythonFrames::name(const RawFrame& raw) const {
     named.spot = raw.offset;
   }
   if (line > 0) named.frame.line = line;
+  move_into_cell(named.frame);
   return named;
 }
 

@@ -13,6 +13,8 @@
 namespace gpumemtrace::loader {
 namespace {
 
+constinit std::atomic<void*> global_scope{nullptr};
+
 std::string find_build_id(const uint8_t* notes, const ElfW(Phdr) & segment) {
   const size_t alignment = segment.p_align == 8 ? 8 : 4;
   const auto aligned = [&](size_t offset) { return (offset + alignment - 1) / alignment * alignment; };
@@ -94,6 +96,10 @@ Dlsym libc_dlsym() noexcept {
   if (!function.load()) function = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
   return function;
 }
+
+void* past_us() noexcept { return global_scope ? global_scope.load() : RTLD_NEXT; }
+
+void note_late_opening() noexcept { global_scope = dlopen(nullptr, RTLD_LAZY); }
 
 void* symbol(void* handle, const char* name) {
   void* address = libc_dlsym()(handle, name);

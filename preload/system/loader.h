@@ -30,6 +30,11 @@ uint64_t unload_count();
 using Dlsym = void* (*)(void*, const char*);
 Dlsym libc_dlsym() noexcept;
 
+// The handle under which symbols are as they would be without us: RTLD_NEXT, unless we were opened late and
+// so stand outside the global scope.
+void* past_us() noexcept;
+void note_late_opening() noexcept;
+
 // Null if there is none; leaves no error for the job's next dlerror().
 void* symbol(void* handle, const char* name);
 

@@ -1,7 +1,10 @@
 // The places in a loaded module that the dynamic loader binds to symbols.
 #pragma once
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <span>
 
 namespace gpumemtrace::loader {
@@ -35,5 +38,43 @@ inline Relocations relocations_in(const ElfW(Dyn) * entry, uintptr_t base) {
           std::span(reinterpret_cast<const ElfW(Rela)*>(calls), call_count),
           reinterpret_cast<const ElfW(Sym)*>(symbols), reinterpret_cast<const char*>(names)};
 }
+
+// A word that holds a symbol's address.
+struct Slot {
+  void** address;
+  void* sealed_page;  // null unless the loader has made it read-only
+
+  // Call it under dl_iterate_phdr, whose lock keeps the module loaded, and others from sealing the page.
+  void write(void* value) const {
+    if (sealed_page && mprotect(sealed_page, getpagesize(), PROT_READ | PROT_WRITE) != 0) return;
+    std::atomic_ref(*address).store(value);
+    if (sealed_page) mprotect(sealed_page, getpagesize(), PROT_READ);
+  }
+};
+
+class Slots : public Relocations {
+ public:
+  explicit Slots(const dl_phdr_info& module) : base_(module.dlpi_addr) {
+    for (const ElfW(Phdr) & segment : std::span(module.dlpi_phdr, module.dlpi_phnum)) {
+      const uintptr_t begin = base_ + segment.p_vaddr;
+      if (segment.p_type == PT_DYNAMIC)
+        static_cast<Relocations&>(*this) = relocations_in(reinterpret_cast<const ElfW(Dyn)*>(begin), base_);
+      if (segment.p_type != PT_GNU_RELRO) continue;
+      sealed_begin_ = page_of(begin);
+      sealed_end_ = page_of(begin + segment.p_memsz);
+    }
+  }
+
+  Slot of(const ElfW(Rela) & relocation) const {
+    const uintptr_t address = base_ + relocation.r_offset, page = page_of(address);
+    return {reinterpret_cast<void**>(address),
+            page >= sealed_begin_ && page < sealed_end_ ? reinterpret_cast<void*>(page) : nullptr};
+  }
+
+ private:
+  static uintptr_t page_of(uintptr_t address) { return address - address % getpagesize(); }
+
+  uintptr_t base_, sealed_begin_ = 0, sealed_end_ = 0;
+};
 
 }  // namespace gpumemtrace::loader

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from types import FunctionType
 from typing import Any, Callable
@@ -117,7 +118,18 @@ def after_reload(spec: object = None, /, *_: object, **__: object) -> None:
         watch_module(name)
 
 
+def catch_up() -> None:
+    """For a start after torch was imported, as in a notebook's running kernel."""
+    after_import("torch")
+    optimizer = find(sys.modules.get("torch.optim.optimizer"), "Optimizer")
+    if type(optimizer) is type:
+        for thing in [thing for thing in gc.get_objects() if issubclass(type(thing), optimizer)]:
+            watch_steps(thing)
+
+
 def start() -> None:
     native.set_error_judge(guard.pass_on)
     watch(find(sys.modules["_frozen_importlib"], "_find_and_load"), after=after_import)
     watch(find(sys.modules["_frozen_importlib"], "_exec"), after=after_reload)
+    if "torch._C" in sys.modules:
+        catch_up()

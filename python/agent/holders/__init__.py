@@ -75,6 +75,13 @@ def _search_nearby(search: Search, roots: Roots) -> None:
         if search.missing:
             search.visit([namespace])
     search.visit_postponed()
+    # Last, so that the notebook is blamed only for what the user has let go of.
+    for namespace in roots.kept_by_notebook:
+        if search.missing:
+            search.visit([namespace])
+            search.visit_postponed()
+    for item in roots.notebook_plumbing:
+        search.parents.pop(id(item), None)
 
 
 def _set_aside_native(search: Search) -> list[Holder]:

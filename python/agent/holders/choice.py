@@ -11,7 +11,7 @@ from itertools import compress
 from typing import Any
 
 from . import tensors
-from .holder import GRAPH, MODULE, VIEW, Holder
+from .holder import CELL_OUTPUT, GRAPH, LAST_ERROR, MODULE, VIEW, Holder
 from .kinds import CLASS, NODE, TENSOR
 from .roots import Root, Roots
 from .routes import INTO_GRAPH, Route, Routes
@@ -23,6 +23,8 @@ _MOST_RIVALS = 8
 
 def _rank(route: Route) -> int:
     """A weight is best known by its name in the model, and a graph holds only what nothing else does."""
+    if CELL_OUTPUT in route.traits or LAST_ERROR in route.traits:
+        return -1
     return 0 if GRAPH in route.traits else 2 if MODULE in route.traits else 1
 
 

@@ -14,6 +14,10 @@ LIBRARY = "library"
 MODULE = "module"
 OPTIMIZER = "optimizer"
 
+# For what IPython keeps, and no variable of the user's.
+CELL_OUTPUT = "cell-output"
+LAST_ERROR = "last-error"
+
 # For blocks that no variable reaches.
 GARBAGE = "garbage"
 NATIVE_CYCLE = "native-cycle"

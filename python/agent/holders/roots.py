@@ -7,8 +7,9 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any, Callable, Dict, Iterable, Tuple
 
-from .holder import LIBRARY
+from .holder import CELL_OUTPUT, LAST_ERROR, LIBRARY
 from .kinds import namespace_of, qualified_name_of
+from .notebook import Notebook, notebook_in
 
 VariablesOf = Callable[[FrameType], Iterable[Tuple[str, object]]]
 Namespace = Dict[str, Any]
@@ -66,13 +67,15 @@ def _running_frames() -> list[FrameType]:
 
 
 class Roots:
-    """The namespaces, in four groups of falling interest."""
+    """The namespaces, in five groups of falling interest."""
 
     def __init__(self, variables_of: VariablesOf, ended_frames: Iterable[FrameType] = ()) -> None:
         self.user_frames: list[Namespace] = []
         self.user_modules: list[Namespace] = []
         self.library_frames: list[Namespace] = []
+        self.kept_by_notebook: list[Namespace] = []
         self.libraries: list[Namespace] = []
+        self.notebook_plumbing: list[object] = []
         self._roots: dict[int, Root] = {}
         self._modules: dict[str, Root] = {}
         self._user_module_names: set[str] = set()
@@ -90,7 +93,7 @@ class Roots:
         """What the search must not wander into, so that it meets each variable under its own name."""
         modules = list(sys.modules.values())
         others = [module for module in modules if issubclass(type(module), ModuleType)] + self._frames
-        return {**dict.fromkeys(map(id, others)), **self._roots}
+        return {**dict.fromkeys(map(id, others + self.notebook_plumbing)), **self._roots}
 
     def is_users_class(self, cls: type) -> bool:
         return self._module_name(cls) in self._user_module_names
@@ -110,12 +113,30 @@ class Roots:
         name, file = _text(namespace, "__name__"), _text(namespace, "__file__")
         is_main = name in ("__main__", "__mp_main__", "")
         root = Root("" if is_main else name + ".", LIBRARY if _is_installed(file) else "")
-        self._roots[id(namespace)] = self._modules[name] = root
+        self._roots[id(namespace)] = root
+        # A launcher, such as ipykernel's, is called __main__ too.
+        if name not in self._modules or not root.trait:
+            self._modules[name] = root
         if not (file or is_main) or not _is_users(file) or _is_agents(namespace):
             self.libraries.append(namespace)
         else:
             self._user_module_names.add(name)
-            (self.user_frames if is_main else self.user_modules).append(namespace)
+            notebook = notebook_in(namespace) if is_main else None
+            if notebook:
+                self._add_notebook(notebook)
+            else:
+                (self.user_frames if is_main else self.user_modules).append(namespace)
+
+    def _add_notebook(self, notebook: Notebook) -> None:
+        self.notebook_plumbing += notebook.plumbing
+        for group, namespace, trait in (
+            (self.user_frames, notebook.variables, ""),
+            (self.kept_by_notebook, notebook.outputs, CELL_OUTPUT),
+            (self.kept_by_notebook, notebook.last_error, LAST_ERROR),
+            (self.libraries, notebook.shell, LIBRARY),
+        ):
+            self._roots[id(namespace)] = Root("", trait)
+            group.append(namespace)
 
     def _add_frame(self, frame: FrameType, variables_of: VariablesOf) -> None:
         variables = {name: value for name, value in variables_of(frame) if name.isidentifier()}

@@ -1,0 +1,33 @@
+"""The library's functions for notebooks. preload/api/notebook.cpp and preload/late/ explain them."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t
+from typing import Any
+
+from .. import native
+
+# The result, then the parameters.
+_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "start_late": (c_bool, c_char_p),
+    "adopt": (None, POINTER(c_int64), c_size_t),
+    "note_missed": (None, c_char_p),
+    "add_cell": (None, c_char_p, c_char_p),
+    "place_file": (None, c_char_p, c_char_p, c_int64, c_bool),
+    "end_loop": (None,),
+}
+
+
+def use(library: ctypes.PyDLL) -> None:
+    """Has the whole package call a library that is not among the process's global symbols."""
+    native._process = library
+
+
+def function(name: str) -> Any:
+    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", native._process))
+
+
+def call(name: str, *arguments: object) -> Any:
+    texts = [text.encode(errors="backslashreplace") if isinstance(text, str) else text for text in arguments]
+    return function(name)(*texts)
