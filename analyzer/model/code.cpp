@@ -22,8 +22,8 @@ bool is_standard_library(std::string_view file) {
   return false;
 }
 
-// Code that Python, IPython or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also `python
-// -c`.
+// Code that Python, IPython or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also
+// `python -c`.
 bool is_generated(const Frame& frame) {
   const std::string_view file = frame.file;
   return (file == "<string>" && frame.function == "__init__") || file.starts_with("<frozen ") ||

@@ -96,13 +96,7 @@ void Suspects::add(const std::vector<HeldBlock>& found) {
     int64_t explained = 0;
     for (const auto& [key, holder] : entry.second) explained += holders.emplace_back(holder).bytes;
     // A search that ran out of time may have met only the loop's variable, which holds the newest block.
-    if (explained < searched_[site].wanted_bytes / 2) continue;
-    // What a loop built and then freed keeps its holder. A site that has only shrunk gets those that are left.
-    const int64_t allocations = accounts_.site(site).allocations;
-    const bool has_only_shrunk =
-        allocations == searched_[site].allocations && explained == searched_[site].wanted_bytes;
-    if (explained < searched_[site].explained_bytes && !has_only_shrunk) continue;
-    searched_[site].allocations = allocations;
+    if (explained < std::max(searched_[site].explained_bytes, searched_[site].wanted_bytes / 2)) continue;
     searched_[site].explained_bytes = explained;
     std::ranges::stable_sort(holders, std::greater(), &trace::Holder::bytes);
     std::erase_if(new_holders_, [&](const trace::Holder& holder) { return holder.site == site; });

@@ -30,7 +30,7 @@ class Suspects {
 
  private:
   struct Searched {
-    int64_t kept_bytes = 0, wanted_bytes = 0, explained_bytes = 0, allocations = 0;
+    int64_t kept_bytes = 0, wanted_bytes = 0, explained_bytes = 0;
     bool as_idle = false;
   };
   bool is_growing(int64_t site) const;

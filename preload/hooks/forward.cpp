@@ -10,6 +10,14 @@
 namespace gpumemtrace::hooks {
 namespace {
 
+struct KeptOriginal {
+  std::string symbol;
+  loader::Module module;
+  void* address;
+  const KeptOriginal* next;
+};
+constinit std::atomic<const KeptOriginal*> kept_originals{nullptr};
+
 // Searches a module and the libraries that it depends on.
 void* find_in_scope(const loader::Module& module, const char* symbol) {
   void* handle = module.path.empty() ? nullptr : loader::open_loaded(module.path);
@@ -34,9 +42,24 @@ void* find_anywhere(const char* symbol) {
 
 }  // namespace
 
+bool keep_original(const std::string& symbol, const loader::Module& module, void* original) noexcept try {
+  auto* kept = new KeptOriginal{symbol, module, original, kept_originals};
+  while (!kept_originals.compare_exchange_weak(kept->next, kept)) {
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
 void* find_original(const char* symbol, const void* caller) noexcept try {
-  void* global = loader::symbol(loader::past_us(), symbol);
   const auto module = loader::module_of(caller);
+  for (const KeptOriginal* kept = kept_originals; kept && module; kept = kept->next) {
+    // An unloaded module's address may be another's by now.
+    if (kept->symbol == symbol && kept->module.base == module->base && kept->module.path == module->path &&
+        loader::module_of(kept->address))
+      return kept->address;
+  }
+  void* global = loader::symbol(loader::past_us(), symbol);
   void* local = module ? find_in_scope(*module, symbol) : nullptr;
   // Another preload keeps its turn, but another version of the runtime was never the caller's.
   return local && (!global || is_in_runtime(global)) ? local : global;

@@ -6,10 +6,16 @@
 #include <atomic>
 #include <cstdint>
 
+#include "preload/system/loader.h"
+
 namespace gpumemtrace::hooks {
 
 // Null if the caller could not have found `symbol`.
 void* find_original(const char* symbol, const void* caller) noexcept;
+
+// After a late start: the module has been calling `original`, and goes on doing so, whatever a search would
+// find now. False if there is no memory.
+bool keep_original(const std::string& symbol, const loader::Module& module, void* original) noexcept;
 
 class Forward {
  public:

@@ -1,7 +1,6 @@
 // Starts in a Python that was not given LD_PRELOAD. python/gpumemtrace/notebook/native.py calls these, with
 // the GIL.
-#include <dlfcn.h>
-
+#include <algorithm>
 #include <span>
 
 #include "cupti/session.h"
@@ -34,21 +33,35 @@ const void* address_in_allocator() {
 
 }  // namespace
 
-// `torch_extension` is the path of torch._C, or null. Returns whether CUDA's driver was loaded before us.
-extern "C" [[gnu::visibility("default")]] bool gpumemtrace_notebook_start_late(const char* torch_extension) noexcept {
+#pragma GCC visibility push(default)
+extern "C" {
+
+// `torch_extension` is the path of torch._C, or null. Returns why it has changed nothing, or else null.
+const char* gpumemtrace_notebook_start_late(const char* torch_extension) noexcept try {
+  const auto is_another_copy = [](const loader::Module& module) {
+    return module.name_starts_with("libgpumemtrace.so") && module.base != loader::own_module().base;
+  };
+  if (std::ranges::any_of(loader::modules(), is_another_copy))
+    return "another version of gpumemtrace is loaded in it";
+  loader::note_late_opening();
+  // Through that, we hear of every later import.
+  if (!can_rebind_dlsym_of(loader::symbol(loader::past_us(), "Py_GetVersion")))
+    return "another tool has taken over its loading of libraries";
   // CUPTI has room for one client, and we have not seen whether another has come.
   cupti::stop("not used after a late start");
-  loader::note_late_opening();
   rebind_new_modules();
   is_rebinding = true;
   if (void* extension = torch_extension ? loader::open_loaded(torch_extension) : nullptr)
     agent::start_if_in_torch(extension);
-  return loader::open_loaded("libcuda.so.1") != nullptr;
+  return nullptr;
+} catch (const std::bad_alloc&) {
+  return "the host has no memory left";
 }
 
+bool gpumemtrace_notebook_has_driver() noexcept { return loader::open_loaded("libcuda.so.1") != nullptr; }
+
 // They get the caller's Python stack.
-extern "C" [[gnu::visibility("default")]] void gpumemtrace_notebook_adopt(const HeldMemory* all,
-                                                                 size_t count) noexcept {
+void gpumemtrace_notebook_adopt(const HeldMemory* all, size_t count) noexcept {
   const void* allocator = address_in_allocator();
   recorder::note({.action = trace::Action::kEnter, .entry = &kEarlierWork});
   for (const HeldMemory& held : std::span(all, count)) {
@@ -65,9 +78,11 @@ extern "C" [[gnu::visibility("default")]] void gpumemtrace_notebook_adopt(const 
 }
 
 // For the trace alone: the caller shows it, since a notebook may hide stderr.
-extern "C" [[gnu::visibility("default")]] void gpumemtrace_notebook_note_missed(const char* text) noexcept {
+void gpumemtrace_notebook_note_missed(const char* text) noexcept {
   recorder::take_as_said(text);
   recorder::add_notice(text);
 }
+}
+#pragma GCC visibility pop
 
 }  // namespace gpumemtrace::late

@@ -10,6 +10,9 @@ namespace gpumemtrace::late {
 // Never set under LD_PRELOAD.
 inline constinit std::atomic<bool> is_rebinding{false};
 
+// Whether the module at this address leaves its dlsym to the loader. Ask it before the first rebinding.
+bool can_rebind_dlsym_of(const void* address);
+
 // Whoever loads a module calls dlsym next, and our hook on that calls this. It is cheap unless one is new.
 void rebind_new_modules() noexcept;
 

@@ -33,7 +33,8 @@ void number_among_twins(const std::vector<std::string>& lines, int64_t number, t
   frame.twins_after = std::count(line + 1, std::find_if(line + 1, lines.end(), begins_definition), *line);
 }
 
-std::unique_ptr<std::istream> open_source(const std::string& name, const std::filesystem::path& start_folder) {
+std::unique_ptr<std::istream> open_source(const std::string& name,
+                                          const std::filesystem::path& start_folder) {
   if (const auto cell = stacks::text_of_cell(name)) return std::make_unique<std::istringstream>(*cell);
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(start_folder / name, ignored)) return nullptr;

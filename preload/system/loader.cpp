@@ -30,6 +30,8 @@ std::string find_build_id(const uint8_t* notes, const ElfW(Phdr) & segment) {
   return {};
 }
 
+}  // namespace
+
 Module describe(const dl_phdr_info& info) {
   Module module{info.dlpi_name, {}, info.dlpi_addr, UINTPTR_MAX, 0};
   const std::span segments(info.dlpi_phdr, info.dlpi_phnum);
@@ -50,8 +52,6 @@ Module describe(const dl_phdr_info& info) {
   }
   return module;
 }
-
-}  // namespace
 
 std::vector<Module> modules() {
   std::vector<Module> all;

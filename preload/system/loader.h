@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+struct dl_phdr_info;
+
 namespace gpumemtrace::loader {
 
 struct Module {
@@ -20,6 +22,7 @@ struct Module {
   }
 };
 
+Module describe(const dl_phdr_info& info);
 std::vector<Module> modules();
 std::optional<Module> module_of(const void* address);
 const Module& own_module();

@@ -45,10 +45,11 @@ struct Slot {
   void* sealed_page;  // null unless the loader has made it read-only
 
   // Call it under dl_iterate_phdr, whose lock keeps the module loaded, and others from sealing the page.
-  void write(void* value) const {
-    if (sealed_page && mprotect(sealed_page, getpagesize(), PROT_READ | PROT_WRITE) != 0) return;
+  bool write(void* value) const {
+    if (sealed_page && mprotect(sealed_page, getpagesize(), PROT_READ | PROT_WRITE) != 0) return false;
     std::atomic_ref(*address).store(value);
     if (sealed_page) mprotect(sealed_page, getpagesize(), PROT_READ);
+    return true;
   }
 };
 

@@ -51,3 +51,10 @@ if not TYPE_CHECKING:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+def load_ipython_extension(shell: object) -> None:
+    """IPython calls it for `%load_ext gpumemtrace`."""
+    from .notebook.extension import load
+
+    load(shell)

@@ -13,21 +13,21 @@ from . import native
 
 # The names under which %%time compiles any cell's body.
 _TIMED_FILES = ("<timed exec>", "<timed eval>")
-_BLANK_LINES = re.compile(r"(?:[^\S\n]*\n)*")
 
 
 class Run(NamedTuple):
-    name: str
+    number: int
     text: str
-    cell_id: str | None  # Some front ends send none.
+    cell: str  # the front end's name for it, or its text where that sends none
 
-    def is_of_same_cell(self, other: Run) -> bool:
-        return self.cell_id == other.cell_id if self.cell_id and other.cell_id else self.text == other.text
+    @property
+    def name(self) -> str:
+        return f"In[{self.number}]"
 
 
 def _count_blank_lines(text: str) -> int:
     """IPython drops those at the top before it compiles."""
-    return _BLANK_LINES.findall(text)[0].count("\n")  # type: ignore[no-any-return]
+    return text.count("\n", 0, len(text) - len(text.lstrip()))
 
 
 class Cells:
@@ -37,14 +37,18 @@ class Cells:
         self._current: Run | None = None
         self._under_way = ExitStack()
         self._name_earlier_cells(shell.history_manager.input_hist_parsed)
+        typed = shell.history_manager.input_hist_raw
+        if len(typed) > 1:  # The rest of the cell that loads the extension may use the GPU.
+            request = getattr(shell, "parent_header", {}).get("metadata", {})
+            self._begin(len(typed) - 1, typed[-1], request.get("cellId"))
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
         # No event tells a cell's file name, and changing that name would break the debugger.
         self._cache = shell.compile.cache
         shell.compile.cache = self._cache_and_name
 
-    def begin(self, number: int, text: str, cell_id: str | None) -> Run:
-        run = self._current = Run(f"In[{number}]", text, cell_id)
+    def _begin(self, number: int, text: str, cell_id: str | None) -> Run:
+        run = self._current = Run(number, text, cell_id or text.strip())
         self.runs.append(run)
         self._under_way.callback(native.call, "end_loop")
         self._under_way.enter_context(phase(run.name))
@@ -87,7 +91,7 @@ class Cells:
     def _name(self, file: str, compiled: str, number: int, typed: str) -> None:
         info, self._announced = self._announced, None
         if info:
-            run = self.begin(number, info.raw_cell, getattr(info, "cell_id", None))
+            run = self._begin(number, info.raw_cell, getattr(info, "cell_id", None))
             native.call("add_cell", run.name, run.text)
         elif self._current and self._current.text.rstrip().endswith(typed.rstrip()):
             run = self._current

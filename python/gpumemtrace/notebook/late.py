@@ -5,63 +5,86 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+import time
 from typing import Any
 
 from ..errors import Error
 from ..installation import library
-from ..sizes import count_text, size_text
+from ..words import count_text, size_text
 from . import native
 
 EARLIER = "<before recording>"
+_SECONDS_TO_WATCH = 0.2
+_ALWAYS_MISSED = "NVTX ranges and CUPTI's records need a kernel that has the preload."
 
 
-def start() -> list[str]:
-    """Returns a sentence for each thing that the trace lacks."""
+def start() -> str:
+    """Returns what to tell the user. If it raises Error, the process is as it was."""
+    allocator = _Allocator()
+    before = allocator.statistics()
+    if before:
+        time.sleep(_SECONDS_TO_WATCH)
+        if allocator.statistics() != before:
+            raise Error("another thread is using the GPU; load the extension when that has finished")
+    _redirect_calls()
+    if not native.call("has_driver"):
+        return f"gpumemtrace is recording, and has missed no memory: CUDA had not been loaded.\n{_ALWAYS_MISSED}"
+    missed = _take_over(allocator, before)
+    native.call("note_missed", " ".join(["recording began late.", *missed]))
+    rows = [f"- {sentence}" for sentence in (*missed, _ALWAYS_MISSED)]
+    advice = "To miss less, restart the kernel and load the extension first."
+    return "\n".join(["gpumemtrace is recording, but began late:", *rows, advice])
+
+
+def _redirect_calls() -> None:
     try:
-        native.use(ctypes.PyDLL(str(library()), ctypes.RTLD_LOCAL))
+        opened = ctypes.PyDLL(str(library()), ctypes.RTLD_LOCAL)
     except OSError as error:
         advice = "; restart the kernel, and load the extension first" if "static TLS" in str(error) else ""
-        raise Error(f"cannot load the recorder: {error}{advice}") from None
+        raise Error(f"{error}{advice}") from None
     extension = getattr(sys.modules.get("torch._C"), "__file__", None)
-    if not native.call("start_late", extension and os.fsencode(extension)):
-        return []
-    cuda = sys.modules.get("torch.cuda")
-    missed = _take_over_allocator(cuda) if cuda and cuda.is_initialized() else []
+    refusal = native.function("start_late", opened)(extension and os.fsencode(extension))
+    if refusal:
+        raise Error(f"{refusal.decode()}; use a kernel from `python -m gpumemtrace.notebook install`")
+    native.use(opened)
+
+
+class _Allocator:
+    """PyTorch's, asked without starting CUDA."""
+
+    def __init__(self) -> None:
+        self._cuda: Any = sys.modules.get("torch.cuda")
+        is_in_use = self._cuda and self._cuda.is_initialized()
+        # Before PyTorch 2.0 there is no other.
+        self.backend = getattr(self._cuda, "get_allocator_backend", lambda: "native")() if is_in_use else None
+
+    def statistics(self) -> list[Any]:
+        has_any = self.backend in ("native", "cudaMallocAsync")
+        return list(map(self._cuda.memory_stats, range(self._cuda.device_count()))) if has_any else []
+
+    def segments(self) -> list[Any]:
+        return list(self._cuda.memory_snapshot()) if self.backend == "native" else []
+
+
+def _take_over(allocator: _Allocator, before: list[Any]) -> list[str]:
+    """Returns a sentence for each thing that the trace lacks."""
+    segments = allocator.segments()
+    _adopt(segments)
+    missed = [_describe(device, figures, allocator.backend == "native") for device, figures in enumerate(before)]
+    if allocator.statistics() != before:
+        missed.append("Memory changed hands while it was being counted, so those tensors may be miscounted.")
     missed.append(
         "CUDA was already loaded, so its context and code, earlier pinned memory, and what libraries took "
         "before or take straight from the driver may be missing. On the GPU, that counts as unexplained."
     )
-    if _has_expandable_segments(cuda):
-        missed.append(
-            "So may PyTorch's expandable segments: trust the figures for tensors and reserved memory, and "
-            "not those for the driver, unmapped tensors or fragmentation."
-        )
-    native.call("note_missed", " ".join(["recording began late.", *missed]))
-    return missed
-
-
-def _has_expandable_segments(cuda: Any) -> bool:
     settings = "".join(os.environ.get(name, "") for name in ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"))
-    return "expandable_segments:True" in settings.replace(" ", "") or any(
-        segment.get("is_expandable") for segment in _segments(cuda)
-    )
-
-
-def _segments(cuda: Any) -> list[Any]:
-    is_listed = cuda and cuda.is_initialized() and cuda.get_allocator_backend() == "native"
-    return cuda.memory_snapshot() if is_listed else []
-
-
-def _take_over_allocator(cuda: Any) -> list[str]:
-    def statistics() -> list[Any]:
-        return [cuda.memory_stats(device) for device in range(cuda.device_count())]
-
-    before = statistics()
-    is_listed = cuda.get_allocator_backend() == "native"
-    _adopt(_segments(cuda))
-    missed = [_describe(device, figures, is_listed) for device, figures in enumerate(before)]
-    if statistics() != before:
-        missed.append("Memory changed hands while it was being counted, so those tensors may be miscounted.")
+    if "expandable_segments:True" in settings.replace(" ", "") or any(
+        segment.get("is_expandable") for segment in segments
+    ):
+        missed.append(
+            "So may PyTorch's expandable segments: trust the figures for tensors, and not those for the "
+            "driver or for fragmentation."
+        )
     return [sentence for sentence in missed if sentence]
 
 

@@ -10,7 +10,8 @@ from .. import native
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "start_late": (c_bool, c_char_p),
+    "start_late": (c_char_p, c_char_p),
+    "has_driver": (c_bool,),
     "adopt": (None, POINTER(c_int64), c_size_t),
     "note_missed": (None, c_char_p),
     "add_cell": (None, c_char_p, c_char_p),
@@ -24,8 +25,8 @@ def use(library: ctypes.PyDLL) -> None:
     native._process = library
 
 
-def function(name: str) -> Any:
-    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", native._process))
+def function(name: str, library: ctypes.PyDLL | None = None) -> Any:
+    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", library or native._process))
 
 
 def call(name: str, *arguments: object) -> Any:
