@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+struct dl_phdr_info;
+
 namespace gpumemtrace::loader {
 
 struct Module {
@@ -20,6 +22,7 @@ struct Module {
   }
 };
 
+Module describe(const dl_phdr_info& info);
 std::vector<Module> modules();
 std::optional<Module> module_of(const void* address);
 const Module& own_module();
@@ -29,6 +32,11 @@ uint64_t unload_count();
 
 using Dlsym = void* (*)(void*, const char*);
 Dlsym libc_dlsym() noexcept;
+
+// The handle under which symbols are as they would be without us: RTLD_NEXT, unless we were opened late and
+// so stand outside the global scope.
+void* past_us() noexcept;
+void note_late_opening() noexcept;
 
 // Null if there is none; leaves no error for the job's next dlerror().
 void* symbol(void* handle, const char* name);
