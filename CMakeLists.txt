@@ -22,10 +22,10 @@ include_directories("${PROJECT_SOURCE_DIR}")
 # The build folder is laid out like an installation, so that the parts find each other in both.
 set(PRIVATE_LIB_DIR lib/gpumemtrace)
 
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
+include(cmake/Requirements.cmake)
 include(cmake/CudaHeaders.cmake)
 include(cmake/Embed.cmake)
+include(cmake/InstallBinary.cmake)
 
 # Most of a file's compile time is its headers, fmt above all, so the large targets compile many files as one.
 option(GPUMEMTRACE_UNITY "Compile the large targets in batches" ON)
@@ -40,6 +40,9 @@ add_subdirectory(viewer)
 add_subdirectory(analyzer)
 add_subdirectory(simulator)
 add_subdirectory(bench)
+
+install(FILES LICENSE NOTICE DESTINATION share/doc/gpumemtrace)
+install(DIRECTORY licenses DESTINATION share/doc/gpumemtrace)
 
 option(GPUMEMTRACE_TESTS "Build the C++ tests, which need Catch2" OFF)
 if(GPUMEMTRACE_TESTS)

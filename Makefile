@@ -6,7 +6,7 @@ CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("pla
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
 CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test checked sanitize fuzz bench lint format pythons portable gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test checked sanitize fuzz bench lint format pythons wheel portable wheel-check gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed .venv/package
@@ -33,7 +33,7 @@ system-packages:
 
 # The Python package alone, read from where it is. It finds the command and the library in .venv.
 .venv/package: pyproject.toml .venv/headers
-	$(BIN)/pip install --quiet --editable . -Cwheel.cmake=false -Ceditable.mode=inplace
+	$(BIN)/pip install --quiet --editable . --config-settings=wheel.cmake=false --config-settings=editable.mode=inplace
 	touch $@
 
 browser: .venv/installed
@@ -106,13 +106,19 @@ build/toolchain/installed: cmake/portable-environment.yml
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --file $<
 	touch $@
 
-PORTABLE_FLAGS ?= -DCMAKE_BUILD_TYPE=Release
-portable: .venv/installed build/toolchain/installed
-	cmake -S . -B build/portable -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" --log-level=WARNING $(PORTABLE_FLAGS) \
-	  -DCMAKE_PREFIX_PATH="$(CURDIR)/build/toolchain" \
-	  -DCMAKE_C_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-gcc" \
-	  -DCMAKE_CXX_COMPILER="$(CURDIR)/build/toolchain/bin/x86_64-conda-linux-gnu-g++"
-	cmake --build build/portable
+build/wheel-tools/installed: cmake/wheel-tools.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	touch $@
+
+# This needs no root and no .venv, whose NVIDIA packages only save a download.
+WHEEL_BUILD_TYPE ?= Release
+wheel portable: build/toolchain/installed build/wheel-tools/installed
+	@tools/build-wheel --config-settings=cmake.build-type=$(WHEEL_BUILD_TYPE) \
+	  $(if $(wildcard .venv/installed),--config-settings=cmake.define.CUDA_ROOT="$(CUDA_ROOT)")
+
+wheel-check: .venv/installed
+	$(BIN)/pytest -p no:cacheprovider tests/packaging/check_wheel.py
 
 # The GPU machine's glibc may be older than this one's, so the portable build is preferred.
 BUNDLE_FROM ?= $(if $(shell command -v micromamba),portable,native)

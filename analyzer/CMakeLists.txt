@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
@@ -35,4 +33,4 @@ target_compile_definitions(gpumemtrace PRIVATE GPUMEMTRACE_VERSION="${PROJECT_VE
 target_link_libraries(gpumemtrace PRIVATE exports live CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_options(gpumemtrace PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(gpumemtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-install(TARGETS gpumemtrace RUNTIME DESTINATION bin)
+install_binary(gpumemtrace bin)

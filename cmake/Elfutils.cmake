@@ -5,6 +5,5 @@ target_include_directories(elfutils SYSTEM INTERFACE "${LIBDW_INCLUDE_DIR}")
 
 # The last two read compressed debug sections.
 foreach(name IN ITEMS dw elf z zstd)
-  find_library(STATIC_${name}_LIBRARY lib${name}.a REQUIRED)
   target_link_libraries(elfutils INTERFACE "${STATIC_${name}_LIBRARY}")
 endforeach()

@@ -1,6 +1,5 @@
 # libunwind is opened at run time from beside the library, so the job's machine needs none of its own. The loader
 # would hand it to a job that asks for its usual name, so the copy gets another. So does the liblzma that it needs.
-find_program(PATCHELF patchelf REQUIRED)
 set(private_folder "${PROJECT_BINARY_DIR}/${PRIVATE_LIB_DIR}")
 
 function(patch name)

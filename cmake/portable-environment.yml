@@ -12,3 +12,4 @@ dependencies:
   - elfutils
   - zlib
   - zstd-static
+  - nodejs=20

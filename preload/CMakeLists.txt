@@ -1,5 +1,3 @@
-find_package(tsl-robin-map REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS fold/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/recorder.cpp$")
 add_library(recording STATIC ${sources})
@@ -44,7 +42,7 @@ set_target_properties(preload PROPERTIES
 target_link_options(preload PRIVATE -static-libstdc++ -static-libgcc
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   LINKER:--exclude-libs,ALL,--gc-sections,-z,defs,-z,nodelete)
-install(TARGETS preload LIBRARY DESTINATION lib)
+install_binary(preload lib)
 install(FILES ../include/gpumemtrace.h DESTINATION include)
 
 include(../cmake/PrivateUnwind.cmake)

@@ -4,8 +4,13 @@ include(stubs/Stubs.cmake)
 
 file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" cuda_version REGEX "^#define CUDA_VERSION ")
 string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
+# Otherwise pip would hide the message, and install a simulator that cannot run PyTorch.
+set(if_skipped STATUS)
+if(SKBUILD)
+  set(if_skipped FATAL_ERROR)
+endif()
 if(cuda_version LESS 12050)
-  message(STATUS "Simulator: skipped, because it needs the headers of CUDA 12.5 or later")
+  message(${if_skipped} "Simulator: skipped, because it needs the headers of CUDA 12.5 or later")
   return()
 endif()
 
@@ -34,6 +39,6 @@ get_property(skipped GLOBAL PROPERTY SKIPPED_STAND_INS)
 if(skipped)
   list(REMOVE_DUPLICATES skipped)
   list(JOIN skipped ", " skipped)
-  message(STATUS "Simulator: skipped ${skipped} for lack of their headers; "
-                 "to run PyTorch, set CUDA_ROOT to the nvidia/cu13 folder installed beside it")
+  message(${if_skipped} "Simulator: skipped ${skipped} for lack of their headers; "
+                        "to run PyTorch, set CUDA_ROOT to the nvidia/cu13 folder installed beside it")
 endif()

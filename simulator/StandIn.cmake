@@ -14,7 +14,7 @@ function(add_stand_in target soname folder)
     PREFIX "" OUTPUT_NAME "${soname}" SUFFIX ""
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${destination}"
     BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../driver")
-  install(TARGETS ${target} LIBRARY DESTINATION "${destination}")
+  install_binary(${target} "${destination}" "$ORIGIN/../driver")
 
   # Nothing else is exported: a preloaded copy of a C++ template would displace the job's own.
   set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")

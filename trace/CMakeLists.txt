@@ -1,5 +1,3 @@
-# Static, so that the job's own SQLite and ours never meet.
-find_library(SQLITE_STATIC_LIBRARY libsqlite3.a REQUIRED)
 find_path(SQLITE_INCLUDE_DIR sqlite3.h REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -9,4 +7,5 @@ embed_file(trace schema_sql "${CMAKE_CURRENT_SOURCE_DIR}/schema.sql")
 embed_file(trace cupti_sql "${CMAKE_CURRENT_SOURCE_DIR}/cupti.sql")
 embed_file(trace detail_sql "${CMAKE_CURRENT_SOURCE_DIR}/detail.sql")
 target_include_directories(trace SYSTEM PUBLIC "${SQLITE_INCLUDE_DIR}")
-target_link_libraries(trace PUBLIC fmt::fmt-header-only "${SQLITE_STATIC_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})
+# Static, so that the job's own SQLite and ours never meet.
+target_link_libraries(trace PUBLIC fmt::fmt-header-only "${STATIC_sqlite3_LIBRARY}" Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,6 +1,3 @@
-find_program(NODE_PROGRAM NAMES node nodejs REQUIRED)
-find_program(NPM_PROGRAM npm REQUIRED)
-
 # The packages go into the build folder, so that the source tree may be read-only or serve several builds.
 set(manifests package.json package-lock.json .npmrc)
 list(TRANSFORM manifests PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")

@@ -68,7 +68,12 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   for (const fs::path& library : std::set<fs::path>(fs::directory_iterator(simulator / "preload"), {})) {
     set("LD_PRELOAD", joined(variable("LD_PRELOAD"), library));
   }
-  set("LD_LIBRARY_PATH", joined(simulator / "driver", variable("LD_LIBRARY_PATH")));
+  // NVIDIA's driver has this name too, and PyTorch 2.1.0 opens it. A wheel can hold no link, and a copy would
+  // be a second driver.
+  const fs::path links = ledger.parent_path() / "driver";
+  fs::create_directory(links);
+  fs::create_symlink(simulator / "driver/libcuda.so.1", links / "libcuda.so");
+  set("LD_LIBRARY_PATH", joined(joined(simulator / "driver", links), variable("LD_LIBRARY_PATH")));
   set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
   set_to_new_file("GPUMEMTRACE_SIM_LEDGER", ledger);

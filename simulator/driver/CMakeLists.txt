@@ -16,9 +16,3 @@ add_stubs(sim_driver TABLE NAMES ${names}
           "^cuDevicePrimaryCtxSetFlags" "^cuProfiler"
           "^cuMem(Advise|PrefetchAsync|SetAccess|PoolSetAccess|MapArrayAsync)"
           "^cuStream(Query|WriteValue|WaitValue)" "^cuEvent(Query|Synchronize)" "^cuGraphDebugDotPrint")
-
-# NVIDIA's driver installs this name too, and PyTorch 2.1.0 opens it for expandable segments.
-set(driver_folder "${PRIVATE_LIB_DIR}/simulator/driver")
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${driver_folder}")
-file(CREATE_LINK libcuda.so.1 "${PROJECT_BINARY_DIR}/${driver_folder}/libcuda.so" SYMBOLIC)
-install(FILES "${PROJECT_BINARY_DIR}/${driver_folder}/libcuda.so" DESTINATION "${driver_folder}")
