@@ -77,7 +77,7 @@ lint: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy bench examples python/agent
+	$(BIN)/mypy bench examples python/agent simulator/python
 	npm --prefix viewer run --silent lint
 	$(BIN)/python cmake/tidy.py $(BIN)/clang-tidy build/lint
 

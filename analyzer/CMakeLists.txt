@@ -3,8 +3,8 @@ find_package(nlohmann_json REQUIRED)
 include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp
-  output/page/*.cpp symbols/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp results/*.cpp
+  output/*.cpp output/page/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
@@ -24,7 +24,8 @@ foreach(part exports live)
 endforeach()
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
-add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor})
+add_executable(gpumemtrace command/child.cpp command/commands.cpp command/help.cpp command/launch.cpp command/main.cpp
+  output/html.cpp ${doctor})
 compile_in_batches(gpumemtrace)
 # None of this takes any time to run, and optimising the parser takes a minute.
 target_compile_options(gpumemtrace PRIVATE -O0)

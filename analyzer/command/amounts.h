@@ -1,4 +1,4 @@
-// Reads the sizes and counts that people type. Each throws std::invalid_argument with what is expected.
+// Reads the amounts that people type. Each throws std::invalid_argument with what is expected.
 #pragma once
 #include <string>
 
@@ -6,14 +6,6 @@
 #include "trace/sizes.h"
 
 namespace gpumemtrace::analyzer {
-
-struct SimulatedGpus {
-  int count;
-  int64_t capacity_bytes;
-};
-
-// "6x24GiB"
-SimulatedGpus parse_gpus(const std::string& text);
 
 // "5%" or a size
 Tolerance parse_tolerance(const std::string& text);

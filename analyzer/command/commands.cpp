@@ -2,9 +2,11 @@
 
 #include <csignal>
 
+#include "analyzer/command/amounts.h"
 #include "analyzer/command/child.h"
 #include "analyzer/exports/export.h"
 #include "analyzer/live/live.h"
+#include "analyzer/output/fit.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/json.h"
@@ -52,6 +54,16 @@ int gate_status(const Options& options, bool has_found, std::initializer_list<co
   return kFine;
 }
 
+void store_in_each(Job& job, const SimulatedRun& run) {
+  for (trace::Trace& trace : job) {
+    try {
+      store_simulated_run(run, trace);
+    } catch (const trace::Error& error) {
+      notify(error.what());
+    }
+  }
+}
+
 }  // namespace
 
 void notify(std::string_view message) {
@@ -61,12 +73,13 @@ void notify(std::string_view message) {
 int run(const Options& options) {
   const Outcome outcome = launch(options.command, options.recording, gpus_of(options));
   signal(SIGPIPE, SIG_IGN);
+  Terminal out(stderr);
   try {
     if (outcome.traces.empty())
       throw std::runtime_error("no trace was written: no process on this host was seen to use a GPU");
     // The next build replaces the binaries, and a diff then needs this run's names.
-    const Job job = load_job_and_store_names(outcome.traces, notify);
-    Terminal out(stderr);
+    Job job = load_job_and_store_names(outcome.traces, notify);
+    if (outcome.simulated) store_in_each(job, *outcome.simulated);
     out.blank();
     const Summary found = summarise(job);
     print_summary(out, found);
@@ -75,6 +88,7 @@ int run(const Options& options) {
              outcome.traces.front().parent_path().string());
   } catch (const std::exception& error) {
     notify(error.what());  // the exit status stays the job's
+    if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}));
   }
   return end_like_child(outcome.wait_status);
 }

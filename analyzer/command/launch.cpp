@@ -1,12 +1,16 @@
 #include "analyzer/command/launch.h"
 
+#include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <fstream>
 #include <set>
 
 #include "analyzer/command/child.h"
 #include "trace/environment.h"
+#include "trace/sizes.h"
 #include "trace/temporary_folder.h"
 
 namespace gpumemtrace::analyzer {
@@ -72,6 +76,24 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
   set_to_new_file("GPUMEMTRACE_SIM_LEDGER", ledger);
+  if (!gpus.card) return;
+  set("GPUMEMTRACE_SIM_NAME", gpus.card->name());
+  set("GPUMEMTRACE_SIM_CAPABILITY", std::to_string(gpus.card->capability));
+  set("GPUMEMTRACE_SIM_MULTIPROCESSORS", std::to_string(gpus.card->multiprocessors));
+}
+
+SimulatedRun simulated_run(const SimulatedGpus& gpus, const Outcome& outcome, const fs::path& log) {
+  SimulatedRun run{gpus.text(), gpus.capacity_bytes, std::vector<int64_t>(gpus.count),
+                   std::ssize(outcome.traces)};
+  const int status = outcome.wait_status;
+  if (WIFSIGNALED(status)) {
+    run.bad_ending =
+        fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  } else if (status != 0) {
+    run.bad_ending = fmt::format("exited with status {}", WEXITSTATUS(status));
+  }
+  read_simulator_log(log, run);
+  return run;
 }
 
 }  // namespace
@@ -89,9 +111,11 @@ Outcome launch(const std::vector<std::string>& command, const std::optional<Reco
   const fs::path libraries = preloadable(library_folder(), scratch.path());
   if (recording) set_up_recording(*recording, libraries, scratch.path() / "manifest");
   if (gpus) set_up_simulator(*gpus, libraries, scratch.path() / "ledger");
+  if (gpus && recording) set_to_new_file("GPUMEMTRACE_SIM_LOG", scratch.path() / "log");
   Outcome outcome{run_child(command), {}};
   std::ifstream manifest(scratch.path() / "manifest");
   for (std::string path; std::getline(manifest, path, '\0');) outcome.traces.emplace_back(path);
+  if (gpus && recording) outcome.simulated = simulated_run(*gpus, outcome, scratch.path() / "log");
   return outcome;
 }
 

@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "analyzer/command/amounts.h"
+#include "analyzer/command/gpus.h"
+#include "analyzer/model/simulated_run.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -15,6 +16,7 @@ struct RecordingOptions {
 struct Outcome {
   int wait_status;
   std::vector<std::filesystem::path> traces;
+  std::optional<SimulatedRun> simulated{};  // if it was both recorded and simulated
 };
 
 std::filesystem::path preload_library();

@@ -4,6 +4,7 @@
 
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
+#include "analyzer/command/help.h"
 #include "analyzer/output/terminal.h"
 #include "trace/environment.h"
 
@@ -58,13 +59,15 @@ CLI::App& as_gate(CLI::App& app, Options& options) {
 
 void describe(CLI::App& app, Options& options, Command& chosen) {
   const auto add = [&](const char* name, Command command, const char* description) -> CLI::App& {
-    return *app.add_subcommand(name, description)->callback([&chosen, command] { chosen = command; });
+    return *app.add_subcommand(name, description)->footer(help_footer(name))->callback([&chosen, command] {
+      chosen = command;
+    });
   };
   const auto set_gpus = [&options](const std::string& text) { options.gpus = text; };
   app.require_subcommand(1);
   app.failure_message(usage_error);
   app.set_version_flag("--version", "gpumemtrace " GPUMEMTRACE_VERSION);
-  app.footer("Examples:\n  gpumemtrace run python train.py\n  gpumemtrace report gpumemtrace.4711.db");
+  app.footer(help_footer(""));
 
   CLI::App& running = add("run", run, "Record a job, then print its summary");
   running
@@ -72,8 +75,10 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
                   "A folder, or a file pattern with %p pid, %h host, %r rank")
       ->check(unless_empty)
       ->type_name("PATH");
-  running.add_option_function<std::string>("--simulate", set_gpus, "Use simulated GPUs, such as 2x24GiB")
-      ->type_name("NxSIZE");
+  running
+      .add_option_function<std::string>("--simulate", set_gpus,
+                                        "Use simulated GPUs, and say whether the job fits")
+      ->type_name("GPUS");
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
   running.add_flag("--kernels", options.recording.kernels, "Put kernels and copies on the timeline");
@@ -85,7 +90,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   add_job(running);
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");
-  simulating.add_option_function<std::string>("NxSIZE", set_gpus, "The GPUs, such as 2x24GiB")->required();
+  simulating.add_option_function<std::string>("GPUS", set_gpus, "Such as 6xA100-40GB or 2x24GiB")->required();
   add_job(simulating);
 
   CLI::App& summarising =

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analyzer/output/cupti.h"
+#include "analyzer/output/fit.h"
 #include "analyzer/output/json_parts.h"
 #include "analyzer/output/json_ranks.h"
 #include "analyzer/output/sum.h"
@@ -246,7 +247,8 @@ void print_summary_json(const Summary& summary, const Suppressions& suppressions
     }
     fmt::print("{}]", is_first ? "" : "\n  ");
   }
-  const Json rest = joined(findings_json(summary), {{"suppressions", suppressions_json(suppressions)}});
+  const Json rest = joined(findings_json(summary),
+                           {{"suppressions", suppressions_json(suppressions)}, {"fit", fit_json(summary)}});
   for (const auto& [name, value] : rest.items())
     fmt::print(",\n  \"{}\": {}", name, nested_text(value, "  "));
   fmt::print("\n}}\n");

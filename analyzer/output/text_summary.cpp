@@ -4,6 +4,7 @@
 
 #include "analyzer/model/host.h"
 #include "analyzer/output/cupti.h"
+#include "analyzer/output/fit.h"
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/text.h"
@@ -214,6 +215,7 @@ void print_summary(Terminal& out, const Summary& summary, const Suppressions& su
     if (process.devices.contains(trace::kHost)) print_device(out, process, process.devices.at(trace::kHost));
     print_sources(out, *process.trace);
   }
+  if (const auto fit = fit_of(summary)) print_fit(out, summary, *fit);
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -9,6 +9,7 @@
 #include "simulator/common/api.h"
 #include "simulator/common/immortal.h"
 #include "simulator/driver/context.h"
+#include "simulator/driver/errors.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/visible_devices.h"
 #include "simulator/machine/holdings.h"
@@ -82,7 +83,7 @@ CUresult create(Handle* out, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned leve
   if (!out || !shape || shape->Width == 0) return CUDA_ERROR_INVALID_VALUE;
   if (std::max({shape->Width, shape->Height, shape->Depth}) > kLongestSide) return CUDA_ERROR_INVALID_VALUE;
   if (!std::has_single_bit(shape->NumChannels) || shape->NumChannels > 4) return CUDA_ERROR_INVALID_VALUE;
-  if (channel_size(shape->Format) == 0) return CUDA_ERROR_NOT_SUPPORTED;
+  if (channel_size(shape->Format) == 0) return unimplemented("cuArrayCreate (packed formats)");
 
   const Array array{context, bytes_of(*shape, levels), layer};
   if (!charge(physical_device(context->device), array.cost())) return CUDA_ERROR_OUT_OF_MEMORY;

@@ -63,7 +63,7 @@ CUresult release(CUctx_st& context) {
 
 // Every thread that the device can hold at once has a stack.
 size_t cost_of_stacks(size_t size) {
-  return std::max(size, kDefaultStack) * kMultiprocessors * kThreadsPerMultiprocessor;
+  return std::max(size, kDefaultStack) * settings().multiprocessors * settings().architecture.threads;
 }
 
 CUresult create(CUcontext* out, CUdevice device) {

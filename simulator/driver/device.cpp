@@ -1,5 +1,4 @@
-// What a device says about itself. The attributes are those of an H100 SXM, since PyTorch chooses kernels and
-// the sizes of their scratch memory by them.
+// What a device says about itself. What does not bear on memory, such as its clocks, is an H100 SXM's.
 #include <cstdio>
 #include <cstring>
 
@@ -20,13 +19,8 @@ struct Attribute {
 
 // All others are zero.
 constexpr Attribute kAttributes[] = {
-    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, kComputeMajor},
-    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, kComputeMinor},
-    {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, kMultiprocessors},
     {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
     {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
-    {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, kThreadsPerMultiprocessor},
-    {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 32},
     {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024},
     {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 1024},
     {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 64},
@@ -36,9 +30,6 @@ constexpr Attribute kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 65536},
     {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
     {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 * kKiB},
-    {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 227 * kKiB},
-    {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 228 * kKiB},
-    {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 1 * kKiB},
     {CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 64 * kKiB},
     {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 * kMiB},
     {CU_DEVICE_ATTRIBUTE_MAX_PITCH, INT32_MAX},
@@ -48,7 +39,6 @@ constexpr Attribute kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 5120},
     {CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT, 3},
     {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1},
-    {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 1},
     {CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS, 1},
     {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 1},
     {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1},
@@ -59,6 +49,20 @@ constexpr Attribute kAttributes[] = {
     {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
 };
 
+std::array<Attribute, 9> attributes_of_card() {
+  const auto [major, minor, threads, blocks, shared_kib] = settings().architecture;
+  const int shared = shared_kib * 1024, reserved = major >= 8 ? 1024 : 0;
+  return {{{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major},
+           {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor},
+           {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, settings().multiprocessors},
+           {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, threads},
+           {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, blocks},
+           {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, shared},
+           {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, shared - reserved},
+           {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, reserved},
+           {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, major >= 9}}};
+}
+
 }  // namespace
 
 CUresult cuDeviceTotalMem(size_t* out, CUdevice device) {
@@ -68,7 +72,7 @@ CUresult cuDeviceTotalMem(size_t* out, CUdevice device) {
 
 CUresult cuDeviceGetName(char* out, int size, CUdevice device) {
   if (const CUresult status = check_device(device)) return status;
-  snprintf(out, size, "%s", kDeviceName);
+  snprintf(out, size, "%s", settings().name);
   return CUDA_SUCCESS;
 }
 
@@ -87,6 +91,9 @@ CUresult cuDeviceGetPCIBusId(char* out, int size, CUdevice device) {
 CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute name, CUdevice device) {
   if (const CUresult status = check_device(device)) return status;
   if (name == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) return succeed_with(out, pci_bus_of(physical_device(device)));
+  for (const Attribute& attribute : attributes_of_card()) {
+    if (attribute.name == name) return succeed_with(out, attribute.value);
+  }
   for (const Attribute& attribute : kAttributes) {
     if (attribute.name == name) return succeed_with(out, attribute.value);
   }

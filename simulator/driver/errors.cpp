@@ -1,7 +1,8 @@
 // The names and descriptions of the errors that this driver returns.
-#include <cuda.h>
+#include "simulator/driver/errors.h"
 
 #include "simulator/common/api.h"
+#include "simulator/common/log.h"
 
 using namespace simulator;
 
@@ -46,3 +47,8 @@ const Error& describe(CUresult code) {
 
 CUresult cuGetErrorName(CUresult code, const char** out) { return succeed_with(out, describe(code).name); }
 CUresult cuGetErrorString(CUresult code, const char** out) { return succeed_with(out, describe(code).text); }
+
+CUresult simulator::unimplemented(const char* what) {
+  simulator_log("unimplemented", what);
+  return CUDA_ERROR_NOT_SUPPORTED;
+}

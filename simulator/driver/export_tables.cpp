@@ -7,7 +7,7 @@
 
 #include "simulator/common/api.h"
 #include "simulator/common/immortal.h"
-#include "simulator/common/message.h"
+#include "simulator/common/log.h"
 #include "simulator/driver/lock.h"
 
 using namespace simulator;
@@ -19,6 +19,8 @@ CUresult cuGetExportTable(const void** out, const CUuuid* /*id*/) {
   const DriverLock lock;
   if (!manages_without && immortal<std::set<std::string>>().insert(path).second) {
     COMPLAIN("%s needs NVIDIA's real driver (it called cuGetExportTable)", path.c_str());
+    simulator_log("unimplemented",
+                  ("cuGetExportTable (for " + path.substr(path.rfind('/') + 1) + ")").c_str());
   }
   set_if_given(out, nullptr);
   return CUDA_ERROR_NOT_SUPPORTED;

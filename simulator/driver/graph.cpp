@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "simulator/common/api.h"
+#include "simulator/driver/errors.h"
 #include "simulator/driver/graph_memory.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/visible_devices.h"
@@ -93,7 +94,7 @@ EXPORT CUresult cuGraphAddNode(CUgraphNode* out, CUgraph graph, const CUgraphNod
       return cuGraphAddMemFreeNode(out, graph, dependencies, count, parameters->free.dptr);
     case CU_GRAPH_NODE_TYPE_GRAPH:
     case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-      return CUDA_ERROR_NOT_SUPPORTED;  // they hold graphs of their own
+      return unimplemented("cuGraphAddNode (nested graphs)");
     default:
       return succeed_with_handle(out);
   }

@@ -8,7 +8,7 @@
 #include "simulator/driver/code.h"
 #include "simulator/driver/context.h"
 #include "simulator/driver/lock.h"
-#include "simulator/machine/identity.h"
+#include "simulator/machine/settings.h"
 
 using namespace simulator;
 
@@ -40,7 +40,7 @@ CUresult cuFuncGetAttribute(int* out, CUfunction_attribute attribute, CUfunction
       return succeed_with(out, 32);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return succeed_with(out, kComputeMajor * 10 + kComputeMinor);
+      return succeed_with(out, settings().architecture.major * 10 + settings().architecture.minor);
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return succeed_with(out, 48 * kKiB);
     default:
@@ -51,6 +51,7 @@ CUresult cuFuncGetAttribute(int* out, CUfunction_attribute attribute, CUfunction
 // Limited by threads alone: a kernel's use of registers and shared memory is unknown.
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction /*function*/, int threads,
                                                      size_t /*shared*/) {
-  return succeed_with(out, std::clamp(kThreadsPerMultiprocessor / std::max(threads, 1), 1, 32));
+  const Architecture& most = settings().architecture;
+  return succeed_with(out, std::clamp(most.threads / std::max(threads, 1), 1, most.blocks));
 }
 ALIAS(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, cuOccupancyMaxActiveBlocksPerMultiprocessor);

@@ -10,6 +10,7 @@
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
 #include "simulator/driver/context.h"
+#include "simulator/driver/errors.h"
 #include "simulator/driver/graph.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/shareable.h"
@@ -129,7 +130,8 @@ CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
 
 CUresult cuMemPoolCreate(CUmemoryPool* out, const CUmemPoolProps* properties) {
   if (!out || !properties) return CUDA_ERROR_INVALID_VALUE;
-  if (properties->allocType > CU_MEM_ALLOCATION_TYPE_PINNED) return CUDA_ERROR_NOT_SUPPORTED;  // managed
+  if (properties->allocType > CU_MEM_ALLOCATION_TYPE_PINNED)
+    return unimplemented("cuMemPoolCreate (managed memory)");
   if (properties->location.type == CU_MEM_LOCATION_TYPE_INVALID) return CUDA_ERROR_INVALID_VALUE;
   const bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
   const CUdevice device = on_host ? 0 : properties->location.id;
@@ -208,7 +210,8 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t size, CUmemoryPool poo
   if (pool->imported) return CUDA_ERROR_NOT_PERMITTED;
   if (size == 0) return succeed_with(out, 0);
   if (CUgraph graph = capturing_graph(stream)) {
-    return pool->on_host ? CUDA_ERROR_NOT_SUPPORTED : add_allocation_node(graph, out, size, pool->device);
+    return pool->on_host ? unimplemented("cuMemAllocFromPoolAsync (host memory in a capture)")
+                         : add_allocation_node(graph, out, size, pool->device);
   }
   const CUdeviceptr base = take_addresses(size, kHostPage, Access::kReadWrite);
   if (!base) return CUDA_ERROR_OUT_OF_MEMORY;

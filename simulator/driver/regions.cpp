@@ -5,6 +5,7 @@
 
 #include "simulator/common/api.h"
 #include "simulator/common/immortal.h"
+#include "simulator/driver/errors.h"
 #include "simulator/driver/lock.h"
 
 using namespace simulator;
@@ -35,7 +36,7 @@ CUresult read_attribute(void* out, CUpointer_attribute attribute, const Region& 
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return succeed_with(static_cast<CUmemoryPool*>(out), region.pool);
     default:
-      return CUDA_ERROR_NOT_SUPPORTED;
+      return unimplemented("cuPointerGetAttribute (rarer attributes)");
   }
 }
 

@@ -10,11 +10,6 @@
 
 namespace simulator {
 
-constexpr char kDeviceName[] = "Simulated Hopper GPU";
-constexpr int kComputeMajor = 9;
-constexpr int kComputeMinor = 0;
-constexpr int kMultiprocessors = 132;
-constexpr int kThreadsPerMultiprocessor = 2048;
 constexpr int kDriverVersion = 13000;
 constexpr char kDriverRelease[] = "580.00.00";
 

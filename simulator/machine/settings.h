@@ -15,6 +15,13 @@ enum class Pids {
   kUnavailable,  // without their bytes, as under WSL
 };
 
+// What follows from a compute capability. PyTorch chooses kernels, and the sizes of their scratch memory, by
+// it.
+struct Architecture {
+  int major, minor;
+  int threads, blocks, shared_kib;  // the most of each multiprocessor
+};
+
 struct Settings {
   int devices;
   size_t capacity;      // of each device
@@ -24,6 +31,9 @@ struct Settings {
   size_t hidden_cost;   // of a process, from its first synchronization
   size_t copy_limit;    // longer copies and fills are skipped
   Pids pids;
+  char name[64];
+  Architecture architecture;
+  int multiprocessors;
 };
 
 // Read at first use. A bad value ends the process with status 2.

@@ -117,7 +117,7 @@ nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t handle, unsigned* out) {
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t handle, char* out, unsigned size) {
   if (const nvmlReturn_t status = check(handle)) return status;
-  return succeed_with_text(out, size, kDeviceName);
+  return succeed_with_text(out, size, settings().name);
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t handle, char* out, unsigned size) {
@@ -127,8 +127,8 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t handle, char* out, unsigned size) {
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t handle, int* major, int* minor) {
   if (const nvmlReturn_t status = check(handle)) return status;
-  set_if_given(major, kComputeMajor);
-  return succeed_with(minor, kComputeMinor);
+  set_if_given(major, settings().architecture.major);
+  return succeed_with(minor, settings().architecture.minor);
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t handle, nvmlUtilization_t* out) {

@@ -6,7 +6,9 @@
 
 #include "simulator/common/api.h"
 #include "simulator/common/immortal.h"
+#include "simulator/common/log.h"
 #include "simulator/machine/activity.h"
+#include "simulator/machine/python.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
@@ -76,6 +78,8 @@ void clear_count(const void* argument) {
   memcpy(&count, argument, sizeof count);
   // The argument may be an iterator rather than a pointer.
   if (DRIVER(cuMemGetAddressRange)(&base, &size, count) != CUDA_SUCCESS) return;
+  static std::atomic<bool> is_logged;
+  if (!is_logged.exchange(true)) simulator_log("shortcut", "counts");
   memset(reinterpret_cast<void*>(count), 0, std::min<size_t>(sizeof(int64_t), base + size - count));
 }
 
@@ -91,6 +95,7 @@ CUresult launch(const void* function, const LaunchShape& shape, void** arguments
 
 EXPORT void** __cudaRegisterFatBinary(void* /*binary*/) {
   static void* handle;
+  decide_python_branches();
   return &handle;
 }
 

@@ -4,6 +4,7 @@
 #include <cwchar>
 
 #include "analyzer/command/amounts.h"
+#include "analyzer/command/gpus.h"
 #include "analyzer/model/gpu_work.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/symbols/function_name.h"
@@ -26,6 +27,7 @@ void amounts(Input input) try {
 void gpu_specs(Input input) try {
   const analyzer::SimulatedGpus gpus = analyzer::parse_gpus(std::string(input));
   expect(gpus.count >= 1 && gpus.count <= 16 && gpus.capacity_bytes > 0);
+  if (gpus.card) expect(analyzer::parse_gpus(gpus.text()).card == gpus.card);
 } catch (const std::invalid_argument& refusal) {
   expect(*refusal.what() == '\'');
 }

@@ -16,7 +16,6 @@ TEST_CASE("sizes are read as people type them") {
   for (const char* text : {"", "GiB", "-1", "1e9", "1,5GiB", "24 GiBs", "99999TiB"}) {
     CHECK_THROWS_AS(parse_size(text), std::invalid_argument);
   }
-  CHECK(parse_gpus("6 X 40GiB").count == 6);
 }
 
 TEST_CASE("sizes are shown with three digits") {

@@ -1,0 +1,69 @@
+#include "analyzer/command/help.h"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "analyzer/command/gpus.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+struct Example {
+  std::string_view subcommand, purpose, line;
+};
+
+constexpr Example kExamples[] = {
+    {"", "Record a job, and learn where its memory went", "gpumemtrace run -o new/ python train.py"},
+    {"", "Will it fit? This needs no GPU", "gpumemtrace run --simulate A100-40GB python train.py"},
+    {"", "Draw a recorded job's timeline", "gpumemtrace report -o report.html new/"},
+    {"", "More on a subcommand", "gpumemtrace run --help"},
+    {"run", "Record into a folder; give each run its own", "gpumemtrace run -o new/ python train.py"},
+    {"run", "Will it fit on six cards? This needs no GPU",
+     "gpumemtrace run --simulate 6xA100-40GB torchrun --nproc-per-node 6 train.py"},
+    {"run", "Keep every event, within a size", "gpumemtrace run --full --max-size 200MB python train.py"},
+    {"simulate", "Run CUDA code on a machine with no GPU", "gpumemtrace simulate H100 python train.py"},
+    {"simulate", "Two cards of any size", "gpumemtrace simulate 2x24GiB python train.py"},
+    {"summary", "All that is known of a job", "gpumemtrace summary new/"},
+    {"summary", "Only the verdicts", "gpumemtrace summary --brief new/"},
+    {"summary", "For a script", "gpumemtrace summary --json new/"},
+    {"leaks", "Fail a CI step on a leak", "gpumemtrace leaks new/"},
+    {"leaks", "Leave out those that are known", "gpumemtrace leaks --suppressions known.supp new/"},
+    {"report", "Write gpumemtrace.html", "gpumemtrace report new/"},
+    {"report", "To pass on without your code", "gpumemtrace report --no-source -o report.html new/"},
+    {"diff", "What changed?", "gpumemtrace diff old/ new/"},
+    {"diff", "Allow a rise, and draw both runs",
+     "gpumemtrace diff --tolerance 200MiB --html diff.html old/ new/"},
+    {"export", "For Perfetto", "gpumemtrace export --format perfetto -o job.pftrace new/"},
+    {"export", "For a flame graph of what was left", "gpumemtrace export --format folded --at end new/"},
+    {"live", "In a second terminal, while the job runs", "gpumemtrace live new/"},
+    {"live", "Update less often", "gpumemtrace live --interval 60 new/"},
+    {"symbolize", "After recording with LD_PRELOAD, and before rebuilding", "gpumemtrace symbolize new/"},
+    {"doctor", "Check this machine", "gpumemtrace doctor"},
+    {"doctor", "With the job's own interpreter", "gpumemtrace doctor --python .venv/bin/python"},
+    {"lib", "Record a job without `run`", "LD_PRELOAD=$(gpumemtrace lib) python train.py"}};
+
+std::string cards_paragraph() {
+  constexpr size_t kWidth = 80;
+  std::string text = "GPUS is a number of cards and their size or name, as in 2x24GiB or 6xA100-40GB:";
+  std::istringstream names(card_names());
+  for (std::string name; names >> name;) {
+    const size_t column = text.size() - text.rfind('\n');
+    text += (column + name.size() > kWidth ? "\n  " : " ") + name;
+  }
+  return text + "\n\n";
+}
+
+}  // namespace
+
+std::string help_footer(std::string_view subcommand) {
+  std::string text = subcommand == "run" || subcommand == "simulate" ? cards_paragraph() : "";
+  text += "Examples:";
+  for (const Example& example : kExamples) {
+    if (example.subcommand == subcommand)
+      text += fmt::format("\n  # {}\n  {}", example.purpose, example.line);
+  }
+  return text;
+}
+
+}  // namespace gpumemtrace::analyzer

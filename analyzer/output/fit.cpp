@@ -1,0 +1,80 @@
+#include "analyzer/output/fit.h"
+
+#include "analyzer/output/job_words.h"
+#include "analyzer/output/json_parts.h"
+#include "analyzer/output/text_lines.h"
+#include "analyzer/output/words.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+std::optional<int64_t> shortfall_of(const Fit& fit) {
+  return fit.answer == FitAnswer::kFails ? fit.failure->shortfall_bytes() : std::nullopt;
+}
+
+std::string fit_headline(const Fit& fit) {
+  const std::string gpus = fit.run.gpus + " (simulated)";
+  if (fit.spare_bytes) return fmt::format("FITS on {}, with {} to spare", gpus, size_text(*fit.spare_bytes));
+  if (fit.answer == FitAnswer::kUnknown) return "UNKNOWN whether it fits on " + gpus;
+  const auto shortfall = shortfall_of(fit);
+  if (!shortfall) return fmt::format("FAILS on {}, for want of {}", gpus, fit.failure->request_text());
+  return fmt::format("FAILS on {}, by {} {}", gpus, fit.failure->is_estimated ? "about" : "at least",
+                     size_text(*shortfall));
+}
+
+std::string fit_label(std::string_view label) { return fmt::format("  {:<11}", label); }
+
+void print_fullest(Terminal& out, const Fit& fit, size_t gpu) {
+  const std::vector<int64_t>& peaks = fit.run.peak_bytes;
+  const auto unused = std::ranges::count(peaks, 0);
+  out.line("{}{} of {} on GPU {}{}{}", fit_label(fit.spare_bytes ? "peak" : "reached"), size_text(peaks[gpu]),
+           size_text(fit.run.capacity_bytes), gpu, peaks.size() > 1 ? ", the fullest" : "",
+           unused ? fmt::format("; {} went unused", count_text(unused, "GPU")) : "");
+}
+
+}  // namespace
+
+void print_fit(Terminal& out, const Summary& summary, const Fit& fit) {
+  using enum Terminal::Style;
+  out.blank();
+  out.line(fit.answer == FitAnswer::kFits    ? kGood
+           : fit.answer == FitAnswer::kFails ? kAlarm
+                                             : kHeading,
+           "{}", fit_headline(fit));
+  for (const std::string& reason : fit.reasons) out.line("{}{}", fit_label("because"), reason);
+  if (fit.failure) {
+    out.line("{}on {}{}", fit_label("ran out"),
+             owners_text(summary, {{fit.process->index, fit.failure->device}}),
+             fit.failure->phase ? " " + moment_text(*fit.process->trace, *fit.failure) : "");
+    print_line(out, fit_label("at"), fit.failure->request);
+  } else if (fit.fullest_gpu) {
+    print_fullest(out, fit, *fit.fullest_gpu);
+  }
+  for (const std::string& note : fit.notes) out.line("{}{}", fit_label("note"), note);
+}
+
+Json fit_json(const Summary& summary) {
+  const std::optional<Fit> fit = fit_of(summary);
+  if (!fit) return nullptr;
+  const auto shortfall = shortfall_of(*fit);
+  Json failure;
+  if (fit->failure) {
+    failure =
+        joined(joined(owner_json(*fit->process, fit->failure->device), place_json(fit->failure->request)),
+               phase_json(*fit->process->trace, fit->failure->phase, fit->failure->stage));
+  }
+  return {{"answer", name_of(fit->answer)},
+          {"headline", fit_headline(*fit)},
+          {"gpus", fit->run.gpus},
+          {"capacity_bytes", fit->run.capacity_bytes},
+          {"peak_bytes", fit->run.peak_bytes},
+          {"spare_bytes", or_null(fit->spare_bytes)},
+          {"shortfall_bytes", or_null(shortfall)},
+          {"shortfall_is", !shortfall ? Json() : Json(fit->failure->is_estimated ? "estimated" : "at least")},
+          {"failure", failure},
+          {"unimplemented", fit->run.unimplemented},
+          {"reasons", fit->reasons},
+          {"notes", fit->notes}};
+}
+
+}  // namespace gpumemtrace::analyzer

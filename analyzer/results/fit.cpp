@@ -1,0 +1,166 @@
+#include "analyzer/results/fit.h"
+
+#include <fmt/ranges.h>
+
+#include "analyzer/model/quantities.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+// A real context took up to 290 MiB more than the simulated one, and drivers differ by about 200 MiB in what
+// they keep of a card.
+constexpr int64_t kCloseCall = 512 << 20;
+
+// Of the processes that died of it, the one that was the first to; or else one that went on.
+void find_failure(const Summary& summary, Fit& fit) {
+  const auto order = [](const ProcessSummary& process, const FailureSummary& failure) {
+    return std::pair(failure.survived, static_cast<double>(process.trace->process.started_ns) +
+                                           static_cast<double>(failure.time_ns));
+  };
+  for (const ProcessSummary& process : summary.processes) {
+    for (const FailureSummary& failure : process.failures) {
+      if (failure.device == trace::kHost) continue;
+      if (fit.failure && order(*fit.process, *fit.failure) <= order(process, failure)) continue;
+      fit.process = &process;
+      fit.failure = &failure;
+    }
+  }
+}
+
+// Empty if the process is known to have done all its work.
+std::string doubt_about(const ProcessSummary& summary) {
+  const trace::Process& process = summary.trace->process;
+  if (summary.trace->running) return "is still running";
+  if (process.outgrew_limit || process.dropped_events) return "was not recorded in full";
+  if (!process.exited) return "was killed, or its recording stopped early";
+  if (process.exit_status.value_or(0) != 0)
+    return fmt::format("exited with status {}", process.exit_status.value_or(0));
+  return "";
+}
+
+// PyTorch's allocator empties its cache and asks again, so its refusals change nothing.
+bool has_done_without(const ProcessSummary& process) {
+  return process.trace->process.failures > 0 ||
+         std::ranges::any_of(process.refusals, [](const trace::Refusal& one) { return !one.in_cache; });
+}
+
+bool has_generated(const ProcessSummary& process) {
+  return std::ranges::any_of(process.trace->phases, [](const trace::Phase& phase) {
+    return phase.name == "GenerationMixin.generate" && phase.calls > 0;
+  });
+}
+
+// Why a job in which no process died for want of GPU memory may yet not fit.
+void doubt_success(const Summary& summary, Fit& fit) {
+  const SimulatedRun& run = fit.run;
+  if (!run.bad_ending.empty()) {
+    fit.reasons.push_back(
+        fmt::format("the job {}, and was not seen to die for want of GPU memory", run.bad_ending));
+  } else if (const auto doubtful = std::ranges::find_if(
+                 summary.processes, [](const ProcessSummary& one) { return !doubt_about(one).empty(); });
+             doubtful != summary.processes.end()) {
+    fit.reasons.push_back(fmt::format("pid {} {}", doubtful->trace->process.pid, doubt_about(*doubtful)));
+  }
+  if (run.traces == 0 || !fit.fullest_gpu) {
+    fit.reasons.emplace_back(fit.fullest_gpu ? "no trace was written" : "the job used no GPU");
+  } else if (run.traces != std::ssize(summary.processes)) {
+    fit.reasons.push_back(fmt::format("the run wrote {}, and this is a summary of {}",
+                                      count_text(run.traces, "trace"), summary.processes.size()));
+  } else if (!summary.ranks.missing.empty()) {
+    fit.reasons.emplace_back("some ranks have no trace");
+  }
+  if (std::ranges::any_of(summary.processes, has_done_without))
+    fit.reasons.emplace_back(
+        "the job ran out of memory and went on, so it may have done less than it should");
+  if (run.shortcuts.contains("counts")) {
+    fit.reasons.emplace_back(
+        "some sizes depend on values, as with nonzero, unique or a boolean mask, and those were taken as "
+        "zero");
+  }
+  if (!run.shortcuts.contains("generate") && std::ranges::any_of(summary.processes, has_generated))
+    fit.reasons.emplace_back("generate stopped at an arbitrary length, since no values are computed");
+}
+
+void note_idle_cache(const Summary& summary, Fit& fit) {
+  int64_t reserved = 0, tensors = 0;
+  for (const ProcessSummary& process : summary.processes) {
+    for (const auto& [number, device] : process.devices) {
+      const auto peak = [&layers = device.layers](trace::Layer layer) {
+        return layers.contains(layer) ? layers.at(layer).totals.peak_bytes : 0;
+      };
+      reserved = std::max(reserved, peak(trace::Layer::kReserved));
+      tensors = std::max(tensors, peak(trace::Layer::kTensor));
+    }
+  }
+  if (reserved - tensors <= fit.run.capacity_bytes / 20) return;
+  fit.notes.push_back(fmt::format("PyTorch reserved {} for {} of tensors, and can do with less if it must",
+                                  size_text(reserved), size_text(tensors)));
+}
+
+void note_on_success(const Summary& summary, Fit& fit) {
+  if (fit.spare_bytes < kCloseCall)
+    fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
+  if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
+      !summary.unclear_growth.empty())
+    fit.notes.emplace_back("its memory grows, as shown above, so a longer run may not fit");
+  if (std::ranges::any_of(summary.processes,
+                          [](const ProcessSummary& one) { return one.trace->process.progress.steps == 1; }))
+    fit.notes.emplace_back("it took one optimizer step, and training mostly peaks in the second");
+  if (fit.run.shortcuts.contains("cudnn"))
+    fit.notes.emplace_back("cuDNN's workspaces are not counted, and on a real card they take more");
+  if (fit.run.shortcuts.contains("generate")) fit.notes.emplace_back("generate ran to its greatest length");
+  note_idle_cache(summary, fit);
+}
+
+void note_on_failure(const FailureSummary& failure, Fit& fit) {
+  if (!failure.is_bound_by_card()) {
+    fit.notes.push_back(fmt::format("the limit was the job's own: it allowed PyTorch {} of the card's {}",
+                                    size_text(failure.limit_bytes.value_or(0)),
+                                    size_text(fit.run.capacity_bytes)));
+  } else if (failure.is_estimated && failure.shortfall_bytes() < kCloseCall) {
+    fit.notes.emplace_back("that is within the simulator's error, so a real card may just do");
+  }
+  if (fit.run.shortcuts.contains("generate"))
+    fit.notes.emplace_back(
+        "generate was made to go on to its greatest length, and may stop sooner on a real card");
+}
+
+}  // namespace
+
+Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
+  Fit fit{run};
+  const auto fullest = std::ranges::max_element(run.peak_bytes);
+  if (fullest != run.peak_bytes.end() && *fullest > 0) fit.fullest_gpu = fullest - run.peak_bytes.begin();
+  find_failure(summary, fit);
+  const bool has_failed = fit.failure && !fit.failure->survived;
+  if (!run.unimplemented.empty())
+    fit.reasons.push_back(
+        fmt::format("the simulator does not implement {}", fmt::join(run.unimplemented, ", ")));
+  if (!has_failed) doubt_success(summary, fit);
+  if (!fit.reasons.empty()) return fit;
+  if (has_failed) {
+    fit.answer = FitAnswer::kFails;
+    note_on_failure(*fit.failure, fit);
+  } else {
+    fit.answer = FitAnswer::kFits;
+    fit.spare_bytes = run.capacity_bytes - *fullest;
+    note_on_success(summary, fit);
+  }
+  return fit;
+}
+
+std::optional<Fit> fit_of(const Summary& summary) {
+  std::optional<SimulatedRun> run;
+  for (const ProcessSummary& process : summary.processes) {
+    if (!run) run = simulated_run_of(*process.trace);
+  }
+  if (!run) return std::nullopt;
+  const auto is_of_run = [&](const ProcessSummary& process) {
+    return simulated_run_of(*process.trace) == run;
+  };
+  if (std::ranges::all_of(summary.processes, is_of_run)) return judge_fit(*run, summary);
+  return Fit{.run = *run,
+             .reasons = {"these traces are not all of one run; give each run a folder of its own"}};
+}
+
+}  // namespace gpumemtrace::analyzer

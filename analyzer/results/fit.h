@@ -1,0 +1,29 @@
+// Will it fit? The answer of a job that ran under `run --simulate`. docs/simulator.md has the rules in words.
+#pragma once
+#include "analyzer/model/simulated_run.h"
+#include "analyzer/results/summary.h"
+
+namespace gpumemtrace::analyzer {
+
+enum class FitAnswer : uint8_t { kFits, kFails, kUnknown };
+constexpr auto names_of(FitAnswer) { return trace::names("fits", "fails", "unknown"); }
+
+// It points into the summary.
+struct Fit {
+  SimulatedRun run;
+  FitAnswer answer = FitAnswer::kUnknown;
+  std::optional<size_t> fullest_gpu{};
+  std::optional<int64_t> spare_bytes{};  // on that GPU, if the job fits
+  // Where it failed or, if the answer is unknown, where memory ran out all the same.
+  const ProcessSummary* process = nullptr;
+  const FailureSummary* failure = nullptr;
+  std::vector<std::string> reasons{};  // why it is unknown
+  std::vector<std::string> notes{};    // what to bear in mind if it is not
+};
+
+Fit judge_fit(const SimulatedRun& run, const Summary& summary);
+
+// Empty unless a trace comes from `run --simulate`.
+std::optional<Fit> fit_of(const Summary& summary);
+
+}  // namespace gpumemtrace::analyzer

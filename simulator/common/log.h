@@ -1,0 +1,28 @@
+// The log that `gpumemtrace run` reads afterwards, to say whether the job fits. All processes append to the
+// file that GPUMEMTRACE_SIM_LOG names. Valid as C too, for the generated stubs.
+//
+//   peak DEVICE BYTES    all processes together held this much
+//   unimplemented NAME   the job made a call that is not simulated
+//   shortcut counts      a size that depends on values was taken as zero
+//   shortcut cudnn       cuDNN ran, with no workspace
+//   shortcut generate    Transformers' generate was run to its greatest length
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "simulator/common/message.h"
+
+// The file is not kept open, since a job may close descriptors that are not its own.
+static inline void simulator_log(const char* kind, const char* text) {
+  const char* path = getenv("GPUMEMTRACE_SIM_LOG");
+  if (!path || !*path) return;
+  const int error = errno, file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  // It is gone if this process has outlived the run.
+  if (file < 0 ? errno != ENOENT : dprintf(file, "%s %.1000s\n", kind, text) < 0)
+    COMPLAIN("cannot write to %s, so do not trust the answer to whether the job fits", path);
+  if (file >= 0) close(file);
+  errno = error;
+}

@@ -1,0 +1,96 @@
+"""Decides two branches that libraries take on values from the device, which the simulator does not compute.
+
+Each is decided the way that takes the most memory. This runs in every Python that loads CUDA code.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+
+@functools.lru_cache(maxsize=None)
+def log_shortcut(name: str) -> None:
+    """As in simulator/common/log.h."""
+    path = os.environ.get("GPUMEMTRACE_SIM_LOG", "")
+    if os.path.exists(path):
+        with open(path, "a") as log:
+            log.write(f"shortcut {name}\n")
+
+
+def generate_to_greatest_length(module: Any) -> None:
+    """Every decoding loop applies its stopping criteria, and then asks whether to go on."""
+    criteria, mixin = getattr(module, "StoppingCriteriaList", None), getattr(module, "GenerationMixin", None)
+    if criteria is None or mixin is None or not hasattr(mixin, "_has_unfinished_sequences"):
+        return
+    apply, ask = criteria.__call__, mixin._has_unfinished_sequences
+    latest = threading.local()
+
+    @functools.wraps(apply)
+    def apply_criteria(self: Any, input_ids: Any, *args: Any, **kwargs: Any) -> Any:
+        is_done = apply(self, input_ids, *args, **kwargs)
+        if input_ids.is_cuda and self.max_length is not None:
+            latest.has_room = input_ids.shape[-1] < self.max_length
+            log_shortcut("generate")
+        return is_done
+
+    @functools.wraps(ask)
+    def has_unfinished_sequences(self: Any, this_peer_finished: Any, *args: Any, **kwargs: Any) -> Any:
+        has_room = vars(latest).pop("has_room", None)
+        return ask(self, this_peer_finished, *args, **kwargs) if has_room is None else has_room
+
+    criteria.__call__, mixin._has_unfinished_sequences = apply_criteria, has_unfinished_sequences
+
+
+def never_skip_a_step(module: Any) -> None:
+    """A scaler that kept finding infinities would leave the optimizer without its state."""
+    step_if_finite = getattr(getattr(module, "GradScaler", None), "_maybe_opt_step", None)
+    if step_if_finite is None:
+        return
+
+    @functools.wraps(step_if_finite)
+    def step(self: Any, optimizer: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
+        if any(found.is_cuda for found in state["found_inf_per_device"].values()):
+            return optimizer.step(*args, **kwargs)
+        return step_if_finite(self, optimizer, state, *args, **kwargs)
+
+    module.GradScaler._maybe_opt_step = step
+
+
+CHANGES = {
+    "transformers.generation.utils": generate_to_greatest_length,
+    "torch.amp.grad_scaler": never_skip_a_step,
+}
+
+
+class BranchFinder:
+    """Leaves the finding to the others, and changes a module once it has been run."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name not in CHANGES:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec: Any = finder.find_spec(name, path, target)
+            if spec is not None:
+                spec.loader.exec_module = functools.partial(self.run, spec.loader.exec_module, name)
+                return spec  # type: ignore[no-any-return]
+        return None
+
+    @staticmethod
+    def run(execute: Any, name: str, module: ModuleType) -> None:
+        execute(module)
+        if module.__name__ == name:
+            CHANGES[name](module)
+
+
+sys.meta_path.insert(0, BranchFinder())
+for loaded in CHANGES.keys() & sys.modules.keys():
+    CHANGES[loaded](sys.modules[loaded])
