@@ -1,8 +1,8 @@
 include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp model/*.cpp verdicts/*.cpp results/*.cpp output/*.cpp
-  output/page/*.cpp symbols/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp results/*.cpp
+  output/*.cpp output/page/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
@@ -23,7 +23,7 @@ endforeach()
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
 add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor}
-  command/for_python.cpp command/for_notebook.cpp)
+  command/for_python.cpp command/for_notebook.cpp command/help.cpp)
 compile_in_batches(gpumemtrace)
 # None of this takes any time to run, and optimising the parser takes a minute.
 target_compile_options(gpumemtrace PRIVATE -O0)
