@@ -1,4 +1,4 @@
-// Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS
+// Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS LEAKED_BLOCKS
 //
 // The events are made up, and the ledger and the writer are the recorder's own. The job is a hard one to
 // fold: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and a slow
@@ -43,10 +43,11 @@ class LongJob {
     ledger_.add_stacks(stacks_);
   }
 
-  void run(int64_t allocations) {
+  void run(int64_t allocations, int64_t leaked_blocks) {
     call(kLoad, 0, [&] { take_all(weights_, 8 * kMiB); });
-    for (int64_t step = 1; allocations_ < allocations; ++step) {
+    for (int64_t step = 1, leaked = 0; allocations_ < allocations; ++step) {
       train();
+      for (; leaked < leaked_blocks * allocations_ / allocations; ++leaked) take(leak_, kMiB / 4);
       if (step % 200 == 0) evaluate();
       if (step % 1000 == 0) call(kSave, 0, [&] { give_back({take(copy_, 30'000 * kMiB)}); });
     }
@@ -130,7 +131,6 @@ class LongJob {
     give_back(activations);
     call(kStep, 0, [] {});
     give_back(gradients);
-    take(leak_, kMiB / 4);
   }
 
   void evaluate() {
@@ -165,8 +165,8 @@ class LongJob {
 }  // namespace gpumemtrace::bench
 
 int main(int count, char** words) try {
-  if (count != 3) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS");
-  gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]));
+  if (count != 4) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS LEAKED_BLOCKS");
+  gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]), std::stoll(words[3]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 2;

@@ -10,7 +10,7 @@ from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, cost_of
 from playwright.sync_api import sync_playwright
 from workers import Machine
 
-ALLOCATIONS, RUNS = 100_000_000, 5
+ALLOCATIONS, LEAKED_BLOCKS, RUNS = 100_000_000, 50_000, 5
 FOLDING = "… memory to fold and write it"
 # The second frame begins once the first, with the chart in it, has been painted.
 PAINTED = """async () => {
@@ -36,7 +36,7 @@ def seconds_to_draw(report: Path) -> list[float]:
 
 def measure(machine: Machine, folder: Path, factor: int) -> Iterator[Figure]:
     trace, report = folder / f"{factor}.db", folder / "report.html"
-    folding = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS)
+    folding = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS, LEAKED_BLOCKS)
     yield Figure(f"Trace of {factor * ALLOCATIONS:,} allocations", [trace.stat().st_size / MB], "MB", 50)
     yield Figure(FOLDING, [folding.resident_bytes / MIB], "MiB", 64)
     for name, options in [("summary", []), ("report", ["-o", report])]:
@@ -49,6 +49,17 @@ def measure(machine: Machine, folder: Path, factor: int) -> Iterator[Figure]:
 
 def long(machine: Machine, folder: Path) -> Iterator[Figure]:
     return measure(machine, folder, 1)
+
+
+def blocks(machine: Machine, folder: Path) -> Iterator[Figure]:
+    """What does grow with a job that leaks."""
+    count = 1_000_000
+    few, many = (
+        cost_of(machine.build / "bench/long_job", folder / f"{leaked}.db", ALLOCATIONS // 10, leaked)
+        for leaked in (0, count)
+    )
+    extra = many.resident_bytes - few.resident_bytes
+    yield Figure(f"Host memory for each of {count:,} blocks that are live at once", [extra / count], "B")
 
 
 def long_and_longer(machine: Machine, folder: Path) -> Iterator[Figure]:

@@ -51,7 +51,9 @@ def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
 
 def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 2
-    turns = machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300)
+    # Where a process's code and heap happen to lie changes its speed by about 1%.
+    sets = [machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300) for _ in range(3)]
+    turns = {variant: [turn for one in sets for turn in one[variant]] for variant in sets[0]}
     bare = [turn.wall for turn in turns[BARE]]
     yield Figure("A GPT-2 training step, bare", [1e3 * seconds / count for seconds in bare], "ms")
     yield Figure("… slower with PyTorch's recorder", shares(added(turns, TORCH, wall), bare, 100), "%")

@@ -40,5 +40,5 @@ def ranks(machine: Machine, folder: Path) -> Iterator[Figure]:
         take_turn(500)
     (trace,) = folder.glob("*.db")
     yield from measure(machine, trace, "GPT-2, 500 steps")
-    cost_of(machine.build / "bench/long_job", folder / "long.db", 2_000_000)
+    cost_of(machine.build / "bench/long_job", folder / "long.db", 2_000_000, 1000)
     yield from measure(machine, folder / "long.db", "the made-up job, 2,000,000 allocations")

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "threads": overhead.threads,
     "start": overhead.start,
     "ranks": ranks.ranks,
+    "blocks": long_trace.blocks,
     "long": long_trace.long,
     "longer": long_trace.long_and_longer,
 }

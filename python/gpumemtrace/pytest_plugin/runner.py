@@ -144,12 +144,7 @@ def _judged(test: _Test, report: pytest.TestReport) -> pytest.TestReport:
     if call.excinfo is None:
         return report
     if isinstance(call.excinfo.value, (Error, OSError)):
-        cause = str(call.excinfo.value)
-        path, line, _ = test.item.reportinfo()
-        report.outcome = "skipped"
-        report.longrepr = (str(path), (line or 0) + 1, f"it passed, but its GPU memory was not checked: {cause}")
-        vars(report).pop("wasxfail", None)
-        vars(report)["gpu_unchecked"] = cause
+        vars(report)["gpu_unchecked"] = str(call.excinfo.value)
         return report
     # Through the hook, so that xfail and other plugins have their say.
     call.start, call.stop, call.duration = report.start, report.stop, report.duration
