@@ -1,8 +1,4 @@
-"""The functions of libgpumemtrace.so. preload/api/ and preload/agent/requests.cpp explain them.
-
-They are looked for among the process's global symbols until they are found, so a library that is opened later
-with RTLD_GLOBAL is found too.
-"""
+"""The functions of libgpumemtrace.so. preload/api/ and preload/agent/requests.cpp explain them."""
 
 from __future__ import annotations
 
@@ -31,6 +27,16 @@ _WAIT_FOR_THE_DISK = ("python_commit", "python_finish")  # and so release the GI
 _process = ctypes.PyDLL(None)
 _free = ctypes.PYFUNCTYPE(None, c_void_p)(("free", _process))
 _found: dict[str, Any] = {}
+
+
+def use(library: ctypes.PyDLL) -> None:
+    """Has the whole package call a library that is not among the process's global symbols."""
+    global _process
+    _process = library
+
+
+def library_in_use() -> ctypes.PyDLL:
+    return _process
 
 
 def find(name: str) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import Error
 from ..installation import library
+from ..native import use
 from ..words import count_text, size_text
 from . import native
 
@@ -46,7 +47,7 @@ def _redirect_calls() -> None:
     refusal = native.function("start_late", opened)(extension and os.fsencode(extension))
     if refusal:
         raise Error(f"{refusal.decode()}; use a kernel from `python -m gpumemtrace.notebook install`")
-    native.use(opened)
+    use(opened)
 
 
 class _Allocator:

@@ -6,7 +6,7 @@ import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_int64, c_size_t
 from typing import Any
 
-from .. import native
+from ..native import library_in_use
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -20,13 +20,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 }
 
 
-def use(library: ctypes.PyDLL) -> None:
-    """Has the whole package call a library that is not among the process's global symbols."""
-    native._process = library
-
-
 def function(name: str, library: ctypes.PyDLL | None = None) -> Any:
-    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", library or native._process))
+    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", library or library_in_use()))
 
 
 def call(name: str, *arguments: object) -> Any:
