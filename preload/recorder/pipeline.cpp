@@ -52,7 +52,8 @@ void Pipeline::start_thread(const char* name, std::function<void()> body) {
     std::thread([this, name, body = std::move(body)] {
       prctl(PR_SET_NAME, name);
       // It gets the same share of a core, but never takes one from the job by waking up.
-      if (const sched_param none{}; sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &none);
+      if (const sched_param none{}; sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &none);
       try {
         body();
       } catch (const std::exception& error) {

@@ -125,7 +125,11 @@ class Inspector:
         self.run(look, at_failure=True)
 
     def search_on_demand(
-        self, wanted: Mapping[int, int], seconds: float, nearby_only: bool, extra_roots: Mapping[str, Namespace]
+        self,
+        wanted: Mapping[int, int],
+        seconds: float,
+        nearby_only: bool,
+        extra_roots: Mapping[str, Namespace],
     ) -> list[Holder]:
         """For the Python package. The job has asked, so this takes nothing from the allowance."""
         found: list[Holder] = []
@@ -137,9 +141,7 @@ class Inspector:
                 deadline = _clock() + seconds
                 with _DisableTorchFunction():
                     found.extend(
-                        find_holders(
-                            wanted, variables_of, deadline, unless_in_backward, skipped, extra_roots
-                        )
+                        find_holders(wanted, variables_of, deadline, unless_in_backward, skipped, extra_roots)
                     )
             except Exception as error:
                 guard.turn_off(error)

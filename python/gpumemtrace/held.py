@@ -33,8 +33,8 @@ class Holders(List[Holder]):
             rows += listed(here)
             if device in self.cached_bytes:
                 rows.append(
-                    f"  Another {size_text(self.cached_bytes[device])} is free in PyTorch's cache. nvidia-smi "
-                    "counts it; torch.cuda.empty_cache() gives back what it can."
+                    f"  Another {size_text(self.cached_bytes[device])} is free in PyTorch's cache. "
+                    "nvidia-smi counts it; torch.cuda.empty_cache() gives back what it can."
                 )
         rows += [f"note: {note}" for note in self.notes]
         return "\n".join(rows) or "No GPU memory is held."

@@ -21,9 +21,11 @@ def test_the_script_runs_once_with_its_options_and_is_recorded(tmp_path):
     env = {"PYTHONPATH": str(JOBS), "LD_PRELOAD": "libm.so.6"}
     script = write_job(tmp_path, SCRIPT, "my job.py")
     result = execute(*on_gpus(), PYTHON, "-B", script, "a b", "", cwd=tmp_path, env=env, status=7)
-    assert json.loads(result.stdout) == [["a b", ""], 1, f"{LIBRARY}:libm.so.6"]
+    arguments, has_flag, preloads = json.loads(result.stdout)
+    assert (arguments, has_flag) == (["a b", ""], 1)
+    assert preloads.split(":")[:2] == [str(LIBRARY), "libm.so.6"]
     (trace,) = tmp_path.glob("*.db")
-    assert summarise(trace)["devices"][0]["layers"]["driver"]["peak_bytes"] == 8 * MIB
+    assert summarise(trace)["devices"][0]["driver"]["peak_bytes"] == 8 * MIB
 
 
 def test_a_script_that_cannot_be_read_twice_goes_on_unrecorded():

@@ -73,14 +73,14 @@ def job(recording):
 
 def test_growth_is_told_in_the_jobs_own_phase_and_steps(job, recording):
     (leak,) = job.findings
-    assert (leak["verdict"], leak["phase"], leak["bytes_per_iteration"]) == ("leak", "serve", 2 * MIB)
+    assert (leak["verdict"], leak["phase_name"], leak["bytes_per_iteration"]) == ("leak", "serve", 2 * MIB)
     assert leak["line"] == line_of(recording.folder.parent / "job.py", "leak")
     assert job.summary == recording.summary
     assert "per step in serve" in job.text(brief=True)
 
 
 def test_a_phase_ends_with_its_function_or_its_error(job):
-    warm_up, serve, fails = (span for span in job.spans if span["category"] == "phase")
+    warm_up, serve, fails = (span for span in job.spans if span["name"] != "gpumemtrace.step")
     assert [span["name"] for span in (warm_up, serve, fails)] == ["warm up", "serve", "fails"]
     assert warm_up["end_seconds"] <= job.marks[0]["start_seconds"] <= serve["start_seconds"]
     assert fails["end_seconds"] <= job.timeline[-1]["end_seconds"]
@@ -115,7 +115,9 @@ def test_mistakes_are_named(tmp_path):
         gpumemtrace.load()
 
 
-@pytest.mark.parametrize("language", [("cc", "-std=c99", "-xc"), ("c++", "-std=c++11", "-xc++")], ids=["C", "C++"])
+@pytest.mark.parametrize(
+    "language", [("cc", "-std=c99", "-xc"), ("c++", "-std=c++11", "-xc++")], ids=["C", "C++"]
+)
 def test_the_header_gives_native_programs_the_same_calls(tmp_path, language):
     program = tmp_path / "program"
     strict = ["-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{PREFIX}/include"]
@@ -124,6 +126,6 @@ def test_the_header_gives_native_programs_the_same_calls(tmp_path, language):
 
     job = gpumemtrace.load(record(tmp_path / "trace", program).folder)
     (leak,) = job.findings
-    assert (leak["phase"], leak["bytes_per_iteration"]) == ("serve", 2 * MIB)
+    assert (leak["phase_name"], leak["bytes_per_iteration"]) == ("serve", 2 * MIB)
     assert [mark["name"] for mark in job.marks] == ["ready"]
     assert ("scoped" in {span["name"] for span in job.spans}) == (language[0] == "c++")

@@ -89,7 +89,7 @@ def test_each_cell_is_a_phase_and_a_place(notebook):
     summary = notebook["summary"]
     assert {"In[3]", "In[4]", "In[5]", "In[6]"} <= {phase["name"] for phase in summary["phases"]}
     (failure,) = summary["failures"]
-    assert (failure["phase"], failure["location"]["file"]) == ("In[4]", "In[2]")
+    assert (failure["phase_name"], failure["location"]["file"]) == ("In[4]", "In[2]")
     assert "torch.empty" in failure["location"]["source"]
 
 
@@ -131,6 +131,9 @@ def test_a_late_start_says_what_it_missed_and_then_counts_to_the_byte(tmp_path):
         allocated = int(run("print(torch.cuda.memory_allocated())").text)
     assert "began late" in greeting
     assert "held 60.0 MiB of tensors, in 2 blocks" in greeting and "earlier peak of 300 MiB" in greeting
-    assert json.loads(holders.text) == {"later": [60 * MIB, "In[1]"], "kept": [40 * MIB, "<before recording>"]}
+    assert json.loads(holders.text) == {
+        "later": [60 * MIB, "In[1]"],
+        "kept": [40 * MIB, "<before recording>"],
+    }
     summary = summarise(*tmp_path.glob("*.db"))
-    assert summary["devices"][0]["layers"]["tensor"]["peak_bytes"] == allocated == 100 * MIB
+    assert summary["devices"][0]["tensor"]["peak_bytes"] == allocated == 100 * MIB

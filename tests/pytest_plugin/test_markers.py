@@ -97,7 +97,10 @@ def test_a_breach_fails_with_its_line_and_holder(run, pytester):
             f"*test_job.py:{leak} *",
         ]
     )
-    assert hungriest(result) == [("100 MiB", "test_over_its_limit"), ("64.0 MiB", "test_exactly_at_its_limit")]
+    assert hungriest(result) == [
+        ("100 MiB", "test_over_its_limit"),
+        ("64.0 MiB", "test_exactly_at_its_limit"),
+    ]
     assert not list(pytester.path.rglob("*.db"))
 
 
@@ -114,6 +117,8 @@ def test_unrecorded_tests_run_and_are_said_to_be_unchecked(run):
 
 
 def test_a_mistyped_size_is_named(run):
-    result = run("import pytest\n@pytest.mark.limit_gpu_memory('2 gigs')\ndef test_it(): pass", "--gpumemtrace")
+    result = run(
+        "import pytest\n@pytest.mark.limit_gpu_memory('2 gigs')\ndef test_it(): pass", "--gpumemtrace"
+    )
     assert result.ret == 1
     result.stdout.fnmatch_lines(["*limit_gpu_memory: *2 gigs*"])

@@ -36,7 +36,12 @@ class Magic:
         self._shell, self._cells = shell, Cells(shell)
 
     def __call__(self, line: str) -> None:
-        actions = {"": self._show, "summary": self._summary, "holders": self._holders, "release": self._release}
+        actions = {
+            "": self._show,
+            "summary": self._summary,
+            "holders": self._holders,
+            "release": self._release,
+        }
         word = line.partition("#")[0].strip()
         if word not in actions:
             raise UsageError(f"%gpumemtrace takes nothing, summary, holders or release, and not {word!r}")
@@ -64,7 +69,8 @@ class Magic:
             command.run("report", "-o", page, trace)
             # The frame keeps the page's script and styles apart from the notebook's.
             frame = _FRAME.format(html.escape(page.read_text(encoding="utf-8")))
-        display({"text/html": frame, "text/plain": command.run("summary", "--brief", trace)}, raw=True)
+        forms = {"text/html": frame, "text/plain": command.run("summary", "--brief", trace)}
+        display(forms, raw=True)  # type: ignore[no-untyped-call]
 
     def _summary(self) -> None:
         print(command.run("summary", self._trace()), end="")

@@ -29,7 +29,9 @@ def start() -> str:
             raise Error("another thread is using the GPU; load the extension when that has finished")
     _redirect_calls()
     if not native.call("has_driver"):
-        return f"gpumemtrace is recording, and has missed no memory: CUDA had not been loaded.\n{_ALWAYS_MISSED}"
+        return (
+            f"gpumemtrace is recording, and has missed no memory: CUDA had not been loaded.\n{_ALWAYS_MISSED}"
+        )
     missed = _take_over(allocator, before)
     native.call("note_missed", " ".join(["recording began late.", *missed]))
     rows = [f"- {sentence}" for sentence in (*missed, _ALWAYS_MISSED)]
@@ -71,7 +73,9 @@ def _take_over(allocator: _Allocator, before: list[Any]) -> list[str]:
     """Returns a sentence for each thing that the trace lacks."""
     segments = allocator.segments()
     _adopt(segments)
-    missed = [_describe(device, figures, allocator.backend == "native") for device, figures in enumerate(before)]
+    missed = [
+        _describe(device, figures, allocator.backend == "native") for device, figures in enumerate(before)
+    ]
     if allocator.statistics() != before:
         missed.append("Memory changed hands while it was being counted, so those tensors may be miscounted.")
     missed.append(

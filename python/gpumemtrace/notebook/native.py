@@ -21,7 +21,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def function(name: str, library: ctypes.PyDLL | None = None) -> Any:
-    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])((f"gpumemtrace_notebook_{name}", library or library_in_use()))
+    return ctypes.PYFUNCTYPE(*_SIGNATURES[name])(
+        (f"gpumemtrace_notebook_{name}", library or library_in_use())
+    )
 
 
 def call(name: str, *arguments: object) -> Any:

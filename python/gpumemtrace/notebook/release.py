@@ -43,6 +43,6 @@ def release(shell: Any) -> str:
     gc.collect()
     after = _tensor_bytes()
     return (
-        f"IPython has forgotten its outputs and its last error. That freed {size_text(max(0, before - after))} "
-        f"of tensors, and {size_text(after)} are left."
+        "IPython has forgotten its outputs and its last error. "
+        f"That freed {size_text(max(0, before - after))} of tensors, and {size_text(after)} are left."
     )

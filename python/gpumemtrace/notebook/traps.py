@@ -52,9 +52,10 @@ def _run_again(rerun: Rerun, holders: Holders) -> str | None:
         )
     if rerun.bytes_at_peak >= max(_LEAST_BYTES, rerun.peak_bytes // _LEAST_SHARE_OF_PEAK):
         return (
-            f"{heading}\n  {size_text(rerun.bytes_at_peak)} from before was still there beside its replacement, "
-            f"at the peak of {size_text(rerun.peak_bytes)}\n"
-            "  try  set the variable to None at the top of the cell: it keeps its old value until the new is made"
+            f"{heading}\n  {size_text(rerun.bytes_at_peak)} from before was still there "
+            f"beside its replacement, at the peak of {size_text(rerun.peak_bytes)}\n"
+            "  try  set the variable to None at the top of the cell: "
+            "it keeps its old value until the new is made"
         )
     return None
 

@@ -47,7 +47,9 @@ class Hungriest:
             if reading.misses_tensors:
                 raise Error("PyTorch's tensors are not being reported")
             if (peak := reading.peak()).bytes:
-                self._peaks = sorted([*self._peaks, (test, peak)], key=lambda row: -row[1].bytes)[: self._most]
+                self._peaks = sorted([*self._peaks, (test, peak)], key=lambda row: -row[1].bytes)[
+                    : self._most
+                ]
         except (Error, OSError) as error:
             self._troubles.append(str(error))
 

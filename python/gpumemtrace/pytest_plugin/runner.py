@@ -49,15 +49,22 @@ class _Test:
     def check(self) -> None:
         """Raises pytest's failure, or an Error if it cannot be known whether the markers hold."""
         if not recording.is_active():
-            raise Error("run pytest with --gpumemtrace, or with --gpumemtrace-simulate=1x24GiB if there is no GPU")
+            raise Error(
+                "run pytest with --gpumemtrace, or with --gpumemtrace-simulate=1x24GiB if there is no GPU"
+            )
         if recording.has_lost_events():
-            raise Error("the recording has lost events or has stopped, or this is a fork of a recorded process")
+            raise Error(
+                "the recording has lost events or has stopped, or this is a fork of a recorded process"
+            )
         if not recording.has_begun():
             raise Error("no GPU was used; if this machine has none, try --gpumemtrace-simulate=1x24GiB")
         reading = tally.Reading()
         if reading.misses_tensors:
             raise Error("PyTorch's tensors are not being reported; `gpumemtrace doctor` may tell why")
-        breaches = [self.limit and self.limit.breach(reading.peak()), self.leaks and self.leaks.breach()]
+        breaches = [
+            self.limit.breach(reading.peak()) if self.limit else None,
+            self.leaks.breach() if self.leaks else None,
+        ]
         if any(breaches):
             pytest.fail("\n\n".join(filter(None, breaches)), pytrace=False)
 
@@ -120,7 +127,7 @@ class Runner:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, None]:
-        """The test's own fixtures end first. Those that it shares may end next, and would take a leak along."""
+        """The test's own fixtures end first. Shared ones may end next, and would take a leak along."""
         test = self._test
         with ExitStack() as stack:
 

@@ -37,7 +37,9 @@ def _is_command_line() -> bool:
 
 def _start_again(gpus: str | None) -> None:
     if not _is_command_line():
-        raise Error(f"a program that calls pytest.main() cannot be started again; start it with {_wrapper(gpus)}")
+        raise Error(
+            f"a program that calls pytest.main() cannot be started again; start it with {_wrapper(gpus)}"
+        )
     command = restart.own_command()
     if gpus is not None and not is_simulated():
         command = [str(installation.command()), "simulate", gpus, "--", *command]

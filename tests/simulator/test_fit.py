@@ -1,0 +1,98 @@
+"""The answer with which `run --simulate` ends."""
+
+import pytest
+from support import MIB, record_source, tool
+
+CONTEXT = 530 * MIB
+
+ALLOCATE = """
+    import sys
+    import driver
+
+    driver.start()
+    driver.allocate(int(sys.argv[1]) * driver.MIB)
+"""
+
+MODELS = """
+    import json, resource
+    import torch
+    from transformers import GPTJConfig, GPTJForCausalLM
+
+    card = torch.cuda.get_device_properties(0)
+    with torch.device("cuda"):
+        model = GPTJForCausalLM(GPTJConfig(n_layer=2)).eval()
+        tokens = model.generate(torch.ones(1, 5, dtype=torch.long), max_new_tokens=7)
+        weight = torch.nn.Parameter(torch.ones(8))
+    optimizer, scaler = torch.optim.Adam([weight]), torch.amp.GradScaler()
+    torch.full((1,), 1.0).cuda()  # leaves a block that would read as "found an infinity"
+    scaler.scale(weight.sum()).backward()
+    scaler.step(optimizer)
+    print(json.dumps({
+        "card": [card.name, card.major, card.minor, card.multi_processor_count, card.total_memory >> 20],
+        "length": tokens.shape[1],
+        "has_state": bool(optimizer.state),
+        "device_bytes": torch.cuda.memory_allocated(),
+        "host_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10,
+    }))
+"""
+
+
+def ending(recording):
+    return recording.stderr.rstrip().split("\n\n")[-1]
+
+
+def test_it_fits_with_what_the_card_has_left(tmp_path):
+    recording = record_source(tmp_path, ALLOCATE, "10000", gpus="2xT4")
+    fit = recording.summary["fit"]
+    assert (fit["answer"], fit["peak_bytes"]) == ("fits", [10000 * MIB + CONTEXT, 0])
+    assert fit["spare_bytes"] == (14912 - 10000) * MIB - CONTEXT
+    assert ending(recording).startswith("FITS on 2 x T4 (simulated), with 4.28 GiB to spare")
+    assert "1 GPU went unused" in ending(recording)
+
+
+def test_a_close_call_is_said_to_be_one(tmp_path):
+    recording = record_source(tmp_path, ALLOCATE, "1400", gpus="1x2GiB")
+    assert "FITS" in ending(recording) and "within the simulator's error" in ending(recording)
+
+
+def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
+    recording = record_source(tmp_path, ALLOCATE, "16000", gpus="T4", status=1)
+    fit = recording.summary["fit"]
+    assert (fit["answer"], fit["shortfall_is"]) == ("fails", "at least")
+    assert fit["shortfall_bytes"] == (16000 - 14912) * MIB + CONTEXT
+    assert ending(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.58 GiB")
+    assert "in allocate" in ending(recording)
+
+
+@pytest.mark.parametrize(
+    ("last_line", "status", "reason"),
+    [
+        ("driver.cuda.cuTexObjectCreate(0, 0, 0, 0)", 0, "does not implement cuTexObjectCreate"),
+        ("sys.exit(3)", 3, "status 3"),
+        (
+            "try: driver.allocate(1 << 40)\n    except AssertionError: pass",
+            0,
+            "ran out of memory and went on",
+        ),
+    ],
+    ids=["unimplemented", "other error", "survived"],
+)
+def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, status, reason):
+    recording = record_source(tmp_path, f"{ALLOCATE}    {last_line}\n", "100", status=status)
+    assert (recording.summary["fit"]["answer"], recording.summary["fit"]["spare_bytes"]) == ("unknown", None)
+    assert ending(recording).startswith("UNKNOWN whether it fits") and reason in ending(recording)
+    assert reason in tool("summary", recording.folder).stdout
+
+
+def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):
+    assert "the job used no GPU" in ending(record_source(tmp_path, "print('on the CPU')"))
+
+
+def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory(tmp_path):
+    recording = record_source(tmp_path, MODELS, gpus="1xA100-40GB")
+    printed = recording.printed
+    assert printed["card"] == ["NVIDIA A100-40GB (simulated)", 8, 0, 108, 40339]
+    assert (printed["length"], printed["has_state"]) == (12, True)
+    assert printed["host_bytes"] < printed["device_bytes"] / 2
+    assert recording.summary["fit"]["answer"] == "fits"
+    assert "generate ran to its greatest length" in ending(recording)
