@@ -12,7 +12,7 @@ JOB = """
     def answer():
         holders = gpumemtrace.holders()
         rows = [[h.name, h.bytes, h.path, [line.line for line in h.lines]] for h in holders]
-        return {"rows": rows, "text": str(holders), "cached": holders.cached_bytes[0],
+        return {"rows": rows, "text": str(holders), "cached": holders.cached_bytes.get(0),
                 "allocated": torch.cuda.memory_allocated(), "reserved": torch.cuda.memory_reserved()}
 
     answers = {"before": gpumemtrace.holders()}

@@ -5,7 +5,7 @@ import json
 import gpumemtrace
 import pandas
 import pytest
-from support import JOBS, MIB, PREFIX, PYTHON, execute, line_of, on_gpus, record, record_source, write_job
+from support import JOBS, MIB, PREFIX, PYTHON, execute, on_gpus, record, record_source, write_job
 
 LABELLED = """
     import json
@@ -22,7 +22,7 @@ LABELLED = """
     kept = []
     with gpumemtrace.phase("serve"):
         for request in range(30):
-            kept.append(driver.allocate(2 * driver.MIB))  # leak
+            kept.append(driver.allocate(2 * driver.MIB))
             gpumemtrace.step()
     try:
         with gpumemtrace.phase("fails"):
@@ -74,7 +74,7 @@ def job(recording):
 def test_growth_is_told_in_the_jobs_own_phase_and_steps(job, recording):
     (leak,) = job.findings
     assert (leak["verdict"], leak["phase_name"], leak["bytes_per_iteration"]) == ("leak", "serve", 2 * MIB)
-    assert leak["line"] == line_of(recording.folder.parent / "job.py", "leak")
+    assert (leak["file"], leak["function"]) == (str(JOBS / "driver.py"), "allocate")
     assert job.summary == recording.summary
     assert "per step in serve" in job.text(brief=True)
 

@@ -24,8 +24,10 @@ MODELS = """
         tokens = model.generate(torch.ones(1, 5, dtype=torch.long), max_new_tokens=7)
         weight = torch.nn.Parameter(torch.ones(8))
     optimizer, scaler = torch.optim.Adam([weight]), torch.amp.GradScaler()
-    torch.full((1,), 1.0).cuda()  # leaves a block that would read as "found an infinity"
     scaler.scale(weight.sum()).backward()
+    scaler.unscale_(optimizer)
+    for found_infinity in scaler._found_inf_per_device(optimizer).values():
+        found_infinity.copy_(torch.tensor(1.0))  # as the garbage in its block may say
     scaler.step(optimizer)
     print(json.dumps({
         "card": [card.name, card.major, card.minor, card.multi_processor_count, card.total_memory >> 20],
@@ -91,7 +93,7 @@ def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):
 def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory(tmp_path):
     recording = record_source(tmp_path, MODELS, gpus="1xA100-40GB")
     printed = recording.printed
-    assert printed["card"] == ["NVIDIA A100-40GB (simulated)", 8, 0, 108, 40339]
+    assert printed["card"] == ["Simulated A100-40GB", 8, 0, 108, 40339]
     assert (printed["length"], printed["has_state"]) == (12, True)
     assert printed["host_bytes"] < printed["device_bytes"] / 2
     assert recording.summary["fit"]["answer"] == "fits"
