@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "analyzer/model/native_code.h"
 
@@ -15,11 +16,11 @@ constexpr std::array kGenericInTorch{"torch/nn/modules/", "torch/nn/functional.p
                                      "torch/autograd/",   "torch/functional.py",
                                      "torch/_",           "torch/utils/_"};
 
-bool is_standard_library(std::string_view file) {
-  for (const std::string_view folder : {"/lib/python3.", "/lib64/python3."}) {
-    if (file.find(folder) != std::string_view::npos) return true;
-  }
-  return false;
+// string::find stops at every slash, and each frame of each site is asked about.
+bool has_part(const std::string& file, const char* part) { return std::strstr(file.c_str(), part); }
+
+bool is_standard_library(const std::string& file) {
+  return has_part(file, "/lib/python3.") || has_part(file, "/lib64/python3.");
 }
 
 // Code that Python, IPython or PyTorch made up as it ran. "<string>" is a dataclass's constructor, but also
@@ -29,7 +30,7 @@ bool is_generated(const Frame& frame) {
   return (file == "<string>" && frame.function == "__init__") || file.starts_with("<frozen ") ||
          file.starts_with("<gpumemtrace>") || file.starts_with("<eval_with_key>") ||
          file.starts_with("<timed e") || file.starts_with("<magic-timeit") ||
-         file.find("/torchinductor_") != std::string_view::npos;
+         has_part(frame.file, "/torchinductor_");
 }
 
 bool is_telling(const Frame& frame) {
@@ -79,7 +80,9 @@ bool is_users(const Frame& frame) {
 std::vector<const trace::Stack*> path_of(const trace::Trace& trace, int64_t stack) {
   // Far deeper than any that is recorded, and a bound on the work that a made-up trace can cause.
   constexpr size_t kDeepest = 4096;
+  constexpr size_t kUsualDepth = 64;
   std::vector<const trace::Stack*> path;
+  if (stack) path.reserve(kUsualDepth);
   for (; stack && path.size() < kDeepest; stack = path.back()->parent) path.push_back(&trace.stack(stack));
   return path;
 }

@@ -222,6 +222,11 @@ std::string nested_text(const Json& json, std::string_view indent) {
   return text;
 }
 
+Json conclusions_json(const Summary& summary, const Suppressions& suppressions) {
+  return joined(findings_json(summary),
+                {{"suppressions", suppressions_json(suppressions)}, {"fit", fit_json(summary)}});
+}
+
 }  // namespace
 
 Json to_json(const Summary& summary) {
@@ -232,7 +237,7 @@ Json to_json(const Summary& summary) {
       for (Json& entry : entries_of(summary, process, list)) entries.push_back(std::move(entry));
     }
   }
-  return joined(std::move(json), findings_json(summary));
+  return joined(std::move(json), conclusions_json(summary, {}));
 }
 
 // An entry at a time: as one tree, that of a thousand ranks would take gigabytes.
@@ -247,8 +252,7 @@ void print_summary_json(const Summary& summary, const Suppressions& suppressions
     }
     fmt::print("{}]", is_first ? "" : "\n  ");
   }
-  const Json rest = joined(findings_json(summary),
-                           {{"suppressions", suppressions_json(suppressions)}, {"fit", fit_json(summary)}});
+  const Json rest = conclusions_json(summary, suppressions);
   for (const auto& [name, value] : rest.items())
     fmt::print(",\n  \"{}\": {}", name, nested_text(value, "  "));
   fmt::print("\n}}\n");

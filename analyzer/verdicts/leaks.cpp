@@ -9,6 +9,7 @@
 #include "analyzer/verdicts/growing_sites.h"
 #include "analyzer/verdicts/iterations.h"
 #include "analyzer/verdicts/leak_advice.h"
+#include "trace/marks.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -105,10 +106,17 @@ int64_t rounds_per_batch(const Trace& trace, const trace::Site& site) {
                                  : std::max<int64_t>(1, (iterations_of(trace, site) + batches / 4) / batches);
 }
 
+bool runs_in_each_marked_step(const Trace& trace, const trace::Site& site) {
+  const auto steps = std::ranges::find(trace.phases, trace::kJobsStepName, &trace::Phase::name);
+  return steps != trace.phases.end() &&
+         std::abs(iterations_of(trace, site) - steps->calls) <= steps->calls / 4;
+}
+
 std::string unit_of(const Trace& trace, const GrowingSite& pace) {
   const trace::Site& site = *pace.site;
   const Category category = trace.category(site.phase);
   const trace::Progress& progress = trace.process.progress;
+  if (runs_in_each_marked_step(trace, site)) return "step";
   // A line that runs once in several batches or steps belongs to an outer loop.
   if (category == Category::kEval && progress.passes) {
     const bool is_outer =

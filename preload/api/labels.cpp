@@ -16,7 +16,7 @@ namespace {
 using trace::Action;
 
 // Like a data loader's next batch, it divides iterations and does nothing else.
-constexpr trace::EntryPoint kJobsStep{"gpumemtrace.step", trace::Category::kOther, trace::Role::kBatch};
+constexpr trace::EntryPoint kJobsStep{trace::kJobsStepName, trace::Category::kOther, trace::Role::kBatch};
 
 constinit std::atomic<uint64_t> last_phase{0};
 

@@ -138,3 +138,20 @@ def test_devices_and_threads_are_kept_apart(tmp_path):
         assert device["tensor"]["allocations"] == 40_000
         assert_equal_to_pytorch(device, json.loads(printed))
     assert run.trace.stat().st_size < 400_000
+
+
+@pytest.mark.gpu
+def test_a_new_workspace_at_the_old_address_is_a_workspace(tmp_path):
+    source = """
+        import torch
+
+        model, batch = torch.nn.Linear(64, 64, bias=False).cuda(), torch.ones(64, 64, device="cuda")
+        model(batch)
+        with_workspace = torch.cuda.memory_allocated()
+        torch._C._cuda_clearCublasWorkspaces()
+        print(with_workspace - torch.cuda.memory_allocated())
+        model(batch)
+        peak = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
+    """
+    run = record_source(tmp_path, source)
+    assert run.summary["devices"][0]["kinds_at_peak"]["workspace"] == int(run.stdout) > 0

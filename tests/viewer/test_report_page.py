@@ -42,6 +42,11 @@ def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
     expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
 
 
+def test_a_run_with_gaps_is_not_called_healthy(open_report, mended, tmp_path):
+    page = open_report(edited(tmp_path / "gaps", mended, "UPDATE process SET dropped_events = 7"))
+    expect(page.locator(".card")).to_contain_text("No leak or other fault was found in what was recorded")
+
+
 def test_each_device_and_pinned_memory_is_drawn_when_chosen(open_report, busy):
     page = open_report(busy)
     section = page.locator(".memory")
