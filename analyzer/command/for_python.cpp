@@ -41,14 +41,7 @@ Json keeping_json(const trace::Trace& trace, const Keeping& keeping) {
     finding.layer = keeping.shares.front().site->layer;
     advise_on_leak(trace, keeping.shares, false, finding);
   }
-  const auto path_json = [](const Holder& holder) {
-    return Json{{"path", holder_text(holder)},
-                {"bytes", holder.bytes},
-                {"blocks", holder.blocks},
-                {"traits", holder.traits},
-                {"note", holder_note(holder)}};
-  };
-  return {{"paths", array_of(finding.holders, path_json)},
+  return {{"paths", array_of(finding.holders, holder_json)},
           {"lines", array_of(finding.lines, described_line_json)},
           {"sites", array_of(keeping.shares, [](const Share& share) { return share.site->id; })},
           {"advice", finding.remedies.empty() ? "" : finding.remedies.front().text}};

@@ -68,19 +68,20 @@ Json phase_json(const trace::Trace& trace, int64_t phase, trace::Stage stage) {
           {"stage", stage == trace::Stage::kNone ? Json() : Json(name_of(stage))}};
 }
 
+Json holder_json(const Holder& holder) {
+  return {{"path", holder_text(holder)},
+          {"bytes", holder.bytes},
+          {"blocks", holder.blocks},
+          {"traits", holder.traits},
+          {"note", holder_note(holder)}};
+}
+
 Json growth_json(const Summary& summary, const Finding& finding) {
   const ProcessSummary& process = summary.processes[finding.process];
   Json locations = Json::array();
   for (const Line& line : finding.lines) {
     if (line.location) locations.push_back(joined(location_json(line.location), {{"bytes", line.bytes}}));
   }
-  const auto holder_json = [](const Holder& holder) {
-    return Json{{"path", holder_text(holder)},
-                {"bytes", holder.bytes},
-                {"blocks", holder.blocks},
-                {"traits", holder.traits},
-                {"note", holder_note(holder)}};
-  };
   const auto alike_json = [&](const Owner& owner) {
     return owner_json(summary.processes[owner.process], owner.device);
   };

@@ -31,6 +31,7 @@ Json phase_json(const trace::Trace& trace, int64_t phase, trace::Stage stage);
 
 Json place_json(const Line& line);
 Json line_json(const Line& line);
+Json holder_json(const Holder& holder);
 
 // A finding without what only a verdict has.
 Json growth_json(const Summary& summary, const Finding& finding);
