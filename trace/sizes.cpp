@@ -12,17 +12,6 @@
 namespace gpumemtrace {
 namespace {
 
-// A file from Windows leaves a carriage return in a variable, and a web page has no-break spaces.
-std::string_view without_spaces_around(std::string_view text) {
-  for (size_t before = 0; std::exchange(before, text.size()) != text.size();) {
-    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0", "\u202f"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
-  }
-  return text;
-}
-
 std::optional<double> bytes_in_unit(std::string unit) {
   for (char& letter : unit) letter = static_cast<char>(letter | ' ');
   if (unit.empty() || unit == "b") return 1;
@@ -33,6 +22,17 @@ std::optional<double> bytes_in_unit(std::string unit) {
 }
 
 }  // namespace
+
+// A file from Windows leaves a carriage return in a variable, and a web page has no-break spaces.
+std::string_view without_spaces_around(std::string_view text) {
+  for (size_t before = 0; std::exchange(before, text.size()) != text.size();) {
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0", "\u202f"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
 
 int64_t parse_size(std::string_view text) {
   const std::string_view size = without_spaces_around(text);

@@ -5,6 +5,8 @@
 
 namespace gpumemtrace {
 
+std::string_view without_spaces_around(std::string_view text);
+
 constexpr int64_t kUsualMaxSize = int64_t{1} << 30;
 
 // "24GiB", "24 GB", "1.5g". Both throw std::invalid_argument with what is expected.

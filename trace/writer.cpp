@@ -24,6 +24,8 @@ std::filesystem::path numbered(const std::filesystem::path& path, int number) {
 
 // Two hosts may want one name, and on NFS only a link is refused by the server. Some mounts have no links.
 bool move_unless_taken(const std::filesystem::path& from, const std::filesystem::path& to) {
+  // SQLite would roll the journal of a trace that was deleted back into this one.
+  if (access((to.string() + "-journal").c_str(), F_OK) == 0) return false;
   if (link(from.c_str(), to.c_str()) == 0) {
     unlink(from.c_str());
     return true;

@@ -7,6 +7,8 @@
 
 #include <csignal>
 
+#include "analyzer/command/signal_witness.h"
+
 namespace gpumemtrace::analyzer {
 
 int run_child(std::vector<std::string> command) {
@@ -22,6 +24,7 @@ int run_child(std::vector<std::string> command) {
   signal(SIGCHLD, SIG_DFL);  // an ignored one would take the child's status with it
   sigprocmask(SIG_BLOCK, &awaited, &before);
 
+  SignalWitness witness;
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &before);
@@ -35,9 +38,11 @@ int run_child(std::vector<std::string> command) {
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t sent{};
     const int number = sigwaitinfo(&awaited, &sent);
-    // The terminal has sent Ctrl-C to the child as well.
+    if (number <= 0 || number == SIGCHLD) continue;
+    // A second signal would make many a job skip its last checkpoint.
+    const bool is_for_all = witness.has_seen(number) && getpgid(child) == getpgrp();
     const bool from_keyboard = sent.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    if (number > 0 && number != SIGCHLD && !from_keyboard) kill(child, number);
+    if (!is_for_all && !from_keyboard) kill(child, number);
   }
   // What was meant for the child must not end us before the summary.
   const timespec no_wait{};

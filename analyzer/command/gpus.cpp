@@ -91,7 +91,7 @@ std::string SimulatedGpus::text() const {
 }
 
 SimulatedGpus parse_gpus(const std::string& text) {
-  const SimulatedGpus gpus = read_gpus(text);
+  const SimulatedGpus gpus = read_gpus(std::string(without_spaces_around(text)));
   if (gpus.count < 1 || gpus.count > kMostGpus) {
     throw std::invalid_argument(fmt::format("'{}': the simulator has 1 to {} GPUs", text, kMostGpus));
   }

@@ -40,7 +40,7 @@ void set_to_new_file(const char* name, const fs::path& file) {
 
 // An unusable folder is refused now, and not after the job has run unrecorded.
 void check_writable(const std::string& output) {
-  fs::path folder = output.substr(0, output.find('%'));
+  fs::path folder = fs::current_path() / output.substr(0, output.find('%'));
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored)) folder = folder.parent_path();
   while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
@@ -49,14 +49,25 @@ void check_writable(const std::string& output) {
   }
 }
 
+std::string without_codes(const std::string& name) {
+  std::string text;
+  for (const char letter : name) text.append(letter == '%' ? 2 : 1, letter);
+  return text;
+}
+
+// So that processes which start in other folders write to the same one.
+std::string absolute_output(const std::string& output) {
+  std::error_code ignored;
+  if (fs::is_directory(output, ignored)) return fs::current_path() / output;
+  return fs::path(without_codes(fs::current_path())) / output;
+}
+
 void set_up_recording(const RecordingOptions& options, const fs::path& libraries, const fs::path& manifest) {
   // First, so that no other preload keeps a call from us.
   set("LD_PRELOAD", joined(libraries / preload_library().filename(), variable("LD_PRELOAD")));
-  // Absolute, so that processes which start in other folders write to the same one.
   const std::string output = options.output.empty() ? variable("GPUMEMTRACE_OUTPUT") : options.output;
-  const std::string absolute = fs::current_path() / output;
-  check_writable(absolute);
-  set("GPUMEMTRACE_OUTPUT", absolute);
+  check_writable(output);
+  set("GPUMEMTRACE_OUTPUT", absolute_output(output));
   set_to_new_file("GPUMEMTRACE_MANIFEST", manifest);
   const std::string max_size = options.max_size.empty() ? variable("GPUMEMTRACE_MAX_SIZE") : options.max_size;
   if (!max_size.empty()) set("GPUMEMTRACE_MAX_SIZE", std::to_string(parse_max_size(max_size)));

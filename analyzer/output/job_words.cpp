@@ -27,7 +27,8 @@ std::string how_it_failed(const ProcessSummary& process) {
   if (process.fatal_failure()) return "it ran out of GPU memory";
   const auto& status = process.trace->process.exit_status;
   const char* cause = process.trace->process.dropped_events ? "" : ", and not for want of GPU memory";
-  return status ? fmt::format("it exited with status {}{}", *status, cause) : "it was killed or crashed";
+  return status ? fmt::format("it exited with status {}{}", *status, cause)
+                : "it was killed or crashed, unless only its recording stopped";
 }
 
 }  // namespace

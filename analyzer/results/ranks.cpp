@@ -17,21 +17,48 @@ constexpr int64_t kUnseenLifeNs = std::chrono::nanoseconds(trace::kHeartbeat).co
 // Between two hosts' clocks, and between an error and the exit that it causes.
 constexpr int64_t kClockErrorNs = 100'000'000, kUnwindingNs = 5'000'000'000;
 
-// torchrun counts only the restarts that its own host caused, so a rank that begins anew counts too.
-void number_attempts(std::vector<ProcessSummary>& processes) {
+// A process of a rank, and those that began before it or any of them had ended.
+using Stint = std::vector<ProcessSummary*>;
+
+// The processes are in the order of their ranks and starts.
+std::map<int64_t, std::vector<Stint>> stints_by_rank(std::vector<ProcessSummary>& processes) {
+  std::map<int64_t, std::vector<Stint>> ranks;
   int64_t busy_until = 0;
-  const ProcessSummary* previous = nullptr;
   for (ProcessSummary& summary : processes) {
     const trace::Process& process = summary.trace->process;
     if (!process.rank) continue;
-    summary.attempt = static_cast<int>(1 + process.restarts.value_or(0));
-    if (previous && previous->trace->process.rank == process.rank) {
-      summary.attempt = std::max(summary.attempt, previous->attempt + (process.started_ns > busy_until));
-      busy_until = std::max(busy_until, process.ended_ns());
-    } else {
-      busy_until = process.ended_ns();
+    std::vector<Stint>& stints = ranks[*process.rank];
+    if (stints.empty() || process.started_ns > busy_until) {
+      stints.emplace_back();
+      busy_until = 0;
     }
-    previous = &summary;
+    stints.back().push_back(&summary);
+    busy_until = std::max(busy_until, process.ended_ns());
+  }
+  return ranks;
+}
+
+// torchrun counts only the restarts that its own host caused, so a rank that begins anew counts too. But a
+// step that succeeded on only some ranks, such as preparing data, was no attempt.
+void number_attempts(std::vector<ProcessSummary>& processes) {
+  const auto ranks = stints_by_rank(processes);
+  size_t fewest = SIZE_MAX;
+  for (const auto& [rank, stints] : ranks) fewest = std::min(fewest, stints.size());
+  for (const auto& [rank, stints] : ranks) {
+    int attempt = 1;
+    size_t extra = stints.size() - fewest;
+    for (const Stint& stint : stints) {
+      for (ProcessSummary* summary : stint) {
+        attempt = std::max(attempt, static_cast<int>(1 + summary->trace->process.restarts.value_or(0)));
+        summary->attempt = attempt;
+      }
+      const bool is_own_step = extra > 0 && stint.front()->trace->process.exit_status == 0;
+      if (is_own_step) {
+        --extra;
+      } else {
+        ++attempt;
+      }
+    }
   }
 }
 
@@ -117,8 +144,14 @@ std::optional<Collapse> collapse_of(int attempt, const Members& members) {
   for (const ProcessSummary* member : members)
     origin_ns = std::min(origin_ns, member->trace->process.started_ns);
   std::vector<Mishap> mishaps;
+  const trace::Process* parent = nullptr;
   for (const ProcessSummary* member : members) {
-    if (const auto mishap = mishap_of(*member, origin_ns)) mishaps.push_back(*mishap);
+    // A rank's helpers inherit its number, and it may end them as it likes.
+    const trace::Process& process = member->trace->process;
+    const bool is_helper = parent && parent->rank == process.rank && parent->ended_ns() >= process.ended_ns();
+    if (!is_helper) parent = &process;
+    const auto mishap = mishap_of(*member, origin_ns);
+    if (mishap && (!is_helper || mishap->is_out_of_memory())) mishaps.push_back(*mishap);
   }
   if (mishaps.empty()) return std::nullopt;
   const Mishap* first = first_of(mishaps);

@@ -17,12 +17,16 @@ extern "C" [[gnu::visibility("default")]] void _exit(int status) {
 
 extern "C" [[gnu::visibility("default")]] void _Exit(int status) noexcept { _exit(status); }
 
+static bool would_die_of(int number) {
+  struct sigaction action{};
+  sigset_t blocked;
+  return sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_DFL &&
+         pthread_sigmask(SIG_BLOCK, nullptr, &blocked) == 0 && !sigismember(&blocked, number);
+}
+
 // After Ctrl-C, Python shuts down and then sends itself SIGINT again, so that its parent sees the cause.
 extern "C" [[gnu::visibility("default")]] int kill(pid_t pid, int number) noexcept {
-  struct sigaction action{};
-  if (number == SIGINT && pid == getpid() && sigaction(SIGINT, nullptr, &action) == 0 &&
-      action.sa_handler == SIG_DFL) {
+  if (number == SIGINT && pid == getpid() && would_die_of(SIGINT))
     gpumemtrace::recorder::process_ends(std::nullopt);
-  }
   return static_cast<int>(syscall(SYS_kill, pid, number));
 }

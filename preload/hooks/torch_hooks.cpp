@@ -1,9 +1,7 @@
 // Hooks on PyTorch, by the mangled names of functions that its libraries call through the GOT.
-#include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <string_view>
 
+#include "preload/hooks/allocator_message.h"
 #include "preload/hooks/forward.h"
 #include "preload/recorder/alarm.h"
 #include "preload/recorder/recorder.h"
@@ -62,20 +60,6 @@ struct SourceLocation {
   const char *function, *file;
   uint32_t line;
 };
-
-// The size that follows `label` and a colon, as c10's format_size wrote it; -1 if there is none.
-int64_t size_after(std::string_view message, std::string_view label) {
-  const size_t colon = message.find(": ", message.find(label));
-  if (colon == std::string_view::npos) return -1;
-  double number = 0;
-  const char* end = std::from_chars(message.begin() + colon + 2, message.end(), number).ptr;
-  const std::string_view unit(end, message.end());
-  const int shift = unit.starts_with(" GiB")   ? 30
-                    : unit.starts_with(" MiB") ? 20
-                    : unit.starts_with(" KiB") ? 10
-                                               : 0;
-  return static_cast<int64_t>(std::min(std::ldexp(number, shift), 0x1p47));
-}
 
 // c10::Error's constructor. The allocator of backend:cudaMallocAsync reports nothing, and under a memory
 // fraction it fails without a call to CUDA, so its error is the only sign. `message` is a std::string, whose

@@ -23,7 +23,7 @@ constexpr nanoseconds kQueuePatience = 1s;
 // Together with a commit's own time, these keep the trace within 250 ms of the job.
 constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
 constexpr nanoseconds kIdleCommitEvery = trace::kHeartbeat, kFlushCuptiEvery = 1s;
-constexpr nanoseconds kLongestFailureWait = 1s, kLongestExitWait = 10s;
+constexpr nanoseconds kSlowCommit = 250ms, kLongestFailureWait = 1s, kLongestExitWait = 10s;
 // Trouble that passes sooner loses nothing, and is not worth a line.
 constexpr nanoseconds kRetryEvery = 1s, kLongestUntoldDelay = 10s;
 constexpr const char* kStalled =
@@ -113,6 +113,11 @@ void Pipeline::finish(std::optional<int> exit_status) noexcept {
   write_bell_.ring();
   const nanoseconds limit = is_commit_older_than(kLongestExitWait) ? kLongestFailureWait : kLongestExitWait;
   if (!commit_bell_.wait(limit, [&] { return closed_.load(); })) end_with_loss(kStalled);
+}
+
+// Closing a file waits for its server. If it stays open, the trace only seems to run until the child ends.
+void Pipeline::forget_in_child() noexcept {
+  if (!is_commit_older_than(kSlowCommit)) output_.forget_in_child();
 }
 
 bool Pipeline::is_commit_older_than(nanoseconds age) const {

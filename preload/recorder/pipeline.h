@@ -46,7 +46,7 @@ class Pipeline {
   // Ends the recording, with one line on stderr. The job runs on.
   void abandon(const char* cause) noexcept;
 
-  void forget_in_child() noexcept { output_.forget_in_child(); }
+  void forget_in_child() noexcept;
 
  private:
   void fold_loop();

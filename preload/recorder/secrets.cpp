@@ -9,9 +9,10 @@ namespace gpumemtrace::recorder {
 namespace {
 
 constexpr std::string_view kMask = "***", kBlanks = " \t\n";
-constexpr std::array kSecretEndings{"token",         "key",    "password",   "passwd",
-                                    "passphrase",    "secret", "credential", "credentials",
-                                    "authorization", "cookie", "signature"};
+constexpr std::array kSecretParts{"password", "passwd", "passphrase", "secret", "credential"};
+constexpr std::array kSecretEndings{"token", "key", "authorization", "cookie", "signature"};
+// In HTTP, a word before the credentials.
+constexpr std::array kSchemes{"bearer ", "basic ", "token ", "apikey ", "api-key ", "key "};
 // These also end other words, such as "bypass".
 constexpr std::array kSecretLastWords{"keys", "pass", "pwd", "pw", "pat", "auth", "sig"};
 constexpr std::array kTokenPrefixes{"hf_",         "sk-",    "ghp_",   "gho_",     "ghs_", "ghu_",
@@ -26,6 +27,19 @@ bool is_in_name(char letter) {
          letter == '.';
 }
 
+std::string in_small_letters(std::string_view text) {
+  std::string small(text);
+  for (char& letter : small) letter = is_capital(letter) ? static_cast<char>(letter | ' ') : letter;
+  return small;
+}
+
+size_t length_of_scheme(std::string_view text) {
+  for (const std::string_view scheme : kSchemes) {
+    if (in_small_letters(text.substr(0, scheme.size())) == scheme) return scheme.size();
+  }
+  return 0;
+}
+
 // "hub_token" and "--apiKey" are, "tokenizer" and "max_new_tokens" are not.
 bool is_secret_name(std::string_view name) {
   name = name.substr(0, name.find_last_not_of("0123456789_-") + 1);
@@ -36,7 +50,10 @@ bool is_secret_name(std::string_view name) {
     if (!is_letter || (is_capital(letter) && at > 0 && is_small(name[at - 1]))) last.clear();
     if (is_letter) last += static_cast<char>(letter | ' ');
   }
-  return std::ranges::any_of(kSecretEndings, [&](const char* ending) { return last.ends_with(ending); }) ||
+  const std::string whole = in_small_letters(name);
+  return std::ranges::any_of(kSecretParts,
+                             [&](const char* part) { return whole.find(part) != std::string::npos; }) ||
+         std::ranges::any_of(kSecretEndings, [&](const char* ending) { return last.ends_with(ending); }) ||
          std::ranges::find(kSecretLastWords, last) != kSecretLastWords.end();
 }
 
@@ -120,7 +137,7 @@ class Masking {
     // The shell has taken the quotes of --password="two words".
     if (is_first && !blanks) return mask(rest_.size());
     keep_any(kBlanks);
-    if (rest_.starts_with("Bearer ") || rest_.starts_with("Basic ")) return;
+    keep(length_of_scheme(rest_));
     if (rest_.starts_with('['))
       return mask(rest_.find(']') == std::string_view::npos ? rest_.size() : rest_.find(']') + 1);
     // In a script, the quote may itself be escaped.

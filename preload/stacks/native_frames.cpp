@@ -11,6 +11,7 @@
 #include <mutex>
 #include <utility>
 
+#include "preload/stacks/memory_map.h"
 #include "preload/system/loader.h"
 #include "trace/file_stamp.h"
 #include "trace/high_descriptors.h"
@@ -23,23 +24,11 @@ struct ModuleFile {
   std::optional<std::string> identity;
 };
 
-// The kernel's path is absolute wherever the job has moved since, and ends in " (deleted)" once the file is
-// replaced.
-std::string mapped_path(uintptr_t address) {
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    char* dash = nullptr;
-    const uintptr_t begin = strtoull(line.c_str(), &dash, 16);
-    if (address - begin < strtoull(dash + 1, nullptr, 16) - begin)
-      return line.substr(std::min(line.find('/'), line.size()));
-  }
-  return {};
-}
-
 ModuleFile describe_file(const loader::Module& module) {
   ModuleFile file{module.path, module.build_id};
   if (module.path.starts_with('/') && !module.build_id.empty()) return file;
-  const std::string mapped = mapped_path(module.begin);
+  std::ifstream maps("/proc/self/maps");
+  const std::string mapped = mapped_path(maps, module.begin);
   if (!module.path.starts_with('/') && !mapped.empty()) file.path = mapped;
   if (module.build_id.empty()) {
     struct stat status{};

@@ -35,7 +35,8 @@ def edited(path, sql="", original=SAMPLE):
 
 def assert_refused(path, cause, commands=None):
     for words in commands or [*readers_of(path), ["symbolize", path]]:
-        result = limited(*words, status=2)
+        # Seconds of work, which a busy machine does not lengthen.
+        result = execute(*WITHIN_LIMITS, "--cpu=2", TOOL, *words, status=2)
         # `live` has told of the job's end by then, from the few tables that it watches.
         assert result.stdout == "" or words[0] == "live", words
         assert str(path) in result.stderr

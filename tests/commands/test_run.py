@@ -1,6 +1,7 @@
 """`gpumemtrace run`, `simulate` and `lib`."""
 
 import json
+import os
 import shutil
 import signal
 import socket
@@ -33,6 +34,24 @@ def test_exit_status_and_signals_pass_through():
         assert process.wait() == 7
 
 
+def test_a_signal_arrives_once_whoever_is_sent_it():
+    script = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+print("ready", flush=True)
+for _ in range(3):
+    signal.sigwait([signal.SIGUSR1])
+    print("twice" if signal.sigtimedwait([signal.SIGUSR1], 0.4) else "once", flush=True)
+"""
+    command = [TOOL, "run", PYTHON, "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
+        answers = [process.stdout.readline()]
+        for send in (os.killpg, os.kill, os.killpg):
+            send(process.pid, signal.SIGUSR1)
+            answers.append(process.stdout.readline())
+    assert answers == ["ready\n", *["once\n"] * 3]
+
+
 def test_the_summary_goes_to_stderr(tmp_path):
     result = tool(*RUN, *JOB, cwd=tmp_path)
     assert result.stdout == ""
@@ -49,6 +68,19 @@ def test_output_patterns_and_no_overwriting(tmp_path):
     stem = f"{socket.gethostname()}-3"
     assert {path.name for path in (tmp_path / "new földer").iterdir()} == {f"{stem}.db", f"{stem}.1.db"}
     assert [process["rank"] for process in summarise(tmp_path / "new földer")["processes"]] == [3, 3]
+
+
+def test_the_working_folders_name_is_no_pattern(tmp_path):
+    (folder := tmp_path / "50%pruned").mkdir()
+    for flags in (["-o", "new/"], ["-o", "new/"], []):
+        tool(*RUN, *flags, *JOB, cwd=folder)
+    assert sorted(path.parent for path in tmp_path.rglob("*.db")) == [folder, folder / "new", folder / "new"]
+
+
+def test_the_journal_of_a_deleted_trace_is_not_taken_over(tmp_path):
+    (tmp_path / "job.db-journal").write_text("of another trace")
+    tool(*RUN, "-o", "job.db", *JOB, cwd=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"job.db-journal", "job.1.db"}
 
 
 def test_an_unusable_output_is_refused_before_the_job_runs(tmp_path):

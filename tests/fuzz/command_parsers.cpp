@@ -6,6 +6,7 @@
 #include "analyzer/command/amounts.h"
 #include "analyzer/command/gpus.h"
 #include "analyzer/model/gpu_work.h"
+#include "analyzer/model/simulated_run.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/symbols/function_name.h"
 #include "analyzer/symbols/source_text.h"
@@ -74,6 +75,12 @@ void native_sources(Input input) {
     addresses[0].push_back({.file = path, .line = 1 + place % 16, .column = place / 16});
   analyzer::symbols::add_source_text(binary, addresses);
   for (const auto& name : addresses[0]) expect(input.find(name.source.value_or("")) != Input::npos);
+}
+
+void simulator_log(Input input) {
+  analyzer::SimulatedRun run{.peak_bytes = {0, 0}};
+  analyzer::read_simulator_log(scratch_file("log", input), run);
+  expect(run.peak_bytes.size() == 2 && std::ranges::min(run.peak_bytes) >= 0);
 }
 
 }  // namespace gpumemtrace::fuzz

@@ -1,6 +1,8 @@
 // The parsers that run inside the job. Any exception is a fault here, since it would end the recording.
 #include <cstring>
+#include <sstream>
 
+#include "preload/hooks/allocator_message.h"
 #include "preload/hooks/nvtx_names.h"
 #include "preload/monitor/host.h"
 #include "preload/recorder/launchers.h"
@@ -8,6 +10,7 @@
 #include "preload/recorder/secrets.h"
 #include "preload/recorder/settings.h"
 #include "preload/recorder/source_lines.h"
+#include "preload/stacks/memory_map.h"
 #include "tests/fuzz/targets.h"
 #include "trace/consistency.h"
 
@@ -100,6 +103,14 @@ void command_secrets(Input input) {
   words.push_back(std::string("--password=") + kSecret);
   expect(recorder::masked_command(words).find(kSecret) == std::string::npos ||
          input.find(kSecret) != Input::npos);
+}
+
+void allocator_messages(Input input) { expect(hooks::size_after(input, "\nFree") >= -1); }
+
+void memory_map(Input input) {
+  std::istringstream maps{std::string(input)};
+  const std::string path = stacks::mapped_path(maps, 0x1000);
+  expect(path.empty() || path.starts_with('/'));
 }
 
 }  // namespace gpumemtrace::fuzz

@@ -18,6 +18,7 @@ void suppressions(Input input);
 void function_names(Input input);
 void terminal_text(Input input);
 void native_sources(Input input);
+void simulator_log(Input input);
 
 void nvtx_names(Input input);
 void settings(Input input);
@@ -26,6 +27,8 @@ void kernel_files(Input input);
 void python_sources(Input input);
 void package_names(Input input);
 void command_secrets(Input input);
+void allocator_messages(Input input);
+void memory_map(Input input);
 
 inline void expect(bool holds) {
   if (!holds) abort();

@@ -15,4 +15,10 @@ ssize_t pwrite64(int descriptor, const void* data, size_t size, off64_t offset) 
   return syscall(SYS_pwrite64, descriptor, data, size, offset);
 }
 
+// As on NFS. Our descriptors are the high ones.
+int close(int descriptor) {
+  while (descriptor >= 100 && access("stuck", F_OK) == 0) usleep(10000);
+  return (int)syscall(SYS_close, descriptor);
+}
+
 ssize_t pwrite(int descriptor, const void* data, size_t size, off_t offset) __attribute__((alias("pwrite64")));

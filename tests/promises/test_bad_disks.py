@@ -94,6 +94,13 @@ def test_trouble_that_passes_loses_nothing(tmp_path, bad_disk, trouble, start):
     assert len(list((tmp_path / "traces").iterdir())) == 1
 
 
+def test_a_child_starts_while_the_disk_is_stuck(tmp_path, bad_disk):
+    stall = "switch_on('stuck'); work(); time.sleep(2)"
+    fork = "if os.fork() == 0: os.remove('stuck'); os._exit(0)"
+    (line,) = run(tmp_path, bad_disk, RECORDED, stall, fork, "os.wait()")
+    assert line.startswith("gpumemtrace: recorded. Next")
+
+
 def test_trouble_that_lasts(tmp_path, bad_disk):
     def suffer(trouble, seconds):
         (folder := tmp_path / f"{trouble}{seconds}").mkdir()

@@ -82,6 +82,13 @@ def test_programs_that_only_inherit_us(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["small.c"]
 
 
+def test_ssh_which_closes_descriptors_and_forks(tmp_path):
+    command = ["ssh", "-F", "none", "-o", "ProxyCommand=sh -c 'read banner'", "no-host.invalid"]
+    bare = outcome(tmp_path, command)
+    assert outcome(tmp_path, command, LIBRARY) == bare and "closed" in bare[2]
+    assert list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.gpu
 def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
     source = """

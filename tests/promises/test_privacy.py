@@ -3,7 +3,7 @@
 import os
 import re
 
-from support import JOBS, LIBRARY, PYTHON, ROOT, TOOL, execute, on_gpus, summarise, write_job
+from support import JOBS, LIBRARY, PYTHON, ROOT, TOOL, execute, on_gpus, record_source, summarise, write_job
 
 SECRET = "correct-horse-battery"
 
@@ -19,6 +19,20 @@ def test_no_secret_is_stored(tmp_path):
     (trace,) = tmp_path.glob("*.db")
     assert summarise(trace)["processes"][0]["command"].endswith("job.py --hub_token *** --max_new_tokens 64")
     assert SECRET.encode() not in trace.read_bytes() and b"1234567" in trace.read_bytes()
+
+
+def test_no_value_of_a_leaking_tensor_is_stored(tmp_path):
+    source = """
+        import os, torch
+
+        value, kept = torch.tensor(list(os.environb[b"VALUE"]), dtype=torch.uint8), []
+        for _ in range(40):
+            kept.append(value.repeat(10_000).cuda())
+        assert bytes(kept[0][: len(value)].tolist()) == os.environb[b"VALUE"]
+    """
+    recording = record_source(tmp_path, source, env={"VALUE": SECRET}, flags=["--full"])
+    assert recording.summary["findings"][0]["holders"][0]["path"].endswith("kept[*]")
+    assert SECRET.encode() not in recording.trace.read_bytes()
 
 
 def test_mistyped_variables_get_a_warning(tmp_path):

@@ -140,6 +140,28 @@ def test_a_rank_whose_recording_stopped_is_not_taken_for_dead(make_job, tmp_path
         assert re.search("Recording of rank 1.* stopped early", text) and "killed" not in text
 
 
+def add_process_of_rank_0(job, trace, changes):
+    with closing(sqlite3.connect(shutil.copy(trace, job / "other.db"))) as database, database:
+        database.execute(f"UPDATE process SET rank = 0, world_size = 2, host = 'node0', {changes}")
+
+
+def test_a_helper_that_its_rank_ends_is_no_failure(make_job):
+    job = make_job(["healthy", "healthy"])
+    killed = "pid = 1, exited = 0, exit_status = NULL"
+    add_process_of_rank_0(
+        job, job / "0.db", f"{killed}, started_ns = started_ns + 1, duration_ns = duration_ns - 2"
+    )
+    assert summarise(job)["job"]["failed_attempts"] == []
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(0, 1), (1, 2)])
+def test_a_step_on_one_rank_before_the_job_is_no_attempt(make_job, recordings, status, attempts):
+    job = make_job([("full", 100, 1), ("healthy", 101, "killed")])
+    add_process_of_rank_0(job, recordings["healthy"].trace, f"started_ns = 0, exit_status = {status}")
+    told = summarise(job)["job"]
+    assert (told["attempts"], told["failed_attempts"][-1]["first_rank"]) == (attempts, 0)
+
+
 def test_a_note_on_many_ranks_is_told_once(make_job):
     old = make_job(["healthy"] * 12, "old")
     new = make_job([("healthy", 100, "killed")] * 11 + [("full", 99, 1)], "new")

@@ -88,6 +88,39 @@ def test_endings(tmp_path, ending, status, ended):
     assert run.trace.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_blocked_interrupt_does_not_end_the_recording(tmp_path):
+    source = """
+        import driver, os, signal
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        driver.start()
+        os.kill(os.getpid(), signal.SIGINT)
+        signal.sigwait([signal.SIGINT])
+        driver.allocate(500 * driver.MIB)
+    """
+    assert record_source(tmp_path, source).summary["devices"][0]["driver"]["peak_bytes"] == 500 * MIB
+
+
+def test_eight_threads_lose_no_event(tmp_path):
+    source = """
+        import driver
+        from concurrent.futures import ThreadPoolExecutor
+
+        def churn(_):
+            driver.start()
+            for _ in range(5000):
+                driver.free(driver.allocate(512))
+
+        list(ThreadPoolExecutor(8).map(churn, range(8)))
+    """
+    summary = record_source(tmp_path, source).summary
+    assert (summary["devices"][0]["driver"]["frees"], summary["processes"][0]["dropped_events"]) == (
+        40_000,
+        0,
+    )
+
+
 def test_forks_and_subprocesses(tmp_path):
     source = """
         import multiprocessing, os, subprocess, threading

@@ -26,6 +26,7 @@ TEST_CASE("cards are read as people type them") {
                                                        {"A6000", "1 x RTX-A6000"},
                                                        {"6 X 40GiB", "6 x 40.0 GiB"},
                                                        {"2x24\u00a0GiB\r", "2 x 24.0 GiB"},
+                                                       {"\t2xT4\r\n", "2 x T4"},
                                                        {"1x4090MiB", "1 x 3.99 GiB"},
                                                        {"1x4090GiB", "1 x 3.99 TiB"}};
   for (const auto& [typed, meant] : cases) CHECK(parse_gpus(typed).text() == meant);

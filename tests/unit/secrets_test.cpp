@@ -30,6 +30,8 @@ TEST_CASE("secrets in a command are masked") {
       {{"-c", "python x.py --secret abc --lr 1"}, "-c python x.py --secret *** --lr 1"},
       {{"-c", "login(token='abc')"}, "-c login(token='***')"},
       {{"-c", "curl -H 'Authorization: Bearer abc' x"}, "-c curl -H 'Authorization: Bearer ***' x"},
+      {{"-c", "curl -H 'authorization: token abc' x"}, "-c curl -H 'authorization: token ***' x"},
+      {{"--passwords", "abc", "--secret_key_base", "abc"}, "--passwords *** --secret_key_base ***"},
       {{"hf_" + std::string(34, 'a'), "id:sk-proj-" + std::string(20, '7')}, "*** id:***"}};
   for (const auto& [words, masked] : cases) CHECK(masked_command(words) == masked);
 }
