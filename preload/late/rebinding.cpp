@@ -42,13 +42,15 @@ struct Survey {
 };
 
 // Not getenv, by which NVTX finds us, nor kill: they are not worth a word in every module.
-bool may_be_hooked(std::string_view symbol) {
+bool may_be_hooked(const char* name) {
+  const std::string_view symbol = name;
   return symbol == "dlsym" || symbol == "_exit" || symbol.starts_with("_ZN3c10") ||
-         symbol.starts_with("_ZN5torch8autograd") || hooks::is_hooked(symbol.data());
+         symbol.starts_with("_ZN5torch8autograd") || hooks::is_hooked(name);
 }
 
 void add_bindings(const dl_phdr_info& info, std::vector<Binding>& bindings) {
   const loader::Slots slots(info);
+  if (!slots.symbols) return;
   const loader::Module module = loader::describe(info);
   for (const auto& table : {slots.calls, slots.symbolic}) {
     for (const ElfW(Rela) & relocation : table) {

@@ -15,7 +15,7 @@ class Alarm {
   }
 
   void count(int64_t change) {
-    if (!ring_.load(std::memory_order_relaxed) || (bytes_left_ -= change) >= 0) return;
+    if (!ring_.load(std::memory_order_relaxed) || bytes_left_.fetch_sub(change) >= change) return;
     if (const auto ring = ring_.exchange(nullptr)) ring();
   }
 
