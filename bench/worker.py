@@ -80,14 +80,13 @@ WORKS: dict[str, Callable[[], Work]] = {
 }
 
 
-def cpu_seconds() -> tuple[float, float]:
-    """Of the job's threads, and of the recorder's."""
+def recorder_seconds() -> float:
     recorders = 0.0
     for task in Path("/proc/self/task").iterdir():
         with suppress(OSError):  # a thread that has just ended
             if (task / "comm").read_text().startswith("gpumem-"):
                 recorders += int((task / "schedstat").read_text().split()[0]) / 1e9
-    return time.process_time() - recorders, recorders
+    return recorders
 
 
 def resident_bytes() -> int:
@@ -103,14 +102,14 @@ def main() -> None:
         # Unbounded, it would fill the host's memory.
         torch.cuda.memory._record_memory_history(stacks="python", max_entries=100_000)
     work = WORKS[sys.argv[1]]()
-    _, recorder_before = cpu_seconds()
+    recorder_before = recorder_seconds()
     for line in sys.stdin:
-        job_before, began = cpu_seconds()[0], time.perf_counter()
+        began = time.perf_counter()
         work(int(line))
         torch.cuda.synchronize()
-        wall, (job, recorder) = time.perf_counter() - began, cpu_seconds()
+        wall, recorder = time.perf_counter() - began, recorder_seconds()
         # What the recorder does after a turn is counted in the next.
-        took = {"wall": wall, "job_cpu": job - job_before, "recorder_cpu": recorder - recorder_before}
+        took = {"wall": wall, "recorder_cpu": recorder - recorder_before}
         recorder_before = recorder
         allocations = torch.cuda.memory_stats()["allocation.all.allocated"]
         print(json.dumps({**took, "resident": resident_bytes(), "allocations": allocations}), flush=True)

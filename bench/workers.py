@@ -16,7 +16,6 @@ BARE, OURS, TORCH = "bare", "gpumemtrace", "PyTorch's recorder"
 
 class Turn(NamedTuple):
     wall: float
-    job_cpu: float
     recorder_cpu: float
     resident: int
     allocations: int

@@ -11,6 +11,8 @@ namespace gpumemtrace::trace {
 constexpr int64_t kApplicationId = 0x474d5452;  // "GMTR", in SQLite's header
 constexpr int64_t kFormatVersion = 4;           // SQLite's user_version
 
+constexpr off_t kCommitCountAt = 24;  // in SQLite's header
+
 // The writer holds this lock while it lives, and the kernel drops it however the job ends. SQLite's own
 // locks lie far beyond this byte.
 inline struct flock writer_lock() {

@@ -15,7 +15,7 @@ namespace {
 
 // From SQLite's file format. A commit changes the file only while it has these bytes locked, and the header,
 // with the count of commits, is what it writes first.
-constexpr off_t kCommitCountAt = 24, kSharedBytesAt = 0x40000002, kSharedBytes = 510;
+constexpr off_t kSharedBytesAt = 0x40000002, kSharedBytes = 510;
 
 constexpr int kAttempts = 4;
 constexpr off_t kSmallFile = 64 << 20, kLargestCopy = 256 << 20;
@@ -72,7 +72,7 @@ bool load_in_place(const WatchedFile& file, Depth depth, Trace& trace) {
   return file.is_untouched();
 }
 
-bool load_via_copy(const WatchedFile& file, Depth depth, Trace& trace) {
+bool load_untouched_copy(const WatchedFile& file, Depth depth, Trace& trace) {
   const TemporaryFolder folder;
   const std::filesystem::path copy = folder.path() / "trace.db";
   std::filesystem::copy_file(trace.path, copy);
@@ -95,7 +95,7 @@ std::optional<Trace> glimpse_or_throw(const std::filesystem::path& path, Depth d
   for (int attempt = 0; attempt < kAttempts && file.await_rest(); ++attempt) {
     Trace trace;
     trace.path = path;
-    const auto load_tables = should_copy(file.size(), depth, attempt) ? load_via_copy : load_in_place;
+    const auto load_tables = should_copy(file.size(), depth, attempt) ? load_untouched_copy : load_in_place;
     if (!load_tables(file, depth, trace)) continue;
     trace.running = !trace.process.exited;
     check_consistency(trace);

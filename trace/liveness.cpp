@@ -12,7 +12,6 @@ namespace {
 
 // Several heartbeats, for a slow server and for the difference between two hosts' clocks.
 constexpr std::chrono::seconds kLongestSilence{30};
-constexpr int kCommitCountOffset = 24;
 
 }  // namespace
 
@@ -41,7 +40,7 @@ bool has_live_writer(const std::filesystem::path& path) {
 
 uint32_t count_commits(const std::filesystem::path& path) {
   uint32_t count = 0;
-  std::ifstream(path).seekg(kCommitCountOffset).read(reinterpret_cast<char*>(&count), sizeof count);
+  std::ifstream(path).seekg(kCommitCountAt).read(reinterpret_cast<char*>(&count), sizeof count);
   return be32toh(count);
 }
 

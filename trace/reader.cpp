@@ -22,7 +22,7 @@ void load(const fs::path& path, Database::Access access, Depth depth, Trace& tra
 
 // Without a lock that this host can see, the writer does not wait for us. A copy is quick enough to fall
 // between two commits.
-Trace load_from_copy(const fs::path& path, Depth depth) {
+Trace load_rolled_back_copy(const fs::path& path, Depth depth) {
   constexpr int kTries = 20;
   for (int tries = 0; tries < kTries; ++tries) {
     const TemporaryFolder folder;
@@ -48,7 +48,7 @@ Trace load_whole_commit(const fs::path& path, Depth depth, bool has_lock) {
   } catch (const Error&) {
     if (was_undisturbed()) throw;
   }
-  return load_from_copy(path, depth);
+  return load_rolled_back_copy(path, depth);
 }
 
 // Lightning and torch.multiprocessing.spawn set no RANK, or inherit one task's for all their workers.

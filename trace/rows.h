@@ -64,6 +64,8 @@ struct Device {
   std::optional<int64_t> capacity_bytes{};
   std::optional<std::string> uuid{};
   TRACE_ROW(devices, device, name, capacity_bytes, uuid)
+
+  bool is_simulated() const { return name && name->starts_with("Simulated"); }
 };
 
 struct Frame {

@@ -225,7 +225,7 @@ CREATE TABLE holders (
   PRIMARY KEY (site, position)
 ) WITHOUT ROWID;
 
--- What the agent saw of the job's set-up.
+-- What the agent and the simulator saw of the job's set-up.
 CREATE TABLE facts (
   failure INTEGER NOT NULL,           -- 0 is the latest that is known
   name TEXT NOT NULL,

@@ -27,6 +27,11 @@ class UntrustedFile {
   }
 
   Database& database() { return database_; }
+  // Ends the reading. A spill would write pages ahead of the header, which marks the commit.
+  Database& begin_writing() {
+    database_.execute("COMMIT; PRAGMA cache_spill = OFF; PRAGMA synchronous = OFF; BEGIN IMMEDIATE");
+    return database_;
+  }
 
  private:
   void check_format();

@@ -38,6 +38,7 @@ int run_child(std::vector<std::string> command) {
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t sent{};
     const int number = sigwaitinfo(&awaited, &sent);
+    witness.replace_if_dead();
     if (number <= 0 || number == SIGCHLD) continue;
     // A second signal would make many a job skip its last checkpoint.
     const bool is_for_all = witness.has_seen(number) && getpgid(child) == getpgrp();

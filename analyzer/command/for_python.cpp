@@ -21,7 +21,7 @@ struct Keeping {
 Json described_line_json(const Line& line) {
   const trace::Frame* frame = line.main_frame();
   const bool has_inside = line.location && !line.inside.empty();
-  return {{"text", frame ? frame_text(*frame) : "(no stack)"},
+  return {{"text", frame_text(frame)},
           {"file", frame ? Json(source_path(*frame)) : Json()},
           {"line", frame ? or_null(frame->line) : Json()},
           {"function", frame ? or_null(frame->function) : Json()},

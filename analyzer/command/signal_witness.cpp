@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <chrono>
 #include <csignal>
 #include <string>
 #include <thread>
@@ -50,16 +49,25 @@ void SignalWitness::stop() {
   waitpid(std::exchange(process_, 0), nullptr, 0);
 }
 
+void SignalWitness::replace_if_dead() {
+  int status = 0;
+  if (!process_ || waitpid(process_, &status, WNOHANG) != process_) return;
+  fatal_signal_ = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  died_at_ = std::chrono::steady_clock::now();
+  process_ = 0;
+  stop();
+  if (fatal_signal_) start();
+}
+
 bool SignalWitness::has_seen(int number) {
-  constexpr int kMostMilliseconds = 100;
-  for (int waited = 0; process_ && waited < kMostMilliseconds; ++waited) {
-    if (int status = 0; waitpid(process_, &status, WNOHANG) == process_) {
-      process_ = 0;
-      stop();
-      start();
-      return WIFSIGNALED(status) && WTERMSIG(status) == number;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  using namespace std::chrono_literals;
+  constexpr auto kLongestGap = 100ms;
+  const auto now = std::chrono::steady_clock::now();
+  for (auto waited = 0ms; waited < kLongestGap; ++waited) {
+    replace_if_dead();
+    // `timeout` signals us and then the group, so one death can answer for two signals.
+    if (fatal_signal_ == number && died_at_ > now - kLongestGap) return true;
+    std::this_thread::sleep_for(1ms);
   }
   return false;
 }

@@ -2,6 +2,8 @@
 #pragma once
 #include <sys/types.h>
 
+#include <chrono>
+
 namespace gpumemtrace::analyzer {
 
 // A signal does not say to whom it was sent. So an idle process stands beside the job, and dies of any that
@@ -13,6 +15,8 @@ class SignalWitness {
   SignalWitness(const SignalWitness&) = delete;
   SignalWitness& operator=(const SignalWitness&) = delete;
 
+  // After SIGCHLD.
+  void replace_if_dead();
   // Waits a moment, for a sender that goes through the processes one by one.
   bool has_seen(int number);
 
@@ -21,7 +25,8 @@ class SignalWitness {
   void stop();
 
   pid_t process_ = 0;
-  int input_ = -1;
+  int input_ = -1, fatal_signal_ = 0;
+  std::chrono::steady_clock::time_point died_at_;
 };
 
 }  // namespace gpumemtrace::analyzer

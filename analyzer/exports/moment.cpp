@@ -30,12 +30,7 @@ std::vector<Share> shares_at(const ProcessSummary& process, int device, trace::L
     const FailureSummary* failure = failure_of(process);
     return failure ? shares_at(trace, device, layer, *failure) : std::vector<Share>();
   }
-  std::vector<Share> shares;
-  for (const trace::Site& site : trace.sites) {
-    if (site.device == device && site.layer == layer && site.live_bytes)
-      shares.push_back({&site, site.live_bytes, site.live_blocks()});
-  }
-  return shares;
+  return shares_at_end(trace, device, layer);
 }
 
 int64_t time_at(const ProcessSummary& process, int device, trace::Layer layer, Moment moment) {

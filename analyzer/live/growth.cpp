@@ -71,7 +71,7 @@ Growth describe_growth(const trace::Trace& trace, const Leak& leak) {
                 finding.layer,
                 leak.is_certain,
                 finding.headline,
-                frame ? frame_text(*frame) : "(no stack)",
+                frame_text(frame),
                 frame ? frame->source.value_or("") : "",
                 finding.holders.empty() ? "" : holder_text(finding.holders.front())};
   double rate = 0;

@@ -47,9 +47,7 @@ std::string status_of(const std::vector<Read>& read, size_t traces) {
   if (progress.steps || progress.passes)
     text += ", " + (progress.steps ? count_text(progress.steps, "step")
                                    : count_text(progress.passes, "forward pass"));
-  const auto is_simulated = [](const trace::Device& device) {
-    return device.name.value_or("").starts_with("Simulated");
-  };
+  const auto is_simulated = [](const trace::Device& device) { return device.is_simulated(); };
   return std::ranges::any_of(trace->devices, is_simulated) ? text + " (simulated)" : text;
 }
 

@@ -21,13 +21,7 @@ std::set<fs::path> files_so_far(const std::vector<fs::path>& paths) {
     std::error_code error;
     const fs::path path = canonical(given, error);
     if (error) continue;
-    if (!is_directory(path, error)) {
-      files.insert(path);
-      continue;
-    }
-    for (const auto& entry : fs::directory_iterator(path)) {
-      if (entry.path().extension() == ".db") files.insert(entry.path());
-    }
+    files.merge(is_directory(path, error) ? traces_in(path, error) : std::set{path});
   }
   return files;
 }

@@ -1,7 +1,6 @@
 #include "analyzer/model/job.h"
 
 #include <algorithm>
-#include <set>
 
 #include "analyzer/model/parallel.h"
 #include "analyzer/symbols/naming.h"
@@ -15,10 +14,7 @@ std::set<fs::path> files_of(const fs::path& path) {
   std::error_code error;
   if (!fs::exists(path, error) && !error) throw trace::Error(path.string() + ": no such file or folder");
   if (!fs::is_directory(path, error)) return {path};
-  std::set<fs::path> files;
-  for (const auto& entry : fs::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".db") files.insert(entry.path());
-  }
+  std::set<fs::path> files = traces_in(path, error);
   if (error) throw trace::Error(path.string() + ": " + error.message());
   if (files.empty()) throw trace::Error(path.string() + ": the folder holds no traces (*.db)");
   return files;
@@ -64,6 +60,14 @@ void read_each(const Paths& paths, trace::Depth depth, Job& job,
       !files.empty())
     throw trace::Error(files.front().message + (files.size() > 1 ? "; nor can any other file be read" : ""));
   job.unreadable = std::move(files);
+}
+
+std::set<fs::path> traces_in(const fs::path& folder, std::error_code& error) {
+  std::set<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() == ".db") files.insert(entry.path());
+  }
+  return files;
 }
 
 bool comes_before(const trace::Process& one, const trace::Process& other) {

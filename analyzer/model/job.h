@@ -1,6 +1,7 @@
 // The traces that a command was given, one for each process.
 #pragma once
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "trace/reader.h"
@@ -19,6 +20,8 @@ struct Job : std::vector<trace::Trace> {
 
 using OnProgress = std::function<void(size_t done, size_t all)>;
 using Paths = std::vector<std::filesystem::path>;
+
+std::set<std::filesystem::path> traces_in(const std::filesystem::path& folder, std::error_code& error);
 
 // Hands `take` each trace that can be read, from several threads, and notes the others in `job`. A folder
 // stands for the *.db files in it. Throws if a path does not exist, or if nothing can be read.

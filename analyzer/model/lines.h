@@ -3,14 +3,9 @@
 #include <vector>
 
 #include "analyzer/model/code.h"
+#include "analyzer/model/shares.h"
 
 namespace gpumemtrace::analyzer {
-
-// What one site holds.
-struct Share {
-  const trace::Site* site;
-  int64_t bytes, blocks;
-};
 
 struct FrameBytes {
   const trace::Frame* frame;

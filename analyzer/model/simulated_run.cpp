@@ -49,8 +49,7 @@ void store_simulated_run(const SimulatedRun& run, trace::Trace& trace) try {
   trace.facts.insert(trace.facts.end(), facts.begin(), facts.end());
   if (trace.running) throw trace::Error("it is still being written");
   trace::UntrustedFile file(trace.path, trace::Database::Access::kWrite);
-  trace::Database& database = file.database();
-  database.execute("COMMIT; PRAGMA synchronous = OFF; BEGIN IMMEDIATE");
+  trace::Database& database = file.begin_writing();
   trace::Statement& insert = database.prepared("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)");
   for (const trace::Fact& fact : facts) insert.run(fact.failure, fact.name, fact.value);
   database.execute("COMMIT");

@@ -30,11 +30,8 @@ std::vector<LiveSlice> slices_of(const trace::Trace& trace, int device, trace::L
     if (is_wanted(window)) end.start_ns = std::max(end.start_ns, window.end_ns);
   }
   end.highest_ns = end.start_ns;
-  for (const trace::Site& site : trace.sites) {
-    if (!is_wanted(site) || site.live_bytes == 0) continue;
-    end.shares.push_back({&site, site.live_bytes, site.live_blocks()});
-    end.highest_bytes += site.live_bytes;
-  }
+  end.shares = shares_at_end(trace, device, layer);
+  end.highest_bytes = total_of(end.shares);
   if (end.highest_ns > slices.back().highest_ns) slices.push_back(std::move(end));
   return slices;
 }

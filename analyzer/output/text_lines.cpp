@@ -25,7 +25,7 @@ std::string short_path(const std::string& file) {
 
 void print_line(Terminal& out, std::string_view lead, const Line& line, std::string_view after) {
   const trace::Frame* frame = line.main_frame();
-  out.line("{}{}{}", lead, frame ? frame_text(*frame) : "(no stack)", after);
+  out.line("{}{}{}", lead, frame_text(frame), after);
   const std::string indent(lead.size() + 2, ' ');
   if (frame && frame->source) out.line("{}{}", indent, *frame->source);
   if (!line.location || line.inside.empty()) return;

@@ -8,6 +8,7 @@ namespace gpumemtrace::analyzer {
 // From its package on, or from the current folder.
 std::string short_path(const std::string& file);
 std::string frame_text(const trace::Frame& frame);
+inline std::string frame_text(const trace::Frame* frame) { return frame ? frame_text(*frame) : "(no stack)"; }
 
 // `lead` and `after` go around the line's place; its source and library frame follow beneath.
 void print_line(Terminal& out, std::string_view lead, const Line& line, std::string_view after = "");

@@ -105,7 +105,7 @@ ProcessSummary summarise_process(const Trace& trace) {
     summary.devices[device.device] = {device, {{Layer::kDriver, {{device.device, Layer::kDriver}}}}};
     summary.devices[device.device].sum_at_peak = sum_at(trace, trace::kHighestReading, device.device);
     summary.devices[device.device].sum_at_end = sum_at(trace, trace::kLatestReading, device.device);
-    summary.simulated |= device.name.value_or("").starts_with("Simulated");
+    summary.simulated |= device.is_simulated();
   }
   for (const trace::LayerTotals& totals : trace.layers) {
     // Without NVML's figure, the sites of contexts and code are only part of the sum.
@@ -149,15 +149,19 @@ JudgedProcess judge_process(const Peers& peers, const Trace& trace, Suppressions
 
 Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
   Summary summary;
+  const trace::Process* last_to_end = nullptr;  // of the rank's processes so far
   for (size_t index = 0; index < job.size(); ++index) {
+    const trace::Process& current = job[index].process;
     ProcessSummary& process = summary.processes.emplace_back(std::move(judged[index].summary));
     process.trace = &job[index];
     process.index = index;
-    if (index && is_another_run(job[index - 1].process, job[index].process)) {
+    if (last_to_end && is_another_run(*last_to_end, current)) {
       process.notes.push_back(fmt::format(
           "it began after pid {} had ended; if that was an earlier run, give each run a folder of its own",
-          job[index - 1].process.pid));
+          last_to_end->pid));
     }
+    if (!last_to_end || last_to_end->rank != current.rank || last_to_end->ended_ns() < current.ended_ns())
+      last_to_end = &current;
     add(summary.findings, index, std::move(judged[index].diagnosis.findings));
     add(summary.unclear_growth, index, std::move(judged[index].diagnosis.unclear_growth));
   }

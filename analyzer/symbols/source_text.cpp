@@ -4,12 +4,12 @@
 #include <array>
 
 #include "analyzer/symbols/regular_file.h"
+#include "trace/source_line.h"
 
 namespace gpumemtrace::analyzer::symbols {
 namespace {
 
 constexpr off_t kLargestSource = 16 << 20;
-constexpr size_t kLongestText = 200;
 constexpr std::string_view kBlanks = " \t\r";
 
 bool is_later(timespec one, timespec other) {
@@ -50,16 +50,15 @@ bool has_code_at(std::string_view line, int column) {
 }
 
 void add_lines(std::string_view text, const std::multimap<int64_t, Name*>& lines) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = trace::without_byte_order_mark(text);
   std::vector<std::pair<Name*, std::string_view>> found;
   int64_t number = 1;
   for (const auto& [wanted, name] : lines) {
     for (; number < wanted && !text.empty(); ++number)
       text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-    std::string_view line = text.substr(0, text.find('\n'));
+    const std::string_view line = text.substr(0, text.find('\n'));
     if (!has_code_at(line, name->column)) return;
-    line.remove_prefix(line.find_first_not_of(kBlanks));
-    found.emplace_back(name, line.substr(0, std::min(line.find_last_not_of(kBlanks) + 1, kLongestText)));
+    found.emplace_back(name, trace::as_source_line(line));
   }
   for (const auto& [name, line] : found) name->source = line;
 }

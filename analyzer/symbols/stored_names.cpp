@@ -49,11 +49,8 @@ NamesByFrame read_names(const std::filesystem::path& trace) try {
 
 void write_names(const std::filesystem::path& trace, const NamesByFrame& frames) try {
   trace::UntrustedFile file(trace, Database::Access::kWrite);
-  Database& database = file.database();
-  // A spill would write pages ahead of the header, which marks the commit.
-  database.execute(
-      "COMMIT; PRAGMA cache_spill = OFF; PRAGMA synchronous = OFF; BEGIN IMMEDIATE; DROP TABLE IF EXISTS "
-      "native_names");
+  Database& database = file.begin_writing();
+  database.execute("DROP TABLE IF EXISTS native_names");
   database.execute(kCreateNames);
   trace::Statement& insert = database.prepared("INSERT INTO native_names VALUES (?, ?, ?, ?, ?, ?)");
   for (const auto& [frame, names] : frames) {

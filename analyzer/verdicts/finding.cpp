@@ -43,26 +43,4 @@ std::string phase_text(const Trace& trace, int64_t phase, Stage stage) {
   return phase ? " in " + trace.phase(phase)->name : "";
 }
 
-int64_t total_of(const std::vector<Share>& shares) {
-  int64_t total = 0;
-  for (const Share& share : shares) total += share.bytes;
-  return total;
-}
-
-std::vector<Share> shares_at_peak(const Trace& trace, int device, trace::Layer layer) {
-  std::vector<Share> shares;
-  for (const trace::Site& site : trace.sites) {
-    if (site.device != device || site.layer != layer || site.bytes_at_peak == 0) continue;
-    shares.push_back({&site, site.bytes_at_peak, site.blocks_at_peak});
-  }
-  return shares;
-}
-
-const trace::LayerTotals* totals_of(const Trace& trace, int device, trace::Layer layer) {
-  const auto found = std::ranges::find_if(trace.layers, [&](const trace::LayerTotals& totals) {
-    return totals.device == device && totals.layer == layer;
-  });
-  return found == trace.layers.end() ? nullptr : &*found;
-}
-
 }  // namespace gpumemtrace::analyzer

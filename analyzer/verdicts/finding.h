@@ -80,8 +80,4 @@ void place_at(const FailureSummary& failure, Finding& finding);
 // " in eval", " in Accelerator.save_state"; empty if there is no phase.
 std::string phase_text(const trace::Trace& trace, int64_t phase, trace::Stage stage);
 
-int64_t total_of(const std::vector<Share>& shares);
-std::vector<Share> shares_at_peak(const trace::Trace& trace, int device, trace::Layer layer);
-const trace::LayerTotals* totals_of(const trace::Trace& trace, int device, trace::Layer layer);
-
 }  // namespace gpumemtrace::analyzer

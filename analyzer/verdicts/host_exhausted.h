@@ -7,7 +7,7 @@ namespace gpumemtrace::analyzer {
 // A process that stopped while the host or its cgroup was nearly full.
 std::optional<Finding> find_host_exhausted(const trace::Trace& trace);
 
-// Rewords or drops the remedies that would move more to the host than it has room for.
+// Rewords the remedies that would move more to the host than it has room for.
 void keep_to_hosts_room(const trace::Trace& trace, Finding& finding);
 
 }  // namespace gpumemtrace::analyzer

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "analyzer/model/code.h"
+#include "trace/source_line.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -17,8 +18,8 @@ constexpr size_t kLargestFile = 1 << 20;
 
 // A byte-order mark can be on any line of files that were joined.
 std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf", kSpace = " \t";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  constexpr std::string_view kSpace = " \t";
+  text = trace::without_byte_order_mark(text);
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }

@@ -13,6 +13,7 @@
 #include "preload/hooks/nvtx_callers.h"
 #include "preload/hooks/nvtx_names.h"
 #include "preload/system/job_thread.h"
+#include "preload/system/utf8.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -30,16 +31,10 @@ void note_range(Action action, const trace::EntryPoint& entry, uint64_t owner, u
 
 std::string_view text_of(const char* text) { return {text, text ? strnlen(text, kLongestRangeText) : 0}; }
 
-// wcstombs would follow the job's locale, which is mostly "C".
 std::string text_of(const wchar_t* text) {
   std::string out;
-  for (const wchar_t wide : std::span(text, text ? wcsnlen(text, kLongestRangeText) : 0)) {
-    const uint32_t code = static_cast<uint32_t>(wide) <= 0x10ffff ? wide : '?';
-    const int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    out += static_cast<char>((trailing ? 0xff80 >> trailing : 0) | code >> 6 * trailing);
-    for (int left = trailing - 1; left >= 0; --left)
-      out += static_cast<char>(0x80 | (code >> 6 * left & 0x3f));
-  }
+  for (const wchar_t wide : std::span(text, text ? wcsnlen(text, kLongestRangeText) : 0))
+    append_utf8(out, static_cast<uint32_t>(wide) <= 0x10ffff ? wide : '?');
   return out;
 }
 

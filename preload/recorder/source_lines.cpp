@@ -7,18 +7,15 @@
 #include <sstream>
 
 #include "preload/stacks/cells.h"
+#include "trace/source_line.h"
 
 namespace gpumemtrace::recorder {
 namespace {
 
-constexpr size_t kLongestLine = 200;
 constexpr int64_t kLongestDefinition = 500;  // lines
 
 std::string trimmed(std::string_view line) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  line.remove_prefix(std::min(line.find_first_not_of(" \t\r"), line.size()));
-  return std::string(line.substr(0, std::min(line.find_last_not_of(" \t\r") + 1, kLongestLine)));
+  return std::string(trace::as_source_line(trace::without_byte_order_mark(line)));
 }
 
 bool begins_definition(const std::string& line) {

@@ -1,5 +1,5 @@
 // Copies each Python frame's line of source into the trace. The trace then reads the same on another machine
-// and after an edit, and the analyzer never has to open a file that a trace names.
+// and after an edit, and the analyzer never has to open a Python file.
 #pragma once
 #include <filesystem>
 

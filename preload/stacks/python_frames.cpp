@@ -6,6 +6,7 @@
 
 #include "preload/stacks/cells.h"
 #include "preload/stacks/python_shutdown.h"
+#include "preload/system/utf8.h"
 
 namespace gpumemtrace::stacks {
 namespace {
@@ -55,18 +56,6 @@ void watch_deaths(void* code_type, const PythonLayout& layout) {
   auto* slot = reinterpret_cast<Destructor*>(static_cast<char*>(code_type) + layout.dealloc_of_type());
   code_destructor = *slot;
   std::atomic_ref(*slot).store(count_death);
-}
-
-void append_utf8(std::string& out, uint32_t character) {
-  // Python keeps each undecodable byte of a file name as a surrogate.
-  if (character < 0x80 || (character >= 0xdc80 && character <= 0xdcff)) {
-    return out.push_back(static_cast<char>(character));
-  }
-  const int tail = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  out.push_back(static_cast<char>(0xff80 >> tail | character >> 6 * tail));
-  for (int index = tail - 1; index >= 0; --index) {
-    out.push_back(static_cast<char>(0x80 | (character >> 6 * index & 0x3f)));
-  }
 }
 
 }  // namespace

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
-from typing import Any, Iterable, Iterator, List
+from typing import Iterable, List
 
 from . import recording
+from .allocator import Allocator, tensors_in
 from .blocks import SECONDS_TO_SEARCH, Block, live_blocks, search
 from .explanation import Holder, explain, listed
 from .words import size_text
@@ -40,22 +40,6 @@ class Holders(List[Holder]):
         return "\n".join(rows) or "No GPU memory is held."
 
 
-def _segments() -> list[dict[str, Any]]:
-    """PyTorch's own list, without starting CUDA."""
-    cuda: Any = sys.modules.get("torch.cuda")
-    has_list = cuda and cuda.is_initialized() and cuda.get_allocator_backend() == "native"
-    return list(cuda.memory_snapshot()) if has_list else []
-
-
-def _tensors_in(segments: list[dict[str, Any]]) -> Iterator[Block]:
-    for segment in segments:
-        address = segment["address"]
-        for block in segment["blocks"]:
-            if block["state"] == "active_allocated":
-                yield Block(address, block["size"], 0, segment["device"])
-            address += block["size"]
-
-
 def holders(seconds: float = SECONDS_TO_SEARCH) -> Holders:
     """Finds what keeps this process's GPU memory alive now. The search stops after `seconds`."""
     if not 0 < seconds <= 3600:
@@ -67,10 +51,15 @@ def holders(seconds: float = SECONDS_TO_SEARCH) -> Holders:
     notes = []
     if recording.has_lost_events():
         notes.append("the recording has lost events or has stopped, so this may be wrong")
-    blocks, segments = live_blocks(), _segments()
+    blocks, segments = live_blocks(), Allocator().segments()
     # A recording that began late has not seen them all.
     seen = {block.address for block in blocks if block.is_tensor}
-    blocks += [block for block in _tensors_in(segments) if block.address not in seen]
+    blocks += [
+        Block(address, size, 0, segment["device"])
+        for segment in segments
+        for address, size in tensors_in(segment)
+        if address not in seen
+    ]
     shares = search(blocks, seconds)
     trace = recording.commit()
     if trace is None:

@@ -35,7 +35,7 @@ def _phase(name: str) -> Iterator[None]:
 
 
 def phase(name: str) -> _GeneratorContextManager[None]:
-    """Names a stretch of the job, in a `with` statement or as a function's decorator."""
+    """Names a stretch of the job, in a `with` statement or as the decorator of a plain function."""
     return _phase(_checked(name))
 
 

@@ -67,7 +67,7 @@ def walk(seconds=60.0, unless_in_backward=lambda read, node: read(node)):
         for holder in holders:
             key = " ".join([holder.path, *(f"#{trait}" for trait in sorted(holder.traits))]).strip()
             totals[key] = totals.get(key, 0) + 1
-            result.update(visible=holder.visible_bytes, dtype=holder.dtype)
+            result.update(visible=holder.visible_bytes)
         del holders
         result["gc_count"] = gc.get_count()[0] - count
         result["allocations"] = torch.cuda.memory_stats()["allocation.all.allocated"] - allocations

@@ -127,9 +127,9 @@ def test_paths_and_traits(walks, case):
 
 
 def test_says_how_much_of_the_block_is_visible(walks):
-    assert (walks["slices"]["visible"], walks["slices"]["dtype"]) == (6, "float16")
-    assert (walks["outer_frame"]["visible"], walks["outer_frame"]["dtype"]) == (MIB, "float32")
-    assert (walks["native"]["visible"], walks["native"]["dtype"]) == (0, "")
+    assert walks["slices"]["visible"] == 6
+    assert walks["outer_frame"]["visible"] == MIB
+    assert walks["native"]["visible"] == 0
 
 
 def test_long_paths_are_cut(walks):

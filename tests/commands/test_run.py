@@ -6,6 +6,9 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from support import JOBS, LIBRARY, PREFIX, PYTHON, TOOL, execute, summarise, tool
@@ -34,22 +37,41 @@ def test_exit_status_and_signals_pass_through():
         assert process.wait() == 7
 
 
+def to_it_and_its_group(pid, number):
+    """As `timeout` does."""
+    os.kill(pid, number)
+    os.killpg(pid, number)
+
+
+def after_the_witness(pid, number):
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            child, name, _, parent = status.read_text().split()[:4]
+            if (name, parent) == ("(cat)", str(pid)):
+                os.kill(int(child), number)
+                break
+    else:
+        pytest.fail("there is no witness")
+    time.sleep(1)
+    os.kill(pid, number)
+
+
 def test_a_signal_arrives_once_whoever_is_sent_it():
     script = """
 import signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 print("ready", flush=True)
-for _ in range(3):
-    signal.sigwait([signal.SIGUSR1])
+for _ in range(4):
+    signal.sigtimedwait([signal.SIGUSR1], 20) or exit()
     print("twice" if signal.sigtimedwait([signal.SIGUSR1], 0.4) else "once", flush=True)
 """
     command = [TOOL, "run", PYTHON, "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         answers = [process.stdout.readline()]
-        for send in (os.killpg, os.kill, os.killpg):
+        for send in (os.killpg, os.kill, to_it_and_its_group, after_the_witness):
             send(process.pid, signal.SIGUSR1)
             answers.append(process.stdout.readline())
-    assert answers == ["ready\n", *["once\n"] * 3]
+    assert answers == ["ready\n", *["once\n"] * 4]
 
 
 def test_the_summary_goes_to_stderr(tmp_path):

@@ -140,8 +140,8 @@ def test_a_rank_whose_recording_stopped_is_not_taken_for_dead(make_job, tmp_path
         assert re.search("Recording of rank 1.* stopped early", text) and "killed" not in text
 
 
-def add_process_of_rank_0(job, trace, changes):
-    with closing(sqlite3.connect(shutil.copy(trace, job / "other.db"))) as database, database:
+def add_process_of_rank_0(job, trace, changes, name="other.db"):
+    with closing(sqlite3.connect(shutil.copy(trace, job / name))) as database, database:
         database.execute(f"UPDATE process SET rank = 0, world_size = 2, host = 'node0', {changes}")
 
 
@@ -152,6 +152,23 @@ def test_a_helper_that_its_rank_ends_is_no_failure(make_job):
         job, job / "0.db", f"{killed}, started_ns = started_ns + 1, duration_ns = duration_ns - 2"
     )
     assert summarise(job)["job"]["failed_attempts"] == []
+
+
+def test_helpers_in_turn_are_no_earlier_runs(make_job):
+    job = make_job(["healthy", "healthy"])
+    for turn in (1, 2):
+        changes = f"pid = {turn}, started_ns = started_ns + {turn * 10}, duration_ns = 5"
+        add_process_of_rank_0(job, job / "0.db", changes, name=f"helper{turn}.db")
+    assert "earlier run" not in tool("summary", job).stdout
+
+
+def test_a_helper_that_is_killed_with_its_rank_is_no_second_failure(make_job):
+    job = make_job([("healthy", 100, "killed"), ("healthy", 104, 1)])
+    add_process_of_rank_0(
+        job, job / "0.db", f"pid = 1, started_ns = started_ns + 1, duration_ns = duration_ns + {SECOND // 2}"
+    )
+    (failed,) = summarise(job)["job"]["failed_attempts"]
+    assert (failed["first_rank"], failed["also_died"]) == (0, [1])
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(0, 1), (1, 2)])

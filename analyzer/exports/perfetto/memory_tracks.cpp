@@ -91,7 +91,7 @@ class Allocations {
     if (!is_new) return entry->second;
     const Origin origin = origin_of(out_.trace, site);
     const trace::Frame* frame = origin.location ? origin.location : origin.inside;
-    entry->second = out_.tracks.title(name_of(site.layer), frame ? frame_text(*frame) : "(no stack)");
+    entry->second = out_.tracks.title(name_of(site.layer), frame_text(frame));
     if (site.api) entry->second.merge(out_.tracks.argument("api", *site.api));
     if (is_explained_by_tensors(out_.trace, site))
       entry->second.merge(out_.tracks.argument("for", "PyTorch's cache"));

@@ -19,7 +19,6 @@ _BATCHABLE = ("Tensor", "Parameter", "DTensor")
 class Optimizer:
     def __init__(self, layers: list[object]) -> None:
         inner = layers[-1]
-        self.id = id(inner)
         self.name = class_name(inner)
         self.algorithm = algorithm_of(inner)
         self.groups = _groups(inner)

@@ -129,7 +129,7 @@ def _holder(address: int, size: int, carriers: list[object], router: _Router) ->
     # What a graph saves is not the user's to copy.
     is_view = tensors.is_small_part(visible, size) and GRAPH not in route.traits
     traits = route.traits | {VIEW} if is_view else route.traits
-    return Holder(address, route.path, traits, visible, tensors.dtype_of(carriers[0]))
+    return Holder(address, route.path, traits, visible)
 
 
 def choose_holders(search: Search, roots: Roots, steps: Steps) -> list[Holder]:

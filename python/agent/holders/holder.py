@@ -32,7 +32,6 @@ class Holder(NamedTuple):
     path: str  # "main(): scores[*]"; for a cycle, its links; otherwise "" if no variable reaches the block
     traits: frozenset[str]
     visible_bytes: int  # what the holding tensors show of the block, or 0 if unknown
-    dtype: str
 
 
 def shortened(path: str) -> str:

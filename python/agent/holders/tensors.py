@@ -22,7 +22,6 @@ _retains_grad = _TENSOR.retains_grad.__get__
 _grad = _TENSOR.grad.__get__
 _grad_fn = _TENSOR.grad_fn.__get__
 _layout = _TENSOR.layout.__get__
-_dtype = _TENSOR.dtype.__get__
 # Even the size and layout of such a tensor may be answered by its __torch_dispatch__.
 _dispatches_to_python = _TENSOR._python_dispatch.__get__
 _base = _TENSOR._base.__get__
@@ -123,7 +122,3 @@ def visible_bytes(carriers: Sequence[object], size: int) -> int:
 def is_small_part(visible: int, size: int) -> bool:
     # A scalar fills little of the smallest block, and a copy of it would do no better.
     return visible > 0 and 2 * max(visible, _ALLOCATOR_GRAIN) <= size
-
-
-def dtype_of(carrier: object) -> str:
-    return str(_dtype(carrier))[len("torch.") :] if issubclass(type(carrier), torch.Tensor) else ""

@@ -24,7 +24,7 @@ _PLUMBING = set(map(id, (dict, OrderedDict, list, tuple, set, deque, types.CellT
 
 
 def held_natively(address: int) -> Holder:
-    return Holder(address, "", _NATIVE, 0, "")
+    return Holder(address, "", _NATIVE, 0)
 
 
 class _Heap:
@@ -211,5 +211,5 @@ def _explain(heap: _Heap, search: Search, steps: Steps) -> list[Holder]:
         key = max(judged, key=lambda key: judge.fates[key].rank)
         fate, carrier = judge.fates[key], heap.objects[key]
         visible = tensors.visible_bytes([carrier], search.wanted[address])
-        holders.append(Holder(address, fate.path, fate.traits, visible, tensors.dtype_of(carrier)))
+        holders.append(Holder(address, fate.path, fate.traits, visible))
     return holders

@@ -8,6 +8,7 @@ import sys
 import time
 from typing import Any
 
+from ..allocator import Allocator, tensors_in
 from ..errors import Error
 from ..installation import library
 from ..native import use
@@ -21,7 +22,7 @@ _ALWAYS_MISSED = "NVTX ranges and CUPTI's records need a kernel that has the pre
 
 def start() -> str:
     """Returns what to tell the user. If it raises Error, the process is as it was."""
-    allocator = _Allocator()
+    allocator = Allocator()
     before = allocator.statistics()
     if before:
         time.sleep(_SECONDS_TO_WATCH)
@@ -52,24 +53,7 @@ def _redirect_calls() -> None:
     use(opened)
 
 
-class _Allocator:
-    """PyTorch's, asked without starting CUDA."""
-
-    def __init__(self) -> None:
-        self._cuda: Any = sys.modules.get("torch.cuda")
-        is_in_use = self._cuda and self._cuda.is_initialized()
-        # Before PyTorch 2.0 there is no other.
-        self.backend = getattr(self._cuda, "get_allocator_backend", lambda: "native")() if is_in_use else None
-
-    def statistics(self) -> list[Any]:
-        has_any = self.backend in ("native", "cudaMallocAsync")
-        return list(map(self._cuda.memory_stats, range(self._cuda.device_count()))) if has_any else []
-
-    def segments(self) -> list[Any]:
-        return list(self._cuda.memory_snapshot()) if self.backend == "native" else []
-
-
-def _take_over(allocator: _Allocator, before: list[Any]) -> list[str]:
+def _take_over(allocator: Allocator, before: list[Any]) -> list[str]:
     """Returns a sentence for each thing that the trace lacks."""
     segments = allocator.segments()
     _adopt(segments)
@@ -121,10 +105,7 @@ def _adopt(segments: list[Any]) -> None:
         # An expandable segment's pages come and go by calls that are no longer within reach.
         if not segment.get("is_expandable"):
             rows.append((True, device, address, size))
-        for block in segment["blocks"]:
-            if block["state"] == "active_allocated":
-                rows.append((False, device, address, block["size"]))
-            address += block["size"]
+        rows += [(False, device, *tensor) for tensor in tensors_in(segment)]
     if rows:
         numbers = [number for row in rows for number in (*row, reserved[row[1]])]
         held = (ctypes.c_int64 * len(numbers))(*numbers)

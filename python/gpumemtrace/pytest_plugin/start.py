@@ -66,7 +66,9 @@ def arrange_recording(gpus: str | None) -> None:
         if not _is_arranged(gpus):
             _start_again(gpus)
         if output := os.environ.get("GPUMEMTRACE_OUTPUT"):
-            os.environ["GPUMEMTRACE_OUTPUT"] = os.path.join(os.getcwd(), output)
+            # Only the name of a folder that exists is no pattern.
+            here = os.getcwd() if os.path.isdir(output) else os.getcwd().replace("%", "%%")
+            os.environ["GPUMEMTRACE_OUTPUT"] = os.path.join(here, output)
         elif not recording.has_begun():
             _discard_traces_at_exit()
     except (Error, OSError) as error:

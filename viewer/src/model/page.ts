@@ -209,7 +209,6 @@ export interface Failure extends Owner, Origin {
   seconds: number;
   survived: boolean;
   phase: string | null;
-  phase_name: string | null;
   requested_bytes: number | null;
   allocated_bytes: number;
   reserved_bytes: number;
