@@ -29,6 +29,7 @@ if(GPUMEMTRACE_SIM_CUDA11)
 endif()
 
 add_subdirectory(machine)
+add_subdirectory(loader)
 add_subdirectory(driver)
 add_subdirectory(runtime)
 add_subdirectory(nvml)

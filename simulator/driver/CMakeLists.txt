@@ -13,6 +13,6 @@ list(APPEND names
 add_stubs(sim_driver TABLE NAMES ${names}
   ERROR 801 # CUDA_ERROR_NOT_SUPPORTED
   SUCCEED "^cu(Func|Kernel)Set" "^cuTensorMap" "^cuCtxSet(CacheConfig|Flags)" "^cuCtx(En|Dis)ablePeerAccess"
-          "^cuDevicePrimaryCtxSetFlags" "^cuProfiler"
+          "^cuDevicePrimaryCtxSetFlags" "^cuProfiler" "^cuLogs(Register|Unregister)Callback"
           "^cuMem(Advise|PrefetchAsync|SetAccess|PoolSetAccess|MapArrayAsync)"
           "^cuStream(Query|WriteValue|WaitValue)" "^cuEvent(Query|Synchronize)" "^cuGraphDebugDotPrint")

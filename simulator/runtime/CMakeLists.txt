@@ -17,7 +17,7 @@ foreach(major IN LISTS cuda_majors)
     NAMES ${names} ${registration_names} cudaProfilerInitialize cudaProfilerStart cudaProfilerStop
     ERROR 801 # cudaErrorNotSupported
     SUCCEED "^__cuda(Register|Unregister|InitModule)" "^cudaFuncSet" "^cudaProfiler" "^cudaSetDeviceFlags"
-            "^cudaDevice(SetCacheConfig|SetSharedMemConfig)"
+            "^cudaDevice(SetCacheConfig|SetSharedMemConfig)" "^cudaLogs(Register|Unregister)Callback"
             "^cudaDevice(En|Dis)ablePeerAccess" "^cudaMem(Advise|PrefetchAsync|PoolSetAccess|cpyToSymbol)"
             "^cudaStream(Query|SetAttribute|AttachMemAsync)" "^cudaEvent(Query|Synchronize)" "^cudaGraphDebugDotPrint")
 endforeach()
