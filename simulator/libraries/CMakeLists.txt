@@ -1,8 +1,8 @@
 # add_library_stand_in(<name> <SONAME version> [VERSIONED] [MAJOR <CUDA major>] HEADERS <file>...
-#                      STUBS <arguments of add_stubs>...)
+#                      [SOURCES <besides name.cpp>...] STUBS <arguments of add_stubs>...)
 # These libraries come with PyTorch and not with CUDA's headers, so one whose first header is absent is skipped.
 function(add_library_stand_in name version)
-  cmake_parse_arguments(ARG "" "MAJOR" "HEADERS;STUBS" ${ARGN})
+  cmake_parse_arguments(ARG "" "MAJOR" "HEADERS;SOURCES;STUBS" ${ARGN})
   list(GET ARG_HEADERS 0 main_header)
   find_stand_in_header(folder ${name} ${main_header})
   if(NOT folder)
@@ -12,7 +12,8 @@ function(add_library_stand_in name version)
   string(TOLOWER ${name} stem)
   set(target sim_${stem}${version})
   set(soname lib${name}.so.${version})
-  add_stand_in(${target} ${soname} preload ${ARG_UNPARSED_ARGUMENTS} EXPORTS "${name}*" SOURCES ${stem}.cpp)
+  add_stand_in(${target} ${soname} preload ${ARG_UNPARSED_ARGUMENTS} EXPORTS "${name}*"
+    SOURCES ${stem}.cpp ${ARG_SOURCES})
   target_include_directories(${target} SYSTEM PRIVATE "${folder}")
   if(ARG_MAJOR)
     target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${ARG_MAJOR})
@@ -43,6 +44,6 @@ add_library_stand_in(cudnn 9 VERSIONED HEADERS cudnn_graph.h cudnn_ops.h cudnn_c
   STUBS ERROR 3000 # CUDNN_STATUS_NOT_SUPPORTED
         SUCCEED "^cudnn(Set|Destroy|Restore|Backend(Finalize|Execute)|BatchNormalization|Pooling|SpatialTf)")
 
-add_library_stand_in(nccl 2 HEADERS nccl.h nccl_device/core.h
+add_library_stand_in(nccl 2 HEADERS nccl.h nccl_device/core.h SOURCES nccl_split.cpp
   STUBS ERROR 5 # ncclInvalidUsage
-        SUCCEED "^nccl(Group|RedOp|Send|Recv|Bcast|Comm(Finalize|Register|Deregister|Window))")
+        SUCCEED "^nccl(Group|RedOp|Send|Recv|Comm(Finalize|Register|Deregister|Window))")

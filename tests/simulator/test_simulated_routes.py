@@ -92,3 +92,40 @@ def test_the_driver_answers_to_its_unversioned_name_too() -> None:
     check = "from ctypes import CDLL; assert CDLL('libcuda.so.1')._handle == CDLL('libcuda.so')._handle"
     result = simulate("1x2GiB", PYTHON, "-c", check)
     assert result.returncode == 0, result.stderr
+
+
+def call_in_newer_library(folder: Path, function: str) -> subprocess.CompletedProcess[str]:
+    """The library imports a function that no stand-in has."""
+    source = (
+        "int ncclOfNextYear(void); int usual(void) { return 7; } int rare(void) { return ncclOfNextYear(); }"
+    )
+    folder.mkdir(parents=True)
+    library = folder / "newer.so"
+    command = ["cc", "-shared", "-fPIC", "-Wl,-z,lazy", "-o", str(library), "-xc", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+    return simulate("1x2GiB", PYTHON, "-c", f"import ctypes; print(ctypes.CDLL('{library}').{function}())")
+
+
+def test_a_newer_pytorch_runs_until_it_calls_what_is_missing(tmp_path: Path) -> None:
+    assert call_in_newer_library(tmp_path / "a/torch/lib", "usual").stdout == "7\n"
+    called = call_in_newer_library(tmp_path / "b/torch/lib", "rare")
+    assert called.returncode == 127 and "undefined symbol: ncclOfNextYear" in called.stderr
+
+
+def test_any_other_library_that_lacks_a_function_fails_to_load(tmp_path: Path) -> None:
+    assert "OSError" in call_in_newer_library(tmp_path / "extension", "usual").stderr
+
+
+def test_a_library_still_opens_others_by_its_own_search_path(tmp_path: Path) -> None:
+    (tmp_path / "private").mkdir()
+    opener = '#include <dlfcn.h>\nint opens(void) { return dlopen("inner.so", RTLD_NOW) != 0; }'
+    for name, source in ("private/inner.so", "int inner;"), ("outer.so", opener):
+        command = ["cc", "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN/private", "-o", name, "-xc", "-"]
+        subprocess.run(command, input=source, text=True, check=True, cwd=tmp_path)
+    check = f"import ctypes; print(ctypes.CDLL('{tmp_path}/outer.so').opens())"
+    assert simulate("1x2GiB", PYTHON, "-c", check).stdout == "1\n"
+
+
+@on_simulator("1x1GiB")
+def test_a_listener_for_the_drivers_log_is_accepted() -> None:
+    assert api.driver().cuLogsRegisterCallback(None, None, byref(c_void_p())) == 0
