@@ -123,6 +123,16 @@ void Accounts::add_workspace(int64_t site_id, int64_t bytes) {
   note_use(site_id, bytes);
 }
 
+// PyTorch gives its workspaces back after capturing a graph, and in later versions after each call. One that
+// goes at once was never part of what the site keeps.
+void Accounts::remove_workspace(int64_t site_id, int64_t bytes) {
+  SiteAccount& site = *sites_[site_id - 1];
+  site.history.forget_workspace();
+  if (site.row.last_allocation != allocations_) return;
+  site.workspace_bytes = 0;
+  if (site.row.model_bytes == bytes) note_use(site_id, 0);
+}
+
 // Gradients come and go, so the most that was seen stands until the whole model has fallen out of use.
 void Accounts::note_use(int64_t site_id, int64_t bytes) {
   SiteAccount& site = *sites_[site_id - 1];

@@ -30,6 +30,7 @@ class Accounts {
   const trace::Site& site(int64_t id) const { return sites_[id - 1]->row; }
   const SiteHistory& history(int64_t id) const { return sites_[id - 1]->history; }
   void add_workspace(int64_t site, int64_t bytes);
+  void remove_workspace(int64_t site, int64_t bytes);
   // What a census found of it in models and optimizers that are in use.
   void note_use(int64_t site, int64_t bytes);
 

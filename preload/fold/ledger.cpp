@@ -116,6 +116,7 @@ void Ledger::allocate(const Event& event) {
 
 void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns) {
   ends ? accounts_.release(block.site, -bytes, time_ns) : accounts_.resize(block.site, bytes, time_ns);
+  if (ends && block.is_workspace) accounts_.remove_workspace(block.site, -bytes);
   if (const trace::LayerTotals& totals = accounts_.totals_around(block.site);
       totals.layer == trace::Layer::kTensor) {
     phases_.set_tensor_bytes(totals.device, totals.live_bytes);

@@ -8,8 +8,6 @@ namespace gpumemtrace::fold {
 void SiteHistory::record(const trace::Site& site, const Allocation& allocation) {
   const bool is_new_iteration = std::exchange(iteration_, allocation.iteration) != allocation.iteration;
   const bool is_new_turn = is_new_iteration || !site.in_operation;
-  // PyTorch gives its workspaces back after capturing a graph.
-  if (site.live_bytes - allocation.bytes < workspace_bytes_) workspace_bytes_ = 0;
   const int64_t live = site.live_bytes - workspace_bytes_, before = live - allocation.bytes;
   if (is_new_turn && before > kept_bytes_) {
     kept_bytes_ = before;

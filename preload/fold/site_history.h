@@ -25,6 +25,7 @@ class SiteHistory {
 
   // A site's first workspace is no growth of the job's, though one for each new thread or stream is.
   void leave_out_first_workspace(int64_t bytes);
+  void forget_workspace() { workspace_bytes_ = 0; }
 
   // The most that was left over when a turn began, and how many turns raised that.
   int64_t kept_bytes() const { return kept_bytes_; }

@@ -155,3 +155,18 @@ def test_a_new_workspace_at_the_old_address_is_a_workspace(tmp_path):
     """
     run = record_source(tmp_path, source)
     assert run.summary["devices"][0]["kinds_at_peak"]["workspace"] == int(run.stdout) > 0
+
+
+def test_a_workspace_that_lasts_one_call_does_not_hide_a_leak_on_its_line(tmp_path):
+    source = """
+        import torch
+
+        model, batch = torch.nn.Linear(512, 512, bias=False).cuda(), torch.ones(512, 512, device="cuda")
+        outputs = []
+        with torch.no_grad():
+            for _ in range(40):
+                outputs.append(model(batch))
+                torch._C._cuda_clearCublasWorkspaces()  # as later versions of PyTorch do by themselves
+    """
+    (finding,) = record_source(tmp_path, source).summary["findings"]
+    assert (finding["verdict"], finding["bytes_per_iteration"], finding["bytes"]) == ("leak", MIB, 40 * MIB)
