@@ -21,7 +21,7 @@ std::set<fs::path> files_so_far(const std::vector<fs::path>& paths) {
     std::error_code error;
     const fs::path path = canonical(given, error);
     if (error) continue;
-    files.merge(is_directory(path, error) ? traces_in(path, error) : std::set{path});
+    files.merge(is_directory(path, error) ? traces_in(path) : std::set{path});
   }
   return files;
 }

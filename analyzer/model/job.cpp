@@ -14,8 +14,7 @@ std::set<fs::path> files_of(const fs::path& path) {
   std::error_code error;
   if (!fs::exists(path, error) && !error) throw trace::Error(path.string() + ": no such file or folder");
   if (!fs::is_directory(path, error)) return {path};
-  std::set<fs::path> files = traces_in(path, error);
-  if (error) throw trace::Error(path.string() + ": " + error.message());
+  std::set<fs::path> files = traces_in(path);
   if (files.empty()) throw trace::Error(path.string() + ": the folder holds no traces (*.db)");
   return files;
 }
@@ -62,11 +61,13 @@ void read_each(const Paths& paths, trace::Depth depth, Job& job,
   job.unreadable = std::move(files);
 }
 
-std::set<fs::path> traces_in(const fs::path& folder, std::error_code& error) {
+std::set<fs::path> traces_in(const fs::path& folder) {
   std::set<fs::path> files;
+  std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
     if (entry.path().extension() == ".db") files.insert(entry.path());
   }
+  if (error) throw trace::Error(folder.string() + ": " + error.message());
   return files;
 }
 

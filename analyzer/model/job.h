@@ -21,7 +21,8 @@ struct Job : std::vector<trace::Trace> {
 using OnProgress = std::function<void(size_t done, size_t all)>;
 using Paths = std::vector<std::filesystem::path>;
 
-std::set<std::filesystem::path> traces_in(const std::filesystem::path& folder, std::error_code& error);
+// Throws if the folder cannot be listed.
+std::set<std::filesystem::path> traces_in(const std::filesystem::path& folder);
 
 // Hands `take` each trace that can be read, from several threads, and notes the others in `job`. A folder
 // stands for the *.db files in it. Throws if a path does not exist, or if nothing can be read.

@@ -16,9 +16,10 @@ from support import JOBS, LIBRARY, PYTHON, ROOT, TOOL, execute, on_gpus, summari
 
 FIRST_RELEASED = 4
 CURRENT = int(re.search(r"kFormatVersion = (\d+)", (ROOT / "trace/format.h").read_text())[1])
-# Root may write anywhere, until it gives that up.
+# Root may read and write anywhere, until it gives that up.
+GIVEN_UP = "-dac_override,-dac_read_search"
 WITHOUT_PRIVILEGE = (
-    ["setpriv", "--inh-caps=-dac_override", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    ["setpriv", f"--inh-caps={GIVEN_UP}", f"--bounding-set={GIVEN_UP}"] if os.getuid() == 0 else []
 )
 JOB = """
     import pathlib, time, driver
@@ -110,3 +111,12 @@ def test_a_read_only_folder(tmp_path, killed_at, ending):
     summary = json.loads(execute(*WITHOUT_PRIVILEGE, TOOL, "summary", "--json", folder).stdout)
     assert summary["processes"][0]["ended"] == ending
     execute("chmod", "-R", "u+w", folder)
+
+
+@pytest.mark.parametrize("command", ["summary", "live"])
+def test_a_folder_that_cannot_be_listed_is_refused(tmp_path, command):
+    folder = tmp_path / "traces"
+    folder.mkdir(mode=0)
+    refused = execute("timeout", 20, *WITHOUT_PRIVILEGE, TOOL, command, folder, status=2)
+    assert f"{folder}: Permission denied" in refused.stderr
+    folder.rmdir()
