@@ -47,8 +47,7 @@ std::string status_of(const std::vector<Read>& read, size_t traces) {
   if (progress.steps || progress.passes)
     text += ", " + (progress.steps ? count_text(progress.steps, "step")
                                    : count_text(progress.passes, "forward pass"));
-  const auto is_simulated = [](const trace::Device& device) { return device.is_simulated(); };
-  return std::ranges::any_of(trace->devices, is_simulated) ? text + " (simulated)" : text;
+  return std::ranges::any_of(trace->devices, &trace::Device::is_simulated) ? text + " (simulated)" : text;
 }
 
 // "killed: rank 0, rank 1, rank 2 and 5 more", or nothing.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "analyzer/model/native_code.h"
+#include "analyzer/model/shares.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -122,9 +123,7 @@ Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, i
 
 bool is_explained_by_tensors(const trace::Trace& trace, const trace::Site& site) {
   return site.in_cache && site.layer == trace::Layer::kDriver &&
-         std::ranges::any_of(trace.layers, [&](const trace::LayerTotals& totals) {
-           return totals.device == site.device && totals.layer == trace::Layer::kTensor;
-         });
+         totals_of(trace, site.device, trace::Layer::kTensor);
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -17,13 +17,8 @@ using trace::Trace;
 LayerSummary summarise_layer(const Trace& trace, const trace::LayerTotals& totals) {
   // Its sites, the context and code, are only part of it. The sum has them all.
   if (totals.layer == Layer::kProcess) return {totals};
-  std::vector<Share> at_peak, at_end;
-  for (const Site& site : trace.sites) {
-    if (site.device != totals.device || site.layer != totals.layer) continue;
-    at_peak.push_back({&site, site.bytes_at_peak, site.blocks_at_peak});
-    at_end.push_back({&site, site.live_bytes, site.live_blocks()});
-  }
-  LayerSummary summary{totals, lines_of(trace, at_peak), lines_of(trace, at_end)};
+  LayerSummary summary{totals, lines_of(trace, shares_at_peak(trace, totals.device, totals.layer)),
+                       lines_of(trace, shares_at_end(trace, totals.device, totals.layer))};
   if (totals.layer == Layer::kDriver || totals.layer == Layer::kPinned)
     summary.libraries = totals_by_library(trace, totals.device, totals.layer);
   return summary;

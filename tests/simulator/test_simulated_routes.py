@@ -10,7 +10,7 @@ from pathlib import Path
 import cuda_bindings as api
 import pytest
 from on_simulator import GIB, HERE, MIB, on_simulator, simulate
-from support import PYTHON
+from support import PYTHON, execute, write_job
 
 USE_LIBRARIES = """
 from ctypes import *
@@ -101,8 +101,7 @@ def call_in_newer_library(folder: Path, function: str) -> subprocess.CompletedPr
     )
     folder.mkdir(parents=True)
     library = folder / "newer.so"
-    command = ["cc", "-shared", "-fPIC", "-Wl,-z,lazy", "-o", str(library), "-xc", "-"]
-    subprocess.run(command, input=source, text=True, check=True)
+    execute("cc", "-shared", "-fPIC", "-Wl,-z,lazy", write_job(folder, source, "newer.c"), "-o", library)
     return simulate("1x2GiB", PYTHON, "-c", f"import ctypes; print(ctypes.CDLL('{library}').{function}())")
 
 
@@ -120,8 +119,8 @@ def test_a_library_still_opens_others_by_its_own_search_path(tmp_path: Path) -> 
     (tmp_path / "private").mkdir()
     opener = '#include <dlfcn.h>\nint opens(void) { return dlopen("inner.so", RTLD_NOW) != 0; }'
     for name, source in ("private/inner.so", "int inner;"), ("outer.so", opener):
-        command = ["cc", "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN/private", "-o", name, "-xc", "-"]
-        subprocess.run(command, input=source, text=True, check=True, cwd=tmp_path)
+        path = write_job(tmp_path, source, "library.c")
+        execute("cc", "-shared", "-fPIC", "-Wl,-rpath,$ORIGIN/private", path, "-o", tmp_path / name)
     check = f"import ctypes; print(ctypes.CDLL('{tmp_path}/outer.so').opens())"
     assert simulate("1x2GiB", PYTHON, "-c", check).stdout == "1\n"
 
