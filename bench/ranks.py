@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -24,6 +25,7 @@ def copy_for_each_rank(trace: Path, job: Path) -> None:
                 "UPDATE process SET rank = ?, local_rank = ?, world_size = ?, host = ?",
                 (rank, local_rank, RANKS, f"node{host}"),
             )
+    os.sync()  # or the kernel writes gigabytes back while we measure
 
 
 def measure(machine: Machine, trace: Path, what: str) -> Iterator[Figure]:

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sqlite3.h>
 
 #include <iomanip>
 #include <sstream>
@@ -20,10 +19,6 @@ std::string immutable_uri(std::string_view path) {
   std::string uri = "file:";
   for (const unsigned char byte : path) uri += fmt::format("%{:02x}", byte);
   return uri + "?immutable=1";
-}
-
-[[noreturn]] void lacks(int column, const char* what) {
-  throw Error(fmt::format("column {} lacks {}", column + 1, what));
 }
 
 }  // namespace
@@ -53,16 +48,13 @@ void Statement::bind(int index, std::nullopt_t) { sqlite3_bind_null(statement_.g
 
 sqlite3_value* Statement::column(int index) { return sqlite3_column_value(statement_.get(), index); }
 
-bool Cell::is_null() const { return sqlite3_value_type(value_) == SQLITE_NULL; }
-
-int64_t Cell::integer() const {
-  if (sqlite3_value_type(value_) != SQLITE_INTEGER) lacks(column_, "a whole number");
-  return sqlite3_value_int64(value_);
+void Cell::lacks(const char* what) const {
+  throw Error(fmt::format("column {} lacks {}", column_ + 1, what));
 }
 
 std::string_view Cell::text() const {
   const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(value_));
-  if (!text) lacks(column_, "text");
+  if (!text) lacks("text");
   return text;
 }
 

@@ -1,5 +1,7 @@
 // SQLite with ownership, typed values and exceptions.
 #pragma once
+#include <sqlite3.h>
+
 #include <concepts>
 #include <functional>
 #include <map>
@@ -12,10 +14,6 @@
 
 #include "trace/format.h"
 #include "trace/named.h"
-
-struct sqlite3;
-struct sqlite3_stmt;
-struct sqlite3_value;
 
 namespace gpumemtrace::trace {
 
@@ -52,9 +50,13 @@ class Cell {
   }
 
  private:
-  bool is_null() const;
-  int64_t integer() const;
+  bool is_null() const { return sqlite3_value_type(value_) == SQLITE_NULL; }
+  int64_t integer() const {
+    if (sqlite3_value_type(value_) != SQLITE_INTEGER) lacks("a whole number");
+    return sqlite3_value_int64(value_);
+  }
   std::string_view text() const;
+  [[noreturn]] void lacks(const char* what) const;
 
   sqlite3_value* value_;
   int column_;

@@ -71,6 +71,28 @@ Origin native_origin(const Frames& frames) {
   return {nullptr, caller == frames.end() ? frames.front() : *caller};
 }
 
+Origin find_origin(const trace::Trace& trace, trace::Layer layer, int64_t stack, int64_t native_stack,
+                   auto is_own) {
+  Origin origin;
+  for (const trace::Stack* node : path_of(trace, stack)) {
+    const Frame& frame = trace.frame(node->frame);
+    if (is_own(frame)) {
+      origin.location = &frame;
+      break;
+    }
+    if (!origin.inside && is_telling(frame)) origin.inside = &frame;
+  }
+  const Frames native = frames_of(trace, native_stack);
+  if (!stack) return native_origin(native);
+  if (const auto line = std::ranges::find_if(native, is_users_line); line != native.end()) {
+    origin.inside = *line;
+  } else if (layer == trace::Layer::kDriver && !native.empty()) {
+    if (const Frame* caller = *past_built_in(native); !is_foreign_caller(*caller)) origin.inside = caller;
+  }
+  if (!origin.location && !origin.inside) origin.inside = &trace.frame(trace.stack(stack).frame);
+  return origin;
+}
+
 }  // namespace
 
 bool is_users(const Frame& frame) {
@@ -101,24 +123,15 @@ bool is_under_file(const trace::Trace& trace, const trace::Site& site, std::stri
 }
 
 Origin origin_of(const trace::Trace& trace, trace::Layer layer, int64_t stack, int64_t native_stack) {
-  Origin origin;
-  for (const trace::Stack* node : path_of(trace, stack)) {
-    const Frame& frame = trace.frame(node->frame);
-    if (is_users(frame)) {
-      origin.location = &frame;
-      break;
-    }
-    if (!origin.inside && is_telling(frame)) origin.inside = &frame;
-  }
-  const Frames native = frames_of(trace, native_stack);
-  if (!stack) return native_origin(native);
-  if (const auto line = std::ranges::find_if(native, is_users_line); line != native.end()) {
-    origin.inside = *line;
-  } else if (layer == trace::Layer::kDriver && !native.empty()) {
-    if (const Frame* caller = *past_built_in(native); !is_foreign_caller(*caller)) origin.inside = caller;
-  }
-  if (!origin.location && !origin.inside) origin.inside = &trace.frame(trace.stack(stack).frame);
-  return origin;
+  return find_origin(trace, layer, stack, native_stack, is_users);
+}
+
+Origin Origins::of(const trace::Site& site) {
+  return find_origin(trace_, site.layer, site.stack, site.native_stack, [&](const Frame& frame) {
+    std::optional<bool>& known = is_users_[&frame - trace_.frames.data()];
+    if (!known) known = is_users(frame);
+    return *known;
+  });
 }
 
 bool is_explained_by_tensors(const trace::Trace& trace, const trace::Site& site) {

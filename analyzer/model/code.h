@@ -33,6 +33,18 @@ inline Origin origin_of(const trace::Trace& trace, const trace::Site& site) {
   return origin_of(trace, site.layer, site.stack, site.native_stack);
 }
 
+// The same for many sites of one trace. Their stacks share most frames, and each is looked into once.
+class Origins {
+ public:
+  explicit Origins(const trace::Trace& trace) : trace_(trace), is_users_(trace.frames.size()) {}
+
+  Origin of(const trace::Site& site);
+
+ private:
+  const trace::Trace& trace_;
+  std::vector<std::optional<bool>> is_users_;
+};
+
 // PyTorch's segments are accounted for by the tensors in them, where its allocator reports those.
 bool is_explained_by_tensors(const trace::Trace& trace, const trace::Site& site);
 

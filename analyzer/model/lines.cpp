@@ -20,9 +20,10 @@ std::vector<FrameBytes> added_up(const std::vector<FrameBytes>& parts) {
 
 std::vector<Line> lines_of(const trace::Trace& trace, const std::vector<Share>& shares) {
   std::map<const trace::Frame*, Line> by_frame;
+  Origins origins(trace);
   for (const Share& share : shares) {
     if (share.bytes == 0 || is_explained_by_tensors(trace, *share.site)) continue;
-    const Origin origin = origin_of(trace, *share.site);
+    const Origin origin = origins.of(*share.site);
     Line& line = by_frame[origin.location ? origin.location : origin.inside];
     line.location = origin.location;
     line.bytes += share.bytes;
