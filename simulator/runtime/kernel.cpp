@@ -9,6 +9,7 @@
 #include "simulator/common/log.h"
 #include "simulator/machine/activity.h"
 #include "simulator/machine/python.h"
+#include "simulator/runtime/fat_binary.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
@@ -43,6 +44,7 @@ constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 
 
 struct Kernel {
   const char* name = "unregistered kernel";
+  const void* binary = nullptr;
   CUfunction function = nullptr;
   int count_argument = -1;
 };
@@ -65,6 +67,12 @@ class Kernels {
       if (strstr(kernel.name, counting.name)) kernel.count_argument = counting.count_argument;
     }
     return kernels_[kernel.function] = kernel;
+  }
+
+  const void* binary_of(const void* key) {
+    const std::lock_guard guard(mutex_);
+    const auto kernel = kernels_.find(key);
+    return kernel == kernels_.end() ? nullptr : kernel->second.binary;
   }
 
  private:
@@ -93,15 +101,14 @@ CUresult launch(const void* function, const LaunchShape& shape, void** arguments
 
 }  // namespace
 
-EXPORT void** __cudaRegisterFatBinary(void* /*binary*/) {
-  static void* handle;
+EXPORT void** __cudaRegisterFatBinary(void* binary) {
   decide_python_branches();
-  return &handle;
+  return static_cast<void**>(binary);
 }
 
-EXPORT void __cudaRegisterFunction(void** /*binary*/, const void* function, const char* /*symbol*/,
+EXPORT void __cudaRegisterFunction(void** binary, const void* function, const char* /*symbol*/,
                                    const char* name) {
-  immortal<Kernels>().add(function, {.name = name});
+  immortal<Kernels>().add(function, {.name = name, .binary = binary});
 }
 
 EXPORT int __cudaPushCallConfiguration(Dim3 grid, Dim3 block, size_t shared_bytes, CUstream stream) {
@@ -155,14 +162,16 @@ EXPORT int cudaLibraryGetKernel(CUkernel* out, CUlibrary library, const char* na
   return CUDA_SUCCESS;
 }
 
-// CUB picks its tuning, and with it the size of its scratch memory, by ptx_version.
+// CUB picks its tuning, and with it the size of its scratch memory, by ptx_version. It refuses one that it
+// was not built for, such as an L4's 89 in PyTorch's wheels.
 EXPORT int cudaFuncGetAttributes(FunctionAttributes* out, CUfunction function) {
   const auto query = DRIVER(cuFuncGetAttribute);
   *out = {};
   query(&out->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function);
   query(&out->registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);
   query(&out->ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION, function);
-  query(&out->binary_version, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
+  out->binary_version = out->ptx_version =
+      architecture_to_run(immortal<Kernels>().binary_of(function), out->ptx_version);
   query(&out->max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function);
   return note_status(ensure_device());
 }
