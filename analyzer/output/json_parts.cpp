@@ -93,7 +93,8 @@ Json growth_json(const Summary& summary, const Finding& finding) {
   for (const Owner& owner : finding.alike) add_rank(owner.process);
   return joined(
       joined(owner_json(process, finding.device), phase_json(*process.trace, finding.phase, finding.stage)),
-      {{"layer", name_of(finding.layer)},
+      {{"during", finding.range ? Json(process.trace->phase(finding.range)->name) : Json()},
+       {"layer", name_of(finding.layer)},
        {"library", finding.library.empty() ? Json() : Json(finding.library)},
        {"headline", finding.headline},
        {"bytes", finding.bytes},

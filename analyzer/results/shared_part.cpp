@@ -95,7 +95,8 @@ SharedPart::SharedPart(const Summary& run, const ProcessSummary& process, const 
   Identities growing;
   for (const auto* findings : {&run.findings, &run.unclear_growth}) {
     for (const Finding& finding : *findings) {
-      if (finding.verdict == Verdict::kLeak) growing.merge(matching.identities_of(finding));
+      if (finding.verdict == Verdict::kLeak && !finding.is_given_back)
+        growing.merge(matching.identities_of(finding));
     }
   }
   const std::vector<Part> other_parts = parts_of(other, matching);

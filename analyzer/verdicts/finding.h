@@ -56,6 +56,8 @@ struct Finding {
   std::vector<Remedy> remedies{};  // the one that saves the most comes first
 
   std::optional<int64_t> bytes_per_iteration{}, iterations{};  // of a leak
+  int64_t range = 0;                                           // the job's own phase in which a leak grew
+  bool is_given_back = false;                                  // it grows anew in each round
   std::vector<DeviceChange> devices{};                         // of a misplacement
   int64_t context_bytes = 0;                                   // that misplaced tensors cost besides
   std::vector<trace::Neighbour> other_processes{};             // that crowded it out

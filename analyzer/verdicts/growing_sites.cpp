@@ -105,6 +105,15 @@ bool was_under_way(const Site& site, History history, const trace::Failure& fail
   return site.device == failure.device && site.last_allocation + 2 * spacing >= failure.progress.allocations;
 }
 
+// An epoch's list is bounded by the data, which a trial run has cut short.
+bool repeats_a_round(const Site& site, History history, const Trend& climb, int64_t iterations) {
+  const auto built_as_much = [&](const SiteWindow& window) {
+    return window.greatest_bytes - site.climb.start_bytes >= climb.bytes / 2;
+  };
+  return iterations >= 2 * kFewestIterations && site.climb.rises >= iterations * 3 / 4 && !climb.is_regrown &&
+         std::ranges::any_of(until(history, site.climb.start_ns - 1), built_as_much);
+}
+
 // Too short a climb for a trend. Moving layers to the GPU one by one climbs too, but nothing is computed
 // between.
 std::optional<GrowingSite> find_short_growth(const Trace& trace, const Site& site,
@@ -124,6 +133,8 @@ std::optional<GrowingSite> find_short_growth(const Trace& trace, const Site& sit
   if (climb->is_regrown && inputs_grow(trace, site)) return std::nullopt;
   if (failure && was_under_way(site, history, *failure))
     return GrowingSite{&site, *climb, iterations.count, Evidence::kFailure};
+  if (is_exact && repeats_a_round(site, history, *climb, iterations.count))
+    return GrowingSite{&site, *climb, iterations.count, Evidence::kEachRound};
   const trace::Failure end{.device = site.device, .progress = trace.process.progress};
   const bool is_young = climb->windows.size() == history.size() && iterations.count < kFewestIterations;
   if (!is_young || !was_under_way(site, history, end)) return std::nullopt;

@@ -10,6 +10,7 @@ enum class Evidence {
   kFailure,           // a short climb, which was under way when memory ran out
   kMaybeOneCall,      // it grew to the end, but perhaps within one call
   kTooFewIterations,  // it grew in each of the few that there were
+  kEachRound,         // it grew through its last round, having given back what earlier ones built up
 };
 
 struct GrowingSite {

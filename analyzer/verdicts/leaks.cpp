@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analyzer/model/libraries.h"
+#include "analyzer/model/phases.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/verdicts/growing_sites.h"
 #include "analyzer/verdicts/iterations.h"
@@ -177,6 +178,9 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
   finding.bytes_per_iteration = std::llround(growth * static_cast<double>(rounds));
   finding.phase = pace.site->phase;
   finding.stage = pace.site->stage;
+  const bool is_in_range = std::ranges::count(trace.nvtx_ranges, finding.phase, &trace::NvtxRange::phase);
+  finding.range = is_in_range ? finding.phase : range_around(trace, pace.trend.windows);
+  finding.is_given_back = leader.evidence == Evidence::kEachRound;
   finding.start_ns = leader.trend.windows.front().end_ns;
 
   const std::string unit = unit_of(trace, pace);
@@ -184,15 +188,18 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
                              : finding.layer == trace::Layer::kPinned ? " of pinned memory"
                              : finding.library == kOwnCode ? " of driver memory"
                                                            : fmt::format(" of {}'s memory", finding.library);
+  std::string where = unit.starts_with("call") ? "" : phase_text(trace, finding.phase, Stage::kNone);
+  if (finding.range && !is_in_range) where += ", during " + trace.phase(finding.range)->name;
   finding.headline =
-      fmt::format("+{}{} per {}{}; {} after {}", size_text(finding.amount()), memory, unit,
-                  unit.starts_with("call") ? "" : phase_text(trace, finding.phase, Stage::kNone),
+      fmt::format("+{}{} per {}{}; {} after {}", size_text(finding.amount()), memory, unit, where,
                   size_text(finding.bytes), count_text(iterations, unit.substr(0, unit.find(' '))));
   if (leader.evidence == Evidence::kMaybeOneCall) {
     finding.headline = fmt::format("{}{} piled up: a leak if this line is in a loop, and none if it ran once",
                                    size_text(finding.bytes), memory);
   } else if (leader.evidence == Evidence::kTooFewIterations) {
     finding.headline += fmt::format(". That is too few to tell: run {} or more", kFewestIterations + 2);
+  } else if (finding.is_given_back) {
+    finding.headline += ". It is given back after each round, so only a longer round would take more";
   } else if (fatal && leak.bytes_at_failure > finding.bytes / 2) {
     finding.headline +=
         fmt::format(", {}% of the memory at the failure",

@@ -75,8 +75,31 @@ def test_growth_is_told_in_the_jobs_own_phase_and_steps(job, recording):
     (leak,) = job.findings
     assert (leak["verdict"], leak["phase_name"], leak["bytes_per_iteration"]) == ("leak", "serve", 2 * MIB)
     assert (leak["file"], leak["function"]) == (str(JOBS / "driver.py"), "allocate")
-    assert job.summary == recording.summary
+    assert leak["during"] == "serve" and job.summary == recording.summary
     assert "per step in serve" in job.text(brief=True)
+
+
+SERVING = """
+    import gpumemtrace
+    import torch
+
+    model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
+    with gpumemtrace.phase("whole job"), torch.no_grad():
+        with gpumemtrace.phase("warm up"):
+            model(torch.empty(8, 512, device="cuda"))
+        with gpumemtrace.phase("serve"):
+            for request in range(30):
+                with gpumemtrace.phase("parse"):
+                    batch = torch.empty(1024, 512, device="cuda")
+                kept.append(model(batch))
+                gpumemtrace.step()
+"""
+
+
+def test_a_models_loop_keeps_its_category_and_is_told_with_the_jobs_phase(tmp_path):
+    (leak,) = record_source(tmp_path, SERVING).summary["findings"]
+    assert (leak["phase"], leak["during"]) == ("eval", "serve")
+    assert leak["headline"].startswith("+2.00 MiB per step in eval, during serve;")
 
 
 def test_a_phase_ends_with_its_function_or_its_error(job):

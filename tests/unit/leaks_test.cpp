@@ -73,7 +73,13 @@ TEST_CASE("a search that explains only the newest block names no holder") {
 }
 
 TEST_CASE("growth that is given back again and again is bounded") {
-  CHECK(PlayedJob::play(scoring({40, 40, 40})).verdicts().empty());
+  const Report report = PlayedJob::play(scoring({40, 40, 40}));
+  CHECK(report.verdicts().empty());
+  REQUIRE(report.unclear_growth.size() == 1);
+  CHECK(report.unclear_growth[0].headline ==
+        "+8.00 MiB per batch in eval; 320 MiB after 40 batches. It is given back after each round, so only a "
+        "longer round would take more");
+  CHECK(PlayedJob::play(scoring({8, 8, 8, 8})).unclear_growth.empty());
 }
 
 TEST_CASE("growth under way at a failure is reported, whatever earlier rounds gave back") {
