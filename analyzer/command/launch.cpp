@@ -89,6 +89,8 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   fs::create_directory(links);
   fs::create_symlink(simulator / "driver/libcuda.so.1", links / "libcuda.so");
   set("LD_LIBRARY_PATH", joined(joined(simulator / "driver", links), variable("LD_LIBRARY_PATH")));
+  // A newer PyTorch refuses the version of cuDNN that the stand-in was built from.
+  set("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "1");
   set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
   set_to_new_file("GPUMEMTRACE_SIM_LEDGER", ledger);

@@ -136,6 +136,10 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   if (!run.unimplemented.empty())
     fit.reasons.push_back(
         fmt::format("the simulator does not implement {}", fmt::join(run.unimplemented, ", ")));
+  if (std::ranges::any_of(run.unimplemented,
+                          [](const std::string& name) { return name.starts_with("cudnn"); }))
+    fit.notes.emplace_back(
+        "with torch.backends.cudnn.enabled = False, PyTorch uses its own code, whose memory differs");
   if (!has_failed) doubt_success(summary, fit);
   if (!fit.reasons.empty()) return fit;
   if (has_failed) {

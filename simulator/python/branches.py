@@ -1,4 +1,4 @@
-"""Decides two branches that libraries take on values from the device, which the simulator does not compute.
+"""Decides branches that libraries take on values from the device, which the simulator does not compute.
 
 Each is decided the way that takes the most memory. This runs in every Python that loads CUDA code.
 """
@@ -65,9 +65,15 @@ def never_skip_a_step(module: Any) -> None:
     module.GradScaler._maybe_opt_step = step
 
 
+def trust_distributions(module: Any) -> None:
+    """Their checks would refuse the garbage that they are given."""
+    module.Distribution.set_default_validate_args(False)
+
+
 CHANGES = {
     "transformers.generation.utils": generate_to_greatest_length,
     "torch.amp.grad_scaler": never_skip_a_step,
+    "torch.distributions.distribution": trust_distributions,
 }
 
 

@@ -86,6 +86,11 @@ def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, s
     assert reason in tool("summary", recording.folder).stdout
 
 
+def test_a_recurrent_model_is_told_the_way_round_cudnn(tmp_path):
+    recording = record_source(tmp_path, "import torch; torch.nn.LSTM(8, 8).cuda()", status=1)
+    assert "torch.backends.cudnn.enabled = False" in ending(recording)
+
+
 def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):
     assert "the job used no GPU" in ending(record_source(tmp_path, "print('on the CPU')"))
 

@@ -99,6 +99,16 @@ def test_cub_runs_on_a_card_that_it_was_not_built_for(card: str) -> None:
     assert result.stdout == "tensor([], device='cuda:0')\n", result.stderr
 
 
+@on_simulator("1x2GiB")
+def test_pytorchs_own_checks_do_not_stop_a_job() -> None:
+    import torch
+
+    torch._C._cudnn.getCompileVersion = lambda: (9, 999, 0)
+    assert torch.backends.cudnn.version() > 90000
+    garbage = torch.tensor([-1.0, float("nan")]).cuda()
+    assert torch.distributions.Normal(garbage, garbage).rsample().shape == (2,)
+
+
 def test_ranks_train_together_under_torchrun() -> None:
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     result = simulate("2x4GiB", PYTHON, *launcher, HERE / "data_parallel_job.py")
