@@ -33,6 +33,11 @@ WITH_TORCH = """
         for _ in range(5):
             batches.append(torch.empty(20 << 20, dtype=torch.uint8, device="cuda"))  # hungry
 
+    @pytest.mark.limit_gpu_memory("1 MiB")
+    @pytest.mark.no_gpu_leaks
+    def test_over_with_its_last_block():
+        only = mib(2)
+
     @pytest.mark.no_gpu_leaks
     def test_leaks():
         CACHE.append(torch.empty(12 << 20, dtype=torch.uint8, device="cuda"))  # leak
@@ -83,7 +88,7 @@ def hungriest(result):
 
 def test_a_breach_fails_with_its_line_and_holder(run, pytester):
     result = run(WITH_TORCH, "--gpumemtrace-simulate=1x4GiB", "--gpumemtrace-top=2")
-    result.assert_outcomes(passed=3, failed=2)
+    result.assert_outcomes(passed=3, failed=3)
     hungry, leak = (line_of(pytester.path / "test_job.py", marker) for marker in ("hungry", "leak"))
     result.stdout.fnmatch_lines(
         [
@@ -91,12 +96,14 @@ def test_a_breach_fails_with_its_line_and_holder(run, pytester):
             "*took 100 MiB on GPU 0, 36.0 MiB over its limit of 64.0 MiB*",
             "*batches*",
             f"*test_job.py:{hungry} *",
+            "*2.00 MiB  test_over_with_its_last_block(): only",
             "*test_leaks*",
             "*left 12.0 MiB of GPU memory behind*",
             "*CACHE*",
             f"*test_job.py:{leak} *",
         ]
     )
+    assert "left 2.00 MiB" not in result.stdout.str()
     assert hungriest(result) == [
         ("100 MiB", "test_over_its_limit"),
         ("64.0 MiB", "test_exactly_at_its_limit"),

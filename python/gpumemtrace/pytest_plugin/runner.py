@@ -28,7 +28,7 @@ class _Test:
         self.awaits_look = False
         try:
             limit, allowed = markers.limit_of(item), markers.leak_allowed_to(item)
-            self.limit = None if limit is None else Limit(limit)
+            self.limit = None if limit is None else Limit(limit, getattr(item, "originalname", item.name))
             self.leaks = None if allowed is None else Leaks(allowed)
         except ValueError as error:
             self.mistake = str(error)
@@ -124,6 +124,8 @@ class Runner:
         yield
         if self._test and call.when == "call":
             self._test.awaits_look = call.excinfo is None
+            if self._test.limit:
+                self._test.limit.look_at_return()
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, None]:
