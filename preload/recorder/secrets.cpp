@@ -10,11 +10,12 @@ namespace {
 
 constexpr std::string_view kMask = "***", kBlanks = " \t\n";
 constexpr std::array kSecretParts{"password", "passwd", "passphrase", "secret", "credential"};
-constexpr std::array kSecretEndings{"token", "key", "authorization", "cookie", "signature"};
+constexpr std::array kSecretEndings{"token",     "key",  "authorization", "cookie",
+                                    "signature", "auth", "pass",          "pwd"};
 // In HTTP, a word before the credentials.
 constexpr std::array kSchemes{"bearer ", "basic ", "token ", "apikey ", "api-key ", "key "};
-// These also end other words, such as "bypass".
-constexpr std::array kSecretLastWords{"keys", "pass", "pwd", "pw", "pat", "auth", "sig"};
+// These also end other words, such as "compat".
+constexpr std::array kSecretLastWords{"keys", "pw", "pat", "sig"};
 constexpr std::array kTokenPrefixes{"hf_",         "sk-",    "ghp_",   "gho_",     "ghs_", "ghu_",
                                     "github_pat_", "glpat-", "AKIA",   "ASIA",     "AIza", "xoxb-",
                                     "xoxp-",       "eyJ",    "nvapi-", "wandb_v1_"};
@@ -50,6 +51,7 @@ bool is_secret_name(std::string_view name) {
     if (!is_letter || (is_capital(letter) && at > 0 && is_small(name[at - 1]))) last.clear();
     if (is_letter) last += static_cast<char>(letter | ' ');
   }
+  if (last == "bypass") last.clear();
   const std::string whole = in_small_letters(name);
   return std::ranges::any_of(kSecretParts,
                              [&](const char* part) { return whole.find(part) != std::string::npos; }) ||
@@ -120,11 +122,9 @@ class Masking {
     std::string_view url = rest_.substr(0, kLongestLogin);
     url = url.substr(0, url.find_first_of(kBlanks));
     const std::string_view authority = url.substr(0, url.find('/'));
-    const size_t colon = authority.rfind(':');
-    const bool ends_in_port =
-        colon == std::string_view::npos || std::ranges::all_of(authority.substr(colon + 1), is_digit);
     size_t at = authority.rfind('@');
-    if (at == std::string_view::npos && !ends_in_port) at = url.find('@');
+    // What looks like a port may begin a password.
+    if (at == std::string_view::npos && authority.find(':') != std::string_view::npos) at = url.find('@');
     if (at != std::string_view::npos) mask(at);
   }
 

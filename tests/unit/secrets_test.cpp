@@ -7,6 +7,8 @@ using gpumemtrace::recorder::masked_command;
 TEST_CASE("secrets in a command are masked") {
   const std::vector<std::pair<std::vector<std::string>, std::string>> cases{
       {{"redis://me:pa/ss@db"}, "redis://***@db"},
+      {{"redis://me:12/34@db"}, "redis://***@db"},
+      {{"--oauth", "abc", "--dbpass", "abc", "PGPASS=abc"}, "--oauth *** --dbpass *** PGPASS=***"},
       {{"--accesskey", "abc", "--api_key_1=abc", "--openai_api_keys", "abc"},
        "--accesskey *** --api_key_1=*** --openai_api_keys ***"},
       {{"--opts", "WANDB.API_KEY", "abc"}, "--opts WANDB.API_KEY ***"},
