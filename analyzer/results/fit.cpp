@@ -101,8 +101,11 @@ void note_on_success(const Summary& summary, Fit& fit) {
   if (fit.spare_bytes < kCloseCall)
     fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
   if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
-      !summary.unclear_growth.empty())
+      !std::ranges::all_of(summary.unclear_growth, &Finding::is_given_back)) {
     fit.notes.emplace_back("its memory grows, as shown above, so a longer run may not fit");
+  } else if (!summary.unclear_growth.empty()) {
+    fit.notes.emplace_back("its memory grows within each round, as shown above, so more data may not fit");
+  }
   if (std::ranges::any_of(summary.processes,
                           [](const ProcessSummary& one) { return one.trace->process.progress.steps == 1; }))
     fit.notes.emplace_back("it took one optimizer step, and training mostly peaks in the second");

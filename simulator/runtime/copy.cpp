@@ -5,10 +5,12 @@
 using namespace simulator;
 
 EXPORT int cudaMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size, int /*kind*/) {
+  note_copy();
   return IN_CONTEXT(DRIVER(cuMemcpy)(to, from, size));
 }
 
 EXPORT int cudaMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, int /*kind*/, CUstream stream) {
+  note_copy();
   return IN_CONTEXT(DRIVER(cuMemcpyAsync)(to, from, size, stream));
 }
 

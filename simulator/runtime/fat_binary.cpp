@@ -37,7 +37,7 @@ std::set<int> architectures_in(const Wrapper* wrapper) {
   for (uint64_t at = 0; at + sizeof image <= container.image_bytes;
        at += image.header_bytes + image.code_bytes) {
     memcpy(&image, wrapper->container + container.header_bytes + at, sizeof image);
-    if (image.header_bytes < sizeof image) break;
+    if (image.header_bytes < sizeof image || image.code_bytes > container.image_bytes) break;
     found.insert(static_cast<int>(image.architecture));
   }
   return found;

@@ -80,19 +80,24 @@ class Kernels {
   std::unordered_map<const void*, Kernel> kernels_;
 };
 
+// The host reads a count at once, or after the kernel that completes it. An embedding's backward pass leaves
+// its own on the device, for the kernels that follow.
+constexpr uint64_t kMostLaunchesBeforeReading = 1;
+thread_local uint64_t launches_since_count = kMostLaunchesBeforeReading + 1;
+
 void clear_count(const void* argument) {
   CUdeviceptr count = 0, base = 0;
   size_t size = 0;
   memcpy(&count, argument, sizeof count);
   // The argument may be an iterator rather than a pointer.
   if (DRIVER(cuMemGetAddressRange)(&base, &size, count) != CUDA_SUCCESS) return;
-  static std::atomic<bool> is_logged;
-  if (!is_logged.exchange(true)) simulator_log("shortcut", "counts");
+  launches_since_count = 0;
   memset(reinterpret_cast<void*>(count), 0, std::min<size_t>(sizeof(int64_t), base + size - count));
 }
 
 CUresult launch(const void* function, const LaunchShape& shape, void** arguments) {
   const Kernel kernel = immortal<Kernels>().find(function);
+  ++launches_since_count;
   if (kernel.count_argument >= 0) clear_count(arguments[kernel.count_argument]);
   return DRIVER(cuLaunchKernel)(kernel.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
                                 shape.block.y, shape.block.z, shape.shared_bytes, shape.stream, arguments,
@@ -100,6 +105,12 @@ CUresult launch(const void* function, const LaunchShape& shape, void** arguments
 }
 
 }  // namespace
+
+void simulator::note_copy() {
+  static std::atomic<bool> is_logged;
+  if (launches_since_count <= kMostLaunchesBeforeReading && !is_logged.exchange(true))
+    simulator_log("shortcut", "counts");
+}
 
 EXPORT void** __cudaRegisterFatBinary(void* binary) {
   decide_python_branches();

@@ -86,6 +86,20 @@ def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, s
     assert reason in tool("summary", recording.folder).stdout
 
 
+@pytest.mark.parametrize(
+    ("work", "answer"),
+    [
+        ("torch.nn.Embedding(1000, 64).cuda()(ids).sum().backward(); ids.sum().item()", "fits"),
+        ("ids[ids > 0]", "unknown"),
+        ("ids.unique()", "unknown"),
+    ],
+    ids=["embedding", "mask", "unique"],
+)
+def test_only_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_path, work, answer):
+    source = f"import torch; ids = torch.zeros(8, 512, dtype=torch.long, device='cuda'); {work}"
+    assert record_source(tmp_path, source).summary["fit"]["answer"] == answer
+
+
 def test_a_recurrent_model_is_told_the_way_round_cudnn(tmp_path):
     recording = record_source(tmp_path, "import torch; torch.nn.LSTM(8, 8).cuda()", status=1)
     assert "torch.backends.cudnn.enabled = False" in ending(recording)
