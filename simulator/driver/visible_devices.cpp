@@ -3,12 +3,8 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <cstdlib>
-#include <optional>
-#include <string_view>
 #include <vector>
 
 #include "simulator/common/api.h"
@@ -23,32 +19,14 @@ namespace {
 
 std::atomic<bool> initialized;
 
-std::optional<int> parse_device(std::string_view entry) {
-  if (entry.starts_with("GPU-")) return device_with_uuid(entry);
-  while (entry.starts_with(' ')) entry.remove_prefix(1);
-  int device = -1;
-  std::from_chars(entry.data(), entry.data() + entry.size(), device);
-  return device >= 0 && device < settings().devices ? std::optional(device) : std::nullopt;
-}
-
 struct VisibleDevices {
   std::vector<int> physical;
 
   VisibleDevices() {
     if (const char* list = getenv("CUDA_VISIBLE_DEVICES")) {
-      add_until_bad_entry(list);
+      physical = devices_in(list);
     } else {
       for (int device = 0; device < settings().devices; ++device) physical.push_back(device);
-    }
-  }
-
-  void add_until_bad_entry(std::string_view list) {
-    while (!list.empty()) {
-      const std::string_view entry = list.substr(0, list.find(','));
-      const std::optional<int> device = parse_device(entry);
-      if (!device || std::count(physical.begin(), physical.end(), *device) > 0) return;
-      physical.push_back(*device);
-      list.remove_prefix(std::min(list.size(), entry.size() + 1));
     }
   }
 };

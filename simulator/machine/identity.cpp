@@ -1,5 +1,8 @@
 #include "simulator/machine/identity.h"
 
+#include <algorithm>
+#include <charconv>
+
 #include "simulator/machine/settings.h"
 
 namespace simulator {
@@ -30,6 +33,26 @@ std::optional<int> device_with_uuid(std::string_view prefix) {
     found = device;
   }
   return found;
+}
+
+static std::optional<int> parse_device(std::string_view entry) {
+  if (entry.starts_with("GPU-")) return device_with_uuid(entry);
+  while (entry.starts_with(' ')) entry.remove_prefix(1);
+  int device = -1;
+  std::from_chars(entry.data(), entry.data() + entry.size(), device);
+  return device >= 0 && device < settings().devices ? std::optional(device) : std::nullopt;
+}
+
+std::vector<int> devices_in(std::string_view list) {
+  std::vector<int> devices;
+  while (!list.empty()) {
+    const std::string_view entry = list.substr(0, list.find(','));
+    const std::optional<int> device = parse_device(entry);
+    if (!device || std::ranges::count(devices, *device) > 0) break;
+    devices.push_back(*device);
+    list.remove_prefix(std::min(list.size(), entry.size() + 1));
+  }
+  return devices;
 }
 
 }  // namespace simulator

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace simulator {
 
@@ -20,5 +21,8 @@ std::string uuid_text_of(int device);
 
 // Finds the one device whose "GPU-..." text begins with this prefix.
 std::optional<int> device_with_uuid(std::string_view prefix);
+
+// Those that a value of CUDA_VISIBLE_DEVICES names, up to its first bad or repeated entry.
+std::vector<int> devices_in(std::string_view list);
 
 }  // namespace simulator

@@ -1,7 +1,9 @@
-// The command's parsers of text.
+// The command's parsers of text and of binaries.
 #include <algorithm>
 #include <clocale>
 #include <cwchar>
+#include <fstream>
+#include <sstream>
 
 #include "analyzer/command/amounts.h"
 #include "analyzer/command/gpus.h"
@@ -9,9 +11,11 @@
 #include "analyzer/model/simulated_run.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/symbols/function_name.h"
+#include "analyzer/symbols/look_up.h"
 #include "analyzer/symbols/source_text.h"
 #include "analyzer/verdicts/suppressions.h"
 #include "tests/fuzz/targets.h"
+#include "trace/file_stamp.h"
 
 namespace gpumemtrace::fuzz {
 
@@ -75,6 +79,22 @@ void native_sources(Input input) {
     addresses[0].push_back({.file = path, .line = 1 + place % 16, .column = place / 16});
   analyzer::symbols::add_source_text(binary, addresses);
   for (const auto& name : addresses[0]) expect(input.find(name.source.value_or("")) != Input::npos);
+}
+
+// An input is a list of places in the sample binary, each with a new byte.
+void debug_information(Input input) {
+  static const std::string kSample = (std::ostringstream() << std::ifstream(SAMPLE_BINARY).rdbuf()).str();
+  std::string bytes = kSample;
+  for (Input rest = input; rest.size() >= 3; rest.remove_prefix(3))
+    bytes[(static_cast<uint8_t>(rest[0]) << 8 | static_cast<uint8_t>(rest[1])) % bytes.size()] = rest[2];
+  const auto path = scratch_file("sample.so", bytes);
+  struct stat status{};
+  stat(path.c_str(), &status);
+  analyzer::symbols::NamesByAddress addresses;
+  for (uint64_t address = 0; address < 2048; address += 16) addresses[address];
+  analyzer::symbols::look_up(path, trace::file_stamp(status), addresses);
+  const auto is_inlined = [](const auto& named) { return named.second.size() > 1; };
+  expect(bytes != kSample || std::ranges::any_of(addresses, is_inlined));
 }
 
 void simulator_log(Input input) {

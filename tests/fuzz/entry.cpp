@@ -25,7 +25,8 @@ constexpr std::array kTargets{TARGET(trace_reader),       TARGET(amounts),      
                               TARGET(native_sources),     TARGET(nvtx_names),      TARGET(settings),
                               TARGET(launcher_variables), TARGET(kernel_files),    TARGET(python_sources),
                               TARGET(package_names),      TARGET(command_secrets), TARGET(simulator_log),
-                              TARGET(allocator_messages), TARGET(memory_map)};
+                              TARGET(allocator_messages), TARGET(memory_map),      TARGET(variable_names),
+                              TARGET(debug_information),  TARGET(fat_binaries),    TARGET(visible_devices)};
 
 const Target* chosen = nullptr;
 

@@ -13,6 +13,7 @@
 #include "preload/stacks/memory_map.h"
 #include "tests/fuzz/targets.h"
 #include "trace/consistency.h"
+#include "trace/environment.h"
 
 namespace gpumemtrace::fuzz {
 namespace {
@@ -48,6 +49,15 @@ void settings(Input input) {
   const auto read = recorder::Settings::from_environment(scratch_folder());
   expect(read.max_size >= 1'000'000 && read.nvml_seconds >= 0 && read.nvml_seconds <= 3600);
   expect(read.trace_path({.pid = 7, .host = "node"}).has_filename());
+}
+
+void variable_names(Input input) {
+  std::string entry = "GPUMEMTRACE_" + std::string(input);
+  char* entries[]{entry.data(), nullptr};
+  char** const before = std::exchange(environ, entries);
+  const std::vector<std::string> warnings = find_mistyped_variables();
+  environ = before;
+  expect(warnings.size() <= 1);
 }
 
 void launcher_variables(Input input) {

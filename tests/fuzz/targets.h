@@ -19,6 +19,7 @@ void function_names(Input input);
 void terminal_text(Input input);
 void native_sources(Input input);
 void simulator_log(Input input);
+void debug_information(Input input);
 
 void nvtx_names(Input input);
 void settings(Input input);
@@ -29,6 +30,10 @@ void package_names(Input input);
 void command_secrets(Input input);
 void allocator_messages(Input input);
 void memory_map(Input input);
+void variable_names(Input input);
+
+void fat_binaries(Input input);
+void visible_devices(Input input);
 
 inline void expect(bool holds) {
   if (!holds) abort();
