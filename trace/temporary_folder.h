@@ -3,13 +3,19 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "trace/environment.h"
+
 namespace gpumemtrace {
 
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "gpumemtrace.XXXXXX";
-    if (!mkdtemp(name.data())) throw std::system_error(errno, std::generic_category(), name);
+    const std::string given = variable("TMPDIR"), parent = given.empty() ? "/tmp" : given;
+    std::string name = std::filesystem::path(parent) / "gpumemtrace.XXXXXX";
+    if (!mkdtemp(name.data())) {
+      throw std::system_error(errno, std::generic_category(),
+                              "set TMPDIR to a folder that can be written, which " + parent + " cannot");
+    }
     path_ = name;
   }
   ~TemporaryFolder() {

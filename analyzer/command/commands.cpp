@@ -87,7 +87,8 @@ int run(const Options& options) {
       notify("`run` sees only this host's ranks. For all: gpumemtrace summary " +
              outcome.traces.front().parent_path().string());
   } catch (const std::exception& error) {
-    notify(error.what());  // the exit status stays the job's
+    // The exit status stays the job's.
+    if (!outcome.traces.empty() || !outcome.had_disk_trouble) notify(error.what());
     if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}));
   }
   return end_like_child(outcome.wait_status);

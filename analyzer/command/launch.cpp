@@ -133,6 +133,7 @@ Outcome launch(const std::vector<std::string>& command, const std::optional<Reco
   Outcome outcome{run_child(command), {}};
   std::ifstream manifest(scratch.path() / "manifest");
   for (std::string path; std::getline(manifest, path, '\0');) outcome.traces.emplace_back(path);
+  outcome.had_disk_trouble = std::erase(outcome.traces, fs::path()) > 0;
   if (gpus && recording) outcome.simulated = simulated_run(*gpus, outcome, scratch.path() / "log");
   return outcome;
 }

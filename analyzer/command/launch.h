@@ -17,6 +17,7 @@ struct Outcome {
   int wait_status;
   std::vector<std::filesystem::path> traces;
   std::optional<SimulatedRun> simulated{};  // if it was both recorded and simulated
+  bool had_disk_trouble = false;            // which the process has told itself
 };
 
 std::filesystem::path preload_library();

@@ -43,6 +43,8 @@ void Output::with_writer(Work work) {
     throw trace::Error(explained(error.what()));
   }
   has_trace_ ? writer_->roll_back() : writer_.reset();
+  // An empty entry tells `run` that a process used a GPU, and says for itself why it has no trace.
+  if (!has_trace_ && !std::exchange(was_refused_, true)) add_to_manifest("");
 }
 
 void Output::stage(trace::Rows& changes) {
@@ -105,12 +107,16 @@ void Output::give_up(trace::Writer& writer) {
 void Output::announce() {
   if (std::exchange(has_trace_, true)) return;
   path_ = writer_->path();
+  is_in_manifest_ = add_to_manifest(path_);
+}
+
+bool Output::add_to_manifest(const std::string& path) const {
   // Never created here: a rank on another host inherits the variable but not the file.
-  if (const int manifest = open(settings_.manifest.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC); manifest >= 0) {
-    std::ignore = write(manifest, path_.c_str(), path_.native().size() + 1);
-    ::close(manifest);
-    is_in_manifest_ = true;
-  }
+  const int manifest = open(settings_.manifest.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (manifest < 0) return false;
+  std::ignore = write(manifest, path.c_str(), path.size() + 1);
+  ::close(manifest);
+  return true;
 }
 
 void Output::close(const trace::Process& process) {

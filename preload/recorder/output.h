@@ -35,6 +35,7 @@ class Output {
   void with_writer(Work work);
   void write_rows(trace::Rows& changes);
   void announce();
+  bool add_to_manifest(const std::string& path) const;
   [[noreturn]] void give_up(trace::Writer& writer);
 
   Settings settings_;
@@ -46,6 +47,7 @@ class Output {
   trace::Process committed_process_;
   PackageVersions versions_;
   bool has_trace_ = false;
+  bool was_refused_ = false;
   bool is_in_manifest_ = false;  // then `gpumemtrace run` speaks for us
 };
 

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import JOBS, LIBRARY, MIB, PYTHON, execute, on_gpus, summarise, tool, write_job
+from support import JOBS, LIBRARY, MIB, PREFIX, PYTHON, execute, on_gpus, summarise, tool, write_job
 
 START = """
 import driver, glob, os, shutil, time
@@ -65,6 +65,18 @@ def test_no_trace_is_left(tmp_path, bad_disk, trouble, cause):
     assert re.match(f"gpumemtrace: cannot write {tmp_path}/traces/.*{cause}", line)
     assert 2000 <= lost_in(line) < 2100
     assert not list(tmp_path.glob("traces/*gpumemtrace*"))
+
+
+def test_run_adds_no_false_cause_to_that_line(tmp_path):
+    job = write_job(tmp_path, f"{START}os.symlink('/sys', 'traces'); driver.start(); work()")
+    recorded = [PREFIX / "bin/gpumemtrace", "run", "-o", "traces/", PYTHON, job]
+    (line,) = execute(*on_gpus(), *recorded, cwd=tmp_path, env={"PYTHONPATH": str(JOBS)}).stderr.splitlines()
+    assert line.startswith("gpumemtrace: cannot write")
+
+
+def test_run_names_a_temporary_folder_that_it_cannot_use(tmp_path):
+    result = tool("run", "-o", tmp_path, "echo", "ran", env={"TMPDIR": str(tmp_path / "gone")}, status=2)
+    assert result.stdout == "" and "TMPDIR" in result.stderr and str(tmp_path / "gone") in result.stderr
 
 
 def test_a_deleted_trace_counts_as_lost_whole(tmp_path, bad_disk):

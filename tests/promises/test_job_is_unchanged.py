@@ -82,6 +82,21 @@ def test_programs_that_only_inherit_us(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["small.c"]
 
 
+def test_a_launcher_that_has_loaded_pytorch(tmp_path):
+    torchrun = [
+        PYTHON,
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--no-python",
+    ]
+    command = [*on_gpus(), *torchrun, "sh", "-c", "cat /proc/$PPID/task/*/comm"]
+    result = execute(*command, cwd=tmp_path, env={"LD_PRELOAD": str(LIBRARY)})
+    assert result.stdout and "gpumem" not in result.stdout + result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_ssh_which_closes_descriptors_and_forks(tmp_path):
     command = ["ssh", "-F", "none", "-o", "ProxyCommand=sh -c 'read banner'", "no-host.invalid"]
     bare = outcome(tmp_path, command)
