@@ -7,6 +7,12 @@ CREATE TABLE nvtx_ranges (
   allocates INTEGER NOT NULL          -- whether anything was allocated while one was open
 );
 
+-- The innermost range that its thread had open at each of a site's allocations. Older traces lack this table.
+CREATE TABLE site_ranges (
+  site INTEGER PRIMARY KEY REFERENCES sites,
+  phase INTEGER NOT NULL              -- 0 if there no longer is one
+);
+
 -- One row. process.cupti has the state in words.
 CREATE TABLE cupti_session (
   id INTEGER PRIMARY KEY,

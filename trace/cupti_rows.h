@@ -89,8 +89,15 @@ struct NvtxRange {
   TRACE_ROW(nvtx_ranges, phase, layer, allocates)
 };
 
+struct SiteRange {
+  static constexpr bool kMayBeAbsent = true;
+  int64_t site = 0, phase = 0;
+  TRACE_ROW(site_ranges, site, phase)
+};
+
 struct CuptiRows {
   std::vector<NvtxRange> nvtx_ranges;
+  std::vector<SiteRange> site_ranges;
   std::vector<CuptiTotals> cupti_totals;
   std::vector<CuptiRecord> cupti_records;
   std::vector<CuptiSession> cupti_session;
@@ -102,8 +109,8 @@ struct CuptiRows {
   std::vector<CuptiWork> cupti_work;
 
   auto folded_cupti_tables() {
-    return std::tie(nvtx_ranges, cupti_session, cupti_totals, cupti_pools, cupti_variables, cupti_loads,
-                    cupti_kernels, cupti_windows);
+    return std::tie(nvtx_ranges, site_ranges, cupti_session, cupti_totals, cupti_pools, cupti_variables,
+                    cupti_loads, cupti_kernels, cupti_windows);
   }
   auto listed_cupti_tables() { return std::tie(cupti_records, cupti_work); }
 };

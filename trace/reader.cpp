@@ -98,11 +98,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   } else {
     std::apply(load_each, trace.folded_tables());
   }
-  if (depth == Depth::kDetail) {
-    std::apply(load_each, trace.detail_tables());
-  } else if (!trace.nvtx_ranges.empty()) {
-    load_each(trace.phase_spans);  // a leak is told with the range in which it grew
-  }
+  if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
   take_rank_from_process_group(trace);
 }

@@ -20,9 +20,9 @@ struct Trace : Rows {
   Category category(int64_t phase) const { return phase ? phases[phase - 1].category : Category::kOther; }
 };
 
-// The tables of detail.sql are most of a trace, and no verdict rests on them. The gauges are the few rows
-// that say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has
-// `process`, `devices`, `facts` and `sites`, whose references do not hold.
+// The tables of detail.sql are most of a trace, and no verdict needs them. The gauges are the few rows that
+// say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has `process`,
+// `devices`, `facts` and `sites`, whose references do not hold.
 enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
 
 // Throws Error, with the path and the cause.

@@ -19,6 +19,7 @@ class UntrustedFile {
 
   template <class Row>
   void read_table(std::vector<Row>& rows) try {
+    if (requires { Row::kMayBeAbsent; } && !has_table(Row::kTable)) return;
     require_plain_table(Row::kTable);
     database_.read_table(rows,
                          [this](size_t cells, size_t text_bytes) { pay(cells, text_bytes, sizeof(Row)); });

@@ -1,7 +1,5 @@
 #include "analyzer/model/phases.h"
 
-#include <map>
-
 #include "trace/marks.h"
 
 namespace gpumemtrace::analyzer {
@@ -42,23 +40,6 @@ std::vector<PhaseSummary> summarise_phases(const trace::Trace& trace) {
   }
   rank_ranges(phases);
   return phases;
-}
-
-int64_t range_around(const trace::Trace& trace, History history) {
-  std::map<int64_t, int64_t> windows_in, longest_ns;
-  for (const trace::PhaseSpan& span : trace.phase_spans) {
-    longest_ns[span.phase] = std::max(longest_ns[span.phase], span.busy_ns);
-    // Calls that were merged no longer say what lay between them.
-    if (span.busy_ns < span.end_ns - span.start_ns) continue;
-    windows_in[span.phase] +=
-        std::ssize(until(history, span.end_ns)) - std::ssize(until(history, span.start_ns - 1));
-  }
-  int64_t innermost = 0;
-  for (const trace::NvtxRange& range : trace.nvtx_ranges) {
-    if (history.empty() || windows_in[range.phase] < std::ssize(history)) continue;
-    if (!innermost || longest_ns[range.phase] < longest_ns[innermost]) innermost = range.phase;
-  }
-  return innermost;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -1,6 +1,6 @@
 // Each phase's calls and what they left behind, over all devices.
 #pragma once
-#include "analyzer/model/history.h"
+#include "trace/reader.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -22,8 +22,5 @@ struct PhaseSummary {
 
 // In the order of their first calls.
 std::vector<PhaseSummary> summarise_phases(const trace::Trace& trace);
-
-// The innermost of the job's own phases and NVTX ranges that was open at each of these allocations, or 0.
-int64_t range_around(const trace::Trace& trace, History history);
 
 }  // namespace gpumemtrace::analyzer

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "analyzer/model/libraries.h"
-#include "analyzer/model/phases.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/verdicts/growing_sites.h"
 #include "analyzer/verdicts/iterations.h"
@@ -178,8 +177,8 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
   finding.bytes_per_iteration = std::llround(growth * static_cast<double>(rounds));
   finding.phase = pace.site->phase;
   finding.stage = pace.site->stage;
-  const bool is_in_range = std::ranges::count(trace.nvtx_ranges, finding.phase, &trace::NvtxRange::phase);
-  finding.range = is_in_range ? finding.phase : range_around(trace, pace.trend.windows);
+  const auto around = std::ranges::find(trace.site_ranges, pace.site->id, &trace::SiteRange::site);
+  finding.range = around == trace.site_ranges.end() ? 0 : around->phase;
   finding.is_given_back = leader.evidence == Evidence::kEachRound;
   finding.start_ns = leader.trend.windows.front().end_ns;
 
@@ -189,7 +188,8 @@ Leak describe(const Trace& trace, const Group& group, const FailureSummary* fata
                              : finding.library == kOwnCode ? " of driver memory"
                                                            : fmt::format(" of {}'s memory", finding.library);
   std::string where = unit.starts_with("call") ? "" : phase_text(trace, finding.phase, Stage::kNone);
-  if (finding.range && !is_in_range) where += ", during " + trace.phase(finding.range)->name;
+  if (finding.range && finding.range != finding.phase)
+    where += ", during " + trace.phase(finding.range)->name;
   finding.headline =
       fmt::format("+{}{} per {}{}; {} after {}", size_text(finding.amount()), memory, unit, where,
                   size_text(finding.bytes), count_text(iterations, unit.substr(0, unit.find(' '))));

@@ -93,6 +93,7 @@ void Ledger::allocate(const Event& event) {
   const int64_t number = is_asked_for ? phases_.count_allocation(event, live) : progress.allocations;
   if (is_tensor) kinds_.note_allocation(event.device, live, progress);
   const int64_t site = accounts_.allocate(event, context, number);
+  phases_.follow_site(accounts_.site(site), event.thread);
   *block = {.site = site,
             .bytes = event.bytes,
             .born_ns = event.time_ns,

@@ -31,6 +31,7 @@ class Phases {
   void set_driver_bytes(int device, int64_t bytes) { ranges_.set_driver_bytes(device, bytes); }
   // Returns the allocation's number. For a tensor, `tensor_bytes` is what its device holds with it.
   int64_t count_allocation(const trace::Event& event, int64_t tensor_bytes);
+  void follow_site(const trace::Site& site, uint32_t thread) { ranges_.follow_site(site, thread); }
 
   const trace::Progress& progress() const { return progress_; }
   void take_changes(trace::Rows& out);

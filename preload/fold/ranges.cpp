@@ -8,6 +8,7 @@
 namespace gpumemtrace::fold {
 
 void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals) {
+  ++turns_;
   if (event.action != trace::Action::kEnter) {
     const auto latest = std::find_if(open_.rbegin(), open_.rend(), [&](const Open& range) {
       return range.owner == event.address && range.domain == event.detail;
@@ -61,6 +62,24 @@ int64_t Ranges::phase_of(const trace::Event& request) {
   return always.empty() ? 0 : always.back();
 }
 
+void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
+  const std::pair now(turns_, thread);
+  if (site.allocations == 1) {
+    std::vector<int64_t> phases = around(thread);
+    if (phases.empty()) return;
+    unwritten_sites_[site.id] = phases.back();
+    around_sites_[site.id] = {std::move(phases), now};
+    return;
+  }
+  const auto known = around_sites_.find(site.id);
+  if (known == around_sites_.end() || std::exchange(known->second.checked, now) == now) return;
+  std::vector<int64_t>& always = known->second.phases;
+  const std::vector<int64_t> open = around(thread);
+  if (std::erase_if(always, [&](int64_t phase) { return std::ranges::find(open, phase) == open.end(); }))
+    unwritten_sites_[site.id] = always.empty() ? 0 : always.back();
+  if (always.empty()) around_sites_.erase(known);
+}
+
 void Ranges::set_bytes(int device, int64_t bytes) {
   if (device >= std::ssize(live_)) live_.resize(device + 1);
   if (bytes > std::exchange(live_[device], bytes)) {
@@ -95,6 +114,8 @@ void Ranges::take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way
     out.nvtx_ranges.push_back(named.row);
   }
   changed_ = false;
+  for (const auto& [site, phase] : std::exchange(unwritten_sites_, {}))
+    out.site_ranges.push_back({site, phase});
 }
 
 }  // namespace gpumemtrace::fold

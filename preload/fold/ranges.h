@@ -16,6 +16,11 @@ class Ranges {
   // The innermost range around all the requests that this stack has made, or 0.
   int64_t phase_of(const trace::Event& request);
 
+  // Notes the ranges around an allocation, whatever phase its site has.
+  void follow_site(const trace::Site& site, uint32_t thread) {
+    if (!names_.empty()) narrow_to_open(site, thread);
+  }
+
   // The range that began last of those that are open, or 0.
   int64_t latest_phase() const { return open_.empty() ? 0 : open_.back().named->row.phase; }
 
@@ -40,6 +45,11 @@ class Ranges {
     uint32_t thread;
     Named* named;
   };
+  struct AroundSite {
+    std::vector<int64_t> phases;
+    std::pair<int64_t, uint32_t> checked;  // `turns_` and the thread, when it was last narrowed
+  };
+  void narrow_to_open(const trace::Site& site, uint32_t thread);
   void end(std::vector<Open>::iterator range, PhaseTotals& totals);
   void set_bytes(int device, int64_t bytes);
   RARE std::vector<int64_t> around(uint32_t thread) const;
@@ -47,6 +57,9 @@ class Ranges {
   std::vector<Open> open_;  // the oldest first
   std::map<const trace::RangeName*, Named> names_;
   std::unordered_map<uint64_t, std::vector<int64_t>> around_stacks_;
+  std::unordered_map<int64_t, AroundSite> around_sites_;
+  std::map<int64_t, int64_t> unwritten_sites_;  // each with its innermost range
+  int64_t turns_ = 0;                           // how often a range has begun or ended
   DeviceBytes live_;
   bool has_tensors_ = false, changed_ = false;
 };

@@ -80,26 +80,35 @@ def test_growth_is_told_in_the_jobs_own_phase_and_steps(job, recording):
 
 
 SERVING = """
+    import threading
     import gpumemtrace
     import torch
 
+    def upload():
+        with gpumemtrace.phase("upload"):
+            has_begun.set()
+            threading.Event().wait()
+
+    has_begun = threading.Event()
     model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
     with gpumemtrace.phase("whole job"), torch.no_grad():
         with gpumemtrace.phase("warm up"):
             model(torch.empty(8, 512, device="cuda"))
-        with gpumemtrace.phase("serve"):
-            for request in range(30):
-                with gpumemtrace.phase("parse"):
-                    batch = torch.empty(1024, 512, device="cuda")
+        threading.Thread(target=upload, daemon=True).start()
+        has_begun.wait()
+        for request in range(1000):
+            with gpumemtrace.phase("parse"):
+                batch = torch.empty(64, 512, device="cuda")
+            with gpumemtrace.phase("serve"), gpumemtrace.phase("odd" if request % 2 else "even"):
                 kept.append(model(batch))
-                gpumemtrace.step()
+            gpumemtrace.step()
 """
 
 
 def test_a_models_loop_keeps_its_category_and_is_told_with_the_jobs_phase(tmp_path):
     (leak,) = record_source(tmp_path, SERVING).summary["findings"]
     assert (leak["phase"], leak["during"]) == ("eval", "serve")
-    assert leak["headline"].startswith("+2.00 MiB per step in eval, during serve;")
+    assert leak["headline"].startswith("+128 KiB per step in eval, during serve;")
 
 
 def test_a_phase_ends_with_its_function_or_its_error(job):
