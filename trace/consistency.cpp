@@ -69,6 +69,14 @@ void check_counts(const Rows& rows) {
                   rows.refusals, rows.readings, rows.slices);
 }
 
+// Twice as deep as any that is recorded. Every line and export walks whole stacks.
+void check_depths(const Rows& rows) {
+  constexpr int kDeepest = 1024;
+  std::vector<int> depths(rows.stacks.size() + 1);
+  require(rows.stacks, "a stack is impossibly deep",
+          [&](const Stack& row) { return (depths[row.id] = depths[row.parent] + 1) <= kDeepest; });
+}
+
 void check_times(const Rows& rows) {
   const auto require_times = [](const auto& table, auto... columns) {
     require(table, "a time is impossible", [&](const auto& row) { return plausible_times(row.*columns...); });
@@ -186,6 +194,7 @@ void check_consistency(const Rows& rows) {
   const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
   require(rows.stacks, "a stack is its own ancestor",
           [](const Stack& row) { return row.parent >= 0 && row.parent < row.id; });
+  check_depths(rows);
   require(rows.stacks, "a frame is missing", [&](const Stack& row) { return is_id(row.frame, rows.frames); });
   require(rows.sites, "a stack is missing", has_stacks);
   require(rows.failures, "a stack is missing", has_stacks);
@@ -201,6 +210,7 @@ void check_consistency(const Rows& rows) {
   require(std::vector{rows.process}, "a phase is missing", has_phase);
   require(rows.sites, "a phase is missing", has_phase);
   require(rows.failures, "a phase is missing", has_phase);
+  require(rows.site_ranges, "a phase is missing", has_phase);
   require(rows.phase_devices, "a phase is missing",
           [&](const PhaseDevice& row) { return is_id(row.phase, rows.phases); });
 

@@ -1,5 +1,6 @@
 // A job that was killed in a commit leaves a journal to roll back, which takes write access.
 #pragma once
+#include "trace/format.h"
 #include "trace/temporary_folder.h"
 
 namespace gpumemtrace::trace {
@@ -8,6 +9,13 @@ namespace gpumemtrace::trace {
 inline std::filesystem::path copy_with_journal(const std::filesystem::path& path,
                                                const TemporaryFolder& folder) {
   namespace fs = std::filesystem;
+  // A journal holds each of the trace's pages once at most.
+  constexpr uintmax_t kSlack = 16 << 20;
+  std::error_code absent;
+  const uintmax_t journal_bytes = fs::file_size(fs::canonical(path).string() + "-journal", absent);
+  if (!absent && journal_bytes > 2 * fs::file_size(path) + kSlack)
+    throw Error(
+        "the -journal file beside it is far larger than the trace: one of them is damaged or cut short");
   for (const std::string suffix : {"-journal", ""}) {
     const fs::path original = fs::canonical(path).string() + suffix,
                    copy = folder.path() / ("trace" + suffix);

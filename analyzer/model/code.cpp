@@ -101,7 +101,7 @@ bool is_users(const Frame& frame) {
 }
 
 std::vector<const trace::Stack*> path_of(const trace::Trace& trace, int64_t stack) {
-  // Far deeper than any that is recorded, and a bound on the work that a made-up trace can cause.
+  // The reader refuses deeper stacks, but a made-up binary could add inlined functions without end.
   constexpr size_t kDeepest = 4096;
   constexpr size_t kUsualDepth = 64;
   std::vector<const trace::Stack*> path;

@@ -47,6 +47,11 @@ def test_files_that_are_no_trace(tmp_path):
         ("DELETE FROM process", "one process"),
         ("UPDATE stacks SET parent = id", "its own ancestor"),
         ("UPDATE stacks SET parent = 2 WHERE id = 1", "its own ancestor"),
+        (
+            "WITH RECURSIVE more(id) AS (SELECT max(id) + 1 FROM stacks UNION SELECT id + 1 FROM more LIMIT 1025)"
+            " INSERT INTO stacks SELECT id, id - 1, 1, 1 FROM more",
+            "impossibly deep",
+        ),
         ("UPDATE sites SET stack = 1000000", "stack is missing"),
         ("UPDATE sites SET live_bytes = -1", "impossible"),
         ("UPDATE sites SET layer = 'disk'", "unknown name 'disk'"),
@@ -90,6 +95,13 @@ def with_endless_table(path, table, file_bytes=None):
     path.write_bytes(content)
     os.truncate(path, file_bytes)
     return path
+
+
+def test_a_huge_journal_is_refused_before_it_is_copied(tmp_path):
+    path, journal = edited(tmp_path / "bad.db"), tmp_path / "bad.db-journal"
+    journal.write_bytes(bytes.fromhex("d9d505f920a163d7") + struct.pack(">5I", 1, 0, 1, 512, PAGE))
+    os.truncate(journal, 1 << 30)
+    assert_refused(path, "far larger than the trace", [["summary", path]])
 
 
 def test_a_small_file_with_endless_rows(tmp_path):
