@@ -1,6 +1,7 @@
 // Stacks for flame-graph tools: "outermost;...;innermost bytes". Each device shows one layer at one moment,
 // so its lines add up to a figure of the summary.
 #include <ranges>
+#include <unordered_map>
 
 #include "analyzer/exports/export.h"
 #include "analyzer/exports/names.h"
@@ -26,12 +27,18 @@ std::string folded_frame(const trace::Frame& frame) {
   return folded_word(fmt::format("{} ({})", frame.function.value_or("?"), place));
 }
 
-std::string folded_stack(const trace::Trace& trace, const trace::Site& site) {
+using FrameTexts = std::unordered_map<const trace::Frame*, std::string>;
+
+std::string folded_stack(const trace::Trace& trace, const trace::Site& site, FrameTexts& known) {
   // A segment's stack is only that of the first tensor in it.
   if (is_explained_by_tensors(trace, site)) return ";PyTorch's tensors and cache (see --layer tensor)";
   const auto frames = whole_stack(trace, site.stack, site.native_stack);
   std::string text;
-  for (const trace::Frame* frame : std::views::reverse(frames)) text += ';' + folded_frame(*frame);
+  for (const trace::Frame* frame : std::views::reverse(frames)) {
+    std::string& word = known[frame];
+    if (word.empty()) word = ';' + folded_frame(*frame);
+    text += word;
+  }
   return frames.empty() ? ";(no stack)" : text;
 }
 
@@ -51,6 +58,7 @@ void note_other_layers(const ProcessSummary& process, int device, Moment moment,
 void write_folded(const Summary& summary, Moment moment, std::optional<trace::Layer> layer, Notes& notes,
                   ResultFile& out) {
   std::map<std::string, int64_t> stacks;
+  FrameTexts frames;
   int devices = 0;
   for (const ProcessSummary& process : summary.processes) {
     const std::string owner =
@@ -63,7 +71,7 @@ void write_folded(const Summary& summary, Moment moment, std::optional<trace::La
                                            name_of(moment), process.simulated ? " (simulated)" : "");
       const std::vector<Share> shares = shares_at(process, device, shown, moment);
       for (const Share& share : shares)
-        stacks[root + folded_stack(*process.trace, *share.site)] += share.bytes;
+        stacks[root + folded_stack(*process.trace, *share.site, frames)] += share.bytes;
       devices += !shares.empty();
     }
   }
