@@ -1,6 +1,7 @@
 // The parsers that run inside the job. Any exception is a fault here, since it would end the recording.
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "preload/hooks/allocator_message.h"
 #include "preload/hooks/nvtx_names.h"
