@@ -48,7 +48,8 @@ def test_files_that_are_no_trace(tmp_path):
         ("UPDATE stacks SET parent = id", "its own ancestor"),
         ("UPDATE stacks SET parent = 2 WHERE id = 1", "its own ancestor"),
         (
-            "WITH RECURSIVE more(id) AS (SELECT max(id) + 1 FROM stacks UNION SELECT id + 1 FROM more LIMIT 1025)"
+            "WITH RECURSIVE more(id) AS (SELECT max(id) + 1 FROM stacks"
+            " UNION SELECT id + 1 FROM more LIMIT 1025)"
             " INSERT INTO stacks SELECT id, id - 1, 1, 1 FROM more",
             "impossibly deep",
         ),
