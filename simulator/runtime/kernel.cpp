@@ -117,7 +117,7 @@ EXPORT void** __cudaRegisterFatBinary(void* binary) {
   return static_cast<void**>(binary);
 }
 
-EXPORT void __cudaRegisterFunction(void** binary, const void* function, const char* /*symbol*/,
+EXPORT void __cudaRegisterFunction(const void* binary, const void* function, const char* /*symbol*/,
                                    const char* name) {
   immortal<Kernels>().add(function, {.name = name, .binary = binary});
 }
