@@ -10,11 +10,14 @@ namespace gpumemtrace {
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    const std::string given = variable("TMPDIR"), parent = given.empty() ? "/tmp" : given;
-    std::string name = std::filesystem::path(parent) / "gpumemtrace.XXXXXX";
-    if (!mkdtemp(name.data())) {
-      throw std::system_error(errno, std::generic_category(),
-                              "set TMPDIR to a folder that can be written, which " + parent + " cannot");
+    std::error_code error;
+    const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
+    std::string name = parent / "gpumemtrace.XXXXXX";
+    if (!error && !mkdtemp(name.data())) error.assign(errno, std::generic_category());
+    if (error) {
+      const std::string tried = parent.empty() ? variable("TMPDIR") : parent.string();
+      throw std::system_error(error, "set TMPDIR to a folder that can be written, which " +
+                                         (tried.empty() ? "the usual one" : tried) + " cannot");
     }
     path_ = name;
   }

@@ -79,6 +79,12 @@ def test_run_names_a_temporary_folder_that_it_cannot_use(tmp_path):
     assert result.stdout == "" and "TMPDIR" in result.stderr and str(tmp_path / "gone") in result.stderr
 
 
+def test_run_takes_its_temporary_folder_from_tmp_too(tmp_path):
+    job = [PREFIX / "bin/gpumemtrace", "run", "-o", tmp_path, "printenv", "GPUMEMTRACE_MANIFEST"]
+    result = execute("env", "-u", "TMPDIR", f"TMP={tmp_path}", *job)
+    assert result.stdout.startswith(f"{tmp_path}/gpumemtrace.")
+
+
 def test_a_deleted_trace_counts_as_lost_whole(tmp_path, bad_disk):
     delete = "os.remove(*glob.glob('traces/*.db'))"
     (line,) = run(tmp_path, bad_disk, RECORDED, "work(); time.sleep(0.4)", delete)
