@@ -7,6 +7,13 @@
 
 namespace gpumemtrace::fold {
 
+// Returns whether any was dropped.
+static bool keep_common(std::vector<int64_t>& always, const std::vector<int64_t>& now) {
+  return std::erase_if(always, [&](int64_t phase) { return std::ranges::find(now, phase) == now.end(); }) > 0;
+}
+
+static int64_t innermost_of(const std::vector<int64_t>& phases) { return phases.empty() ? 0 : phases.back(); }
+
 void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals) {
   ++turns_;
   if (event.action != trace::Action::kEnter) {
@@ -58,8 +65,8 @@ int64_t Ranges::phase_of(const trace::Event& request) {
   const std::vector<int64_t> now = around(request.thread);
   std::vector<int64_t>& always =
       around_stacks_.try_emplace(uint64_t{request.stack} << 32 | request.native_stack, now).first->second;
-  std::erase_if(always, [&](int64_t phase) { return std::ranges::find(now, phase) == now.end(); });
-  return always.empty() ? 0 : always.back();
+  keep_common(always, now);
+  return innermost_of(always);
 }
 
 void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
@@ -74,9 +81,7 @@ void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
   const auto known = around_sites_.find(site.id);
   if (known == around_sites_.end() || std::exchange(known->second.checked, now) == now) return;
   std::vector<int64_t>& always = known->second.phases;
-  const std::vector<int64_t> open = around(thread);
-  if (std::erase_if(always, [&](int64_t phase) { return std::ranges::find(open, phase) == open.end(); }))
-    unwritten_sites_[site.id] = always.empty() ? 0 : always.back();
+  if (keep_common(always, around(thread))) unwritten_sites_[site.id] = innermost_of(always);
   if (always.empty()) around_sites_.erase(known);
 }
 

@@ -1,6 +1,6 @@
 """Decides branches that libraries take on values from the device, which the simulator does not compute.
 
-Each is decided the way that takes the most memory. This runs in every Python that loads CUDA code.
+Each is decided so that the job does all its work. This runs in every Python that loads CUDA code.
 """
 
 from __future__ import annotations
