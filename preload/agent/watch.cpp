@@ -10,6 +10,7 @@
 #include "preload/agent/callbacks.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/recurrences.h"
+#include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::agent {
@@ -73,8 +74,8 @@ void interrupt() {
 
 size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data(); }
 
-Object* call_and_report(const Watch& watch, Object* function, Object* const* values, size_t count,
-                        Object* keywords) {
+[[gnu::noinline]] Object* call_and_report(const Watch& watch, Object* function, Object* const* values,
+                                          size_t count, Object* keywords) {
   const trace::EntryPoint* entry = watch.entry;
   const Role role = entry ? entry->role : Role::kCall;
   const bool is_operation =
@@ -123,7 +124,7 @@ void count_compilations(int change) {
   }
 }
 
-Object* watched_call(Object* function, Object* const* values, size_t count, Object* keywords) {
+IN_EVERY_STEP Object* watched_call(Object* function, Object* const* values, size_t count, Object* keywords) {
   const Watch& watch = place_of(function);
   const bool is_model = watch.entry && watch.entry->role == Role::kModel && (count << 1) != 0;
   const void* outer_module = job_thread.module;

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "preload/hooks/graph_calls.h"
+#include "preload/hooks/used_code.h"
 #include "preload/monitor/monitor.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/hot_path.h"
@@ -14,29 +15,10 @@ using trace::Action;
 using trace::Backing;
 
 constinit std::array<std::atomic<uint64_t>, monitor::kMostDevices> primary_contexts{};
-// After one of these, a handle can mean something else.
-constinit std::atomic<uint64_t> unloads{0}, ended_contexts{0};
+// After one, a handle can mean something else.
+constinit std::atomic<uint64_t> unloads{0};
 
 bool is_device(int device) { return device >= 0 && device < monitor::kMostDevices; }
-
-// Every launch asks, so this takes no lock. When it is full, nothing is new.
-bool is_new(uint64_t key) {
-  constexpr int kBits = 16, kMostProbes = 16;
-  static constinit std::array<std::atomic<uint64_t>, 1 << kBits> seen{};
-  // In the large table each kernel has a cache line of its own, which a step's other work evicts.
-  static constinit std::array<std::atomic<uint64_t>, 512> recent{};
-  const uint64_t start = key * 0x9e3779b97f4a7c15 >> (64 - kBits);
-  std::atomic<uint64_t>& latest = recent[start % recent.size()];
-  if (latest.load(std::memory_order_relaxed) == key) return false;
-  latest.store(key, std::memory_order_relaxed);
-  for (uint64_t index = start; index < start + kMostProbes; ++index) {
-    std::atomic<uint64_t>& slot = seen[index % seen.size()];
-    uint64_t known = slot.load(std::memory_order_relaxed);
-    if (!known && slot.compare_exchange_strong(known, key)) return true;
-    if (known == key) return false;
-  }
-  return false;
-}
 
 void begin_measurement(Call& call, int device, bool is_context) {
   monitor::Monitor* monitor = recorder::monitor();
@@ -87,7 +69,7 @@ void tell_of_load(const Call& call, Backing backing, uint64_t handle) {
 
 void end_context(const Call& call, uint64_t context) {
   if (call.status || !context) return;
-  ++ended_contexts;
+  used_code.end_context();
   record(call, {.action = Action::kContextEnd, .space = trace::Space::kMeasured, .detail = context});
   observe::changed_graph_memory(call);
 }
@@ -143,10 +125,7 @@ bool prepare::to_unload_everywhere(Call& call) noexcept {
 }
 
 HOT_PATH bool prepare::to_use_first(Call& call, uint64_t code) noexcept {
-  constexpr uint64_t kMix = 0x100000001b3;
-  return is_new((code * kMix + driver::current_context() + ended_contexts) * kMix +
-                reinterpret_cast<uint64_t>(call.own_api)) &&
-         to_load(call);
+  return used_code.is_new(call.own_api, code, driver::current_context()) && to_load(call);
 }
 
 bool prepare::to_use_second(Call& call, Unused, uint64_t code) noexcept { return to_use_first(call, code); }
@@ -160,6 +139,7 @@ bool prepare::to_look_in(Call& call, Unused, uint64_t module, const char* name) 
 }
 
 void observe::created_context(const Call& call, const uint64_t* context) noexcept {
+  if (!call.status) used_code.add_context(*context);
   if (!is_device(call.device)) return;
   // CUPTI starts now, so that what it takes for the context is measured with it.
   recorder::context_was_tried();

@@ -13,6 +13,7 @@
 #include "preload/hooks/forward.h"
 #include "preload/hooks/graph_calls.h"
 #include "preload/hooks/memory_calls.h"
+#include "preload/hooks/used_code.h"
 #include "preload/system/clock.h"
 #include "preload/system/job_thread.h"
 
@@ -87,11 +88,11 @@ Result with_arguments(Result (*function)(CallReference, Parameters...) noexcept,
 // A cudaMalloc and the cuMemAlloc beneath it are one allocation: the inner call counts, under the outer's
 // name.
 template <auto kPrepare, auto kObserve, size_t kWords>
-[[gnu::noinline]] int observed(const Hook& hook, void* original, const void* caller, const Registers& words,
-                               const Stacked<kWords>& stacked) {
+[[gnu::noinline]] int observed(Word a, Word b, Word c, Word d, Word e, Word f, Stacked<kWords> stacked,
+                               const Hook& hook, void* original, const void* caller) {
+  const Registers words{a, b, c, d, e, f};
   const auto forward = [&] {
-    return reinterpret_cast<Function<kWords>*>(original)(words[0], words[1], words[2], words[3], words[4],
-                                                         words[5], stacked);
+    return reinterpret_cast<Function<kWords>*>(original)(a, b, c, d, e, f, stacked);
   };
   const OutermostCall enclosing = outermost,
                       outer = enclosing.api ? enclosing : OutermostCall{hook.api, caller};
@@ -113,12 +114,31 @@ template <auto kPrepare, auto kObserve, size_t kWords>
   return call.status;
 }
 
+template <auto kOne, auto kOther>
+constexpr bool kIsSame = std::is_same_v<std::integral_constant<decltype(kOne), kOne>,
+                                        std::integral_constant<decltype(kOther), kOther>>;
+
+// Of the calls that a step makes by the thousand: whether `prepare` would surely pass this one over.
+template <auto kPrepare>
+bool is_routine(const Hook& hook, Word first, Word second) {
+  if constexpr (kIsSame<kPrepare, &prepare::to_use_first>) return used_code.is_routine(hook.api, first);
+  if constexpr (kIsSame<kPrepare, &prepare::to_use_second>) return used_code.is_routine(hook.api, second);
+  if constexpr (kIsSame<kPrepare, &prepare::to_give_workspace>) return job_thread.workspace == second;
+  return false;
+}
+
 template <Hook* kHook, auto kPrepare, auto kObserve, size_t kWords>
 struct Wrappers {
+  [[gnu::always_inline]] static int pass_on(void* original, const void* caller, Word a, Word b, Word c,
+                                            Word d, Word e, Word f, Stacked<kWords> stacked) {
+    if (is_routine<kPrepare>(*kHook, a, b)) [[likely]]
+      return reinterpret_cast<Function<kWords>*>(original)(a, b, c, d, e, f, stacked);
+    return observed<kPrepare, kObserve>(a, b, c, d, e, f, stacked, *kHook, original, caller);
+  }
+
   template <size_t kSlot>
   static int wrapper(Word a, Word b, Word c, Word d, Word e, Word f, Stacked<kWords> stacked) {
-    return observed<kPrepare, kObserve>(*kHook, kHook->originals[kSlot], __builtin_return_address(0),
-                                        {a, b, c, d, e, f}, stacked);
+    return pass_on(kHook->originals[kSlot], __builtin_return_address(0), a, b, c, d, e, f, stacked);
   }
 
   static void* at(size_t slot) {
@@ -168,15 +188,15 @@ bool is_hooked(const char* symbol) noexcept {
 
 void* wrap(const char* symbol, void* original) noexcept { return find_hook(symbol)->wrap(original); }
 
-#define EXPORT_HOOK(symbol, name, version, before, after, ...)                                            \
-  extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f,    \
-                                                       Stacked<0 __VA_OPT__(+__VA_ARGS__)> stacked) {     \
-    static constinit Forward forward{#symbol};                                                            \
-    const void* caller = __builtin_return_address(0);                                                     \
-    void* original = forward.from<void>(caller);                                                          \
-    if (!original) return kUnknownError;                                                                  \
-    return observed<prepare::before, observe::after>(symbol##_hook, original, caller, {a, b, c, d, e, f}, \
-                                                     stacked);                                            \
+#define EXPORT_HOOK(symbol, name, version, before, after, ...)                                             \
+  extern "C" [[gnu::visibility("default")]] int symbol(Word a, Word b, Word c, Word d, Word e, Word f,     \
+                                                       Stacked<0 __VA_OPT__(+__VA_ARGS__)> stacked) {      \
+    static constinit Forward forward{#symbol};                                                             \
+    const void* caller = __builtin_return_address(0);                                                      \
+    void* original = forward.from<void>(caller);                                                           \
+    if (!original) return kUnknownError;                                                                   \
+    return Wrappers<&symbol##_hook, prepare::before, observe::after, 0 __VA_OPT__(+__VA_ARGS__)>::pass_on( \
+        original, caller, a, b, c, d, e, f, stacked);                                                      \
   }
 GPUMEMTRACE_CUDA_FUNCTIONS(EXPORT_HOOK)
 

@@ -67,17 +67,32 @@ void* find_original(const char* symbol, const void* caller) noexcept try {
   return nullptr;
 }
 
-void* Forward::add_route(const void* caller) noexcept try {
+bool Forward::Route::take(const loader::Module& module, void* function) {
+  if (void* none = nullptr; !original.compare_exchange_strong(none, function)) return false;
+  begin = module.begin;
+  size = module.end - module.begin;
+  return true;
+}
+
+void Forward::add_route(const loader::Module& module, void* original) {
+  if (first_[0].take(module, original) || first_[1].take(module, original)) return;
+  auto* route = new LaterRoute{{}, later_};
+  route->take(module, original);
+  while (!later_.compare_exchange_weak(route->next, route)) {
+  }
+}
+
+void* Forward::find(const void* caller) noexcept try {
+  for (const LaterRoute* route = later_; route; route = route->next) {
+    if (route->serves(caller)) return route->original;
+  }
   const int saved_errno = errno;
   void* original = find_original(symbol_, caller);
   if (!original) original = find_anywhere(symbol_);
   if (const auto owner = loader::module_of(original)) {
     loader::open_loaded(owner->path);  // never closed, so that the route stays good
     const auto address = reinterpret_cast<uintptr_t>(caller);
-    const auto module = loader::module_of(caller).value_or(loader::Module{{}, {}, 0, address, address + 1});
-    auto* route = new Route{module.begin, module.end - module.begin, original, routes_};
-    while (!routes_.compare_exchange_weak(route->next, route)) {
-    }
+    add_route(loader::module_of(caller).value_or(loader::Module{{}, {}, 0, address, address + 1}), original);
   }
   errno = saved_errno;
   return original;

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "preload/system/hot_path.h"
 #include "preload/system/loader.h"
 #include "trace/environment.h"
 
@@ -21,7 +22,7 @@ constexpr std::array kLibrariesWithRanges{
     "libcupti",   "libcusolver",   "libcusparse",  "libjax",        "libnccl",  "libnvinfer",
     "libnvshmem", "libtensorflow", "libtorch_cpu", "libtorch_cuda", "xla_"};
 
-using Getenv = char* (*)(const char*);
+using Getenv = char* (*)(const char*) noexcept;
 
 // Allocators read the environment before anything can be looked up.
 constinit std::atomic<Getenv> next_getenv{secure_getenv};
@@ -43,12 +44,17 @@ const char* tool_for(const void* caller) {
   return path_of_module(&next_getenv);
 }
 
-}  // namespace
-
-extern "C" [[gnu::visibility("default")]] char* getenv(const char* name) noexcept {
+RARE char* getenv_or_tool(const char* name, const void* caller) {
   char* value = next_getenv.load(std::memory_order_relaxed)(name);
   if (value || strcmp(name, "NVTX_INJECTION64_PATH") != 0) return value;
-  return const_cast<char*>(tool_for(__builtin_return_address(0)));
+  return const_cast<char*>(tool_for(caller));
+}
+
+}  // namespace
+
+extern "C" IN_EVERY_STEP [[gnu::visibility("default")]] char* getenv(const char* name) noexcept {
+  if (name[0] == 'N') return getenv_or_tool(name, __builtin_return_address(0));
+  return next_getenv.load(std::memory_order_relaxed)(name);
 }
 
 }  // namespace gpumemtrace::hooks

@@ -3,8 +3,8 @@
 
 #include "preload/hooks/allocator_message.h"
 #include "preload/hooks/forward.h"
-#include "preload/recorder/alarm.h"
 #include "preload/recorder/recorder.h"
+#include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
@@ -23,17 +23,8 @@ struct Device {
 [[gnu::always_inline]] inline void report_usage(Forward& forward, const void* caller, void* block,
                                                 int64_t change, int64_t allocated, int64_t reserved,
                                                 Device device) {
-  if (device.is_cuda()) {
-    trace::Event event{.action = change > 0 ? Action::kAllocate : Action::kFree,
-                       .device = device.index,
-                       .time_ns = job_thread.clock.now_ns(),
-                       .address = reinterpret_cast<uint64_t>(block),
-                       .bytes = change > 0 ? change : -change,
-                       .detail = static_cast<uint64_t>(reserved)};
-    if (event.address == job_thread.workspace) job_thread.workspace = 0;
-    recorder::record(event, caller);
-    recorder::alarm.count(change);
-  }
+  if (device.is_cuda()) [[likely]]
+    recorder::record_tensor(reinterpret_cast<uint64_t>(block), change, reserved, device.index, caller);
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
     original(block, change, allocated, reserved, device);
   }
@@ -86,16 +77,17 @@ void plan_backward(Forward& forward, const void* caller, void* engine, void* roo
 // its pointer.
 void run_node(Forward& forward, const void* caller, void* engine, void** task, void* node, void* inputs,
               void* queue) {
-  recorder::backward_continues(*task);
+  if (!job_thread.task.is_current(*task)) [[unlikely]]
+    recorder::backward_continues(*task);
   forward.from<void(void*, void**, void*, void*, void*)>(caller)(engine, task, node, inputs, queue);
 }
 
 }  // namespace
 
-#define EXPORT_HOOK(symbol, hook, parameters, ...)                             \
-  extern "C" [[gnu::visibility("default"), gnu::hot]] void symbol parameters { \
-    static constinit Forward forward{#symbol};                                 \
-    hook(forward, __builtin_return_address(0), __VA_ARGS__);                   \
+#define EXPORT_HOOK(symbol, hook, parameters, ...)                                 \
+  extern "C" IN_EVERY_STEP [[gnu::visibility("default")]] void symbol parameters { \
+    static constinit Forward forward{#symbol};                                     \
+    hook(forward, __builtin_return_address(0), __VA_ARGS__);                       \
   }
 
 #define EXPORT_REPORTS(usage, failure)                                                                     \

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "preload/system/hot_path.h"
+
 namespace gpumemtrace::recorder {
 
 class Alarm {
@@ -15,11 +17,15 @@ class Alarm {
   }
 
   void count(int64_t change) {
-    if (!ring_.load(std::memory_order_relaxed) || bytes_left_.fetch_sub(change) >= change) return;
-    if (const auto ring = ring_.exchange(nullptr)) ring();
+    if (ring_.load(std::memory_order_relaxed)) count_down(change);
   }
 
  private:
+  RARE void count_down(int64_t change) {
+    if (bytes_left_.fetch_sub(change) >= change) return;
+    if (const auto ring = ring_.exchange(nullptr)) ring();
+  }
+
   std::atomic<int64_t> bytes_left_{0};
   std::atomic<void (*)()> ring_{nullptr};
 };

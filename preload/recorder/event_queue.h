@@ -5,6 +5,7 @@
 // `patience`, events are dropped and counted, without more waiting, until it does.
 #pragma once
 #include <atomic>
+#include <span>
 #include <vector>
 
 #include "preload/system/bell.h"
@@ -18,7 +19,26 @@ class EventQueue {
   // `capacity` is a power of two. `reader_bell` rings each time that a quarter of it has been written.
   EventQueue(size_t capacity, std::chrono::nanoseconds patience, Bell& reader_bell);
 
-  void push(const trace::Event& event);
+  void push(const trace::Event& event) {
+    push_with([&](trace::Event& out) { out = event; });
+  }
+  // `fill` writes the event in its place, and must not throw or wait. Copying an event that was only just
+  // written would stall the processor for longer than all the rest takes.
+  template <class Fill>
+  void push_with(Fill fill) {
+    uint64_t position = tail_.load(std::memory_order_relaxed);
+    if (position >= free_below_.load(std::memory_order_acquire) ||
+        !tail_.compare_exchange_strong(position, position + 1, std::memory_order_relaxed)) [[unlikely]] {
+      position = take_place();
+      if (position == kNowhere) return;
+    }
+    const uint64_t mask = writers_slots_.size() - 1;
+    Slot* slots = writers_slots_.data();
+    fill(slots[position & mask].event);
+    slots[position & mask].turn.store(position + 1, std::memory_order_release);
+    asm("prefetchw %0" : : "m"(slots[(position + 4) & mask]));  // the reader's core had it last
+    if ((position & mask / 4) == 0) wake_reader();
+  }
   bool pop(trace::Event& out);
 
   uint64_t pushed() const { return tail_; }
@@ -27,21 +47,24 @@ class EventQueue {
 
  private:
   struct alignas(64) Slot {
-    // Its next position when free; that plus one when it holds an event.
-    std::atomic<uint64_t> turn;
+    std::atomic<uint64_t> turn;  // one more than the position of its event
     trace::Event event;
   };
-  // The other side's core had the slot last.
-  void prefetch(uint64_t position) { asm("prefetchw %0" : : "m"(slots_[position & mask_])); }
-  RARE bool wait_for_room(uint64_t position);
+  static constexpr uint64_t kNowhere = UINT64_MAX;
+
+  RARE uint64_t take_place();
+  bool wait_for_room(uint64_t position);
+  RARE void wake_reader() { reader_bell_.ring(); }
 
   std::vector<Slot> slots_;
-  const uint64_t mask_;
   const std::chrono::nanoseconds patience_;
   Bell& reader_bell_;
+  // All that a writer needs is in one cache line, which the reader leaves alone.
   alignas(64) std::atomic<uint64_t> tail_{0};
+  std::atomic<uint64_t> free_below_{0};  // as far as a writer last saw
+  const std::span<Slot> writers_slots_{slots_};
   alignas(64) std::atomic<uint64_t> head_{0};
-  alignas(64) std::atomic<uint64_t> gave_up_at_{UINT64_MAX};
+  alignas(64) std::atomic<uint64_t> gave_up_at_{kNowhere};
   std::atomic<int64_t> dropped_{0};
 };
 

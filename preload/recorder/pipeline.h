@@ -25,12 +25,15 @@ class Pipeline {
   bool is_open() const { return !closed_.load(std::memory_order_relaxed); }
 
   void post(const trace::Event& event) { queue_.push(event); }
+  void post_with(auto fill) { queue_.push_with(fill); }
   // Folds all that has been posted, then gives the ledger to `work` on the calling thread. It returns whether
   // it added anything that should be committed soon.
   void with_ledger(const std::function<bool(fold::Ledger&)>& work);
   // Whether folding has seen a site double since the last call.
   bool take_growth_alert() {
-    return growth_alert_.load(std::memory_order_relaxed) && growth_alert_.exchange(false);
+    if (!growth_alert_.load(std::memory_order_relaxed)) [[likely]]
+      return false;
+    return growth_alert_.exchange(false);
   }
   void add_device(trace::Device device);
   void add_notice(std::string text);
@@ -65,7 +68,9 @@ class Pipeline {
   void tell_of_delay();
   void end_with_loss(std::string_view cause) noexcept;
 
+  // Every event reads these three.
   const int64_t origin_ns_ = monotonic_ns();
+  std::atomic<bool> closed_{false}, growth_alert_{false};
   const trace::Process process_;
   stacks::StackTree& stacks_;
   Bell fold_bell_, write_bell_, commit_bell_;
@@ -92,7 +97,7 @@ class Pipeline {
   std::atomic<bool> batch_is_ready_{false};
 
   std::atomic<uint64_t> wanted_position_{0}, committed_position_{0};
-  std::atomic<bool> finishing_{false}, closed_{false}, growth_alert_{false};
+  std::atomic<bool> finishing_{false};
   std::optional<int> exit_status_;  // set before `finishing_`
 };
 

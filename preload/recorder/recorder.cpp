@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cupti/session.h"
+#include "preload/recorder/alarm.h"
 #include "preload/recorder/cupti_start.h"
 #include "preload/recorder/early_calls.h"
 #include "preload/recorder/recording.h"
@@ -97,9 +98,28 @@ void while_recording(Work work) noexcept {
 
 }  // namespace
 
-HOT_PATH void record(trace::Event& event, const void* caller) noexcept {
+void record(trace::Event& event, const void* caller) noexcept {
   if (!start_was_completed.load(std::memory_order_relaxed) && is_request(event)) guarded(start);
   while_recording([&](Recording& current) { current.record(event, caller); });
+}
+
+RARE static void record_unusual(TensorReport report, const void* caller) noexcept {
+  trace::Event event = report.event(false);
+  record(event, caller);
+}
+
+HOT_PATH IN_EVERY_STEP void record_tensor(uint64_t address, int64_t change, int64_t reserved_bytes,
+                                          int8_t device, const void* caller) noexcept {
+  const TensorReport report{address, change, reserved_bytes, job_thread.clock.now_ns(), device};
+  if (address == job_thread.workspace) [[unlikely]]
+    job_thread.workspace = 0;
+  Recording* current = recording.load(std::memory_order_acquire);
+  if (current && start_was_completed && current->takes_plain_tensors(device)) [[likely]] {
+    guarded([&] { current->record_plain_tensor(report); });
+  } else {
+    record_unusual(report, caller);
+  }
+  alarm.count(change);
 }
 
 void note(trace::Event event) noexcept {
@@ -206,7 +226,7 @@ void backward_begins(const void* task) noexcept {
   if (!job_thread.works_for && is_recording()) note({.action = trace::Action::kBackward});
 }
 
-HOT_PATH void backward_continues(const void* task) noexcept {
+void backward_continues(const void* task) noexcept {
   while_recording([&](Recording& current) { current.capture().work_on_backward(task); });
 }
 

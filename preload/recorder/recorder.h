@@ -22,6 +22,10 @@ namespace gpumemtrace::recorder {
 // The event's time is monotonic, and the event is changed. `caller` is the return address of the hooked call.
 void record(trace::Event& event, const void* caller) noexcept;
 
+// PyTorch's allocator has handed out a block, or with a negative `change` taken one back.
+void record_tensor(uint64_t address, int64_t change, int64_t reserved_bytes, int8_t device,
+                   const void* caller) noexcept;
+
 // For the events that are not about memory. Until recording starts they are kept, within a bound. Their
 // time is monotonic, or 0 for that of the event before.
 void note(trace::Event event) noexcept;

@@ -13,6 +13,27 @@ using trace::Action;
 using trace::Backing;
 using trace::Space;
 
+namespace {
+
+// What the calling thread is doing as it asks for memory.
+struct Requester {
+  explicit Requester(stacks::Capture& capture) : place(capture.python_place()) {}
+
+  void sign(trace::Event& event) const {
+    event.in_backward = in_backward;
+    event.no_grad = no_grad;
+    event.thread = place.thread;
+    event.stack = place.stack;
+    if (event.space == Space::kTensor) event.module = module;
+  }
+
+  const stacks::Place place;
+  const bool no_grad = JobThread::is_without_grad(), in_backward = job_thread.works_for != 0;
+  const void* const module = job_thread.module;
+};
+
+}  // namespace
+
 Recording::Recording(Settings settings)
     : settings_(std::move(settings)),
       capture_(settings_.start_folder),
@@ -52,12 +73,27 @@ void Recording::watch_until_the_end(const sigset_t& jobs_mask) {
   exit(0);
 }
 
+void Recording::record_plain_tensor(const TensorReport& report) {
+  const bool at_teardown = capture_.python().is_shutting_down();
+  const auto fill = [&](trace::Event& event) {
+    new (&event) trace::Event(report.event(at_teardown));
+    event.time_ns = since_start(report.time_ns);
+  };
+  if (!report.is_allocation()) return pipeline_.post_with(fill);
+  const Requester requester(capture_);
+  pipeline_.post_with([&](trace::Event& event) {
+    fill(event);
+    requester.sign(event);
+  });
+  recurrences_.count(requester.place.stack, pipeline_.take_growth_alert());
+}
+
 void Recording::record(trace::Event& event, const void* caller) {
-  event.time_ns = std::max<int64_t>(0, pipeline_.elapsed_ns(event.time_ns));
+  event.time_ns = since_start(event.time_ns);
   event.at_teardown = capture_.python().is_shutting_down();
   if (is_request(event)) {
     notice_device(event.device);
-    add_python_place(event);
+    Requester(capture_).sign(event);
     if (event.space != Space::kTensor || event.action != Action::kAllocate ||
         wants_native_stacks_of_tensors())
       return record_with_native_stack(event, caller);
@@ -115,15 +151,6 @@ void Recording::preserve_failure(const trace::Event& event) {
   if (is_refusal) refusals_allowance_.spend_since(began_ns);
 }
 
-void Recording::add_python_place(trace::Event& event) {
-  const stacks::Place place = capture_.python_place();
-  event.stack = place.stack;
-  event.thread = place.thread;
-  event.in_backward = job_thread.works_for != 0;
-  event.no_grad = job_thread.is_without_grad();
-  if (event.space == Space::kTensor) event.module = job_thread.module;
-}
-
 void Recording::notice_device(int device) {
   if (device < 0 || device >= std::ssize(known_devices_)) return;
   if (!known_devices_[device].load(std::memory_order_relaxed)) add_device(device);
@@ -133,6 +160,7 @@ void Recording::add_device(int device) {
   if (known_devices_[device].exchange(true)) return;
   pipeline_.add_device(driver::describe_device(device));
   monitor_.watch(device);
+  plain_devices_[device] = !wants_native_stacks_of_tensors();
 }
 
 }  // namespace gpumemtrace::recorder

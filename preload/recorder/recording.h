@@ -6,6 +6,7 @@
 #include "preload/monitor/monitor.h"
 #include "preload/recorder/pipeline.h"
 #include "preload/recorder/recurrences.h"
+#include "preload/recorder/tensor_report.h"
 #include "preload/stacks/capture.h"
 #include "preload/system/hot_path.h"
 
@@ -20,6 +21,12 @@ class Recording {
 
   void record(trace::Event& event, const void* caller);
   void notice_device(int device);
+  // Nearly all events are of tensors on a known device, with only a Python stack.
+  bool takes_plain_tensors(int8_t device) const {
+    return plain_devices_[static_cast<uint8_t>(device)].load(std::memory_order_relaxed) &&
+           pipeline_.is_open();
+  }
+  void record_plain_tensor(const TensorReport& report);
 
   const Settings& settings() const { return settings_; }
   stacks::Capture& capture() { return capture_; }
@@ -28,20 +35,21 @@ class Recording {
 
  private:
   void watch_until_the_end(const sigset_t& jobs_mask);
-  RARE void record_with_native_stack(trace::Event& event, const void* caller);
+  void record_with_native_stack(trace::Event& event, const void* caller);
   RARE void add_device(int device);
-  void add_python_place(trace::Event& event);
+  int64_t since_start(int64_t time_ns) const { return std::max<int64_t>(0, pipeline_.elapsed_ns(time_ns)); }
   bool wants_native_stacks_of_tensors() const { return settings_.native || !capture_.python().version(); }
   void post(const trace::Event& event);
   void post_pooled(trace::Event event);
   void preserve_failure(const trace::Event& event);
 
+  std::array<std::atomic<bool>, UINT8_MAX + 1> plain_devices_{};
+  Recurrences recurrences_;
   const Settings settings_;
   stacks::Capture capture_;
   Pipeline pipeline_;
   monitor::Monitor monitor_;
   monitor::Allowance refusals_allowance_{2};
-  Recurrences recurrences_;
   std::array<std::atomic<bool>, INT8_MAX + 1> known_devices_{};
 };
 

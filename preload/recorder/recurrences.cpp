@@ -1,6 +1,7 @@
 #include "preload/recorder/recurrences.h"
 
 #include "preload/stacks/stack_tree.h"
+#include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 
 namespace gpumemtrace::recorder {
@@ -10,6 +11,12 @@ Recurrences::Recurrences()
     : counters_(static_cast<Counter*>(calloc(size_t{2} * stacks::StackTree::kMaxNodes, sizeof(Counter))),
                 free) {
   if (!counters_) throw std::bad_alloc();
+}
+
+RARE static void ask_for_check(bool is_same_operation) {
+  growth_check.is_wanted = true;
+  const auto interrupt = growth_check.interrupt.load();
+  if (interrupt && is_same_operation && !job_thread.is_in_operation()) interrupt();
 }
 
 // Threads may lose each other's counts, which only puts a check off.
@@ -25,10 +32,7 @@ void Recurrences::count(trace::StackId stack, bool has_doubled) {
     operation.store(now, kRelaxed);
     has_doubled |= count >= kFirstCheck && (count & (count - 1)) == 0;
   }
-  if (!has_doubled) return;
-  growth_check.is_wanted = true;
-  const auto interrupt = growth_check.interrupt.load();
-  if (interrupt && is_same_operation && !job_thread.is_in_operation()) interrupt();
+  if (has_doubled) ask_for_check(is_same_operation);
 }
 
 }  // namespace gpumemtrace::recorder

@@ -51,8 +51,6 @@ class LastStack {
 
 struct Capture::Thread {
   Place origin{};  // the backward() call that this thread works for
-  const void* task = nullptr;
-  uint64_t backwards_begun = 0;  // when it looked the task up
   FrameReader reader{};
   KnownStacks known{};
   LastStack python{}, native{};
@@ -115,18 +113,13 @@ void Capture::begin_backward(const void* task) {
   std::erase_if(backwards_, [&](const Backward& old) { return old.task == task; });
   if (backwards_.size() == kMaxBackwards) backwards_.pop_back();
   backwards_.insert(backwards_.begin(), backward);
-  ++backwards_begun_;
+  BackwardTask::count_new();
 }
 
 void Capture::work_on_backward(const void* task) {
   Thread& thread = this_thread();
-  if (thread.task != task || thread.backwards_begun != backwards_begun_) change_task(thread, task);
-}
-
-void Capture::change_task(Thread& thread, const void* task) {
   const std::lock_guard lock(backwards_mutex_);
-  thread.task = task;
-  thread.backwards_begun = backwards_begun_;
+  job_thread.task.set(task);
   const auto found = std::ranges::find(backwards_, task, &Backward::task);
   if (found == backwards_.end()) {
     thread.origin = {};

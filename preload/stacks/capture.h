@@ -48,7 +48,6 @@ class Capture {
   };
   Thread& this_thread() { return this_thread_ ? *this_thread_ : add_this_thread(); }
   RARE Thread& add_this_thread();
-  RARE void change_task(Thread& thread, const void* task);
 
   static inline constinit thread_local Thread* this_thread_ = nullptr;
   StackTree tree_;
@@ -58,7 +57,6 @@ class Capture {
   pthread_key_t thread_key_{};
   std::mutex backwards_mutex_;
   std::vector<Backward> backwards_;  // the one used last comes first
-  std::atomic<uint64_t> backwards_begun_{0};
 };
 
 }  // namespace gpumemtrace::stacks

@@ -26,7 +26,8 @@ class KnownStacks {
   Entry& place_of(uint64_t fingerprint) {
     for (size_t index = fingerprint >> 1;; ++index) {
       Entry& entry = entries_[index & (entries_.size() - 1)];
-      if (entry.fingerprint == fingerprint || !entry.fingerprint) return entry;
+      if (entry.fingerprint == fingerprint || !entry.fingerprint) [[likely]]
+        return entry;
     }
   }
 

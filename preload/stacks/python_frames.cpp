@@ -73,34 +73,36 @@ PythonFrames::PythonFrames() {
       !bind(length_of_, "PyUnicode_GetLength") || !bind(character_of_, "PyUnicode_ReadChar")) {
     return;
   }
-  layout_ = python->layout();
-  if (!layout_) return;
+  if (!python->layout()) return;
+  layout_ = *python->layout();
   FrameReader::guard_shutdown(*python);
-  watch_deaths(code_type_, *layout_);
+  watch_deaths(code_type_, layout_);
 }
 
 const void* PythonFrames::top_frame() const {
   // Shutting down frees the frames of threads that are still running.
-  if (!layout_ || is_finalizing_()) return nullptr;
+  if (!is_readable() || is_finalizing_()) [[unlikely]]
+    return nullptr;
   const void* thread = this_thread_();
-  const void* frame = thread ? field(thread, layout_->thread.frame) : nullptr;
-  return frame && layout_->thread.in_cframe != kAbsent ? field(frame, layout_->thread.in_cframe) : frame;
+  const void* frame = thread ? field(thread, layout_.thread.frame) : nullptr;
+  return frame && layout_.thread.in_cframe != kAbsent ? field(frame, layout_.thread.in_cframe) : frame;
 }
 
 uint64_t PythonFrames::fingerprint(uint32_t seed) const {
   uint64_t hash = mixed(seed, deaths_of_walked);
   const void* frame = top_frame();
   if (!frame) return hash;
-  const auto offsets = layout_->frame;
+  const auto offsets = layout_.frame;
   // An instruction in the code object itself tells which that is.
-  if (layout_->code.bytecode != kAbsent && layout_->code.thread_local_copies == kAbsent) {
+  if (layout_.code.bytecode != kAbsent && layout_.code.thread_local_copies == kAbsent) [[likely]] {
     for (; frame; frame = field(frame, offsets.caller)) {
       // Callers lie just below, and one load after another would each wait for the cache.
       for (const int below : {384, 448}) __builtin_prefetch(static_cast<const char*>(frame) - below);
       hash = std::rotl((hash ^ field<uint64_t>(frame, offsets.position)) * 0x9e3779b97f4a7c15, 29);
     }
+    return mixed(hash, 0);
   }
-  const uint64_t position_bits = layout_->code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
+  const uint64_t position_bits = layout_.code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
   for (; frame; frame = field(frame, offsets.caller)) {
     hash = mixed(hash ^ field<uint64_t>(frame, offsets.code),
                  field<uint64_t>(frame, offsets.position) & position_bits);
@@ -111,7 +113,7 @@ uint64_t PythonFrames::fingerprint(uint32_t seed) const {
 size_t PythonFrames::walk(std::span<RawFrame> out) const {
   size_t depth = 0;
   for (const void* frame = top_frame(); frame && depth < out.size();
-       frame = field(frame, layout_->frame.caller)) {
+       frame = field(frame, layout_.frame.caller)) {
     if (const auto raw = read(frame)) out[depth++] = *raw;
   }
   return depth;
@@ -121,7 +123,7 @@ size_t PythonFrames::walk(std::span<RawFrame> out) const {
 std::optional<RawFrame> PythonFrames::read(const void* frame) const {
   constexpr char kOwnedByGenerator = 1, kOwnedByInterpreter = 3;
   constexpr uintptr_t kTagBits = 3;
-  const PythonLayout& layout = *layout_;
+  const PythonLayout& layout = layout_;
   const char owner = layout.frame.owner == kAbsent ? char{0} : field<char>(frame, layout.frame.owner);
   if (owner >= kOwnedByInterpreter) return std::nullopt;
   const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout.frame.code) & ~kTagBits);
@@ -146,8 +148,8 @@ std::optional<RawFrame> PythonFrames::read(const void* frame) const {
 }
 
 NamedFrame PythonFrames::name(const RawFrame& raw) const {
-  NamedFrame named{{.file = text(field(raw.code, layout_->code.file)),
-                    .function = text(field(raw.code, layout_->code.name))}};
+  NamedFrame named{{.file = text(field(raw.code, layout_.code.file)),
+                    .function = text(field(raw.code, layout_.code.name))}};
   int line = -1;
   if (location_of_) {
     // From 3.11 a call moves to another instruction when it is specialised, but keeps its columns.

@@ -20,7 +20,7 @@ class PythonFrames {
   static bool found_no_interpreter() { return found_no_interpreter_; }
 
   const std::optional<std::string>& version() const { return version_; }
-  bool is_readable() const { return layout_ != nullptr; }
+  bool is_readable() const { return layout_.minor != 0; }
   const void* address_in_interpreter() const { return reinterpret_cast<void*>(this_thread_); }
   bool is_shutting_down() const { return is_finalizing_ && is_finalizing_(); }
 
@@ -40,11 +40,12 @@ class PythonFrames {
   std::string text(const void* string) const;
 
   static inline constinit std::atomic<bool> found_no_interpreter_{false};
-  std::optional<std::string> version_;
-  const PythonLayout* layout_ = nullptr;
-  void* code_type_ = nullptr;
+  // A fingerprint needs only the first three, which lie together.
   int (*is_finalizing_)() = nullptr;
   void* (*this_thread_)() = nullptr;
+  PythonLayout layout_{};
+  std::optional<std::string> version_;
+  void* code_type_ = nullptr;
   int (*line_of_)(const void* code, int offset) = nullptr;
   int (*location_of_)(const void* code, int offset, int* line, int* column, int* end_line,
                       int* end_column) = nullptr;

@@ -3,5 +3,7 @@
 #pragma once
 
 // Takes in all that it calls, across files, but for what is RARE.
-#define HOT_PATH [[gnu::flatten, gnu::hot]]
-#define RARE [[gnu::noinline]]
+#define HOT_PATH [[gnu::flatten]]
+#define RARE [[gnu::noinline, gnu::cold]]
+// What the job's threads run by the thousand lies together, in a page or two.
+#define IN_EVERY_STEP [[gnu::hot]]

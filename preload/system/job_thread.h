@@ -8,26 +8,45 @@
 
 namespace gpumemtrace {
 
+// The backward pass that a thread last worked on. A new pass often has the address of the one before.
+class BackwardTask {
+ public:
+  static void count_new() { ++begun_; }
+  bool is_current(const void* task) const { return task == task_ && begun_then_ == begun_; }
+  void set(const void* task) {
+    task_ = task;
+    begun_then_ = begun_;
+  }
+
+ private:
+  static inline constinit std::atomic<uint64_t> begun_{0};
+  const void* task_ = nullptr;
+  uint64_t begun_then_ = 0;
+};
+
 struct JobThread {
   uint32_t own_number = 0;
   uint32_t works_for = 0;        // on an autograd thread, the thread that called backward()
   uint32_t operations = 0;       // under way: model calls, steps, loads and so on
   const void* module = nullptr;  // the innermost nn.Module being called
   uint64_t workspace = 0;        // the block that it last gave to cuBLAS, until another has that address
-  QuickClock clock;
   int* errno_place = nullptr;
+  BackwardTask task;
+  QuickClock clock;
 
   // c10::GradMode::is_enabled, once the job has loaded PyTorch.
   static inline constinit std::atomic<bool (*)()> is_grad_enabled{nullptr};
 
   uint32_t number() {
     static constinit std::atomic<uint32_t> count{0};
-    if (!own_number) own_number = ++count;
+    if (!own_number) [[unlikely]]
+      own_number = ++count;
     return works_for ? works_for : own_number;
   }
   // errno, without a call into the C library.
   int& error_number() {
-    if (!errno_place) errno_place = &errno;
+    if (!errno_place) [[unlikely]]
+      errno_place = &errno;
     return *errno_place;
   }
   bool is_in_operation() const { return operations || works_for; }
