@@ -67,6 +67,15 @@ void take_rank_from_process_group(Trace& trace) {
   trace.process.local_rank.reset();
 }
 
+void index_windows(Trace& trace) {
+  size_t end = 0;
+  trace.windows_ends = {end};
+  for (const Site& site : trace.sites) {
+    while (end < trace.site_windows.size() && trace.site_windows[end].site <= site.id) ++end;
+    trace.windows_ends.push_back(end);
+  }
+}
+
 Trace read_or_throw(const fs::path& path, Depth depth) try {
   if (!fs::exists(path)) throw Error("no such file or folder");
   if (!fs::is_regular_file(path)) throw Error("not a gpumemtrace trace: it is not a regular file");
@@ -85,6 +94,15 @@ Trace read_or_throw(const fs::path& path, Depth depth) try {
 
 }  // namespace
 
+std::set<int> Trace::devices_in_use() const {
+  std::set<int> numbers;
+  for (const LayerTotals& totals : layers) {
+    if ((totals.layer == Layer::kTensor || totals.layer == Layer::kDriver) && totals.allocations > 0)
+      numbers.insert(totals.device);
+  }
+  return numbers;
+}
+
 void load(UntrustedFile& file, Depth depth, Trace& trace) {
   std::vector<Process> processes;
   file.read_table(processes);
@@ -94,13 +112,15 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   if (depth == Depth::kGauges) {
     load_each(trace.devices, trace.facts, trace.layers, trace.phases);
   } else if (depth == Depth::kOutline) {
-    load_each(trace.devices, trace.facts, trace.sites);
+    load_each(trace.devices, trace.facts, trace.layers);
+    if (trace.devices_in_use().size() > 1) load_each(trace.sites);
   } else {
     std::apply(load_each, trace.folded_tables());
   }
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
   take_rank_from_process_group(trace);
+  index_windows(trace);
 }
 
 Trace read(const fs::path& path, Depth depth) {

@@ -49,6 +49,8 @@ UntrustedFile::UntrustedFile(const std::filesystem::path& path, Database::Access
   database_.execute("PRAGMA cell_size_check = ON; BEGIN");  // one view of a job that is still running
   check_format();
   read_schema();
+  // Pages are read once, and a few buffers stay in the processor's cache.
+  database_.execute("PRAGMA cache_size = 32");
   unread_file_bytes_ = database_.integer("PRAGMA page_count") * database_.integer("PRAGMA page_size");
   // SQLite fills a last page that is incomplete with zeros.
   if (file_size(path) < unread_file_bytes_) throw Error("the file is damaged or cut short");

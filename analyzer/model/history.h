@@ -10,7 +10,7 @@ namespace gpumemtrace::analyzer {
 using History = std::span<const trace::SiteWindow>;
 
 inline History history_of(const trace::Trace& trace, const trace::Site& site) {
-  return std::ranges::equal_range(trace.site_windows, site.id, {}, &trace::SiteWindow::site);
+  return trace.windows_of(site.id);
 }
 
 inline int64_t sum_of(History history, int64_t trace::SiteWindow::* column) {

@@ -15,6 +15,7 @@ Peer::Peer(const trace::Trace& trace) : path(trace.path), process(trace.process)
 }
 
 std::optional<int> home_of(const trace::Trace& trace) {
+  if (const std::set<int> in_use = trace.devices_in_use(); in_use.size() == 1) return *in_use.begin();
   struct Work {
     double in_forward = 0, tensors = 0, from_driver = 0;
     auto operator<=>(const Work&) const = default;

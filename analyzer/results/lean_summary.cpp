@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <set>
+#include <unordered_map>
 
 #include "analyzer/model/parallel.h"
 #include "analyzer/symbols/naming.h"
@@ -17,6 +18,7 @@ class FrameKeeper {
 
   void keep(JudgedProcess& judged) {
     const std::lock_guard lock(mutex_);
+    copies_.clear();
     for (auto& [number, device] : judged.summary.devices) {
       for (auto& [name, layer] : device.layers) {
         keep(layer.at_peak);
@@ -49,9 +51,12 @@ class FrameKeeper {
   }
   void keep(const trace::Frame*& frame) {
     if (!frame) return;
-    auto found = known_.find(frame);
-    if (found == known_.end()) found = known_.insert(&frames_.emplace_back(*frame)).first;
-    frame = *found;
+    const trace::Frame*& copy = copies_[frame];
+    if (!copy) {
+      const auto found = known_.find(frame);
+      copy = found != known_.end() ? *found : *known_.insert(&frames_.emplace_back(*frame)).first;
+    }
+    frame = copy;
   }
 
   struct ByContent {
@@ -67,6 +72,7 @@ class FrameKeeper {
   std::mutex mutex_;
   std::list<trace::Frame>& frames_;
   std::set<const trace::Frame*, ByContent> known_;
+  std::unordered_map<const trace::Frame*, const trace::Frame*> copies_;  // of this process's frames
 };
 
 void release_tables(auto&... tables) { (std::remove_reference_t<decltype(tables)>().swap(tables), ...); }
@@ -74,8 +80,8 @@ void release_tables(auto&... tables) { (std::remove_reference_t<decltype(tables)
 void shed_bulk(trace::Trace& trace, JudgedProcess& judged) {
   for (FailureSummary& failure : judged.summary.failures)
     release_tables(failure.shares, failure.driver_shares);
-  release_tables(trace.frames, trace.stacks, trace.sites, trace.site_windows, trace.timeline, trace.holdings,
-                 trace.kinds, trace.holders, trace.reading_shares);
+  release_tables(trace.frames, trace.stacks, trace.sites, trace.site_windows, trace.windows_ends,
+                 trace.timeline, trace.holdings, trace.kinds, trace.holders, trace.reading_shares);
 }
 
 Peers survey(const Paths& paths, Job& job, const OnProgress& on_progress) {
@@ -98,8 +104,8 @@ LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const O
   // Each trace takes the memory of the one before, where the kernel would have to hand it out again.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  // The survey is about an eighth of the work.
-  constexpr size_t kParts = 8;
+  // The survey is about a sixteenth of the work.
+  constexpr size_t kParts = 16;
   const auto tell = [&](size_t done, size_t all) {
     if (on_progress) on_progress(done / kParts, all);
   };
