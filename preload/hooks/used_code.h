@@ -42,7 +42,7 @@ class UsedCode {
   }
 
  private:
-  static constexpr int kBits = 16, kMostProbes = 16, kRecent = 512;
+  static constexpr int kBits = 16, kMostProbes = 16, kRecent = 2048;
   static constexpr uint64_t kMix = 0x100000001b3, kSeveral = UINT64_MAX;
 
   static uint64_t key_of(const char* api, uint64_t code) {

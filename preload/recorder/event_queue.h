@@ -16,7 +16,8 @@ namespace gpumemtrace::recorder {
 
 class EventQueue {
  public:
-  // `capacity` is a power of two. `reader_bell` rings each time that a quarter of it has been written.
+  // `capacity` is a power of two. `reader_bell` rings when over a third of it waits. A ring is a system
+  // call, which a writer is spared while the reader keeps up by its own clock.
   EventQueue(size_t capacity, std::chrono::nanoseconds patience, Bell& reader_bell);
 
   void push(const trace::Event& event) {
@@ -37,7 +38,7 @@ class EventQueue {
     fill(slots[position & mask].event);
     slots[position & mask].turn.store(position + 1, std::memory_order_release);
     asm("prefetchw %0" : : "m"(slots[(position + 4) & mask]));  // the reader's core had it last
-    if ((position & mask / 4) == 0) wake_reader();
+    if ((position & mask / 8) == 0) wake_reader_if_behind(position);
   }
   bool pop(trace::Event& out);
 
@@ -54,7 +55,9 @@ class EventQueue {
 
   RARE uint64_t take_place();
   bool wait_for_room(uint64_t position);
-  RARE void wake_reader() { reader_bell_.ring(); }
+  RARE void wake_reader_if_behind(uint64_t position) {
+    if (position > head_ + slots_.size() / 3) reader_bell_.ring();
+  }
 
   std::vector<Slot> slots_;
   const std::chrono::nanoseconds patience_;

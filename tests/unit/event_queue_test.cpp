@@ -1,5 +1,6 @@
 #include "preload/recorder/event_queue.h"
 
+#include <future>
 #include <thread>
 
 #include "tests/unit/catch.h"
@@ -26,6 +27,26 @@ TEST_CASE("writers at a small queue lose nothing and keep their order") {
   }
   CHECK(in_order);
   CHECK(queue.dropped() == 0);
+}
+
+TEST_CASE("a reader that sleeps is woken well before the queue is full") {
+  constexpr uint64_t kCapacity = 256;
+  Bell bell;
+  recorder::EventQueue queue(kCapacity, 60s, bell);
+  std::atomic<bool> has_looked = false;
+  const auto sleep = [&] {
+    const int64_t began_ns = monotonic_ns();
+    bell.wait(20s, [&] {
+      const bool has_work = queue.pushed() > 0;
+      has_looked = true;
+      return has_work;
+    });
+    return std::chrono::nanoseconds(monotonic_ns() - began_ns) < 20s;
+  };
+  std::future<bool> was_woken = std::async(std::launch::async, sleep);
+  while (!has_looked) std::this_thread::yield();
+  for (uint64_t number = 0; number < kCapacity / 2; ++number) queue.push({});
+  CHECK(was_woken.get());
 }
 
 TEST_CASE("a stalled reader costs counted events, and the queue works again afterwards") {
