@@ -8,8 +8,8 @@ namespace gpumemtrace::hooks {
 
 class UsedCode {
  public:
-  // True only for a use that is not new. It spares asking the driver for the context, so it is never true
-  // once the process has had two.
+  // A use that is not new, told without asking the driver for the context. So it is never true once there is
+  // any sign of a second.
   bool is_routine(const char* api, uint64_t code) const {
     const uint64_t key = key_of(api, code);
     return recent_[place_of(key) % kRecent].load(std::memory_order_relaxed) == key;
@@ -18,7 +18,7 @@ class UsedCode {
   // Notes the use. When the table is full, nothing is new.
   bool is_new(const char* api, uint64_t code, uint64_t context) {
     const uint64_t key = key_of(api, code);
-    add_context(context);
+    if (context && only_context_ != context) expect_several_contexts();
     if (context && only_context_ == context) {
       std::atomic<uint64_t>& latest = recent_[place_of(key) % kRecent];
       latest = key;
@@ -29,10 +29,12 @@ class UsedCode {
 
   void add_context(uint64_t context) {
     uint64_t only = only_context_;
-    if (!context || only == context || only == kSeveral) return;
-    if (!only && (only_context_.compare_exchange_strong(only, context) || only == context)) return;
-    only_context_ = kSeveral;
-    forget_recent();
+    if (!only && only_context_.compare_exchange_strong(only, context)) return;
+    if (only != context) expect_several_contexts();
+  }
+
+  void expect_several_contexts() {
+    if (only_context_ != kSeveral && only_context_.exchange(kSeveral) != kSeveral) forget_recent();
   }
 
   // Its handles, and the context's own, can mean something else from now on.

@@ -5,6 +5,7 @@
 
 #include "cupti/session.h"
 #include "preload/agent/start.h"
+#include "preload/hooks/used_code.h"
 #include "preload/late/rebinding.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/say.h"
@@ -49,6 +50,7 @@ const char* gpumemtrace_notebook_start_late(const char* torch_extension) noexcep
     return "another tool has taken over its loading of libraries";
   // CUPTI has room for one client, and we have not seen whether another has come.
   cupti::stop("not used after a late start");
+  hooks::used_code.expect_several_contexts();  // nor which contexts it has made
   rebind_new_modules();
   is_rebinding = true;
   if (void* extension = torch_extension ? loader::open_loaded(torch_extension) : nullptr)

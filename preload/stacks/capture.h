@@ -2,8 +2,6 @@
 #pragma once
 #include <pthread.h>
 
-#include <atomic>
-
 #include "preload/stacks/native_frames.h"
 #include "preload/stacks/python_frames.h"
 #include "preload/system/hot_path.h"
