@@ -59,7 +59,8 @@ std::string_view Cell::text() const {
 }
 
 Database::Database(const std::string& path, Access access) : connection_(nullptr, sqlite3_close) {
-  // Its count of the memory in use is behind one lock, at which readers of many traces would queue.
+  // Its count of the memory in use is behind one lock, at which readers of many traces would queue. Only a
+  // process's first call of SQLite can turn it off, and the recorder's is another.
   [[maybe_unused]] static const int is_too_late = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   int flags = access == Access::kWrite ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
   if (access == Access::kUnlocked) flags |= SQLITE_OPEN_URI;

@@ -67,15 +67,6 @@ void take_rank_from_process_group(Trace& trace) {
   trace.process.local_rank.reset();
 }
 
-void index_windows(Trace& trace) {
-  size_t end = 0;
-  trace.windows_ends = {end};
-  for (const Site& site : trace.sites) {
-    while (end < trace.site_windows.size() && trace.site_windows[end].site <= site.id) ++end;
-    trace.windows_ends.push_back(end);
-  }
-}
-
 Trace read_or_throw(const fs::path& path, Depth depth) try {
   if (!fs::exists(path)) throw Error("no such file or folder");
   if (!fs::is_regular_file(path)) throw Error("not a gpumemtrace trace: it is not a regular file");
@@ -93,6 +84,15 @@ Trace read_or_throw(const fs::path& path, Depth depth) try {
 }
 
 }  // namespace
+
+void Trace::index_windows() {
+  size_t end = 0;
+  windows_ends = {end};
+  for (const Site& site : sites) {
+    while (end < site_windows.size() && site_windows[end].site <= site.id) ++end;
+    windows_ends.push_back(end);
+  }
+}
 
 std::set<int> Trace::devices_in_use() const {
   std::set<int> numbers;
@@ -120,7 +120,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
   take_rank_from_process_group(trace);
-  index_windows(trace);
+  trace.index_windows();
 }
 
 Trace read(const fs::path& path, Depth depth) {

@@ -21,6 +21,8 @@ struct Trace : Rows {
   const Site& site(int64_t id) const { return sites[id - 1]; }
   const Phase* phase(int64_t id) const { return id ? &phases[id - 1] : nullptr; }
   Category category(int64_t phase) const { return phase ? phases[phase - 1].category : Category::kOther; }
+  // Call it again after changing `sites` or `site_windows`.
+  void index_windows();
   std::span<const SiteWindow> windows_of(int64_t site) const {
     return {site_windows.data() + windows_ends[site - 1], site_windows.data() + windows_ends[site]};
   }

@@ -123,6 +123,7 @@ trace::Trace with_edited_bytes(Edits& edits) {
 trace::Trace with_edited_rows(Edits& edits) {
   trace::Trace trace = sample();
   edits.apply(trace);
+  trace.index_windows();
   return trace;
 }
 
