@@ -123,7 +123,7 @@ template <auto kPrepare>
 bool is_routine(const Hook& hook, Word first, Word second) {
   if constexpr (kIsSame<kPrepare, &prepare::to_use_first>) return used_code.is_routine(hook.api, first);
   if constexpr (kIsSame<kPrepare, &prepare::to_use_second>) return used_code.is_routine(hook.api, second);
-  if constexpr (kIsSame<kPrepare, &prepare::to_give_workspace>) return job_thread.workspace == second;
+  if constexpr (kIsSame<kPrepare, &prepare::to_give_workspace>) return has_given_workspace(second);
   return false;
 }
 

@@ -177,9 +177,8 @@ void observe::imported_mipmap(const Call& call, const uint64_t* array, uint64_t,
                      array_bytes(mipmap.arrayDesc, mipmap.numLevels));
 }
 
-// PyTorch gives it again before every multiplication.
 bool prepare::to_give_workspace(Call&, Unused, uint64_t address) noexcept {
-  return job_thread.workspace != address;
+  return !has_given_workspace(address);
 }
 
 void observe::gave_workspace(const Call& call, const void*, uint64_t address) noexcept {

@@ -1,8 +1,12 @@
 // What the calls mean that name the memory which they take or give back.
 #pragma once
 #include "preload/hooks/call.h"
+#include "preload/system/job_thread.h"
 
 namespace gpumemtrace::hooks {
+
+// PyTorch gives it again before every multiplication.
+inline bool has_given_workspace(uint64_t address) { return job_thread.workspace == address; }
 
 namespace prepare {
 

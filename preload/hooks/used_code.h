@@ -18,12 +18,7 @@ class UsedCode {
   // Notes the use. When the table is full, nothing is new.
   bool is_new(const char* api, uint64_t code, uint64_t context) {
     const uint64_t key = key_of(api, code);
-    if (context && only_context_ != context) expect_several_contexts();
-    if (context && only_context_ == context) {
-      std::atomic<uint64_t>& latest = recent_[place_of(key) % kRecent];
-      latest = key;
-      if (only_context_ != context) latest = 0;  // another came meanwhile
-    }
+    if (context) note_recent(key, context);
     return insert((key * kMix + context) * kMix + ended_contexts_);
   }
 
@@ -60,6 +55,13 @@ class UsedCode {
       if (known == key) return false;
     }
     return false;
+  }
+
+  void note_recent(uint64_t key, uint64_t context) {
+    if (only_context_ != context) return expect_several_contexts();
+    std::atomic<uint64_t>& latest = recent_[place_of(key) % kRecent];
+    latest = key;
+    if (only_context_ != context) latest = 0;  // another came meanwhile
   }
 
   void forget_recent() {

@@ -37,8 +37,7 @@ bool EventQueue::pop(trace::Event& out) {
   const uint64_t position = head_.load(std::memory_order_relaxed);
   const uint64_t mask = slots_.size() - 1;
   const Slot& slot = slots_[position & mask];
-  if (slot.turn.load(std::memory_order_acquire) != position + 1)
-    return false;  // pairs with the store in push
+  if (slot.turn.load(std::memory_order_acquire) != position + 1) return false;
   __builtin_prefetch(&slots_[(position + 16) & mask]);
   out = slot.event;
   head_.store(position + 1, std::memory_order_release);
