@@ -17,7 +17,7 @@ add_library(preload SHARED ${pass_through}
   hooks/call.cpp hooks/context_calls.cpp hooks/dlsym_entry.S hooks/exit_hooks.cpp hooks/forward.cpp
   hooks/graph_calls.cpp hooks/memory_calls.cpp hooks/nvtx_callers.cpp hooks/nvtx_injection.cpp hooks/nvtx_names.cpp hooks/nvtx_ranges.cpp
   hooks/displaced_variables.cpp recorder/recorder.cpp hooks/fork_safe_note.cpp api/labels.cpp api/queries.cpp
-  api/notebook.cpp late/late_start.cpp late/rebinding.cpp)
+  api/notebook.cpp late/late_start.cpp late/rebinding.cpp new_and_delete.cpp)
 compile_in_batches(preload)
 target_link_libraries(preload PRIVATE recording)
 

@@ -14,6 +14,7 @@
 #include "preload/recorder/say.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
+#include "preload/system/small_heap.h"
 
 namespace gpumemtrace::recorder {
 namespace {
@@ -72,6 +73,7 @@ void start_threads() {
   if (is_late_fork) return;
   const std::lock_guard lock(start_mutex);
   if (start_was_tried.exchange(true)) return;
+  own_heap.open();
   auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
   if (early_notices) {
     for (const std::string& text : *early_notices) fresh->pipeline().add_notice(text);

@@ -17,10 +17,10 @@ StackId StackTree::find(StackId parent, const RawFrame& raw) {
 StackId StackTree::add(StackId parent, const RawFrame& raw, NamedFrame named) {
   const std::lock_guard lock(mutex_);
   trace::Frame& frame = named.frame;
-  const auto [frame_entry, is_new_frame] = frame_ids_.try_emplace(
-      {frame.line.value_or(frame.module_offset.value_or(0)), std::pmr::string(frame.file),
-       std::pmr::string(frame.function.value_or(frame.build_id.value_or("")))},
-      std::ssize(frame_ids_) + 1);
+  const auto [frame_entry, is_new_frame] =
+      frame_ids_.try_emplace({frame.line.value_or(frame.module_offset.value_or(0)), frame.file,
+                              frame.function.value_or(frame.build_id.value_or(""))},
+                             std::ssize(frame_ids_) + 1);
   const int64_t frame_id = frame.id = frame_entry->second;
   if (is_new_frame) new_frames_.push_back(std::move(frame));
 

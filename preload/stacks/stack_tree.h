@@ -2,7 +2,6 @@
 #pragma once
 #include <atomic>
 #include <map>
-#include <memory_resource>
 #include <mutex>
 #include <unordered_map>
 
@@ -56,12 +55,9 @@ class StackTree {
 
   std::mutex mutex_;
   std::atomic<bool> full_{false};
-  // Nodes are made in the midst of the job's first step. From malloc they would stay there, between the job's
-  // own blocks, and slow all its later steps.
-  std::pmr::unsynchronized_pool_resource pool_;
-  std::pmr::unordered_map<Edge, trace::StackId, EdgeHash> shortcuts_{&pool_};
-  std::pmr::map<std::tuple<int64_t, std::pmr::string, std::pmr::string>, int64_t> frame_ids_{&pool_};
-  std::pmr::map<std::tuple<trace::StackId, int64_t, int64_t>, trace::StackId> node_ids_{&pool_};
+  std::unordered_map<Edge, trace::StackId, EdgeHash> shortcuts_;
+  std::map<std::tuple<int64_t, std::string, std::string>, int64_t> frame_ids_;
+  std::map<std::tuple<trace::StackId, int64_t, int64_t>, trace::StackId> node_ids_;
   std::vector<trace::Frame> new_frames_;
   std::vector<trace::Stack> new_stacks_;
 };
