@@ -16,7 +16,7 @@
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/torch_check.h"
 #include "preload/stacks/python_frames.h"
-#include "preload/system/job_thread.h"
+#include "preload/system/grad_mode.h"
 #include "preload/system/loader.h"
 #include "trace/environment.h"
 
@@ -58,11 +58,9 @@ bool boot() {
   return python.call(start, "(sN)", std::string(embedded::agent_files()).c_str(), native_functions());
 }
 
-constexpr const char* kGradMode = "_ZN3c108GradMode10is_enabledEv";
-
 // Other packages have a _C too.
 bool is_torch(void* extension) {
-  if (loader::symbol(extension, kGradMode)) return true;
+  if (loader::symbol(extension, GradMode::kIsEnabled)) return true;
   const link_map* map = nullptr;
   return extension != RTLD_DEFAULT && extension != RTLD_NEXT &&
          dlinfo(extension, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
@@ -79,11 +77,9 @@ void check_latecomers() {
 }
 
 void start_agent(void* extension) {
-  bool (*is_grad_enabled)() = nullptr;
-  if (!loader::bind(is_grad_enabled, extension, kGradMode))
+  if (!GradMode::bind(extension))
     recorder::add_notice(
         "this PyTorch does not say when gradients are off, so evaluation may pass for training");
-  JobThread::is_grad_enabled = is_grad_enabled;
   pthread_atfork(before_fork, nullptr, after_fork_in_child);
   Disguise disguise;
   disguise.put_on();

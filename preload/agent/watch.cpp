@@ -90,7 +90,7 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
   if (seen < 0) return nullptr;
   if (entry) {
     recorder::note({.action = Action::kEnter,
-                    .no_grad = JobThread::is_without_grad(),
+                    .no_grad = job_thread.grad_mode.is_off(),
                     .address = reinterpret_cast<uint64_t>(job_thread.module),
                     .detail = static_cast<uint64_t>(seen),
                     .entry = entry});

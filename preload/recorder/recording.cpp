@@ -28,7 +28,7 @@ struct Requester {
   }
 
   const stacks::Place place;
-  const bool no_grad = JobThread::is_without_grad(), in_backward = job_thread.works_for != 0;
+  const bool no_grad = job_thread.grad_mode.is_off(), in_backward = job_thread.works_for != 0;
   const void* const module = job_thread.module;
 };
 

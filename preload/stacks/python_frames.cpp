@@ -73,15 +73,18 @@ PythonFrames::PythonFrames() {
       !bind(length_of_, "PyUnicode_GetLength") || !bind(character_of_, "PyUnicode_ReadChar")) {
     return;
   }
-  if (!python->layout()) return;
-  layout_ = *python->layout();
+  const PythonLayout* layout = python->layout();
+  const uintptr_t* runtime = nullptr;
+  if (!layout || !bind(runtime, "_PyRuntime")) return;
+  layout_ = *layout;
+  finalizing_ = layout_.finalizing_in(runtime);
   FrameReader::guard_shutdown(*python);
   watch_deaths(code_type_, layout_);
 }
 
 const void* PythonFrames::top_frame() const {
   // Shutting down frees the frames of threads that are still running.
-  if (!is_readable() || is_finalizing_()) [[unlikely]]
+  if (!is_readable() || *finalizing_) [[unlikely]]
     return nullptr;
   const void* thread = this_thread_();
   const void* frame = thread ? field(thread, layout_.thread.frame) : nullptr;
@@ -123,24 +126,23 @@ size_t PythonFrames::walk(std::span<RawFrame> out) const {
 std::optional<RawFrame> PythonFrames::read(const void* frame) const {
   constexpr char kOwnedByGenerator = 1, kOwnedByInterpreter = 3;
   constexpr uintptr_t kTagBits = 3;
-  const PythonLayout& layout = layout_;
-  const char owner = layout.frame.owner == kAbsent ? char{0} : field<char>(frame, layout.frame.owner);
+  const char owner = layout_.frame.owner == kAbsent ? char{0} : field<char>(frame, layout_.frame.owner);
   if (owner >= kOwnedByInterpreter) return std::nullopt;
-  const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout.frame.code) & ~kTagBits);
-  if (!code || field<void*>(code, layout.type_of_object()) != code_type_) return std::nullopt;
+  const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout_.frame.code) & ~kTagBits);
+  if (!code || field<void*>(code, layout_.type_of_object()) != code_type_) return std::nullopt;
 
   const uint32_t generation = generation_of(code);
   ptrdiff_t offset = 0;
-  if (layout.code.bytecode == kAbsent) {
-    offset = ptrdiff_t{field<int>(frame, layout.frame.position)} * (layout.minor == 10 ? 2 : 1);
+  if (layout_.code.bytecode == kAbsent) {
+    offset = ptrdiff_t{field<int>(frame, layout_.frame.position)} * (layout_.minor == 10 ? 2 : 1);
   } else {
-    const char* bytecode = code + layout.code.bytecode;
-    if (layout.code.thread_local_copies != kAbsent) {
-      bytecode = field(field(code, layout.code.thread_local_copies),
-                       8 + 8 * field<int>(frame, layout.frame.thread_local_copy));
+    const char* bytecode = code + layout_.code.bytecode;
+    if (layout_.code.thread_local_copies != kAbsent) {
+      bytecode = field(field(code, layout_.code.thread_local_copies),
+                       8 + 8 * field<int>(frame, layout_.frame.thread_local_copy));
     }
-    offset = field(frame, layout.frame.position) - bytecode;
-    if (owner != kOwnedByGenerator && offset / 2 < field<int>(code, layout.code.first_traceable)) {
+    offset = field(frame, layout_.frame.position) - bytecode;
+    if (owner != kOwnedByGenerator && offset / 2 < field<int>(code, layout_.code.first_traceable)) {
       return std::nullopt;
     }
   }

@@ -20,9 +20,13 @@ class PythonFrames {
   static bool found_no_interpreter() { return found_no_interpreter_; }
 
   const std::optional<std::string>& version() const { return version_; }
-  bool is_readable() const { return layout_.minor != 0; }
+  bool is_readable() const { return finalizing_ != nullptr; }
   const void* address_in_interpreter() const { return reinterpret_cast<void*>(this_thread_); }
-  bool is_shutting_down() const { return is_finalizing_ && is_finalizing_(); }
+  bool is_shutting_down() const {
+    if (finalizing_) [[likely]]
+      return *finalizing_;
+    return is_finalizing_ && is_finalizing_();
+  }
 
   // Fills `out` from the innermost frame outwards, and returns how many there are.
   size_t walk(std::span<RawFrame> out) const;
@@ -41,10 +45,11 @@ class PythonFrames {
 
   static inline constinit std::atomic<bool> found_no_interpreter_{false};
   // A fingerprint needs only the first three, which lie together.
-  int (*is_finalizing_)() = nullptr;
+  const volatile uintptr_t* finalizing_ = nullptr;
   void* (*this_thread_)() = nullptr;
   PythonLayout layout_{};
   std::optional<std::string> version_;
+  int (*is_finalizing_)() = nullptr;  // for a version that is not readable
   void* code_type_ = nullptr;
   int (*line_of_)(const void* code, int offset) = nullptr;
   int (*location_of_)(const void* code, int offset, int* line, int* column, int* end_line,

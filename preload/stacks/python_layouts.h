@@ -1,7 +1,8 @@
-// Where each CPython keeps the few fields that have no accessor which is safe without the GIL.
+// Where each CPython keeps the few fields that have no accessor which is quick and safe without the GIL.
 // Offsets are bytes on x86-64, from the headers of each version.
 #pragma once
 #include <array>
+#include <cstdint>
 
 namespace gpumemtrace::stacks {
 
@@ -29,6 +30,11 @@ struct PythonLayout {
 
   constexpr int type_of_object() const { return free_threaded ? 24 : 8; }
   constexpr int dealloc_of_type() const { return free_threaded ? 64 : 48; }
+
+  // The word of _PyRuntime that is set at shutdown. From 3.13 that begins with a table of its own offsets.
+  const volatile uintptr_t* finalizing_in(const uintptr_t* runtime) const {
+    return runtime + (minor < 11 ? 16 : minor < 13 ? 24 : runtime[4]) / sizeof *runtime;
+  }
 };
 
 constexpr std::array<PythonLayout, 9> kPythonLayouts{{

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "preload/system/clock.h"
+#include "preload/system/grad_mode.h"
 
 namespace gpumemtrace {
 
@@ -32,10 +33,8 @@ struct JobThread {
   uint64_t workspace = 0;        // the block that it last gave to cuBLAS, until another has that address
   int* errno_place = nullptr;
   BackwardTask task;
+  GradMode grad_mode;
   QuickClock clock;
-
-  // c10::GradMode::is_enabled, once the job has loaded PyTorch.
-  static inline constinit std::atomic<bool (*)()> is_grad_enabled{nullptr};
 
   uint32_t number() {
     static constinit std::atomic<uint32_t> count{0};
@@ -50,10 +49,6 @@ struct JobThread {
     return *errno_place;
   }
   bool is_in_operation() const { return operations || works_for; }
-  static bool is_without_grad() {
-    const auto ask = is_grad_enabled.load(std::memory_order_relaxed);
-    return ask && !ask();
-  }
 };
 
 inline constinit thread_local JobThread job_thread;

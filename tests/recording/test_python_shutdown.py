@@ -1,4 +1,4 @@
-"""The interpreter's shutdown frees nothing that a daemon thread's hook is reading."""
+"""The interpreter's shutdown is told from the job's work, and frees nothing that a hook is reading."""
 
 import pytest
 from interpreters import interpreter, names
@@ -34,3 +34,24 @@ def test_the_job_ends_well_while_a_thread_is_reading_its_frames(tmp_path, stall,
     environment = {"PYTHONPATH": str(JOBS), "PYTHONMALLOC": "debug", "LD_PRELOAD": str(stall)}
     run = record(tmp_path / "trace", interpreter(name, tmp_path), job, env=environment)
     assert run.query("SELECT live_bytes FROM sites WHERE layer = 'driver'") == [(4096,)]
+
+
+@pytest.mark.parametrize("name", ["own", *names("static")])
+def test_what_the_job_held_at_its_end_counts_as_live(tmp_path, name):
+    source = """
+        import atexit, os
+        import driver
+
+        class Owner:
+            def __del__(self, free=driver.cuda.cuMemFree_v2, write=os.write):
+                write(1, b"%d" % free(self.block))
+
+        driver.start()
+        atexit.register(driver.free, driver.allocate(4096))
+        owner = Owner()
+        owner.block = driver.allocate(8192)
+    """
+    job = write_job(tmp_path, source)
+    run = record(tmp_path / "trace", interpreter(name, tmp_path), job, env={"PYTHONPATH": str(JOBS)})
+    assert run.printed == 0
+    assert run.query("SELECT live_bytes FROM sites WHERE layer = 'driver' ORDER BY id") == [(0,), (8192,)]
