@@ -1,13 +1,14 @@
 // Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS LEAKED_BLOCKS
 //
-// The events are made up, and the ledger and the writer are the recorder's own. The job is a hard one to
-// fold: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and a slow
-// leak.
+// The events are made up, and the ledger, its heap and the writer are the recorder's own. The job is a hard
+// one to fold: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and a
+// slow leak.
 #include <fmt/format.h>
 
 #include <random>
 
 #include "preload/fold/ledger.h"
+#include "preload/system/small_heap.h"
 #include "trace/writer.h"
 
 namespace gpumemtrace::bench {
@@ -166,6 +167,7 @@ class LongJob {
 
 int main(int count, char** words) try {
   if (count != 4) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS LEAKED_BLOCKS");
+  gpumemtrace::own_heap.open();
   gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]), std::stoll(words[3]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, seconds_to_run
-from workers import BARE, OURS, TORCH, Machine, Turn
+from workers import BARE, NATIVE, OURS, TORCH, Machine, Turn
 
 Turns = dict[str, list[Turn]]
 
@@ -51,8 +51,11 @@ def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
 
 def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 2
-    # Where a process's code and heap happen to lie changes its speed by about 1%.
-    sets = [machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300) for _ in range(3)]
+    # Where a process's code and heap happen to lie changes the speed of its host work by about 1%.
+    sets = [
+        machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300)
+        for _ in range(3 if machine.is_real else 9)
+    ]
     turns = {variant: [turn for one in sets for turn in one[variant]] for variant in sets[0]}
     bare = [turn.wall for turn in turns[BARE]]
     yield Figure("A GPT-2 training step, bare", [1e3 * seconds / count for seconds in bare], "ms")
@@ -64,6 +67,12 @@ def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     yield Figure("… the same over all turns together", [100 * total], "%", goal)
     busy = sum(turn.recorder_cpu for turn in turns[OURS]) / sum(turn.wall for turn in turns[OURS])
     yield Figure("… the recorder's threads, of one core", [100 * busy], "%")
+
+
+def native(machine: Machine, folder: Path) -> Iterator[Figure]:
+    turns = machine.alternate("steps", [BARE, NATIVE], folder, 100, 2, rounds=100)
+    bare = [turn.wall for turn in turns[BARE]]
+    yield Figure("The same step, slower with `--native`", shares(added(turns, NATIVE, wall), bare, 100), "%")
 
 
 def memory(machine: Machine, folder: Path) -> Iterator[Figure]:

@@ -15,6 +15,7 @@ from workers import Machine
 BENCHMARKS = {
     "allocations": overhead.allocations,
     "steps": overhead.steps,
+    "native": overhead.native,
     "memory": overhead.memory,
     "threads": overhead.threads,
     "start": overhead.start,

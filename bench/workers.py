@@ -11,7 +11,7 @@ from itertools import cycle, islice, permutations
 from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence
 
-BARE, OURS, TORCH = "bare", "gpumemtrace", "PyTorch's recorder"
+BARE, OURS, NATIVE, TORCH = "bare", "gpumemtrace", "gpumemtrace --native", "PyTorch's recorder"
 
 
 class Turn(NamedTuple):
@@ -39,7 +39,8 @@ class Machine:
         recording = [f"LD_PRELOAD={self.library}", f"GPUMEMTRACE_OUTPUT={traces}/", "GPUMEMTRACE_QUIET=1"]
         command = [
             *["env", "PYTHONHASHSEED=0", "TRANSFORMERS_VERBOSITY=error"],
-            *(recording if variant == OURS else []),
+            *(recording if variant in (OURS, NATIVE) else []),
+            *(["GPUMEMTRACE_NATIVE=1"] if variant == NATIVE else []),
             *([] if self.is_real else [str(self.tool), "simulate", "1x80GiB", "--"]),
             *[sys.executable, str(Path(__file__).with_name("worker.py")), work],
             *(["--torch-recorder"] if variant == TORCH else []),
@@ -65,6 +66,6 @@ class Machine:
             for order in islice(cycle(permutations(workers)), rounds):
                 for name, take_turn in order:
                     turns[name].append(take_turn(amount))
-        if not any(turn.recorder_cpu for turn in turns[OURS]):
+        if OURS in turns and not any(turn.recorder_cpu for turn in turns[OURS]):
             raise RuntimeError("the recorder's threads were not found, so their time is unknown")
         return turns
