@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <cstring>
+#include <initializer_list>
 
 #include "preload/agent/start.h"
 #include "preload/hooks/cuda_hooks.h"
@@ -13,6 +13,23 @@
 
 namespace gpumemtrace::hooks {
 namespace {
+
+// A sanitizer looks up the C library's functions while its own stand in for them and cannot yet be called.
+// So a name that is not for us must get by without any.
+const char* after_prefix(const char* name, const char* prefix) {
+  for (; *prefix; ++name, ++prefix) {
+    if (*name != *prefix) return nullptr;
+  }
+  return name;
+}
+
+// The names that exports.map lets out.
+bool is_of_cuda(const char* symbol) {
+  for (const char* prefix : {"cu", "cuda", "cupti", "cublas"}) {
+    if (const char* rest = after_prefix(symbol, prefix); rest && *rest >= 'A' && *rest <= 'Z') return true;
+  }
+  return false;
+}
 
 // Another preload's, or else glibc's.
 loader::Dlsym next_dlsym() {
@@ -37,8 +54,9 @@ void* wrapping_dlsym(void* handle, const char* symbol) {
 // dlsym_entry.S jumps to the answer. Whoever asks for RTLD_NEXT is a hook too, and must not get us back.
 extern "C" loader::Dlsym gpumemtrace_choose_dlsym(void* handle, const char* symbol) {
   if (late::is_rebinding) late::rebind_new_modules();
-  if (strcmp(symbol, "PyInit__C") == 0) agent::start_if_in_torch(handle);
-  if (symbol[0] == 'c' && symbol[1] == 'u') restore_displaced_variables();
+  if (const char* rest = after_prefix(symbol, "PyInit__C"); rest && !*rest) agent::start_if_in_torch(handle);
+  if (!is_of_cuda(symbol)) return next_dlsym();
+  restore_displaced_variables();
   return handle != RTLD_NEXT && is_hooked(symbol) ? wrapping_dlsym : next_dlsym();
 }
 
