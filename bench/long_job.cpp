@@ -167,7 +167,7 @@ class LongJob {
 
 int main(int count, char** words) try {
   if (count != 4) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS LEAKED_BLOCKS");
-  gpumemtrace::own_heap.open();
+  gpumemtrace::open_own_heap();
   gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]), std::stoll(words[3]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

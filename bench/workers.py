@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 BARE, OURS, NATIVE, TORCH = "bare", "gpumemtrace", "gpumemtrace --native", "PyTorch's recorder"
+RECORDED = OURS, NATIVE
 
 
 class Turn(NamedTuple):
@@ -39,7 +40,7 @@ class Machine:
         recording = [f"LD_PRELOAD={self.library}", f"GPUMEMTRACE_OUTPUT={traces}/", "GPUMEMTRACE_QUIET=1"]
         command = [
             *["env", "PYTHONHASHSEED=0", "TRANSFORMERS_VERBOSITY=error"],
-            *(recording if variant in (OURS, NATIVE) else []),
+            *(recording if variant in RECORDED else []),
             *(["GPUMEMTRACE_NATIVE=1"] if variant == NATIVE else []),
             *([] if self.is_real else [str(self.tool), "simulate", "1x80GiB", "--"]),
             *[sys.executable, str(Path(__file__).with_name("worker.py")), work],
@@ -66,6 +67,6 @@ class Machine:
             for order in islice(cycle(permutations(workers)), rounds):
                 for name, take_turn in order:
                     turns[name].append(take_turn(amount))
-        if OURS in turns and not any(turn.recorder_cpu for turn in turns[OURS]):
+        if not all(any(turn.recorder_cpu for turn in turns[name]) for name in RECORDED if name in turns):
             raise RuntimeError("the recorder's threads were not found, so their time is unknown")
         return turns

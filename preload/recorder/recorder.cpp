@@ -73,7 +73,7 @@ void start_threads() {
   if (is_late_fork) return;
   const std::lock_guard lock(start_mutex);
   if (start_was_tried.exchange(true)) return;
-  own_heap.open();
+  open_own_heap();
   auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
   if (early_notices) {
     for (const std::string& text : *early_notices) fresh->pipeline().add_notice(text);

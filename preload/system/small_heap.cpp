@@ -1,17 +1,10 @@
 #include "preload/system/small_heap.h"
 
-#include <sys/mman.h>
-
 namespace gpumemtrace {
 
 // If another thread has taken the block meanwhile, this reads its data, and the exchange that follows fails.
 [[gnu::no_sanitize("thread")]] static uint32_t read_despite_race(const volatile uint32_t& next) {
   return next;
-}
-
-void SmallHeap::open() noexcept {
-  void* memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory != MAP_FAILED) memory_ = static_cast<char*>(memory);
 }
 
 void* SmallHeap::allocate(size_t bytes) noexcept {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 
 namespace gpumemtrace {
 
@@ -14,8 +15,8 @@ class SmallHeap {
  public:
   static constexpr size_t kLargestBlock = 1024, kBytes = 16 << 20;
 
-  // Maps its memory, for good. Before that, or if that fails, it has no room.
-  void open() noexcept;
+  // Gives it `kBytes` of memory, once. Before that, or with null, it has no room.
+  void open(void* memory) noexcept { memory_ = static_cast<char*>(memory); }
 
   // Null if the block is too large, or there is no room.
   void* allocate(size_t bytes) noexcept;
@@ -43,5 +44,7 @@ class SmallHeap {
 
 // The library's `new` takes from this one first.
 inline constinit SmallHeap own_heap;
+// From malloc, since a leak checker in the job would not follow the pointers in a mapping of our own.
+inline void open_own_heap() { own_heap.open(malloc(SmallHeap::kBytes)); }
 
 }  // namespace gpumemtrace

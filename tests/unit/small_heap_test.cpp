@@ -16,7 +16,8 @@ TEST_CASE("the small heap leaves to malloc what it cannot hold, and what is not 
   int other = 0;
   CHECK(heap.allocate(1) == nullptr);
   CHECK_FALSE(heap.release(nullptr));
-  heap.open();
+  std::vector<char> memory(SmallHeap::kBytes);
+  heap.open(memory.data());
   CHECK(heap.allocate(SmallHeap::kLargestBlock + 1) == nullptr);
   CHECK_FALSE(heap.release(&other));
   CHECK_FALSE(heap.release(nullptr));
@@ -35,7 +36,8 @@ TEST_CASE("blocks of the small heap are aligned, and each is one thread's alone"
   // With one size, all threads meet on one list.
   const size_t largest = GENERATE(size_t{16}, SmallHeap::kLargestBlock);
   SmallHeap heap;
-  heap.open();
+  std::vector<char> memory(SmallHeap::kBytes);
+  heap.open(memory.data());
   std::atomic<int> faults = 0;
   const auto churn = [&](char mark) {
     std::mt19937 random(mark);
