@@ -3,7 +3,7 @@
 namespace gpumemtrace {
 
 // If another thread has taken the block meanwhile, this reads its data, and the exchange that follows fails.
-[[gnu::no_sanitize("thread")]] static uint32_t read_despite_race(const volatile uint32_t& next) {
+__attribute__((no_sanitize("thread"))) static uint32_t read_despite_race(const volatile uint32_t& next) {
   return next;
 }
 
