@@ -33,7 +33,8 @@ struct PythonLayout {
 
   // The word of _PyRuntime that is set at shutdown. From 3.13 that begins with a table of its own offsets.
   const volatile uintptr_t* finalizing_in(const uintptr_t* runtime) const {
-    return runtime + (minor < 11 ? 16 : minor < 13 ? 24 : runtime[4]) / sizeof *runtime;
+    const uintptr_t offset = minor < 11 ? 16 : minor < 13 ? 24 : runtime[4];
+    return runtime + offset / 8;
   }
 };
 
