@@ -10,7 +10,8 @@ void Accounts::LayerAccount::set_live(int64_t bytes, int64_t time_ns) {
   if (bytes == totals.live_bytes) return;
   totals.live_bytes = bytes;
   timeline.record(time_ns, bytes);
-  if (bytes <= totals.peak_bytes) return;
+  if (bytes <= totals.peak_bytes) [[likely]]
+    return;
   totals.peak_bytes = bytes;
   totals.peak_ns = time_ns;
   ++peaks;
@@ -19,7 +20,9 @@ void Accounts::LayerAccount::set_live(int64_t bytes, int64_t time_ns) {
 // A new peak visits no site. A site that has not changed since the peak still holds what it held then, so
 // it is enough to look just before each change.
 void Accounts::SiteAccount::catch_up_with_peak() {
-  if (std::exchange(peaks_seen, layer->peaks) == layer->peaks) return;
+  if (peaks_seen == layer->peaks) [[likely]]
+    return;
+  peaks_seen = layer->peaks;
   changed |= row.bytes_at_peak != row.live_bytes || row.blocks_at_peak != row.live_blocks();
   row.bytes_at_peak = row.live_bytes;
   row.blocks_at_peak = row.live_blocks();
@@ -36,8 +39,8 @@ Accounts::LayerAccount& Accounts::open_layer(int device, Layer layer) {
 
 Accounts::SiteAccount& Accounts::site_account(const trace::Event& event, const Context& context) {
   const char* api = event.space == trace::Space::kTensor ? nullptr : event.api;
-  const SiteKey key{event.stack,     event.native_stack, api,           event.device,
-                    layer_of(event), context.phase,      context.stage, event.backing};
+  const SiteKey key{event.stack,  event.native_stack, api,           static_cast<uint32_t>(context.phase),
+                    event.device, layer_of(event),    context.stage, event.backing};
   const auto known = sites_by_key_.find(key);
   return known != sites_by_key_.end() ? *known->second : open_site(key, event, context);
 }
@@ -63,43 +66,48 @@ Accounts::SiteAccount& Accounts::open_site(const SiteKey& key, const trace::Even
   return *site;
 }
 
-void Accounts::change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns) {
+Accounts::Balance Accounts::change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns) {
   site.catch_up_with_peak();
   site.changed = true;
   site.row.live_bytes += bytes;
-  if (site.row.in_cache) site.layer->cache_bytes += bytes;
-  if (site.row.layer == Layer::kProcess) return;
-  site.layer->set_live(site.layer->totals.live_bytes + bytes, time_ns);
-  site.layer->slices.record({site.row.id, bytes, blocks}, time_ns);
+  LayerAccount& layer = *site.layer;
+  if (site.row.in_cache) [[unlikely]]
+    layer.cache_bytes += bytes;
+  if (site.row.layer != Layer::kProcess) [[likely]] {
+    layer.set_live(layer.totals.live_bytes + bytes, time_ns);
+    layer.slices.record({site.row.id, bytes, blocks}, time_ns);
+  }
+  return {site.row, site.history, layer.totals};
 }
 
-int64_t Accounts::allocate(const trace::Event& event, const Context& context, int64_t number) {
+Accounts::Balance Accounts::allocate(const trace::Event& event, const Context& context, int64_t number) {
   allocations_ = number;
   SiteAccount& site = site_account(event, context);
-  change(site, event.bytes, 1, event.time_ns);
+  const Balance balance = change(site, event.bytes, 1, event.time_ns);
   ++site.layer->totals.allocations;
   ++site.row.allocations;
   site.row.allocated_bytes += event.bytes;
   site.row.last_allocation = number;
-  site.row.last_layer_bytes = site.layer->totals.live_bytes;
-  site.history.record(site.row,
-                      {event.bytes, event.time_ns, context.iteration, site.layer->totals.live_bytes});
-  return site.row.id;
+  site.row.last_layer_bytes = balance.layer.live_bytes;
+  site.history.record(site.row, {event.bytes, event.time_ns, context.iteration, balance.layer.live_bytes});
+  return balance;
 }
 
-void Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
+Accounts::Balance Accounts::release(int64_t site_id, int64_t bytes, int64_t time_ns) {
   SiteAccount& site = *sites_[site_id - 1];
-  change(site, -bytes, -1, time_ns);
+  const Balance balance = change(site, -bytes, -1, time_ns);
   ++site.layer->totals.frees;
   ++site.row.frees;
   site.row.last_free = allocations_;
-  if (!site.row.in_cache || site.row.layer != Layer::kDriver || site.row.backing == trace::Backing::kPool)
-    return;
-  // PyTorch reports nothing when it empties its cache.
-  const auto reserved = layers_.find({site.row.device, Layer::kReserved});
-  if (reserved != layers_.end() && reserved->second.totals.live_bytes > site.layer->cache_bytes) {
-    reserved->second.set_live(site.layer->cache_bytes, time_ns);
-  }
+  if (site.row.in_cache) follow_cache(site, time_ns);
+  return balance;
+}
+
+// PyTorch reports nothing when it empties its cache.
+void Accounts::follow_cache(const SiteAccount& segments, int64_t time_ns) {
+  if (segments.row.layer != Layer::kDriver || segments.row.backing == trace::Backing::kPool) return;
+  if (live_bytes(segments.row.device, Layer::kReserved) > segments.layer->cache_bytes)
+    set_total(segments.row.device, Layer::kReserved, segments.layer->cache_bytes, time_ns);
 }
 
 void Accounts::count_refusal(const trace::Event& event) {

@@ -15,22 +15,30 @@ namespace gpumemtrace::fold {
 
 class Accounts {
  public:
-  // Returns the id of the event's site. `number` counts the process's allocations.
-  int64_t allocate(const trace::Event& event, const Context& context, int64_t number);
-  void release(int64_t site, int64_t bytes, int64_t time_ns);
+  // A site and its layer, after a change.
+  struct Balance {
+    const trace::Site& site;
+    const SiteHistory& history;
+    const trace::LayerTotals& layer;
+  };
+
+  // `number` counts the process's allocations.
+  Balance allocate(const trace::Event& event, const Context& context, int64_t number);
+  Balance release(int64_t site, int64_t bytes, int64_t time_ns);
   // Changes the size of one of the site's blocks.
-  void resize(int64_t site, int64_t bytes, int64_t time_ns) { change(*sites_[site - 1], bytes, 0, time_ns); }
+  Balance resize(int64_t site, int64_t bytes, int64_t time_ns) {
+    return change(*sites_[site - 1], bytes, 0, time_ns);
+  }
   void count_refusal(const trace::Event& event);
   // For the layers whose totals are told to us, and are not the sum of their sites.
   void set_total(int device, trace::Layer layer, int64_t bytes, int64_t time_ns);
 
-  const trace::LayerTotals& totals_around(int64_t site) const { return sites_[site - 1]->layer->totals; }
   int64_t live_bytes(int device, trace::Layer layer) const;
   int64_t site_count() const { return std::ssize(sites_); }
   const trace::Site& site(int64_t id) const { return sites_[id - 1]->row; }
   const SiteHistory& history(int64_t id) const { return sites_[id - 1]->history; }
   void add_workspace(int64_t site, int64_t bytes);
-  void remove_workspace(int64_t site, int64_t bytes);
+  RARE void remove_workspace(int64_t site, int64_t bytes);
   // What a census found of it in models and optimizers that are in use.
   void note_use(int64_t site, int64_t bytes);
 
@@ -61,9 +69,9 @@ class Accounts {
   struct SiteKey {
     trace::StackId stack, native_stack;
     const char* api;
-    int device;
+    uint32_t phase;
+    int8_t device;
     trace::Layer layer;
-    int64_t phase;
     trace::Stage stage;
     trace::Backing backing;
     bool operator==(const SiteKey&) const = default;
@@ -93,7 +101,8 @@ class Accounts {
   RARE LayerAccount& open_layer(int device, trace::Layer layer);
   SiteAccount& site_account(const trace::Event& event, const Context& context);
   RARE SiteAccount& open_site(const SiteKey& key, const trace::Event& event, const Context& context);
-  static void change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns);
+  RARE void follow_cache(const SiteAccount& segments, int64_t time_ns);
+  static Balance change(SiteAccount& site, int64_t bytes, int64_t blocks, int64_t time_ns);
 
   std::map<std::pair<int, trace::Layer>, LayerAccount> layers_;
   std::array<LayerAccount*, 256 * names_of(trace::Layer{}).size()> layers_by_index_{};  // every event asks

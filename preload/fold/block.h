@@ -18,6 +18,8 @@ struct Block {
   bool is_activation = false;  // made by a pass, which it is not expected to outlive
   bool no_grad = false;
   bool is_workspace = false;
+
+  bool is_live() const { return site != 0; }
 };
 
 }  // namespace gpumemtrace::fold

@@ -2,6 +2,9 @@
 //
 // A leak can leave millions. They lie side by side, so that only a pointer is paid for in each empty place of
 // the table, and again while it doubles.
+//
+// Allocators hand out the same addresses again and again. So a freed block stays in the table until its place
+// is needed, and most events only read the table.
 #pragma once
 #include <tsl/robin_set.h>
 
@@ -24,35 +27,30 @@ class Blocks {
 
   Block* find(uint64_t address) {
     const auto found = index_.find(address);
-    return found == index_.end() ? nullptr : &(*found)->second;
+    return found != index_.end() && (*found)->second.is_live() ? &(*found)->second : nullptr;
   }
   const Block* find(uint64_t address) const { return const_cast<Blocks*>(this)->find(address); }
 
-  // The address must be free, and the caller gives the block its site.
-  Block& add(uint64_t address) {
-    if (unused_.empty()) unused_.push_back(&entries_.emplace_back());
-    Entry* entry = unused_.back();
-    unused_.pop_back();
-    entry->first = address;
-    index_.insert(entry);
-    return entry->second;
+  // The address's block. If it is not live, the caller must make it so.
+  Block& claim(uint64_t address) {
+    const auto found = index_.find(address);
+    Block& block = found != index_.end() ? (*found)->second : add(address);
+    size_ += !block.is_live();
+    return block;
   }
 
-  // The address must have a block.
-  void remove(uint64_t address) {
-    Entry* entry = *index_.find(address);
-    index_.erase(address);  // by iterator, it would search the table for the next one
-    entry->second.site = 0;
-    unused_.push_back(entry);
+  void remove(Block& live) {
+    live.site = 0;
+    --size_;
   }
 
-  int64_t size() const { return std::ssize(index_); }
+  int64_t size() const { return size_; }
   // Addresses with their blocks, in no order. Any may be removed meanwhile.
-  auto all() const {
-    return std::views::filter(entries_, [](const Entry& entry) { return entry.second.site != 0; });
-  }
+  auto all() { return std::views::filter(entries_, is_live); }
+  auto all() const { return std::views::filter(entries_, is_live); }
 
  private:
+  static bool is_live(const Entry& entry) { return entry.second.is_live(); }
   static uint64_t address_of(uint64_t address) { return address; }
   static uint64_t address_of(const Entry* entry) { return entry->first; }
   struct Hash {
@@ -63,8 +61,12 @@ class Blocks {
     bool operator()(auto one, auto other) const { return address_of(one) == address_of(other); }
   };
 
+  [[gnu::noinline]] Block& add(uint64_t address);
+  void make_room();
+
+  int64_t size_ = 0;
   std::deque<Entry> entries_;
-  std::vector<Entry*> unused_;
+  std::vector<Entry*> unused_;  // those that are not in the index
   tsl::robin_set<Entry*, Hash, Equal, std::allocator<Entry*>, /*StoreHash=*/true> index_;
 };
 

@@ -7,12 +7,18 @@ namespace gpumemtrace::fold {
 
 void EventList::record(int64_t time_ns, int64_t site, uint64_t address, int64_t bytes) {
   ++count_;
-  if (!full_ || pending_.size() < kMaxPending) {
-    trace::ListedEvent& place = full_ ? pending_.emplace_back() : recent_[count_ % recent_.size()];
-    place = {count_, time_ns, site, static_cast<int64_t>(address), bytes};
+  if (!full_) [[likely]] {
+    recent_[count_ % recent_.size()] = {time_ns, site, address, bytes};
+  } else if (pending_.size() < kMaxPending) {
+    list(count_, {time_ns, site, address, bytes});
   } else {
     ++unlisted_;
   }
+}
+
+trace::ListedEvent& EventList::list(int64_t id, const Change& change) {
+  return pending_.emplace_back(trace::ListedEvent{id, change.time_ns, change.site,
+                                                  static_cast<int64_t>(change.address), change.bytes});
 }
 
 void EventList::forget(int64_t failure) {
@@ -23,7 +29,7 @@ void EventList::forget(int64_t failure) {
 void EventList::keep_recent_for(int64_t failure) {
   if (full_) return;
   for (int64_t id = std::max<int64_t>(1, count_ - trace::kEventsBeforeFailure + 1); id <= count_; ++id) {
-    pending_.emplace_back(recent_[id % trace::kEventsBeforeFailure]).failure = failure;
+    list(id, recent_[id % trace::kEventsBeforeFailure]).failure = failure;
   }
 }
 

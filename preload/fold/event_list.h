@@ -23,9 +23,16 @@ class EventList {
   // Beyond it, a stalled disk costs events and not the job's memory.
   static constexpr size_t kMaxPending = 1 << 21;
 
+  struct Change {
+    int64_t time_ns, site;
+    uint64_t address;
+    int64_t bytes;
+  };
+  [[gnu::noinline]] trace::ListedEvent& list(int64_t id, const Change& change);
+
   bool full_;
   int64_t count_ = 0, unlisted_ = 0;
-  std::array<trace::ListedEvent, trace::kEventsBeforeFailure> recent_{};
+  std::array<Change, trace::kEventsBeforeFailure> recent_{};
   std::vector<trace::ListedEvent> pending_;
 };
 

@@ -7,9 +7,12 @@
 
 namespace gpumemtrace::fold {
 
-// part > whole / shares
+// part > whole / shares, for a positive number of shares
 inline bool exceeds_share(int64_t part, int64_t whole, int64_t shares) {
-  return __int128_t{part} * shares > whole;
+  int64_t product = 0;
+  if (__builtin_mul_overflow(part, shares, &product)) [[unlikely]]
+    return part > 0;
+  return product > whole;
 }
 
 // The table takes the low bits, in which addresses do not differ.

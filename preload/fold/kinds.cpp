@@ -25,7 +25,7 @@ uint32_t Kinds::number_of(const Label& label) {
 // Gradients and inputs are made anew in each step, so those at the peak may never have met a census.
 void Kinds::learn(const Census& census) {
   has_census_ = true;
-  for (auto& [device, peak] : peaks_) peak.changed = true;
+  for (Peak& peak : peaks_) peak.changed = peak.bytes > 0;
   if (std::max(module_names_.size(), by_site_and_size_.size()) > kMostRemembered) {
     module_names_.clear();
     by_site_and_size_.clear();
@@ -52,8 +52,11 @@ void Kinds::set(SiteAndKind key, int64_t trace::SiteKind::* column, int64_t byte
 }
 
 void Kinds::note_allocation(int device, int64_t live_bytes, const trace::Progress& progress) {
+  if (device >= std::ssize(peaks_)) [[unlikely]]
+    peaks_.resize(device + 1);
   Peak& peak = peaks_[device];
-  if (live_bytes <= peak.bytes) return;
+  if (live_bytes <= peak.bytes) [[likely]]
+    return;
   peak.bytes = live_bytes;
   peak.progress = progress;
   peak.released.clear();
@@ -62,7 +65,8 @@ void Kinds::note_allocation(int device, int64_t live_bytes, const trace::Progres
 
 void Kinds::note_release(int device, const Block& block) {
   Peak& peak = peaks_[device];
-  if (block.number <= peak.progress.allocations) peak.released.push_back(block);
+  if (block.number <= peak.progress.allocations) [[unlikely]]
+    peak.released.push_back(block);
 }
 
 Label Kinds::guess(const Block& block, const trace::Progress& moment) const {
@@ -117,7 +121,8 @@ void Kinds::list_now(const trace::Failure& failure, std::vector<trace::KindShare
 void Kinds::take_changes(bool exact, trace::Rows& out) {
   if (--commits_to_wait_ > 0 && !exact) return;
   commits_to_wait_ = std::max(kCommitsBetweenListings, tensors_.size() / kBlocksListedInACommit);
-  for (auto& [device, peak] : peaks_) {
+  for (int device = 0; device < std::ssize(peaks_); ++device) {
+    Peak& peak = peaks_[device];
     if (!std::exchange(peak.changed, false)) continue;
     BytesBySite at_peak = list(trace::kNoFailure, device, peak.progress, peak.released, out.kinds);
     for (const auto& [key, row] : site_kinds_) {

@@ -45,7 +45,7 @@ class Kinds {
 
   const Blocks& tensors_;
   const Accounts& accounts_;
-  std::map<int, Peak> peaks_;
+  std::vector<Peak> peaks_;  // by device
   std::map<Label, uint32_t> numbers_;
   std::vector<Label> labels_{1};
   std::map<std::pair<int64_t, int64_t>, std::vector<uint32_t>> by_site_and_size_;

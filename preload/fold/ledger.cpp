@@ -42,10 +42,10 @@ void Ledger::apply_to_tensor(const Event& event) {
   phases_.advance_to(event.time_ns);
   accounts_.set_total(event.device, trace::Layer::kReserved, reserved_bytes(event), event.time_ns);
   if (event.action == Action::kAllocate) return allocate(event);
-  const Block* block = blocks(Space::kTensor).find(event.address);
+  Block* block = blocks(Space::kTensor).find(event.address);
   if (!block) return;
   on_change(event.address, *block, -block->bytes, true, event.time_ns);
-  blocks(Space::kTensor).remove(event.address);
+  blocks(Space::kTensor).remove(*block);
 }
 
 void Ledger::dispatch(const Event& event) {
@@ -85,16 +85,12 @@ void Ledger::allocate(const Event& event) {
   if (!block) return;
   const Context context = phases_.context_of(event);
   const bool is_tensor = event.space == Space::kTensor;
-  const int64_t live =
-      is_tensor ? accounts_.live_bytes(event.device, trace::Layer::kTensor) + event.bytes : 0;
   const trace::Progress& progress = phases_.progress();
   // Contexts and code are a side effect of the job's work, and no measure of its progress.
   const bool is_asked_for = layer_of(event) != trace::Layer::kProcess;
-  const int64_t number = is_asked_for ? phases_.count_allocation(event, live) : progress.allocations;
-  if (is_tensor) kinds_.note_allocation(event.device, live, progress);
-  const int64_t site = accounts_.allocate(event, context, number);
-  phases_.follow_site(accounts_.site(site), event.thread);
-  *block = {.site = site,
+  const int64_t number = is_asked_for ? phases_.count_allocation() : progress.allocations;
+  const auto [site, history, layer] = accounts_.allocate(event, context, number);
+  *block = {.site = site.id,
             .bytes = event.bytes,
             .born_ns = event.time_ns,
             .number = number,
@@ -105,27 +101,32 @@ void Ledger::allocate(const Event& event) {
             .backing = event.backing,
             .is_activation = context.is_part_of_pass(),
             .no_grad = event.no_grad};
-  if (layer_of(event) == trace::Layer::kDriver)
-    phases_.set_driver_bytes(event.device, accounts_.totals_around(site).live_bytes);
-  if (tally_.is_open() && event.space != Space::kMeasured) tally_.add(*block, accounts_.site(site));
-  growth_alert_ |= suspects_.has_doubled(site);
+  if (is_tensor) {
+    phases_.raise_tensor_bytes(event, layer.live_bytes);
+    kinds_.note_allocation(event.device, layer.live_bytes, progress);
+  } else if (layer.layer == trace::Layer::kDriver) {
+    phases_.set_driver_bytes(event.device, layer.live_bytes);
+  }
+  phases_.follow_site(site, event.thread);
+  if (tally_.is_open() && event.space != Space::kMeasured) tally_.add(*block, site);
+  if (suspects_.has_doubled(site, history)) growth_alert_ = true;
   if (is_asked_for) visits_.record(event.thread, event.stack);
-  events_.record(event.time_ns, site, event.address, event.bytes);
+  events_.record(event.time_ns, site.id, event.address, event.bytes);
   since_refusal_.allocations += is_asked_for && event.thread == since_refusal_.thread;
   if (refusals_.note_success(event)) withdraw_refusal();
 }
 
 void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns) {
-  ends ? accounts_.release(block.site, -bytes, time_ns) : accounts_.resize(block.site, bytes, time_ns);
+  const auto [site, history, layer] =
+      ends ? accounts_.release(block.site, -bytes, time_ns) : accounts_.resize(block.site, bytes, time_ns);
   if (ends && block.is_workspace) accounts_.remove_workspace(block.site, -bytes);
-  if (const trace::LayerTotals& totals = accounts_.totals_around(block.site);
-      totals.layer == trace::Layer::kTensor) {
-    phases_.set_tensor_bytes(totals.device, totals.live_bytes);
-    kinds_.note_release(totals.device, block);
-  } else if (totals.layer == trace::Layer::kDriver) {
-    phases_.set_driver_bytes(totals.device, totals.live_bytes);
+  if (layer.layer == trace::Layer::kTensor) [[likely]] {
+    phases_.lower_tensor_bytes(layer.device, layer.live_bytes);
+    kinds_.note_release(layer.device, block);
+  } else if (layer.layer == trace::Layer::kDriver) {
+    phases_.set_driver_bytes(layer.device, layer.live_bytes);
   }
-  if (tally_.is_open() && ends) tally_.release(block, accounts_.site(block.site));
+  if (tally_.is_open() && ends) tally_.release(block, site);
   events_.record(time_ns, block.site, address, bytes);
 }
 

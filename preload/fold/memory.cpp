@@ -13,16 +13,19 @@ using trace::Space;
 Block* Memory::make_room(const Event& event) {
   if (event.space == Space::kMeasured)
     return &measured_.emplace_back(Measured{event.address, event.device, {}}).block;
-  Block* block = blocks(event.space).find(event.address);
-  if (!block) return &blocks(event.space).add(event.address);
+  Block& block = blocks(event.space).claim(event.address);
+  return block.is_live() ? take_over(block, event) : &block;
+}
+
+Block* Memory::take_over(Block& block, const Event& event) {
   if (event.backing == Backing::kImported &&
-      (block->backing == Backing::kImported || event.space == Space::kHandle)) {
-    ++block->references;
+      (block.backing == Backing::kImported || event.space == Space::kHandle)) {
+    ++block.references;
     return nullptr;
   }
   // The address is in use again, so its block is gone, though the free is late or was never seen.
-  on_change_(event.address, *block, -block->bytes, true, event.time_ns);
-  return block;
+  on_change_(event.address, block, -block.bytes, true, event.time_ns);
+  return &block;
 }
 
 void Memory::apply(const Event& event) {
@@ -47,7 +50,7 @@ void Memory::drop_reference(Space space, uint64_t address, int64_t time_ns) {
   Block* block = blocks(space).find(address);
   if (!block || block->born_ns > time_ns || --block->references > 0) return;
   on_change_(address, *block, -block->bytes, true, time_ns);
-  blocks(space).remove(address);
+  blocks(space).remove(*block);
 }
 
 // Under backend:cudaMallocAsync a tensor is the driver's own block, and PyTorch reports no free of it.
@@ -113,11 +116,11 @@ void Memory::end_measured(int64_t time_ns, Rule ends) {
 // Handles of cuMemCreate and the blocks of pools belong to no context, and outlive it.
 void Memory::end_context(const Event& event) {
   for (const Space space : {Space::kDevice, Space::kHost, Space::kArray}) {
-    for (const auto& [address, block] : blocks(space).all()) {
+    for (auto& [address, block] : blocks(space).all()) {
       if (block.owner != event.detail || block.backing == Backing::kPool || block.born_ns > event.time_ns)
         continue;
       on_change_(address, block, -block.bytes, true, event.time_ns);
-      blocks(space).remove(address);
+      blocks(space).remove(block);
     }
   }
   end_measured(event.time_ns, [&](const Measured& part) { return part.block.owner == event.detail; });

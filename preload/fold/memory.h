@@ -43,6 +43,7 @@ class Memory {
     Block block;
   };
 
+  RARE Block* take_over(Block& block, const trace::Event& event);
   void drop_reference(trace::Space space, uint64_t address, int64_t time_ns);
   void free_device_memory(const trace::Event& event);
   void map(const trace::Event& event);

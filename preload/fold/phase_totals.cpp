@@ -11,7 +11,8 @@ int64_t on(const DeviceBytes& bytes, size_t device) { return device < bytes.size
 }  // namespace
 
 void OpenCall::reach(int device, int64_t bytes) {
-  if (device >= std::ssize(peak)) peak.resize(device + 1);
+  if (device >= std::ssize(peak)) [[unlikely]]
+    peak.resize(device + 1);
   peak[device] = std::max(peak[device], bytes);
 }
 

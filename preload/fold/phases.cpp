@@ -54,6 +54,7 @@ bool Phases::is_in_operation(const Thread& thread) {
 }
 
 void Phases::apply(const trace::Event& event) {
+  last_manner_.reset();
   Thread& thread = thread_of(event);
   if (is_range(event.entry))
     return ranges_.apply(event, !is_in_operation(thread) && !event.in_backward, totals_);
@@ -84,7 +85,7 @@ void Phases::enter(Thread& thread, const trace::Event& event) {
   thread.calls.push_back(
       {&entry, role == Role::kModel ? OpenCall{} : totals_.begin(entry, is_outermost, live_)});
   if (is_outermost && role == Role::kOperation && entry.category == Category::kLoad)
-    load_ = context_of(event);
+    load_ = context_in_calls(event);
   if (is_outermost && role == Role::kOperation && entry.category == Category::kGenerate)
     batches_.begin(totals_.now_ns());
 }
@@ -96,7 +97,7 @@ void Phases::call_model(Thread& thread, const trace::Event& event) {
   thread.iteration = ++clock_;
   ++progress_.passes;
   batches_.begin(totals_.now_ns());
-  const Category category = context_of(event).category;
+  const Category category = context_in_calls(event).category;
   thread.pass = std::exchange(thread.stretch, category) == category ? thread.pass + 1 : 1;
 }
 
@@ -139,6 +140,17 @@ void Phases::follow_mode(Thread& thread, Category mode) {
 }
 
 Context Phases::context_of(const trace::Event& request) {
+  const uint32_t manner = request.thread << 2 | request.in_backward << 1 | request.no_grad;
+  if (last_manner_ != manner) [[unlikely]] {
+    last_context_ = context_in_calls(request);
+    last_manner_ = manner;
+  }
+  Context context = last_context_;
+  if (!context.phase && !context.in_operation) context.phase = ranges_.phase_of(request);
+  return context;
+}
+
+Context Phases::context_in_calls(const trace::Event& request) {
   Thread& thread = thread_of(request);
   if (thread.calls.empty()) {
     if (load_ && !request.in_backward) return *load_;
@@ -159,23 +171,20 @@ Context Phases::context_of(const trace::Event& request) {
   if (request.in_backward && context.stage != Stage::kGather) context.stage = Stage::kBackward;
   context.in_operation = context.stage != Stage::kNone || is_in_operation(thread);
   if (thread.is_capturing) context.stage = Stage::kCapture;
-  if (!context.phase && !context.in_operation) context.phase = ranges_.phase_of(request);
   return context;
 }
 
-void Phases::set_tensor_bytes(int device, int64_t bytes) {
-  if (device >= std::ssize(live_)) live_.resize(device + 1);
-  live_[device] = bytes;
-  ranges_.set_tensor_bytes(device, bytes, totals_);
+void Phases::raise_tensor_bytes(const trace::Event& tensor, int64_t bytes) {
+  if (tensor.device >= std::ssize(live_)) [[unlikely]]
+    live_.resize(tensor.device + 1);
+  live_[tensor.device] = bytes;
+  ranges_.reach_tensor_bytes(tensor.device, bytes, totals_);
+  Thread& thread = thread_of(tensor);
+  for (Call& call : thread.calls) call.totals.reach(tensor.device, bytes);
+  if (thread.own_loop) thread.own_loop->totals.reach(tensor.device, bytes);
 }
 
-int64_t Phases::count_allocation(const trace::Event& event, int64_t tensor_bytes) {
-  if (event.space == trace::Space::kTensor) {
-    set_tensor_bytes(event.device, tensor_bytes);
-    Thread& thread = thread_of(event);
-    for (Call& call : thread.calls) call.totals.reach(event.device, tensor_bytes);
-    if (thread.own_loop) thread.own_loop->totals.reach(event.device, tensor_bytes);
-  }
+int64_t Phases::count_allocation() {
   ranges_.count_allocation();
   return ++progress_.allocations;
 }

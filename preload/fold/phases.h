@@ -27,10 +27,13 @@ class Phases {
   void apply(const trace::Event& event);
   Context context_of(const trace::Event& request);
 
-  void set_tensor_bytes(int device, int64_t bytes);
+  // The device must have had a tensor.
+  void lower_tensor_bytes(int device, int64_t bytes) { live_[device] = bytes; }
   void set_driver_bytes(int device, int64_t bytes) { ranges_.set_driver_bytes(device, bytes); }
-  // Returns the allocation's number. For a tensor, `tensor_bytes` is what its device holds with it.
-  int64_t count_allocation(const trace::Event& event, int64_t tensor_bytes);
+  // `bytes` is what the tensor's device holds with it.
+  void raise_tensor_bytes(const trace::Event& tensor, int64_t bytes);
+  // Returns the allocation's number.
+  int64_t count_allocation();
   void follow_site(const trace::Site& site, uint32_t thread) { ranges_.follow_site(site, thread); }
 
   const trace::Progress& progress() const { return progress_; }
@@ -54,6 +57,7 @@ class Phases {
     return last_thread_ && last_thread_->first == event.thread ? last_thread_->second : find_thread(event);
   }
   RARE Thread& find_thread(const trace::Event& event);
+  [[gnu::noinline]] Context context_in_calls(const trace::Event& request);
   void enter(Thread& thread, const trace::Event& event);
   void call_model(Thread& thread, const trace::Event& event);
   void leave(Thread& thread, bool has_returned);
@@ -66,13 +70,16 @@ class Phases {
   std::unordered_map<uint32_t, Thread> threads_;
   std::pair<const uint32_t, Thread>* last_thread_ = nullptr;
   PhaseTotals totals_;
-  Ranges ranges_;
-  Batches batches_;
   DeviceBytes live_;
+  Ranges ranges_{live_};
+  Batches batches_;
   trace::Progress progress_;
   int64_t clock_ = 0;
   // Weights are loaded on a pool of threads, which report no calls of their own.
   std::optional<Context> load_;
+  // Like requests of one thread have one context, until a call begins or ends.
+  std::optional<uint32_t> last_manner_;
+  Context last_context_;
 };
 
 }  // namespace gpumemtrace::fold

@@ -25,9 +25,9 @@ void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& to
   }
   if (open_.size() == trace::kMostOpenRanges) end(open_.begin(), totals);
   Named& named = names_[static_cast<const trace::RangeName*>(event.entry)];
-  if (named.open++) totals.end(named.stretch, live_);
+  if (named.open++) totals.end(named.stretch, live());
   // What the job named for us is meant to be seen, even inside a forward pass.
-  named.stretch = totals.begin(*event.entry, is_outermost || event.detail == kJobsPhase, live_);
+  named.stretch = totals.begin(*event.entry, is_outermost || event.detail == kJobsPhase, live());
   named.row.phase = named.stretch.phase;
   open_.push_back({event.address, event.detail, event.thread, &named});
   changed_ = true;
@@ -35,8 +35,8 @@ void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& to
 
 void Ranges::end(std::vector<Open>::iterator range, PhaseTotals& totals) {
   Named& named = *range->named;
-  totals.end(named.stretch, live_);
-  if (--named.open) named.stretch = totals.resume(named.stretch, live_);
+  totals.end(named.stretch, live());
+  if (--named.open) named.stretch = totals.resume(named.stretch, live());
   open_.erase(range);
 }
 
@@ -61,7 +61,8 @@ std::vector<int64_t> Ranges::around(uint32_t thread) const {
 // A site has one phase. A line that ran under a new name in each turn would become many sites, of which none
 // grows.
 int64_t Ranges::phase_of(const trace::Event& request) {
-  if (names_.empty()) return 0;
+  if (names_.empty()) [[likely]]
+    return 0;
   const std::vector<int64_t> now = around(request.thread);
   std::vector<int64_t>& always =
       around_stacks_.try_emplace(uint64_t{request.stack} << 32 | request.native_stack, now).first->second;
@@ -85,25 +86,25 @@ void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
   if (always.empty()) around_sites_.erase(known);
 }
 
-void Ranges::set_bytes(int device, int64_t bytes) {
-  if (device >= std::ssize(live_)) live_.resize(device + 1);
-  if (bytes > std::exchange(live_[device], bytes)) {
-    for (Open& range : open_) range.named->stretch.reach(device, bytes);
-  }
+void Ranges::reach(int device, int64_t bytes) {
+  for (Open& range : open_) range.named->stretch.reach(device, bytes);
 }
 
 void Ranges::set_driver_bytes(int device, int64_t bytes) {
-  if (!has_tensors_ && device != trace::kHost) set_bytes(device, bytes);
+  if (has_tensors_ || device == trace::kHost) return;
+  if (device >= std::ssize(driver_bytes_)) driver_bytes_.resize(device + 1);
+  if (bytes > std::exchange(driver_bytes_[device], bytes)) reach(device, bytes);
 }
 
-void Ranges::set_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals) {
-  if (!std::exchange(has_tensors_, true)) {
-    for (Open& range : open_) range.named->stretch.before = range.named->stretch.peak = {};
-    for (const auto& [name, named] : names_) totals.forget_bytes(named.row.phase, live_.size());
-    live_.clear();
-    changed_ = true;
-  }
-  set_bytes(device, bytes);
+void Ranges::reach_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals) {
+  if (!has_tensors_) turn_to_tensors(totals);
+  reach(device, bytes);
+}
+
+void Ranges::turn_to_tensors(PhaseTotals& totals) {
+  for (Open& range : open_) range.named->stretch.before = range.named->stretch.peak = {};
+  for (const auto& [name, named] : names_) totals.forget_bytes(named.row.phase, driver_bytes_.size());
+  has_tensors_ = changed_ = true;
 }
 
 void Ranges::count_allocation() {
@@ -112,7 +113,7 @@ void Ranges::count_allocation() {
 
 void Ranges::take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way, trace::Rows& out) {
   for (auto& [name, named] : names_) {
-    if (named.open) under_way.push_back({&named.stretch, &live_});
+    if (named.open) under_way.push_back({&named.stretch, &live()});
     if (!changed_) continue;
     if (name->varies) totals.rename(named.row.phase, name->pattern);
     named.row.layer = has_tensors_ ? trace::Layer::kTensor : trace::Layer::kDriver;

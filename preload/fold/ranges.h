@@ -11,6 +11,8 @@ namespace gpumemtrace::fold {
 
 class Ranges {
  public:
+  explicit Ranges(const DeviceBytes& tensor_bytes) : tensor_bytes_(tensor_bytes) {}
+
   void apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals);
 
   // The innermost range around all the requests that this stack has made, or 0.
@@ -18,7 +20,8 @@ class Ranges {
 
   // Notes the ranges around an allocation, whatever phase its site has.
   void follow_site(const trace::Site& site, uint32_t thread) {
-    if (!names_.empty()) narrow_to_open(site, thread);
+    if (!names_.empty()) [[unlikely]]
+      narrow_to_open(site, thread);
   }
 
   // The range that began last of those that are open, or 0.
@@ -26,7 +29,7 @@ class Ranges {
 
   // Ranges count the driver's bytes until there is a tensor, and from then on only tensors.
   void set_driver_bytes(int device, int64_t bytes);
-  void set_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals);
+  void reach_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals);
   void count_allocation();
 
   // Call it before the totals' own, to which it adds the ranges that are under way.
@@ -51,7 +54,9 @@ class Ranges {
   };
   void narrow_to_open(const trace::Site& site, uint32_t thread);
   void end(std::vector<Open>::iterator range, PhaseTotals& totals);
-  void set_bytes(int device, int64_t bytes);
+  RARE void turn_to_tensors(PhaseTotals& totals);
+  void reach(int device, int64_t bytes);
+  const DeviceBytes& live() const { return has_tensors_ ? tensor_bytes_ : driver_bytes_; }
   RARE std::vector<int64_t> around(uint32_t thread) const;
 
   std::vector<Open> open_;  // the oldest first
@@ -60,7 +65,8 @@ class Ranges {
   std::unordered_map<int64_t, AroundSite> around_sites_;
   std::map<int64_t, int64_t> unwritten_sites_;  // each with its innermost range
   int64_t turns_ = 0;                           // how often a range has begun or ended
-  DeviceBytes live_;
+  const DeviceBytes& tensor_bytes_;
+  DeviceBytes driver_bytes_;
   bool has_tensors_ = false, changed_ = false;
 };
 

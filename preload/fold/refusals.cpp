@@ -55,7 +55,8 @@ static bool is_retry(const trace::Event& refusal, const trace::Event& allocation
 
 // PyTorch has recovered when it hands out a tensor.
 bool Refusals::note_success(const trace::Event& allocation) {
-  if (open_.empty()) return false;
+  if (open_.empty()) [[likely]]
+    return false;
   const bool is_tensor = allocation.space == trace::Space::kTensor;
   bool answers_other = false;
   settle([&](const trace::Event& refusal) {

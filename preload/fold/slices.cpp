@@ -8,9 +8,10 @@
 namespace gpumemtrace::fold {
 
 void Slices::Tally::add(const Change& change) {
-  if (change.site >= std::ssize(places_)) places_.resize(change.site + 1);
+  if (change.site >= std::ssize(places_)) [[unlikely]]
+    places_.resize(change.site + 1);
   uint32_t& place = places_[change.site];
-  if (!place) {
+  if (!place) [[unlikely]] {
     entries_.push_back({change.site});
     place = entries_.size();
   }
@@ -47,19 +48,22 @@ void Slices::record(const Change& change, int64_t time_ns) {
   // Threads read the clock before they take their place in the queue.
   time_ns = std::max(time_ns, last_ns_);
   const bool has_rested = exceeds_share(time_ns - last_ns_, time_ns, 2 * most_);
-  if (has_rested && !slices_.empty() && live_bytes_ < slices_.back().highest_bytes) {
-    begin_slice(last_ns_);
-    note_highest(last_ns_);
-  }
-  const bool is_new = has_rested || slices_.empty() || exceeds_share(slices_.back().events, events_, most_) ||
-                      exceeds_share(time_ns - slices_.back().start_ns, time_ns, most_);
-  if (is_new) begin_slice(time_ns);
+  const bool is_new = has_rested || events_ > full_at_.events || time_ns > full_at_.ns;
+  if (is_new) move_on(time_ns, has_rested);
   since_highest_.add(change);
   live_bytes_ += change.bytes;
   last_ns_ = time_ns;
   ++events_;
-  ++slices_.back().events;
   if (is_new || live_bytes_ > slices_.back().highest_bytes) note_highest(time_ns);
+}
+
+// A rest below the slice's highest gets a slice of its own.
+void Slices::move_on(int64_t time_ns, bool has_rested) {
+  if (has_rested && !slices_.empty() && live_bytes_ < slices_.back().highest_bytes) {
+    begin_slice(last_ns_);
+    note_highest(last_ns_);
+  }
+  begin_slice(time_ns);
 }
 
 void Slices::note_highest(int64_t time_ns) {
@@ -72,8 +76,16 @@ void Slices::note_highest(int64_t time_ns) {
 
 void Slices::begin_slice(int64_t time_ns) {
   if (!slices_.empty()) slices_.back().changes = to_highest_.take();
-  slices_.push_back({.start_ns = time_ns});
+  slices_.push_back({.start_ns = time_ns, .events_before = events_});
+  plan_end();
   if (exceeds(1)) merge_some();
+}
+
+// Beyond these, the open slice is more than its share of the run.
+void Slices::plan_end() {
+  const Slice& open = slices_.back();
+  full_at_ = {open.events_before + open.events_before / (most_ - 1),
+              open.start_ns + open.start_ns / (most_ - 1)};
 }
 
 // Where shapes change in every step, each slice has a change for every site.
@@ -88,6 +100,7 @@ bool Slices::exceeds(double share) const {
 
 void Slices::limit_to(int64_t slices) {
   most_ = slices;
+  if (!slices_.empty()) plan_end();
   if (std::ssize(slices_) <= most_) return;
   slices_.back().changes = to_highest_.take();
   merge_some();
@@ -112,7 +125,8 @@ double Slices::cost_of_merging(size_t first) const {
   const auto width = [&](size_t index) {
     return static_cast<double>(slices_[index + 1].start_ns - slices_[index].start_ns) /
                static_cast<double>(slices_.back().start_ns - slices_.front().start_ns + 1) +
-           static_cast<double>(slices_[index].events) / static_cast<double>(events_);
+           static_cast<double>(slices_[index + 1].events_before - slices_[index].events_before) /
+               static_cast<double>(events_);
   };
   const int64_t rise = slices_[first + 1].highest_bytes - slices_[first].highest_bytes;
   const double both = width(first) + width(first + 1);
@@ -129,7 +143,6 @@ void Slices::merge(size_t first) {
     kept.highest_ns = next.highest_ns;
     kept.highest_bytes = next.highest_bytes;
   }
-  kept.events += next.events;
   slices_.erase(slices_.begin() + static_cast<ptrdiff_t>(first) + 1);
   first_unwritten_ = std::min(first_unwritten_, first);
 }

@@ -37,11 +37,13 @@ class Slices {
   };
 
   struct Slice {
-    int64_t start_ns = 0, highest_ns = 0, highest_bytes = 0, events = 0;
+    int64_t start_ns = 0, highest_ns = 0, highest_bytes = 0, events_before = 0;
     std::vector<Change> changes{};  // the open slice's are in `to_highest_`
   };
 
-  RARE void begin_slice(int64_t time_ns);
+  RARE void move_on(int64_t time_ns, bool has_rested);
+  void begin_slice(int64_t time_ns);
+  void plan_end();
   bool exceeds(double share) const;
   void merge_some();
   RARE void note_highest(int64_t time_ns);
@@ -53,6 +55,9 @@ class Slices {
   Tally to_highest_, since_highest_;
   int64_t most_ = trace::kMostSlices;
   int64_t live_bytes_ = 0, peak_bytes_ = 0, events_ = 0, last_ns_ = 0;
+  struct {
+    int64_t events = -1, ns = 0;
+  } full_at_;
   size_t first_unwritten_ = 0;
 };
 

@@ -20,12 +20,12 @@ bool Suspects::is_growing(int64_t site) const {
          accounts_.history(site).rises() >= 2;
 }
 
-bool Suspects::has_doubled(int64_t site) const {
-  const SiteHistory& history = accounts_.history(site);
-  if (history.rises() < kFewestRises || history.kept_bytes() < kLeastKept || !is_growing(site)) return false;
-  const auto searched = searched_.find(site);
+bool Suspects::has_doubled(const trace::Site& site, const SiteHistory& history) const {
+  if (history.rises() < kFewestRises || history.kept_bytes() < kLeastKept || !is_growing(site.id)) [[likely]]
+    return false;
+  const auto searched = searched_.find(site.id);
   return history.kept_bytes() >= 2 * (searched == searched_.end() ? 0 : searched->second.kept_bytes) &&
-         accounts_.site(site).live_bytes >= history.kept_bytes() / 2;
+         site.live_bytes >= history.kept_bytes() / 2;
 }
 
 // Those that keep much from earlier passes, which no census has explained.
@@ -54,7 +54,8 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
   if (occasion != Occasion::kGrowth)
     std::ranges::copy(large_sites(occasion, progress), std::inserter(sites, sites.end()));
   bool is_due = !sites.empty() || occasion == Occasion::kFailure;
-  for (int64_t site = 1; site <= accounts_.site_count() && !is_due; ++site) is_due = has_doubled(site);
+  for (int64_t site = 1; site <= accounts_.site_count() && !is_due; ++site)
+    is_due = has_doubled(accounts_.site(site), accounts_.history(site));
   if (!is_due) return {};
   // One cause often keeps the blocks of many sites, and one search serves them all.
   for (int64_t site = 1; site <= accounts_.site_count(); ++site) {

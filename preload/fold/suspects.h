@@ -20,7 +20,7 @@ class Suspects {
   Suspects(const Blocks& tensors, const Blocks& pinned, const Accounts& accounts)
       : tensors_(tensors), pinned_(pinned), accounts_(accounts) {}
 
-  bool has_doubled(int64_t site) const;
+  bool has_doubled(const trace::Site& site, const SiteHistory& history) const;
 
   // None if no search is due. Whatever comes of it, these count as searched.
   std::vector<WantedBlock> choose(Occasion occasion, const trace::Progress& progress);

@@ -22,13 +22,14 @@ class Timeline {
   struct Window {
     int64_t changes, start_ns, end_ns, least, greatest, last;
   };
-  void append(const Window& next, int64_t now_ns);
+  bool extend(const Window& next, int64_t now_ns);
   RARE void coarsen(int64_t now_ns);
 
   std::vector<Window> windows_;
   size_t max_windows_ = kMaxWindows;
   int64_t max_changes_ = 1;
-  size_t first_unwritten_ = 0;
+  size_t last_written_ = 0;  // it may have been extended since
+  bool has_changed_ = false;
 };
 
 }  // namespace gpumemtrace::fold

@@ -10,7 +10,7 @@ EventQueue::EventQueue(size_t capacity, std::chrono::nanoseconds patience, Bell&
 uint64_t EventQueue::take_place() {
   while (true) {
     uint64_t position = tail_;
-    const uint64_t end = head_ + slots_.size();  // pairs with the store in pop
+    const uint64_t end = head_ + slots_.size();  // pairs with the store in pop_all
     free_below_.store(end, std::memory_order_release);
     if (position < end && tail_.compare_exchange_weak(position, position + 1)) return position;
     if (position >= end && !wait_for_room(position)) {
@@ -31,17 +31,6 @@ bool EventQueue::wait_for_room(uint64_t position) {
   }
   gave_up_at_ = position;
   return false;
-}
-
-bool EventQueue::pop(trace::Event& out) {
-  const uint64_t position = head_.load(std::memory_order_relaxed);
-  const uint64_t mask = slots_.size() - 1;
-  const Slot& slot = slots_[position & mask];
-  if (slot.turn.load(std::memory_order_acquire) != position + 1) return false;
-  __builtin_prefetch(&slots_[(position + 16) & mask]);
-  out = slot.event;
-  head_.store(position + 1, std::memory_order_release);
-  return true;
 }
 
 }  // namespace gpumemtrace::recorder

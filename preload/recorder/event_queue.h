@@ -40,7 +40,20 @@ class EventQueue {
     asm("prefetchw %0" : : "m"(slots[(position + 4) & mask]));  // the reader's core had it last
     if ((position & mask / 8) == 0) wake_reader_if_behind(position);
   }
-  bool pop(trace::Event& out);
+  // Gives `take` the events that wait, in their places: at most as many as the queue holds.
+  template <class Take>
+  void pop_all(Take take) {
+    const std::span<const Slot> slots = slots_;
+    const uint64_t mask = slots.size() - 1;
+    uint64_t position = head_.load(std::memory_order_relaxed);
+    for (const uint64_t end = position + slots.size(); position < end;) {
+      const Slot& slot = slots[position & mask];
+      if (slot.turn.load(std::memory_order_acquire) != position + 1) return;
+      __builtin_prefetch(&slots[(position + 16) & mask]);
+      take(slot.event);
+      head_.store(++position, std::memory_order_release);
+    }
+  }
 
   uint64_t pushed() const { return tail_; }
   uint64_t popped() const { return head_; }

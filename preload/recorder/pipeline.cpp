@@ -180,11 +180,10 @@ void Pipeline::fold_loop() {
 }
 
 void Pipeline::fold_waiting_events() {
-  trace::Event event;
-  for (size_t count = 0; count < kQueueCapacity && queue_.pop(event); ++count) {
+  queue_.pop_all([&](const trace::Event& event) {
     if (!ledger_.knows(std::max(event.stack, event.native_stack))) learn_stacks();
     ledger_.apply(event);
-  }
+  });
   if (ledger_.take_growth_alert()) growth_alert_ = true;
 }
 

@@ -54,7 +54,7 @@ class Pipeline {
  private:
   void fold_loop();
   void fold_waiting_events();
-  void learn_stacks();
+  RARE void learn_stacks();
   void fill_batch(bool final);
   void write_loop();
   void stage_batch(bool flush);

@@ -22,9 +22,8 @@ TEST_CASE("writers at a small queue lose nothing and keep their order") {
   }
   std::vector<uint64_t> next(kThreads);
   bool in_order = true;
-  for (trace::Event event; queue.popped() < kThreads * kEach;) {
-    if (queue.pop(event)) in_order &= event.address == next[event.thread]++;
-  }
+  while (queue.popped() < kThreads * kEach)
+    queue.pop_all([&](const trace::Event& event) { in_order &= event.address == next[event.thread]++; });
   CHECK(in_order);
   CHECK(queue.dropped() == 0);
 }
@@ -54,11 +53,10 @@ TEST_CASE("a stalled reader costs counted events, and the queue works again afte
   recorder::EventQueue queue(4, 1ms, bell);
   for (uint64_t number = 0; number < 1000; ++number) queue.push({.address = number});
   CHECK(queue.dropped() == 996);
-  trace::Event event;
-  while (queue.pop(event)) {
-  }
-  CHECK(event.address == 3);
+  std::vector<uint64_t> taken;
+  const auto take = [&](const trace::Event& event) { taken.push_back(event.address); };
+  queue.pop_all(take);
   queue.push({.address = 77});
-  REQUIRE(queue.pop(event));
-  CHECK(event.address == 77);
+  queue.pop_all(take);
+  CHECK(taken == std::vector<uint64_t>{0, 1, 2, 3, 77});
 }
