@@ -13,6 +13,7 @@
 #include "preload/hooks/forward.h"
 #include "preload/hooks/graph_calls.h"
 #include "preload/hooks/memory_calls.h"
+#include "preload/hooks/symbol_names.h"
 #include "preload/hooks/used_code.h"
 #include "preload/system/clock.h"
 #include "preload/system/job_thread.h"
@@ -182,9 +183,7 @@ void observe::looked_up(const Call& call, const char* name, void** function, int
   if (chosen) *function = chosen->wrap(*function);
 }
 
-bool is_hooked(const char* symbol) noexcept {
-  return symbol[0] == 'c' && symbol[1] == 'u' && find_hook(symbol);
-}
+bool is_hooked(const char* symbol) noexcept { return is_of_cuda(symbol) && find_hook(symbol); }
 
 void* wrap(const char* symbol, void* original) noexcept { return find_hook(symbol)->wrap(original); }
 

@@ -2,34 +2,17 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <initializer_list>
 
 #include "preload/agent/start.h"
 #include "preload/hooks/cuda_hooks.h"
 #include "preload/hooks/displaced_variables.h"
 #include "preload/hooks/forward.h"
+#include "preload/hooks/symbol_names.h"
 #include "preload/late/rebinding.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::hooks {
 namespace {
-
-// A sanitizer looks up the C library's functions while its own stand in for them and cannot yet be called.
-// So a name that is not for us must get by without any.
-const char* after_prefix(const char* name, const char* prefix) {
-  for (; *prefix; ++name, ++prefix) {
-    if (*name != *prefix) return nullptr;
-  }
-  return name;
-}
-
-// The names that exports.map lets out.
-bool is_of_cuda(const char* symbol) {
-  for (const char* prefix : {"cu", "cuda", "cupti", "cublas"}) {
-    if (const char* rest = after_prefix(symbol, prefix); rest && *rest >= 'A' && *rest <= 'Z') return true;
-  }
-  return false;
-}
 
 // Another preload's, or else glibc's.
 loader::Dlsym next_dlsym() {
