@@ -33,6 +33,10 @@ def shares(parts: Sequence[float], wholes: Sequence[float], factor: float = 1) -
     return [factor * part / whole for part, whole in zip(parts, wholes)]
 
 
+def percent_slower(turns: Turns, variant: str) -> list[float]:
+    return shares(added(turns, variant, wall), [turn.wall for turn in turns[BARE]], 100)
+
+
 def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 20_000
     turns = machine.alternate("allocations", [BARE, OURS, TORCH], folder, 50 * count, count, rounds=100)
@@ -59,9 +63,9 @@ def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     turns = {variant: [turn for one in sets for turn in one[variant]] for variant in sets[0]}
     bare = [turn.wall for turn in turns[BARE]]
     yield Figure("A GPT-2 training step, bare", [1e3 * seconds / count for seconds in bare], "ms")
-    yield Figure("… slower with PyTorch's recorder", shares(added(turns, TORCH, wall), bare, 100), "%")
+    yield Figure("… slower with PyTorch's recorder", percent_slower(turns, TORCH), "%")
     goal = 1 if machine.is_real else 3
-    yield Figure("… slower with ours", shares(added(turns, OURS, wall), bare, 100), "%", goal)
+    yield Figure("… slower with ours", percent_slower(turns, OURS), "%", goal)
     # Commits and censuses come in few turns, and a median would hide them.
     total = sum(added(turns, OURS, wall)) / sum(bare)
     yield Figure("… the same over all turns together", [100 * total], "%", goal)
@@ -71,8 +75,7 @@ def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
 
 def native(machine: Machine, folder: Path) -> Iterator[Figure]:
     turns = machine.alternate("steps", [BARE, NATIVE], folder, 100, 2, rounds=100)
-    bare = [turn.wall for turn in turns[BARE]]
-    yield Figure("The same step, slower with `--native`", shares(added(turns, NATIVE, wall), bare, 100), "%")
+    yield Figure("The same step, slower with `--native`", percent_slower(turns, NATIVE), "%")
 
 
 def memory(machine: Machine, folder: Path) -> Iterator[Figure]:
