@@ -28,11 +28,11 @@ SANITIZER_OPTIONS = {
 }
 
 
-def output_of(folder, source, *flags):
+def output_of(folder, source, *flags, allocations=100):
     execute("cc", *flags, write_job(folder, ALLOCATE + source, "job.c"), "-ldl", "-o", folder / "job")
     environment = {"GPUMEMTRACE_QUIET": "1", "LD_PRELOAD": str(LIBRARY), **SANITIZER_OPTIONS}
     result = execute(*on_gpus(), folder / "job", cwd=folder, env=environment)
-    assert summarise(folder)["devices"][0]["driver"]["allocations"] == 100
+    assert summarise(folder)["devices"][0]["driver"]["allocations"] == allocations
     return result.stdout + result.stderr
 
 
@@ -55,6 +55,22 @@ def test_new_stacks_take_no_small_blocks_from_malloc(tmp_path):
     }
     """
     assert output_of(tmp_path, source) == "0"
+
+
+def test_recording_goes_on_when_the_librarys_own_heap_is_full(tmp_path):
+    # The ledger needs 80 bytes for each live block, and the heap has 16 MiB.
+    source = """
+    static void* blocks[250000];
+    int main(void) {
+      start();
+      for (int i = 0; i < 250000; ++i) CALL("cuMemAlloc_v2", &blocks[i], (size_t)512);
+      allocate(99);
+      for (int i = 0; i < 250000; ++i) CALL("cuMemFree_v2", blocks[i]);
+    }
+    """
+    assert output_of(tmp_path, source, allocations=250_100) == ""
+    driver = summarise(tmp_path)["devices"][0]["driver"]
+    assert (driver["peak_bytes"], driver["final_bytes"]) == (250_000 * 512 + 100 * 4096, 100 * 4096)
 
 
 @pytest.mark.parametrize(
