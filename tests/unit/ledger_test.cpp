@@ -161,3 +161,20 @@ TEST_CASE("a tensor's free counts though its thread's clock is behind") {
   recorded.apply({.action = Action::kFree, .time_ns = 1000, .address = 1});
   CHECK(recorded.totals(Layer::kTensor).live_bytes == 0);
 }
+
+TEST_CASE("a model call outside a range does not take it from the requests that have no stack") {
+  static constexpr trace::EntryPoint kModelCall{"model", trace::Category::kOther, trace::Role::kModel};
+  static const trace::RangeName kDecode{{"decode", trace::Category::kOther, trace::Role::kRange}};
+  Recorded recorded;
+  recorded.apply({.action = Action::kEnter, .entry = &kDecode});
+  recorded.apply({.action = Action::kReturn, .entry = &trace::kEndOfRange});
+  recorded.apply({.action = Action::kEnter, .entry = &kModelCall});
+  recorded.apply({.action = Action::kReturn, .entry = &kModelCall});
+  recorded.apply({.action = Action::kEnter, .entry = &kDecode});
+  recorded.apply({.address = 1, .bytes = 512});
+  const trace::Trace trace = recorded.read();
+  REQUIRE(trace.sites.size() == 1);
+  const auto phase = std::ranges::find(trace.phases, trace.sites[0].phase, &trace::Phase::id);
+  REQUIRE(phase != trace.phases.end());
+  CHECK(phase->name == "decode");
+}
