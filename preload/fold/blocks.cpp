@@ -5,6 +5,9 @@
 namespace gpumemtrace::fold {
 
 Block& Blocks::add(uint64_t address) {
+  // A sparse table is quicker, but a leak's would take more memory than its blocks.
+  constexpr size_t kMostSparse = 1 << 15;
+  if (index_.size() == kMostSparse) index_.max_load_factor(0.8F);
   if (unused_.empty()) make_room();
   Entry* entry = unused_.back();
   unused_.pop_back();
