@@ -37,7 +37,8 @@ void* wrapping_dlsym(void* handle, const char* symbol) {
 // dlsym_entry.S jumps to the answer. Whoever asks for RTLD_NEXT is a hook too, and must not get us back.
 extern "C" loader::Dlsym gpumemtrace_choose_dlsym(void* handle, const char* symbol) {
   if (late::is_rebinding) late::rebind_new_modules();
-  if (const char* rest = after_prefix(symbol, "PyInit__C"); rest && !*rest) agent::start_if_in_torch(handle);
+  if (const size_t end = match_prefix(symbol, "PyInit__C"); end && !symbol[end])
+    agent::start_if_in_torch(handle);
   if (!is_of_cuda(symbol)) return next_dlsym();
   restore_displaced_variables();
   return handle != RTLD_NEXT && is_hooked(symbol) ? wrapping_dlsym : next_dlsym();

@@ -1,22 +1,25 @@
 // A sanitizer looks up the C library's functions while its own stand in for them and cannot yet be called.
 // So these, which every name in dlsym passes, call none.
 #pragma once
+#include <cstddef>
 #include <initializer_list>
 
 namespace gpumemtrace::hooks {
 
-// Null if the name does not begin so.
-inline const char* after_prefix(const char* name, const char* prefix) {
-  for (; *prefix; ++name, ++prefix) {
-    if (*name != *prefix) return nullptr;
+// The prefix's length, or 0 if the name does not begin so.
+inline size_t match_prefix(const char* name, const char* prefix) {
+  size_t length = 0;
+  for (; prefix[length]; ++length) {
+    if (name[length] != prefix[length]) return 0;
   }
-  return name;
+  return length;
 }
 
 // The names that exports.map lets out.
 inline bool is_of_cuda(const char* symbol) {
   for (const char* prefix : {"cu", "cuda", "cupti", "cublas"}) {
-    if (const char* rest = after_prefix(symbol, prefix); rest && *rest >= 'A' && *rest <= 'Z') return true;
+    const size_t end = match_prefix(symbol, prefix);
+    if (end && symbol[end] >= 'A' && symbol[end] <= 'Z') return true;
   }
   return false;
 }
