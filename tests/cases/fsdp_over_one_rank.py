@@ -28,6 +28,8 @@ def main():
         model(torch.randn(64, 2048, device="cuda")).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
+    # PyTorch aborts if its autograd thread is still dropping FSDP's callback as the interpreter ends.
+    torch.ones(1, device="cuda", requires_grad=True).sum().backward()
     dist.destroy_process_group()
 
 

@@ -107,7 +107,7 @@ def test_ssh_which_closes_descriptors_and_forks(tmp_path):
 @pytest.mark.gpu
 def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
     source = """
-        import os, sqlite3, torch
+        import os, sqlite3, time, torch
 
         class OurThreads(torch.utils.data.Dataset):
             def __len__(self):
@@ -121,6 +121,9 @@ def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
             raise KeyError("from a hook")
 
         weights = torch.ones(4, device="cuda", requires_grad=True)
+        deadline = time.monotonic() + 60
+        while OurThreads()[0] < 3 and time.monotonic() < deadline:  # a thread names itself once it runs
+            time.sleep(0.01)
         loader = torch.utils.data.DataLoader(OurThreads(), num_workers=2)
         print(OurThreads()[0], [int(count) for count in loader])
         print(sqlite3.connect(":memory:").execute("SELECT sqlite_version()").fetchone()[0])

@@ -5,6 +5,7 @@ import argparse
 import deepspeed
 import torch
 from deepspeed.runtime.zero import partitioned_param_coordinator
+from ending import leave_group
 from footprint import bytes_of, report, state_of
 from small_model import SmallModel, batch
 
@@ -37,4 +38,4 @@ weights = bytes_of(getattr(parameter, "ds_tensor", parameter) for parameter in m
 # The optimizer steps on float32 copies of the weights, which count as its own.
 state = bytes_of([*optimizer.state, *state_of(optimizer)])
 report({"parameter_bytes": weights, "trainable_bytes": weights, "frozen_bytes": 0, "optimizer_bytes": state})
-torch.distributed.destroy_process_group()
+leave_group()

@@ -5,6 +5,7 @@ import contextlib
 import os
 
 import torch
+from ending import leave_group
 from footprint import measure, report
 from small_model import Block, SmallModel, batch
 from torch.distributed.fsdp import FullyShardedDataParallel, MixedPrecision
@@ -34,4 +35,4 @@ for _ in range(12):
     model(batch()).backward()
     optimizer.step()
 report(measure(model, optimizer))
-torch.distributed.destroy_process_group()
+leave_group()

@@ -4,6 +4,7 @@ import argparse
 import os
 
 import torch
+from ending import leave_group
 from footprint import measure, report
 from small_model import SmallModel, batch
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
@@ -29,4 +30,4 @@ for _ in range(12):
     model(batch()).backward()
     optimizer.step()
 report(measure(model, optimizer))
-torch.distributed.destroy_process_group()
+leave_group()
