@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import Callable, Mapping, Sequence
+from typing import AbstractSet, Callable, Mapping, Sequence
 
 import torch
 
@@ -16,6 +16,7 @@ from . import collector, guard, native
 from .batches import Batches, tensors_in
 from .census import take_census
 from .census.process_group import group_facts
+from .construction import FirstModel
 from .holders import find_holders
 from .holders.holder import TEMPORARY, Holder
 from .holders.roots import Namespace
@@ -77,6 +78,8 @@ class Inspector:
         # Building a model or a data set looks like growth, and must not use up the time for a real leak.
         self.spent_in_set_up = 0.0
         self.being_built: set[int] = set()  # blocks that only an unfinished expression held
+        self.first_model = FirstModel()
+        self.put_off: dict[int, int] = {}  # blocks that were looked for only nearby, and not all found
         self.is_closed = False
         atexit.register(self.close)
         self.device, self.devices = 0, _device_count()
@@ -89,7 +92,11 @@ class Inspector:
 
     def close(self) -> None:
         """A daemon thread's inspection must not be under way as the interpreter ends."""
-        self.is_closed = True
+        try:
+            if self.put_off and self.is_setting_up():
+                self.run(lambda deadline: self.search(self.put_off, frozenset(), deadline))
+        finally:
+            self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
 
     def is_setting_up(self) -> bool:
@@ -214,10 +221,20 @@ class Inspector:
             return
         numbers = pairs[: 2 * count.value]
         wanted = dict(zip(numbers[::2], numbers[1::2]))
-        being_built = self.being_built if occasion == GROWTH and self.is_setting_up() else set()
-        for holder in find_holders(wanted, variables_of, deadline, unless_in_backward, being_built):
-            if TEMPORARY in holder.traits:
-                being_built.add(holder.address)
+        if occasion != GROWTH or not self.is_setting_up():
+            self.search(wanted, frozenset(), deadline)
+        elif self.first_model.is_being_built():
+            found = self.search(wanted, wanted.keys(), deadline)
+            self.put_off = wanted if wanted.keys() - {holder.address for holder in found} else {}
+        else:
+            found = self.search(wanted, self.being_built, deadline)
+            self.being_built.update(holder.address for holder in found if TEMPORARY in holder.traits)
+
+    def search(self, wanted: Mapping[int, int], nearby: AbstractSet[int], deadline: float) -> list[Holder]:
+        """While a block in `nearby` is missing, it does not go through the whole heap."""
+        found = find_holders(wanted, variables_of, deadline, unless_in_backward, nearby)
+        for holder in found:
             traits = " ".join(sorted(holder.traits))
             native.add_holder(holder.address, text(holder.path), text(traits), holder.visible_bytes)
         native.submit_holders()
+        return found

@@ -51,7 +51,7 @@ def _innermost_frames() -> Iterable[FrameType]:
     return sys._current_frames().values()
 
 
-def _running_frames() -> list[FrameType]:
+def running_frames() -> list[FrameType]:
     """The other threads' frames, outermost first, beginning with the main thread."""
     frames: list[FrameType] = []
     # This thread is known by its frame, since gevent replaces the functions that name threads. The
@@ -79,7 +79,7 @@ class Roots:
         self._roots: dict[int, Root] = {}
         self._modules: dict[str, Root] = {}
         self._user_module_names: set[str] = set()
-        self._frames = _running_frames()
+        self._frames = running_frames()
         for prefix, variables in extra_roots.items():
             self._roots[id(variables)] = Root(prefix)
             self.library_frames.append(variables)
