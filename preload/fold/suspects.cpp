@@ -53,7 +53,7 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
   std::set<int64_t> sites;
   if (occasion != Occasion::kGrowth)
     std::ranges::copy(large_sites(occasion, progress), std::inserter(sites, sites.end()));
-  bool is_due = !sites.empty() || occasion == Occasion::kFailure;
+  bool is_due = !sites.empty() || occasion == Occasion::kFailure || occasion == Occasion::kPutOff;
   for (int64_t site = 1; site <= accounts_.site_count() && !is_due; ++site)
     is_due = has_doubled(accounts_.site(site), accounts_.history(site));
   if (!is_due) return {};

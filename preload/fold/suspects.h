@@ -8,7 +8,8 @@
 
 namespace gpumemtrace::fold {
 
-enum class Occasion { kGrowth, kSteadyState, kFailure };
+// kPutOff asks for all that has grown, after a search that was left unfinished.
+enum class Occasion { kGrowth, kSteadyState, kFailure, kPutOff };
 
 struct WantedBlock {
   uint64_t address;

@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import AbstractSet, Callable, Mapping, Sequence
+from typing import Callable, Mapping, Sequence
 
 import torch
 
@@ -18,7 +18,7 @@ from .census import take_census
 from .census.process_group import group_facts
 from .construction import FirstModel
 from .holders import find_holders
-from .holders.holder import TEMPORARY, Holder
+from .holders.holder import GARBAGE, NATIVE_CYCLE, TEMPORARY, TRACEBACK, Holder
 from .holders.roots import Namespace
 from .holders.tensors import grad_fn_of, tensor_address
 from .native import text
@@ -26,7 +26,10 @@ from .usage import Usage
 from .variables import variables_of
 
 # fold::Occasion
-GROWTH, STEADY_STATE, FAILURE = range(3)
+GROWTH, STEADY_STATE, FAILURE, PUT_OFF = range(4)
+
+# At exit these come from the job's last error, or from a `main` that has returned.
+LEFT_BY_THE_END = {TRACEBACK, GARBAGE, NATIVE_CYCLE}
 
 # A short job gets a fixed allowance, since a share of it would find nothing. Failures have one of their own.
 SHARE_OF_TIME, ALLOWANCE_SECONDS, FAILURES_ALLOWANCE_SECONDS = 0.01, 3.0, 10.0
@@ -79,7 +82,7 @@ class Inspector:
         self.spent_in_set_up = 0.0
         self.being_built: set[int] = set()  # blocks that only an unfinished expression held
         self.first_model = FirstModel()
-        self.put_off: dict[int, int] = {}  # blocks that were looked for only nearby, and not all found
+        self.has_put_off = False  # a search that stayed nearby, and did not find all
         self.is_closed = False
         atexit.register(self.close)
         self.device, self.devices = 0, _device_count()
@@ -93,8 +96,8 @@ class Inspector:
     def close(self) -> None:
         """A daemon thread's inspection must not be under way as the interpreter ends."""
         try:
-            if self.put_off and self.is_setting_up():
-                self.run(lambda deadline: self.search(self.put_off, frozenset(), deadline))
+            if self.has_put_off:
+                self.run(lambda deadline: self.report_holders(GROWTH, deadline, at_exit=True))
         finally:
             self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
@@ -212,29 +215,29 @@ class Inspector:
         self.told = set(facts)
         native.submit_census(failed_device)
 
-    def report_holders(self, occasion: int, deadline: float) -> None:
+    def report_holders(self, occasion: int, deadline: float, at_exit: bool = False) -> None:
         if not can_read_frames():
             return
+        is_in_set_up = occasion == GROWTH and self.is_setting_up()
+        stays_nearby = is_in_set_up and not at_exit and self.first_model.is_being_built()
+        if self.has_put_off and not stays_nearby:
+            self.has_put_off = False
+            occasion = FAILURE if occasion == FAILURE else PUT_OFF
         count = ctypes.c_int64()
         pairs = native.choose_blocks(occasion, ctypes.byref(count))
         if not count.value:
             return
         numbers = pairs[: 2 * count.value]
         wanted = dict(zip(numbers[::2], numbers[1::2]))
-        if occasion != GROWTH or not self.is_setting_up():
-            self.search(wanted, frozenset(), deadline)
-        elif self.first_model.is_being_built():
-            found = self.search(wanted, wanted.keys(), deadline)
-            self.put_off = wanted if wanted.keys() - {holder.address for holder in found} else {}
-        else:
-            found = self.search(wanted, self.being_built, deadline)
-            self.being_built.update(holder.address for holder in found if TEMPORARY in holder.traits)
-
-    def search(self, wanted: Mapping[int, int], nearby: AbstractSet[int], deadline: float) -> list[Holder]:
-        """While a block in `nearby` is missing, it does not go through the whole heap."""
-        found = find_holders(wanted, variables_of, deadline, unless_in_backward, nearby)
+        being_built = self.being_built if is_in_set_up else set()
+        skipped = wanted.keys() if stays_nearby else being_built
+        found = find_holders(wanted, variables_of, deadline, unless_in_backward, skipped)
+        self.has_put_off = stays_nearby and bool(wanted.keys() - {holder.address for holder in found})
         for holder in found:
+            if TEMPORARY in holder.traits:
+                being_built.add(holder.address)
+            if at_exit and holder.traits & LEFT_BY_THE_END:
+                continue
             traits = " ".join(sorted(holder.traits))
             native.add_holder(holder.address, text(holder.path), text(traits), holder.visible_bytes)
         native.submit_holders()
-        return found

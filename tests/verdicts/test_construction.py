@@ -1,4 +1,4 @@
-"""Building a model looks like growth. That costs no walk through the heap, and hides no holder."""
+"""Building a model looks like growth. The walk through the whole heap waits until it is built."""
 
 import pytest
 from support import record_source
@@ -28,8 +28,7 @@ JOB = """
 
 
 def largest_holder(run):
-    growth = [*run.summary["findings"], *run.summary["unclear_growth"]]
-    return max(growth, key=lambda finding: finding["bytes"])["holders"][0]["path"]
+    return run.query("SELECT path FROM holders ORDER BY bytes DESC")[0][0]
 
 
 def test_a_model_that_is_built_and_used_needs_no_list_of_all_objects(tmp_path):
@@ -43,8 +42,16 @@ def test_a_model_that_is_built_and_used_needs_no_list_of_all_objects(tmp_path):
         ("model = Net(64)", "model.layers[*].weight"),
         ("Net(64, keep_near); import os; os._exit(0)", "nearby[*]"),
         ("Net(64, keep_far)", "json.far[*]"),
+        ("Net(64, keep_far)(torch.ones(512, device='cuda')); import os; os._exit(0)", "json.far[*]"),
         ("for _ in range(64): Net(1, keep_far)\nimport os; os._exit(0)", "json.far[*]"),
     ],
 )
 def test_what_piles_up_in_constructors_gets_its_holder(tmp_path, work, path):
     assert largest_holder(record_source(tmp_path, JOB, work)) == path
+
+
+@pytest.mark.parametrize(("ending", "status"), [("raise ValueError", 1), ("model.itself = model.forward", 0)])
+def test_the_end_of_the_job_is_not_taken_for_a_holder(tmp_path, ending, status):
+    work = f"import gc; gc.disable()\ndef main():\n    model = Net(64)\n    {ending}\nmain()"
+    (growth,) = record_source(tmp_path, JOB, work, status=status).summary["unclear_growth"]
+    assert not any({"traceback", "garbage"} & set(holder["traits"]) for holder in growth["holders"])
