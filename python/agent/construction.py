@@ -1,7 +1,7 @@
 """Tells when the job is building its first model.
 
 Layer after layer looks like growth, and a half-built list of them is in no variable. Proving that takes a
-walk through the whole heap, which costs about a second and 14 MiB.
+walk through the whole heap, the dearest thing that the agent does.
 """
 
 from __future__ import annotations
