@@ -98,6 +98,8 @@ class Inspector:
         try:
             if self.has_put_off:
                 self.run(lambda deadline: self.report_holders(GROWTH, deadline, at_exit=True))
+        except Exception as error:  # Python would print it as the job's own.
+            guard.turn_off(error)
         finally:
             self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
