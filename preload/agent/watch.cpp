@@ -132,12 +132,14 @@ IN_EVERY_STEP Object* watched_call(Object* function, Object* const* values, size
   // Checkpointing calls modules again during backward.
   const bool is_nested =
       is_model ? outer_module || job_thread.works_for : watch.entry && inside[index_of(watch.entry)];
+  const OuterFrames outer_frames = recorder::enter_call();
   if (watch.runs_backward) begin_backward();
   if (watch.compiles) count_compilations(1);
   Object* result = is_nested ? python.call_function(function, values, count, keywords)
                              : call_and_report(watch, function, values, count, keywords);
   if (watch.compiles) count_compilations(-1);
   if (watch.runs_backward) end_backward();
+  job_thread.outer_frames = outer_frames;
   // Greenlets return out of order.
   if (is_model && job_thread.module) job_thread.module = outer_module;
   return result;

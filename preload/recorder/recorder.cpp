@@ -124,6 +124,11 @@ HOT_PATH IN_EVERY_STEP void record_tensor(uint64_t address, int64_t change, int6
   alarm.count(change);
 }
 
+HOT_PATH IN_EVERY_STEP OuterFrames enter_call() noexcept {
+  Recording* current = recording.load(std::memory_order_acquire);
+  return current ? current->capture().python().enter_call(job_thread.outer_frames) : OuterFrames{};
+}
+
 void note(trace::Event event) noexcept {
   event.thread = job_thread.number();
   event.in_backward = job_thread.works_for != 0;

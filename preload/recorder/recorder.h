@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "preload/system/outer_frames.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::fold {
@@ -25,6 +26,9 @@ void record(trace::Event& event, const void* caller) noexcept;
 // PyTorch's allocator has handed out a block, or with a negative `change` taken one back.
 void record_tensor(uint64_t address, int64_t change, int64_t reserved_bytes, int8_t device,
                    const void* caller) noexcept;
+
+// With the GIL, as a watched call begins. When it returns, the thread's `outer_frames` must become the result.
+OuterFrames enter_call() noexcept;
 
 // For the events that are not about memory. Until recording starts they are kept, within a bound. Their
 // time is monotonic, or 0 for that of the event before.

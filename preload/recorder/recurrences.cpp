@@ -6,6 +6,8 @@
 
 namespace gpumemtrace::recorder {
 
+constexpr auto kRelaxed = std::memory_order_relaxed;
+
 // Zeroed pages cost nothing until their stacks exist.
 Recurrences::Recurrences()
     : counters_(static_cast<Counter*>(calloc(size_t{2} * stacks::StackTree::kMaxNodes, sizeof(Counter))),
@@ -21,10 +23,24 @@ RARE static void ask_for_check(bool is_same_operation) {
 
 // Threads may lose each other's counts, which only puts a check off.
 void Recurrences::count(trace::StackId stack, bool has_doubled) {
-  constexpr auto kRelaxed = std::memory_order_relaxed;
+  constexpr uint32_t kOperationsToSettle = 64;
+  const uint32_t now = growth_check.operations_begun.load(kRelaxed);
+  if (stack > newest_stack_.load(kRelaxed)) [[unlikely]] {
+    newest_stack_.store(stack, kRelaxed);
+    operation_of_newest_.store(now, kRelaxed);
+  }
+  if (counted_operation_.load(kRelaxed) != now) {
+    counted_operation_.store(now, kRelaxed);
+  } else if (now - operation_of_newest_.load(kRelaxed) > kOperationsToSettle &&
+             job_thread.is_in_operation() && !has_doubled) {
+    return;
+  }
+  count_turn(stack, now, has_doubled);
+}
+
+void Recurrences::count_turn(trace::StackId stack, uint32_t now, bool has_doubled) {
   constexpr uint32_t kFirstCheck = 4;
   const std::atomic_ref turns(counters_[stack].turns), operation(counters_[stack].operation);
-  const uint32_t now = growth_check.operations_begun.load(kRelaxed);
   const bool is_same_operation = operation.load(kRelaxed) == now;
   if (!is_same_operation || !job_thread.is_in_operation()) {
     const uint32_t count = turns.load(kRelaxed) + 1;

@@ -1,7 +1,7 @@
 // Asks the agent to look for growth each time that a stack has recurred twice as often.
 //
 // A leaking loop can be over before the folding thread wakes, so the request comes from the allocating
-// thread.
+// thread. One look serves all stacks, so in a job that has settled an operation's first stands for the rest.
 #pragma once
 #include <atomic>
 #include <cstdlib>
@@ -42,6 +42,10 @@ class Recurrences {
   struct Counter {
     uint32_t turns, operation;
   };
+  void count_turn(trace::StackId stack, uint32_t now, bool has_doubled);
+
+  std::atomic<trace::StackId> newest_stack_{trace::kNoStack};
+  std::atomic<uint32_t> operation_of_newest_{0}, counted_operation_{0};
   std::unique_ptr<Counter[], void (*)(void*)> counters_;
 };
 

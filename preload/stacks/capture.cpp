@@ -88,7 +88,9 @@ Place Capture::python_place() {
     const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
     return thread.python.intern(tree_, thread.origin.stack, frames, name);
   };
-  const auto find = [&] { return thread.known.find_or(python_.fingerprint(thread.origin.stack), intern); };
+  const auto find = [&] {
+    return thread.known.find_or(python_.fingerprint(thread.origin.stack, job_thread.outer_frames), intern);
+  };
   return {thread.reader.read(find), job_thread.number()};
 }
 
@@ -121,14 +123,19 @@ void Capture::work_on_backward(const void* task) {
   const std::lock_guard lock(backwards_mutex_);
   job_thread.task.set(task);
   const auto found = std::ranges::find(backwards_, task, &Backward::task);
+  const bool is_anothers = found != backwards_.end() && found->caller != &thread;
   if (found == backwards_.end()) {
     thread.origin = {};
   } else {
     // The calling thread does some of the work itself, and has the call's frames already.
-    thread.origin = found->caller == &thread ? found->callers_origin : found->call;
+    thread.origin = is_anothers ? found->call : found->callers_origin;
     std::rotate(backwards_.begin(), found, found + 1);
   }
   job_thread.works_for = thread.origin.thread;
+  // The engine's own threads keep their Python states for life.
+  if (job_thread.outer_frames.innermost) return;
+  const auto outside = [&] { return python_.outside_all_frames(); };
+  job_thread.outer_frames = is_anothers ? thread.reader.read(outside) : OuterFrames{};
 }
 
 }  // namespace gpumemtrace::stacks

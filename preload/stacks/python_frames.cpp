@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "preload/stacks/cells.h"
 #include "preload/stacks/python_shutdown.h"
@@ -10,6 +11,8 @@
 
 namespace gpumemtrace::stacks {
 namespace {
+
+constexpr char kOwnedByGenerator = 1, kOwnedByInterpreter = 3;
 
 template <class T = const char*>
 T field(const void* object, int offset) {
@@ -82,40 +85,64 @@ PythonFrames::PythonFrames() {
   watch_deaths(code_type_, layout_);
 }
 
-const void* PythonFrames::top_frame() const {
+const void* PythonFrames::thread_state(const OuterFrames& outer) const {
   // Shutting down frees the frames of threads that are still running.
   if (!is_readable() || *finalizing_) [[unlikely]]
     return nullptr;
-  const void* thread = this_thread_();
+  return outer.thread_state ? outer.thread_state : this_thread_();
+}
+
+const void* PythonFrames::top_frame(const void* thread) const {
   const void* frame = thread ? field(thread, layout_.thread.frame) : nullptr;
   return frame && layout_.thread.in_cframe != kAbsent ? field(frame, layout_.thread.in_cframe) : frame;
 }
 
-uint64_t PythonFrames::fingerprint(uint32_t seed) const {
-  uint64_t hash = mixed(seed, deaths_of_walked);
-  const void* frame = top_frame();
-  if (!frame) return hash;
+// Where it ends is `outer`'s innermost frame, or null in a greenlet that runs outside those frames.
+PythonFrames::Hashed PythonFrames::hash_from(const void* frame, const OuterFrames& outer) const {
   const auto offsets = layout_.frame;
+  uint64_t hash = 0;
   // An instruction in the code object itself tells which that is.
   if (layout_.code.bytecode != kAbsent && layout_.code.thread_local_copies == kAbsent) [[likely]] {
-    for (; frame; frame = field(frame, offsets.caller)) {
-      // Callers lie just below, and one load after another would each wait for the cache.
-      for (const int below : {384, 448}) __builtin_prefetch(static_cast<const char*>(frame) - below);
+    for (; frame != outer.innermost && frame; frame = field(frame, offsets.caller))
       hash = std::rotl((hash ^ field<uint64_t>(frame, offsets.position)) * 0x9e3779b97f4a7c15, 29);
+  } else {
+    const uint64_t position_bits = layout_.code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
+    for (; frame != outer.innermost && frame; frame = field(frame, offsets.caller)) {
+      hash = mixed(hash ^ field<uint64_t>(frame, offsets.code),
+                   field<uint64_t>(frame, offsets.position) & position_bits);
     }
-    return mixed(hash, 0);
   }
-  const uint64_t position_bits = layout_.code.bytecode == kAbsent ? UINT32_MAX : UINT64_MAX;
-  for (; frame; frame = field(frame, offsets.caller)) {
-    hash = mixed(hash ^ field<uint64_t>(frame, offsets.code),
-                 field<uint64_t>(frame, offsets.position) & position_bits);
-  }
-  return mixed(hash, 0);
+  return {mixed(hash, frame ? outer.hash : 0), frame};
+}
+
+uint64_t PythonFrames::fingerprint(uint32_t seed, const OuterFrames& outer) const {
+  const void* top = top_frame(thread_state(outer));
+  return mixed(hash_from(top, outer).hash, uint64_t{seed} << 32 | deaths_of_walked);
+}
+
+OuterFrames PythonFrames::enter_call(OuterFrames& outer) const {
+  const void* thread = thread_state(outer);
+  const void* top = top_frame(thread);
+  const auto [hash, end] = hash_from(top, outer);
+  // The interpreter's own frames lie on the native stack, where another greenlet's can take their place.
+  const bool is_own = top && owner_of(top) < kOwnedByInterpreter;
+  const OuterFrames before = std::exchange(outer, is_own ? OuterFrames{top, hash, thread} : OuterFrames{});
+  // Another greenlet's call can return before this one.
+  return end == before.innermost ? before : OuterFrames{};
+}
+
+OuterFrames PythonFrames::outside_all_frames() const {
+  const void* thread = thread_state({});
+  return {.thread_state = top_frame(thread) ? nullptr : thread};
+}
+
+char PythonFrames::owner_of(const void* frame) const {
+  return layout_.frame.owner == kAbsent ? char{0} : field<char>(frame, layout_.frame.owner);
 }
 
 size_t PythonFrames::walk(std::span<RawFrame> out) const {
   size_t depth = 0;
-  for (const void* frame = top_frame(); frame && depth < out.size();
+  for (const void* frame = top_frame(thread_state({})); frame && depth < out.size();
        frame = field(frame, layout_.frame.caller)) {
     if (const auto raw = read(frame)) out[depth++] = *raw;
   }
@@ -124,9 +151,8 @@ size_t PythonFrames::walk(std::span<RawFrame> out) const {
 
 // Nothing for the frames that tracebacks leave out: the interpreter's own, and those that have not begun.
 std::optional<RawFrame> PythonFrames::read(const void* frame) const {
-  constexpr char kOwnedByGenerator = 1, kOwnedByInterpreter = 3;
   constexpr uintptr_t kTagBits = 3;
-  const char owner = layout_.frame.owner == kAbsent ? char{0} : field<char>(frame, layout_.frame.owner);
+  const char owner = owner_of(frame);
   if (owner >= kOwnedByInterpreter) return std::nullopt;
   const auto* code = reinterpret_cast<const char*>(field<uintptr_t>(frame, layout_.frame.code) & ~kTagBits);
   if (!code || field<void*>(code, layout_.type_of_object()) != code_type_) return std::nullopt;

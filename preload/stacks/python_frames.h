@@ -8,6 +8,7 @@
 
 #include "preload/stacks/python_layouts.h"
 #include "preload/stacks/stack_tree.h"
+#include "preload/system/outer_frames.h"
 
 namespace gpumemtrace::stacks {
 
@@ -33,13 +34,25 @@ class PythonFrames {
 
   // A 64-bit hash of `seed` and the whole stack. It reads only the frames, and not their code objects, and
   // changes when one that `walk` has met dies.
-  uint64_t fingerprint(uint32_t seed) const;
+  uint64_t fingerprint(uint32_t seed, const OuterFrames& outer) const;
+
+  // Makes `outer` the frames that are running now. Returns what it must be set to before any of them goes on.
+  OuterFrames enter_call(OuterFrames& outer) const;
+  // For a thread whose state outlasts its frames. Nothing if it has some now.
+  OuterFrames outside_all_frames() const;
 
   // The frame must still be on this thread's stack.
   NamedFrame name(const RawFrame& raw) const;
 
  private:
-  const void* top_frame() const;
+  struct Hashed {
+    uint64_t hash;
+    const void* end;
+  };
+  const void* thread_state(const OuterFrames& outer) const;
+  const void* top_frame(const void* thread) const;
+  Hashed hash_from(const void* frame, const OuterFrames& outer) const;
+  char owner_of(const void* frame) const;
   std::optional<RawFrame> read(const void* frame) const;
   std::string text(const void* string) const;
 

@@ -12,8 +12,8 @@ inline int64_t monotonic_ns() {
 }
 
 // The same clock for about half the cost, since it does not wait for the instructions before it. It is read
-// about every millisecond, and the processor's counter fills in between. So it can step back: by nanoseconds,
-// or by up to 2 ms if the thread was interrupted or the counters of two cores differ.
+// every few milliseconds, and the processor's counter fills in between. So it can step back: by microseconds,
+// or by that interval if the counters of two cores differ.
 class QuickClock {
  public:
   int64_t now_ns() {
@@ -28,12 +28,13 @@ class QuickClock {
   };
 
   RARE int64_t read(uint64_t ticks) {
-    constexpr uint64_t kFilled = 1 << 21;
+    constexpr uint64_t kLeastSpan = 1 << 25, kMostFilled = 1 << 24, kInterrupted = 1 << 15;
     last_ = {ticks, monotonic_ns()};
+    ticks_to_fill_ = 0;
+    if (__builtin_ia32_rdtsc() - ticks > kInterrupted) return last_.ns;
     if (!first_.ticks || ticks < first_.ticks) first_ = last_;
-    const uint64_t span = ticks - first_.ticks;
-    ticks_to_fill_ = span < 16 * kFilled ? 0 : kFilled;
-    if (ticks_to_fill_) {
+    if (const uint64_t span = ticks - first_.ticks; span >= kLeastSpan) {
+      ticks_to_fill_ = std::min(span / 16, kMostFilled);
       const double ns_per_tick = static_cast<double>(last_.ns - first_.ns) / static_cast<double>(span);
       rate_ = static_cast<uint64_t>(std::min(ns_per_tick, 1.0) * 0x1p32);
     }

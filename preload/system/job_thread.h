@@ -6,6 +6,7 @@
 
 #include "preload/system/clock.h"
 #include "preload/system/grad_mode.h"
+#include "preload/system/outer_frames.h"
 
 namespace gpumemtrace {
 
@@ -32,6 +33,7 @@ struct JobThread {
   const void* module = nullptr;  // the innermost nn.Module being called
   uint64_t workspace = 0;        // the block that it last gave to cuBLAS, until another has that address
   int* errno_place = nullptr;
+  OuterFrames outer_frames;
   BackwardTask task;
   GradMode grad_mode;
   QuickClock clock;

@@ -358,7 +358,7 @@ def exceptions_from_other_threads():
 
 @case
 def greenlets():
-    """They leave watched calls in any order. Playwright brings the package."""
+    """They leave watched calls in any order."""
     if not importlib.util.find_spec("greenlet"):
         return None
     from greenlet import getcurrent, greenlet

@@ -2,11 +2,13 @@
 
 import asyncio
 import ctypes
+import importlib.util
 import json
 import sys
 import threading
 
 import driver
+import torch
 
 expected = {}
 
@@ -49,7 +51,69 @@ def in_thread():
         recurse(2)
 
 
-driver.start()
+class Calls(torch.nn.Module):
+    """The agent watches its calls, and the frames around those are read only once."""
+
+    def forward(self, *works):
+        for work in works:
+            work()
+
+
+def nested():
+    Calls()(allocate, allocate)
+    Calls()(allocate)
+    allocate()
+    allocate()
+
+
+def generate_in_calls():
+    while True:
+        yield Calls()(allocate)
+
+
+class Finalized:
+    __del__ = Calls.__call__
+
+    def forward(self):
+        nested()
+
+
+def in_greenlets():
+    """They leave watched calls in any order, and then come back to the same places by other ways."""
+    from greenlet import getcurrent, greenlet
+
+    pause = getcurrent().switch
+
+    def task():
+        Calls()(allocate, pause, allocate)
+        for _ in range(4):
+            pause()
+            Calls()(allocate, pause, nested)
+
+    def resume(task):
+        Calls()(task.switch, allocate)
+        task.switch()
+        allocate()
+        allocate()
+
+    tasks = [greenlet(task) for _ in range(3)]
+    for each in tasks * 2:
+        resume(each)
+        resume(each)
+        nested()
+
+
+Calls()(driver.start, allocate, nested)
+for _ in range(2):
+    Calls()(nested, allocate)
+    Calls()(nested, allocate)
+generator = generate_in_calls()
+next(generator)
+next(generator)
+Finalized()
+Finalized()
+if importlib.util.find_spec("greenlet"):
+    in_greenlets()
 recurse(100)
 list(generate())
 asyncio.run(wait_then_allocate())

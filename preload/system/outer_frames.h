@@ -1,0 +1,13 @@
+// The Python frames around a watched call. They stand still until it returns, so they are hashed only once.
+#pragma once
+#include <cstdint>
+
+namespace gpumemtrace {
+
+struct OuterFrames {
+  const void* innermost = nullptr;  // only ever compared; null if none are known
+  uint64_t hash = 0;
+  const void* thread_state = nullptr;  // which lasts as long, and takes three calls to ask for
+};
+
+}  // namespace gpumemtrace
