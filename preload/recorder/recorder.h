@@ -27,7 +27,8 @@ void record(trace::Event& event, const void* caller) noexcept;
 void record_tensor(uint64_t address, int64_t change, int64_t reserved_bytes, int8_t device,
                    const void* caller) noexcept;
 
-// With the GIL, as a watched call begins. When it returns, the thread's `outer_frames` must become the result.
+// With the GIL, as a watched call begins. When it returns, the thread's `outer_frames` must become the
+// result.
 OuterFrames enter_call() noexcept;
 
 // For the events that are not about memory. Until recording starts they are kept, within a bound. Their
