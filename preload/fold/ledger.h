@@ -5,9 +5,9 @@
 
 #include "preload/fold/accounts.h"
 #include "preload/fold/event_list.h"
+#include "preload/fold/failures.h"
 #include "preload/fold/kinds.h"
 #include "preload/fold/readings.h"
-#include "preload/fold/refusals.h"
 #include "preload/fold/suspects.h"
 #include "preload/fold/tally.h"
 #include "preload/fold/visits.h"
@@ -17,8 +17,6 @@ namespace gpumemtrace::fold {
 
 class Ledger {
  public:
-  static constexpr int64_t kMaxStoredFailures = 64;
-
   explicit Ledger(bool full) : events_(full) {}
 
   // An event's stacks must be added before it is applied.
@@ -60,14 +58,6 @@ class Ledger {
   void allocate(const trace::Event& event);
   void on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns);
   void mark_workspace(uint64_t address);
-  void refuse(trace::Event event);
-  bool has_outlived_refusal() const;
-  RARE void withdraw_refusal();
-  void fail(const trace::Event& event);
-  void forget_failure(int64_t id);
-  bool is_refusal_open() const { return last_failure_.api && !last_failure_.recovered; }
-  Gaps survey_segments(int64_t failure, int device);
-  void list_kinds_at_failure();
 
   Accounts accounts_;
   Visits visits_;
@@ -77,18 +67,12 @@ class Ledger {
   Kinds kinds_{blocks(trace::Space::kTensor), accounts_};
   Suspects suspects_{blocks(trace::Space::kTensor), blocks(trace::Space::kHost), accounts_};
   Readings readings_{memory_, accounts_};
-  Refusals refusals_;
+  Failures failures_{memory_, accounts_, phases_, kinds_, readings_, events_};
   Tally tally_;
   bool growth_alert_ = false;
   std::vector<trace::Event> held_back_;
   bool holds_back_driver_ = false;
-  int64_t failure_count_ = 0, commits_ = 0;
-  trace::Failure last_failure_;
-  struct {
-    uint32_t thread = 0;
-    int64_t allocations = 0;
-  } since_refusal_;
-  trace::Rows new_rows_;  // of failures, and all that belongs to them
+  int64_t commits_ = 0;
 };
 
 }  // namespace gpumemtrace::fold

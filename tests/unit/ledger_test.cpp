@@ -112,7 +112,7 @@ TEST_CASE("of many failures the first and the latest are kept") {
   }
   const trace::Trace trace = recorded.read();
   CHECK(trace.process.failures == 500);
-  REQUIRE(trace.failures.size() == fold::Ledger::kMaxStoredFailures);
+  REQUIRE(trace.failures.size() == fold::Failures::kMostStored);
   CHECK(trace.failures.front().requested_bytes == 1);
   CHECK(trace.failures.back().requested_bytes == 500);
   CHECK(trace.holdings.back().bytes == 500);

@@ -1,0 +1,136 @@
+#include "preload/fold/failures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "preload/fold/segment_map.h"
+
+namespace gpumemtrace::fold {
+
+Gaps Failures::survey_segments(int64_t failure, int device) {
+  std::vector<Extent> segments = memory_.extents(), tensors;
+  std::erase_if(segments, [&](const Extent& extent) {
+    const trace::Site& site = accounts_.site(extent.site);
+    return site.device != device || !site.in_cache;
+  });
+  for (const auto& [address, block] : memory_.blocks(trace::Space::kTensor).all()) {
+    if (accounts_.site(block.site).device == device) tensors.push_back({address, block.bytes, block.site});
+  }
+  std::ranges::sort(tensors, {}, &Extent::address);
+  // Where a pool puts its blocks, and what is free between them, only the driver knows.
+  if (std::ranges::none_of(segments, [&](const Extent& extent) {
+        return accounts_.site(extent.site).backing == trace::Backing::kPool;
+      }))
+    map_segments(failure, segments, tensors, new_rows_);
+  return find_gaps(segments, tensors);
+}
+
+// PyTorch tells when it gives up. No other caller does, so its refusal stands as a failure until the job
+// shows otherwise.
+void Failures::add_refusal(trace::Event event) {
+  accounts_.count_refusal(event);
+  // Nor does PyTorch with its cache turned off.
+  event.in_cache &= event.backing == trace::Backing::kPool ||
+                    accounts_.live_bytes(event.device, trace::Layer::kReserved) > 0;
+  if (is_refusal_open() && has_outlived_refusal()) withdraw_refusal();
+  refusals_.add(event, phases_.progress());
+  if (event.in_cache) return;
+  store(event);
+  since_refusal_ = {event.thread};
+}
+
+void Failures::add_out_of_memory(const trace::Event& event) {
+  refusals_.note_failure(event);
+  withdraw_refusal();
+  store(event);
+}
+
+// Other threads work on while the one that was refused ends the job, but not for long.
+bool Failures::has_outlived_refusal() const {
+  constexpr int64_t kEndlessWork = 100'000;
+  trace::Progress now = phases_.progress();
+  const trace::Progress& then = last_.progress;
+  if (now.allocations - then.allocations < kEndlessWork)
+    now.allocations = then.allocations + since_refusal_.allocations;
+  return now.has_gone_on_since(then);
+}
+
+void Failures::withdraw_refusal() {
+  if (!is_refusal_open()) return;
+  refusals_.settle_others();
+  forget(last_.id);
+  last_.recovered = true;
+  new_rows_.failures.push_back(last_);
+}
+
+void Failures::forget(int64_t id) {
+  const auto is_replaced = [&](const auto& row) { return row.failure == id; };
+  std::erase_if(new_rows_.failures, [&](const trace::Failure& failure) { return failure.id == id; });
+  std::erase_if(new_rows_.holdings, is_replaced);
+  std::erase_if(new_rows_.facts, is_replaced);
+  std::erase_if(new_rows_.kinds, is_replaced);
+  std::erase_if(new_rows_.segments, is_replaced);
+  std::erase_if(new_rows_.segment_blocks, is_replaced);
+  readings_.forget(id);
+  events_.forget(id);
+}
+
+// A search for a batch size can fail thousands of times, so the last place goes to the latest failure.
+void Failures::store(const trace::Event& event) {
+  const bool is_refusal = event.action == trace::Action::kRefusal;
+  const int64_t id = is_refusal ? std::min(count_, kMostStored) + 1 : std::min(++count_, kMostStored);
+  forget(id);
+  const Context context = phases_.context_of(event);
+  Gaps gaps = survey_segments(id, event.device);
+  last_ = {id,
+           event.time_ns,
+           event.device,
+           event.stack,
+           event.native_stack,
+           event.bytes,
+           accounts_.live_bytes(event.device, trace::Layer::kTensor),
+           accounts_.live_bytes(event.device, trace::Layer::kReserved),
+           gaps.largest_bytes,
+           context.phase,
+           context.stage,
+           context.pass,
+           phases_.progress(),
+           layer_of(event)};
+  if (is_refusal) last_.api = event.api;
+  new_rows_.failures.push_back(last_);
+  for (int64_t site = 1; site <= accounts_.site_count(); ++site) {
+    const trace::Site& row = accounts_.site(site);
+    if (row.live_bytes == 0) continue;
+    new_rows_.holdings.push_back({id, site, row.live_bytes, row.live_blocks(), gaps.stranded_by_site[site]});
+  }
+  list_kinds();
+  events_.keep_recent_for(id);
+}
+
+void Failures::list_kinds() {
+  std::erase_if(new_rows_.kinds, [&](const trace::KindShare& share) { return share.failure == last_.id; });
+  kinds_.list_now(last_, new_rows_.kinds);
+}
+
+void Failures::add_census(const Census& census) {
+  const bool is_at_failure = last_.id && census.failed_device == last_.device;
+  if (is_at_failure) list_kinds();
+  for (const auto& [name, value] : census.facts) {
+    new_rows_.facts.push_back({trace::kNoFailure, name, value});
+    if (is_at_failure) new_rows_.facts.push_back({last_.id, name, value});
+  }
+}
+
+void Failures::take_changes(trace::Rows& out) {
+  if (is_refusal_open() && has_outlived_refusal()) withdraw_refusal();
+  out.process.failures = count_ + is_refusal_open();
+  out.failures = std::exchange(new_rows_.failures, {});
+  out.holdings = std::exchange(new_rows_.holdings, {});
+  out.kinds = std::exchange(new_rows_.kinds, {});
+  out.facts = std::exchange(new_rows_.facts, {});
+  out.segments = std::exchange(new_rows_.segments, {});
+  out.segment_blocks = std::exchange(new_rows_.segment_blocks, {});
+  refusals_.take_changes(out.refusals);
+}
+
+}  // namespace gpumemtrace::fold
