@@ -84,7 +84,7 @@ Capture::Thread& Capture::add_this_thread() {
 Place Capture::python_place() {
   Thread& thread = this_thread();
   const auto intern = [&] {
-    const std::span frames(thread.scratch.data(), python_.walk(thread.scratch));
+    const std::span frames(thread.scratch.data(), python_.walk(job_thread.outer_frames, thread.scratch));
     const auto name = [&](const RawFrame& raw) { return python_.name(raw); };
     return thread.python.intern(tree_, thread.origin.stack, frames, name);
   };
@@ -96,7 +96,8 @@ Place Capture::python_place() {
 
 NativePlace Capture::native_place(const void* caller, bool has_python_stack) {
   Thread& thread = this_thread();
-  std::span frames(thread.scratch.data(), native_.walk(caller, thread.scratch));
+  std::span frames(thread.scratch.data(),
+                   native_.walk(caller, has_python_stack ? &interpreter_ : nullptr, thread.scratch));
   // A runtime that was reached past our hooks is the caller of the driver, but not who wanted the memory.
   while (frames.size() > 1 && thread.owner_of(frames[0].code) == Owner::kRuntime) frames = frames.subspan(1);
   // The interpreter's own frames change as it specialises code, which would split one site into several.

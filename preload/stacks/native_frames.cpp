@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "preload/stacks/memory_map.h"
-#include "preload/system/loader.h"
 #include "trace/file_stamp.h"
 #include "trace/high_descriptors.h"
 
@@ -51,6 +50,18 @@ ModuleFile file_of(const loader::Module& module, uint32_t generation) {
   return found != known.files.end() ? found->second : known.files[module.begin] = describe_file(module);
 }
 
+// Where the greenlet package's code lies. Empty while it is not loaded.
+std::span<const char> greenlet_code(loader::Changes now) {
+  static constinit thread_local loader::Changes seen;
+  static constinit thread_local std::span<const char> code;
+  if (std::exchange(seen, now) == now) return code;
+  for (const loader::Module& module : loader::modules()) {
+    if (module.name_starts_with("_greenlet.") || module.name_starts_with("greenlet."))
+      return code = {reinterpret_cast<const char*>(module.begin), module.end - module.begin};
+  }
+  return code = {};
+}
+
 }  // namespace
 
 // Not linked, because libunwind's _Unwind_* symbols would then take over the job's exception handling.
@@ -68,11 +79,30 @@ NativeFrames::NativeFrames(const std::filesystem::path& start_folder) {
   }
 }
 
-size_t NativeFrames::walk(const void* caller, std::span<RawFrame> out) const {
+// Beyond a greenlet's first frame lies what is left of its parent's stack, in which libunwind would follow
+// stale pointers. It stops only at a depth, so with greenlets about, it gets one frame more at a time.
+size_t NativeFrames::unwind(std::span<void*> out, const void* caller, const loader::Module* last,
+                            loader::Changes now) const {
+  if (!backtrace_ || trace::inode_of(canary_) != canary_inode_) return 0;
+  const std::span greenlet = greenlet_code(now);
+  if (greenlet.empty()) return backtrace_(out.data(), static_cast<int>(out.size()));
+  bool is_past_caller = false;
+  for (size_t depth = 1; depth <= out.size(); ++depth) {
+    const size_t found = backtrace_(out.data(), static_cast<int>(depth));
+    if (found < depth) return found;
+    const auto* frame = static_cast<const char*>(out[depth - 1]);
+    const bool is_in_greenlet = frame >= greenlet.data() && frame < std::to_address(greenlet.end());
+    if (is_in_greenlet || (is_past_caller && last && last->contains(frame))) return depth;
+    is_past_caller |= frame == caller;
+  }
+  return out.size();
+}
+
+size_t NativeFrames::walk(const void* caller, const loader::Module* last, std::span<RawFrame> out) const {
   std::array<void*, 128> buffer;
-  const bool can_walk = backtrace_ && trace::inode_of(canary_) == canary_inode_;
-  const std::span all(buffer.data(), can_walk ? backtrace_(buffer.data(), buffer.size()) : 0);
-  const auto generation = static_cast<uint32_t>(loader::unload_count());
+  const loader::Changes changes = loader::changes();
+  const std::span all(buffer.data(), unwind(buffer, caller, last, changes));
+  const auto generation = static_cast<uint32_t>(changes.unloads);
   const std::span from_caller(std::ranges::find(all, caller), all.end());
   const size_t depth = std::clamp<size_t>(from_caller.size(), 1, out.size());
   out[0] = {caller, 0, generation};

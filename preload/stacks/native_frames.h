@@ -6,6 +6,7 @@
 #include <span>
 
 #include "preload/stacks/stack_tree.h"
+#include "preload/system/loader.h"
 
 namespace gpumemtrace::stacks {
 
@@ -17,12 +18,16 @@ class NativeFrames {
   // Why there is no libunwind, or empty. Without it, a stack is the hook's caller alone.
   const std::string& problem() const { return problem_; }
 
-  // Fills `out` from the return address `caller` outwards, and returns how many frames there are.
-  size_t walk(const void* caller, std::span<RawFrame> out) const;
+  // Fills `out` from the return address `caller` outwards, and returns how many frames there are. Those from
+  // the first one in `last` on may be left out.
+  size_t walk(const void* caller, const loader::Module* last, std::span<RawFrame> out) const;
 
   static NamedFrame name(const RawFrame& raw);
 
  private:
+  size_t unwind(std::span<void*> out, const void* caller, const loader::Module* last,
+                loader::Changes now) const;
+
   int (*backtrace_)(void**, int) = nullptr;
   // libunwind tests addresses by writing to a pipe, whose numbers it goes on using if the job has closed them
   // and opened files of its own. This file is opened just before it, and is closed with it.

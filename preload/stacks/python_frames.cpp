@@ -73,7 +73,8 @@ PythonFrames::PythonFrames() {
   bind(location_of_, "PyCode_Addr2Location");
   if (!python->bind_is_finalizing(is_finalizing_) || !bind(code_type_, "PyCode_Type") ||
       !bind(this_thread_, "PyGILState_GetThisThreadState") || !bind(line_of_, "PyCode_Addr2Line") ||
-      !bind(length_of_, "PyUnicode_GetLength") || !bind(character_of_, "PyUnicode_ReadChar")) {
+      !bind(older_thread_, "PyThreadState_Next") || !bind(length_of_, "PyUnicode_GetLength") ||
+      !bind(character_of_, "PyUnicode_ReadChar")) {
     return;
   }
   const PythonLayout* layout = python->layout();
@@ -126,7 +127,9 @@ OuterFrames PythonFrames::enter_call(OuterFrames& outer) const {
   const auto [hash, end] = hash_from(top, outer);
   // The interpreter's own frames lie on the native stack, where another greenlet's can take their place.
   const bool is_own = top && owner_of(top) < kOwnedByInterpreter;
-  const OuterFrames before = std::exchange(outer, is_own ? OuterFrames{top, hash, thread} : OuterFrames{});
+  // Any state but the oldest can end while a greenlet is still inside this call.
+  const void* lasting = is_own && !outer.thread_state && !older_thread_(thread) ? thread : outer.thread_state;
+  const OuterFrames before = std::exchange(outer, is_own ? OuterFrames{top, hash, lasting} : OuterFrames{});
   // Another greenlet's call can return before this one.
   return end == before.innermost ? before : OuterFrames{};
 }
@@ -140,9 +143,9 @@ char PythonFrames::owner_of(const void* frame) const {
   return layout_.frame.owner == kAbsent ? char{0} : field<char>(frame, layout_.frame.owner);
 }
 
-size_t PythonFrames::walk(std::span<RawFrame> out) const {
+size_t PythonFrames::walk(const OuterFrames& outer, std::span<RawFrame> out) const {
   size_t depth = 0;
-  for (const void* frame = top_frame(thread_state({})); frame && depth < out.size();
+  for (const void* frame = top_frame(thread_state(outer)); frame && depth < out.size();
        frame = field(frame, layout_.frame.caller)) {
     if (const auto raw = read(frame)) out[depth++] = *raw;
   }

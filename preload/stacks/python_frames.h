@@ -30,7 +30,7 @@ class PythonFrames {
   }
 
   // Fills `out` from the innermost frame outwards, and returns how many there are.
-  size_t walk(std::span<RawFrame> out) const;
+  size_t walk(const OuterFrames& outer, std::span<RawFrame> out) const;
 
   // A 64-bit hash of `seed` and the whole stack. It reads only the frames, and not their code objects, and
   // changes when one that `walk` has met dies.
@@ -64,6 +64,7 @@ class PythonFrames {
   std::optional<std::string> version_;
   int (*is_finalizing_)() = nullptr;  // for a version that is not readable
   void* code_type_ = nullptr;
+  const void* (*older_thread_)(const void*) = nullptr;
   int (*line_of_)(const void* code, int offset) = nullptr;
   int (*location_of_)(const void* code, int offset, int* line, int* column, int* end_line,
                       int* end_column) = nullptr;

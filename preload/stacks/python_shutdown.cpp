@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "preload/system/clock.h"
-#include "preload/system/job_thread.h"
 
 namespace gpumemtrace::stacks {
 namespace {
@@ -23,8 +22,6 @@ constinit std::atomic<bool> readers_are_gone{false};
 
 void release_after_readers(void* context, void* block) {
   FrameReader::wait_if_shutting_down();
-  // A native thread can give up its state while a greenlet is still inside a watched call.
-  if (block && block == job_thread.outer_frames.thread_state) job_thread.outer_frames = {};
   raw_release(context, block);
 }
 

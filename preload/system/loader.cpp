@@ -80,14 +80,14 @@ const Module& own_module() {
   return *own;
 }
 
-uint64_t unload_count() {
-  uint64_t count = 0;
+Changes changes() {
+  Changes counts;
   const auto read = [](dl_phdr_info* info, size_t, void* out) {
-    *static_cast<uint64_t*>(out) = info->dlpi_subs;
+    *static_cast<Changes*>(out) = {info->dlpi_adds, info->dlpi_subs};
     return 1;
   };
-  dl_iterate_phdr(read, &count);
-  return count;
+  dl_iterate_phdr(read, &counts);
+  return counts;
 }
 
 // No guarded static: an allocator may call dlsym while it sets itself up, and dlvsym may allocate.

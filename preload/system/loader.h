@@ -27,8 +27,12 @@ std::vector<Module> modules();
 std::optional<Module> module_of(const void* address);
 const Module& own_module();
 
-// Changes whenever a module is unloaded, after which an address may mean another.
-uint64_t unload_count();
+// How many modules have come and gone. After an unload, an address may mean another.
+struct Changes {
+  uint64_t loads = 0, unloads = 0;
+  bool operator==(const Changes&) const = default;
+};
+Changes changes();
 
 using Dlsym = void* (*)(void*, const char*);
 Dlsym libc_dlsym() noexcept;

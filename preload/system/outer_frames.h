@@ -7,7 +7,7 @@ namespace gpumemtrace {
 struct OuterFrames {
   const void* innermost = nullptr;  // only ever compared; null if none are known
   uint64_t hash = 0;
-  const void* thread_state = nullptr;  // which lasts as long, and takes three calls to ask for
+  const void* thread_state = nullptr;  // if it is sure to last; asking for it takes three calls
 };
 
 }  // namespace gpumemtrace

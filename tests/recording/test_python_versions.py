@@ -49,9 +49,13 @@ def test_a_native_thread_gives_up_its_state_with_a_greenlet_in_a_watched_call(tm
         }
     """
     source = """
-        import ctypes, sys
+        import ctypes, sys, tracemalloc
         import driver, torch
         from greenlet import getcurrent, greenlet
+
+        tracemalloc.start()
+        driver.start()
+        tracemalloc.stop()
 
         class Pauses(torch.nn.Module):
             def forward(self):
@@ -75,3 +79,98 @@ def test_a_native_thread_gives_up_its_state_with_a_greenlet_in_a_watched_call(tm
     job = write_job(tmp_path, source)
     run = record(tmp_path / "trace", interpreter("own", tmp_path), job, library, env=environment)
     assert run.query("SELECT live_bytes, stack FROM sites WHERE layer = 'driver'") == [(4096, 0)]
+
+
+def test_no_stack_is_read_beyond_the_start_of_a_greenlet(tmp_path):
+    """What lies there is left over from its parent, which has since run on."""
+    source = """
+        import random
+        import driver
+        from greenlet import getcurrent, greenlet
+
+        class Through:
+            def __call__(self, work, *args):
+                return work(*args)
+
+        def act(depth):
+            for _ in range(2):
+                choice = chance.randrange(5 if depth < 5 else 1)
+                if choice == 0:
+                    driver.free(driver.allocate(4096))
+                    count[0] += 1
+                elif choice == 1:
+                    Through()(act, depth + 1)
+                elif choice == 2:
+                    list(map(act, [depth + 1]))
+                elif choice == 3 and len(tasks) < 300:
+                    tasks.append(greenlet(act, main))
+                    tasks[-1].switch(0)
+                else:
+                    chance.choice([main, *filter(None, tasks)]).switch()
+
+        driver.start()
+        chance, main, tasks, count = random.Random(1), getcurrent(), [], [0]
+        while count[0] < 1000:
+            act(0)
+        print(count[0])
+    """
+    job = write_job(tmp_path, source)
+    run = record(tmp_path / "trace", interpreter("own", tmp_path), job, env={"PYTHONPATH": str(JOBS)})
+    query = """
+        SELECT sum(allocations) FROM sites JOIN stacks ON stacks.id = native_stack
+        WHERE layer = 'driver' AND stack != 0 AND parent != 0
+    """
+    assert run.query(query) == [(run.printed,)]
+
+
+def test_a_greenlet_without_python_frames_has_a_native_stack_that_ends_at_its_start(tmp_path):
+    source = """
+        import ctypes
+        import driver
+        from greenlet import greenlet
+
+        driver.start()
+        greenlet(driver.cuda.cuMemAlloc_v2).switch(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(4096))
+    """
+    job = write_job(tmp_path, source)
+    run = record(tmp_path / "trace", interpreter("own", tmp_path), job, env={"PYTHONPATH": str(JOBS)})
+    query = """
+        WITH RECURSIVE outwards(id) AS (
+            SELECT native_stack FROM sites WHERE layer = 'driver'
+            UNION SELECT parent FROM stacks JOIN outwards USING (id))
+        SELECT file FROM outwards JOIN stacks USING (id) JOIN frames ON frames.id = frame WHERE parent = 0
+    """
+    ((outermost,),) = run.query(query)
+    assert "/_greenlet." in outermost
+
+
+@pytest.mark.parametrize("name", [name for name in names("static") if name.startswith("3.14-")])
+def test_lines_of_a_subinterpreter_are_not_taken_for_each_other(tmp_path, outline, name):
+    source = '''
+        import _interpreters, driver, torch
+
+        SCRIPT = """if True:
+            import ctypes
+            allocate, address = ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2, ctypes.byref(ctypes.c_uint64())
+            def first(): allocate(address, ctypes.c_size_t(1024))
+            def second(): allocate(address, ctypes.c_size_t(2048))
+            first()
+            second()
+        """
+
+        class Embeds(torch.nn.Module):
+            def forward(self):
+                other = _interpreters.create("legacy")
+                assert not _interpreters.run_string(other, SCRIPT)
+                _interpreters.destroy(other)
+
+        driver.start()
+        Embeds()()
+    '''
+    python, environment = interpreter(name, tmp_path), {"PYTHONPATH": f"{outline}:{JOBS}"}
+    run = record(tmp_path / "trace", python, write_job(tmp_path, source), env=environment)
+    query = """
+        SELECT function, live_bytes FROM sites
+        JOIN stacks ON stacks.id = stack JOIN frames ON frames.id = frame WHERE layer = 'driver'
+    """
+    assert run.query(query) == [("forward", 3072)]
