@@ -7,12 +7,13 @@
 namespace gpumemtrace::recorder {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
+constexpr size_t kCountedStacks = size_t{2} * stacks::StackTree::kMaxNodes;
 
 // Zeroed pages cost nothing until their stacks exist.
 Recurrences::Recurrences()
-    : counters_(static_cast<Counter*>(calloc(size_t{2} * stacks::StackTree::kMaxNodes, sizeof(Counter))),
-                free) {
-  if (!counters_) throw std::bad_alloc();
+    : counters_(static_cast<Counter*>(calloc(kCountedStacks, sizeof(Counter))), free),
+      familiar_(static_cast<uint64_t*>(calloc(kCountedStacks / 64, sizeof(uint64_t))), free) {
+  if (!counters_ || !familiar_) throw std::bad_alloc();
 }
 
 RARE static void ask_for_check(bool is_same_operation) {
@@ -23,29 +24,26 @@ RARE static void ask_for_check(bool is_same_operation) {
 
 // Threads may lose each other's counts, which only puts a check off.
 void Recurrences::count(trace::StackId stack, bool has_doubled) {
-  constexpr uint32_t kOperationsToSettle = 64;
   const uint32_t now = growth_check.operations_begun.load(kRelaxed);
-  if (stack > newest_stack_.load(kRelaxed)) [[unlikely]] {
-    newest_stack_.store(stack, kRelaxed);
-    operation_of_newest_.store(now, kRelaxed);
-  }
+  const bool is_familiar = std::atomic_ref(familiar_[stack / 64]).load(kRelaxed) >> (stack % 64) & 1;
   if (counted_operation_.load(kRelaxed) != now) {
     counted_operation_.store(now, kRelaxed);
-  } else if (now - operation_of_newest_.load(kRelaxed) > kOperationsToSettle &&
-             job_thread.is_in_operation() && !has_doubled) {
+  } else if (is_familiar && job_thread.is_in_operation() && !has_doubled) {
     return;
   }
   count_turn(stack, now, has_doubled);
 }
 
 void Recurrences::count_turn(trace::StackId stack, uint32_t now, bool has_doubled) {
-  constexpr uint32_t kFirstCheck = 4;
+  constexpr uint32_t kFirstCheck = 4, kFamiliarTurns = 64;
   const std::atomic_ref turns(counters_[stack].turns), operation(counters_[stack].operation);
   const bool is_same_operation = operation.load(kRelaxed) == now;
   if (!is_same_operation || !job_thread.is_in_operation()) {
     const uint32_t count = turns.load(kRelaxed) + 1;
     turns.store(count, kRelaxed);
     operation.store(now, kRelaxed);
+    if (count == kFamiliarTurns)
+      std::atomic_ref(familiar_[stack / 64]).fetch_or(uint64_t{1} << (stack % 64), kRelaxed);
     has_doubled |= count >= kFirstCheck && (count & (count - 1)) == 0;
   }
   if (has_doubled) ask_for_check(is_same_operation);

@@ -1,7 +1,7 @@
 // Asks the agent to look for growth each time that a stack has recurred twice as often.
 //
 // A leaking loop can be over before the folding thread wakes, so the request comes from the allocating
-// thread. One look serves all stacks, so in a job that has settled an operation's first stands for the rest.
+// thread. One look serves all stacks, so an operation's first stands for those that have often recurred.
 #pragma once
 #include <atomic>
 #include <cstdlib>
@@ -44,9 +44,10 @@ class Recurrences {
   };
   void count_turn(trace::StackId stack, uint32_t now, bool has_doubled);
 
-  std::atomic<trace::StackId> newest_stack_{trace::kNoStack};
-  std::atomic<uint32_t> operation_of_newest_{0}, counted_operation_{0};
+  std::atomic<uint32_t> counted_operation_{0};
   std::unique_ptr<Counter[], void (*)(void*)> counters_;
+  // A bit for each stack that has often recurred. These stay in the cache, and the counters would not.
+  std::unique_ptr<uint64_t[], void (*)(void*)> familiar_;
 };
 
 }  // namespace gpumemtrace::recorder

@@ -34,6 +34,11 @@ TEST_CASE("a loop is checked for growth each time that it has run twice as often
   SECTION("and a line that joins it") {
     CHECK(checks_in(recurrences, 40, {1, 2, 3, 4}) == std::vector{4, 8, 16, 32});
   }
+  SECTION("and a line that ran once before, and then comes back") {
+    checks_in(recurrences, 1, {1, 2, 3, 4});
+    checks_in(recurrences, 100, {1, 2, 3});
+    CHECK(checks_in(recurrences, 40, {1, 2, 3, 4}) == std::vector{3, 7, 15, 31});
+  }
   SECTION("and whenever folding has seen a site double") {
     CHECK(checks_in(recurrences, 2, {1, 2}, true) == std::vector{1, 2});
   }
