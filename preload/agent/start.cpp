@@ -26,14 +26,15 @@ namespace {
 // python/agent/native.py declares the same functions.
 Object* native_functions() {
 #define FUNCTION(name) #name, reinterpret_cast<uintptr_t>(&(name))
-  using recorder::add_notice, recorder::commit_now, recorder::is_recording;
-  return python.build(
-      "{sksksksksksksksksksksksksksksksksksksksksk}", FUNCTION(watch), FUNCTION(set_callbacks),
-      FUNCTION(observe_failure), FUNCTION(is_recording), FUNCTION(add_notice), FUNCTION(commit_now),
-      FUNCTION(add_label), FUNCTION(add_module_name), FUNCTION(add_fact), FUNCTION(submit_census),
-      FUNCTION(choose_blocks), FUNCTION(add_holder), FUNCTION(submit_holders), FUNCTION(frame_slot),
-      FUNCTION(set_error_judge), FUNCTION(turn_off), FUNCTION(observe_cuda), FUNCTION(run_aside),
-      FUNCTION(wait_for_inspection), FUNCTION(unless_in_backward), FUNCTION(offer_search));
+  using recorder::add_lasting_fact, recorder::add_notice, recorder::commit_now, recorder::is_recording;
+  return python.build("{sksksksksksksksksksksksksksksksksksksksksksk}", FUNCTION(watch),
+                      FUNCTION(set_callbacks), FUNCTION(observe_failure), FUNCTION(is_recording),
+                      FUNCTION(add_notice), FUNCTION(commit_now), FUNCTION(add_label),
+                      FUNCTION(add_module_name), FUNCTION(add_fact), FUNCTION(submit_census),
+                      FUNCTION(choose_blocks), FUNCTION(add_holder), FUNCTION(submit_holders),
+                      FUNCTION(frame_slot), FUNCTION(set_error_judge), FUNCTION(turn_off),
+                      FUNCTION(observe_cuda), FUNCTION(run_aside), FUNCTION(wait_for_inspection),
+                      FUNCTION(unless_in_backward), FUNCTION(offer_search), FUNCTION(add_lasting_fact));
 }
 
 constinit std::atomic<bool> parent_was_recorded{false};

@@ -76,6 +76,11 @@ void Pipeline::add_notice(std::string text) {
   new_notices_.push_back({++notice_count_, std::move(text)});
 }
 
+void Pipeline::add_fact(trace::Fact fact) {
+  const std::lock_guard lock(facts_mutex_);
+  new_facts_.push_back(std::move(fact));
+}
+
 void Pipeline::commit_now() noexcept {
   const uint64_t position = queue_.pushed();
   uint64_t wanted = wanted_position_;
@@ -209,6 +214,7 @@ void Pipeline::fill_batch(bool final) {
     const std::lock_guard lock(facts_mutex_);
     batch_.devices = std::exchange(new_devices_, {});
     batch_.notices = std::exchange(new_notices_, {});
+    for (trace::Fact& fact : std::exchange(new_facts_, {})) batch_.facts.push_back(std::move(fact));
   }
   batch_position_ = handed_over_ = queue_.popped();
 }

@@ -37,6 +37,7 @@ class Pipeline {
   }
   void add_device(trace::Device device);
   void add_notice(std::string text);
+  void add_fact(trace::Fact fact);
 
   // Both wait for a limited time, and may be called in a signal handler.
   void commit_now() noexcept;
@@ -87,6 +88,7 @@ class Pipeline {
   std::mutex facts_mutex_;
   std::vector<trace::Device> new_devices_;
   std::vector<trace::Notice> new_notices_;
+  std::vector<trace::Fact> new_facts_;
   int64_t notice_count_ = 0;
   std::string trouble_;  // why the commit under way was refused
 

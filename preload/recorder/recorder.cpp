@@ -27,8 +27,14 @@ constinit std::atomic<bool> is_late_fork{false};
 constinit std::atomic<pid_t> recorded_pid{0};
 // Never destroyed, because the job's threads can outlive main.
 constinit std::atomic<Recording*> recording{nullptr};
-constinit EarlyCalls* early_calls = nullptr;                  // under start_mutex
-constinit std::vector<std::string>* early_notices = nullptr;  // likewise
+
+// What comes before the recording, and waits for it.
+struct Early {
+  EarlyCalls calls;
+  std::vector<std::string> notices;
+  std::vector<trace::Fact> facts;
+};
+constinit Early* early = nullptr;  // under start_mutex
 
 void after_fork_in_child() {
   is_late_fork = start_was_tried.load();
@@ -75,11 +81,12 @@ void start_threads() {
   if (start_was_tried.exchange(true)) return;
   open_own_heap();
   auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
-  if (early_notices) {
-    for (const std::string& text : *early_notices) fresh->pipeline().add_notice(text);
+  if (early) {
+    for (const std::string& text : early->notices) fresh->pipeline().add_notice(text);
+    for (const trace::Fact& fact : early->facts) fresh->pipeline().add_fact(fact);
   }
   fresh->start_threads();
-  if (early_calls) early_calls->replay([&](const trace::Event& event) { fresh->pipeline().post(event); });
+  if (early) early->calls.replay([&](const trace::Event& event) { fresh->pipeline().post(event); });
   recorded_pid = getpid();
   recording = fresh;
 }
@@ -90,6 +97,19 @@ RARE void start() {
   if (!recording || start_was_completed.exchange(true)) return;
   start_cupti(recording.load()->settings(), recording.load()->pipeline().elapsed_ns(monotonic_ns()));
   on_exit(at_exit, nullptr);  // after CUPTI's own handlers are registered, so as to run before them
+}
+
+// Returns false, and keeps nothing, if the recording's start is past.
+template <class Keep>
+bool keep_for_start(Keep keep) noexcept {
+  if (recording.load(std::memory_order_relaxed) || is_late_fork) return false;
+  const std::lock_guard lock(start_mutex);
+  if (start_was_tried) return false;
+  guarded([&] {
+    if (!early) early = new (std::nothrow) Early;
+    if (early) keep(*early);
+  });
+  return true;
 }
 
 template <class Work>
@@ -133,15 +153,7 @@ void note(trace::Event event) noexcept {
   event.thread = job_thread.number();
   event.in_backward = job_thread.works_for != 0;
   const int64_t time_ns = std::exchange(event.time_ns, 0);
-  if (!recording.load(std::memory_order_relaxed) && !is_late_fork) {
-    const std::lock_guard lock(start_mutex);
-    if (!start_was_tried) {
-      return guarded([&] {
-        if (!early_calls) early_calls = new (std::nothrow) EarlyCalls;
-        if (early_calls) early_calls->add(event);
-      });
-    }
-  }
+  if (keep_for_start([&](Early& kept) { kept.calls.add(event); })) return;
   while_recording([&](Recording& current) {
     if (time_ns) event.time_ns = current.pipeline().elapsed_ns(time_ns);
     current.pipeline().post(event);
@@ -179,17 +191,14 @@ bool has_lost_events() noexcept {
 
 void add_notice(const char* text) noexcept {
   // They wait for the recording, since a launcher or a worker that only imports PyTorch must stay silent.
-  if (!recording && !is_late_fork) {
-    const std::lock_guard lock(start_mutex);
-    if (!start_was_tried) {
-      return guarded([&] {
-        if (!early_notices) early_notices = new (std::nothrow) std::vector<std::string>;
-        if (early_notices) early_notices->emplace_back(text);
-      });
-    }
-  }
+  if (keep_for_start([&](Early& kept) { kept.notices.emplace_back(text); })) return;
   if (!is_recording()) return say({text});
   while_recording([&](Recording& current) { current.pipeline().add_notice(text); });
+}
+
+void add_lasting_fact(const char* name, const char* value) noexcept {
+  if (keep_for_start([&](Early& kept) { kept.facts.push_back({trace::kNoFailure, name, value}); })) return;
+  while_recording([&](Recording& current) { current.pipeline().add_fact({trace::kNoFailure, name, value}); });
 }
 
 monitor::Monitor* monitor() noexcept { return is_recording() ? &recording.load()->monitor() : nullptr; }

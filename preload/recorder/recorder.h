@@ -48,6 +48,9 @@ bool has_lost_events() noexcept;
 // One line on stderr, and in the trace. Until recording starts it is kept.
 void add_notice(const char* text) noexcept;
 
+// What holds for the whole process, and needs no census. It is kept likewise.
+void add_lasting_fact(const char* name, const char* value) noexcept;
+
 // Null unless the process is being recorded.
 monitor::Monitor* monitor() noexcept;
 

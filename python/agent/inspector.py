@@ -87,7 +87,8 @@ class Inspector:
         atexit.register(self.close)
         self.device, self.devices = 0, _device_count()
         self.told: set[str] = set()  # facts, which must be withdrawn when they no longer hold
-        self.place: dict[str, int] = {}  # which outlasts the process group
+        self.has_told_place = False  # which outlasts the process group
+        self.tell_place()
         # cudaMallocAsync has no observers.
         if _allocator_backend() == "native":
             _attach_observer(native.observe_failure)
@@ -103,6 +104,12 @@ class Inspector:
         finally:
             self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
+
+    def tell_place(self) -> None:
+        """As soon as it is known, since the rank that fails first may never reach a census."""
+        for name, value in () if self.has_told_place else group_facts().items():
+            self.has_told_place = True
+            native.add_lasting_fact(text(name), b"%d" % value)
 
     def is_setting_up(self) -> bool:
         return not self.usage.called.references
@@ -203,10 +210,9 @@ class Inspector:
         for identity, name in census.module_names.items():
             native.add_module_name(identity, text(name))
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
-        self.place = self.place or group_facts()
+        self.tell_place()
         facts = {
             **census.facts,
-            **self.place,
             **self.batches.facts(),
             **self.usage.facts(),
             "optimizers": optimizers,

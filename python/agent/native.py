@@ -19,6 +19,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "observe_failure": (None, c_int64, c_int64, c_int64, c_int64),
     "is_recording": (c_bool,),
     "add_notice": (None, c_char_p),
+    "add_lasting_fact": (None, c_char_p, c_char_p),
     "commit_now": (None,),
     "add_label": (None, c_uint64, c_char_p, c_char_p, c_char_p, c_int, c_bool),
     "add_module_name": (None, c_uint64, c_char_p),

@@ -108,6 +108,10 @@ class Observer:
         if self.inspector and self.step_ends.is_due():
             self.inspector.take_census()
 
+    def after_joining_group(self, /, *args: object, **kwargs: object) -> None:
+        if self.inspector:
+            self.inspector.tell_place()
+
     def check_growth(self) -> None:
         if self.inspector:
             self.inspector.on_growth()

@@ -13,7 +13,7 @@ from .observer import Observer
 
 # agent::WatchOption
 CALLED_FROM_C, RUNS_BACKWARD, COMPILES = 1, 2, 4
-COMPILER = "torch._dynamo.convert_frame"
+COMPILER, GROUPS = "torch._dynamo.convert_frame", "torch.distributed.distributed_c10d"
 
 # Any other entry point is only a name in the report, and versions differ in which they have.
 ESSENTIAL = [
@@ -26,7 +26,7 @@ BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
     "operation": observer.meet,
     "model": observer.before_model_call,
 }
-waiting = {*ENTRY_POINTS, "torch.cuda", COMPILER}
+waiting = {*ENTRY_POINTS, "torch.cuda", COMPILER, GROUPS}
 # Those whose import began before the agent did, and so will end unseen.
 under_way = {name for name in waiting if name in sys.modules}
 
@@ -88,6 +88,8 @@ def watch_module(name: str) -> None:
         watch(find(module, qualified_name), title, category, role, before, options=options)
     if name == "torch.optim.optimizer":
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
+    if name == GROUPS:
+        watch(find(module, "init_process_group"), after=observer.after_joining_group)
     # Later versions guard on a function's type, and would compile again when it changed.
     if name == COMPILER and sys.version_info[:2] == (3, 11) and compatibility.is_older_than((2, 2)):
         watch(find(module, "_compile"), options=CALLED_FROM_C | COMPILES)

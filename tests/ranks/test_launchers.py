@@ -88,3 +88,20 @@ def test_workers_without_variables_take_their_rank_from_the_process_group(tmp_pa
     """
     run = record_source(tmp_path, source, tmp_path / "store", gpus="3x2GiB")
     assert places(run) == [(None, None, None, None), (0, None, 2, None), (1, None, 2, None)]
+
+
+def test_a_worker_that_never_calls_a_model_has_its_rank_too(tmp_path):
+    source = """
+        import sys, torch
+
+        def work(worker):
+            if worker == 0:
+                torch.empty(8, device=worker)
+            torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}", rank=worker, world_size=2)
+            torch.empty(8, device=worker)
+            torch.distributed.barrier()
+
+        torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")
+    """
+    run = record_source(tmp_path, source, tmp_path / "store", gpus="2x2GiB")
+    assert places(run) == [(0, None, 2, None), (1, None, 2, None)]
