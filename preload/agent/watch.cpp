@@ -103,7 +103,8 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
     inside[index_of(entry)] = false;
     recorder::note({.action = result ? Action::kReturn : Action::kRaise});
   }
-  if (!result || !watch.after || call_back(watch.after, values, count, keywords) >= 0) return result;
+  const bool wants_after = watch.after && (seen || !watch.before);
+  if (!result || !wants_after || call_back(watch.after, values, count, keywords) >= 0) return result;
   python.decref(result);
   return nullptr;
 }

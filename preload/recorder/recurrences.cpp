@@ -26,11 +26,10 @@ RARE static void ask_for_check(bool is_same_operation) {
 void Recurrences::count(trace::StackId stack, bool has_doubled) {
   const uint32_t now = growth_check.operations_begun.load(kRelaxed);
   const bool is_familiar = std::atomic_ref(familiar_[stack / 64]).load(kRelaxed) >> (stack % 64) & 1;
-  if (counted_operation_.load(kRelaxed) != now) {
-    counted_operation_.store(now, kRelaxed);
-  } else if (is_familiar && job_thread.is_in_operation() && !has_doubled) {
+  if (counted_operation_.load(kRelaxed) == now && is_familiar && job_thread.is_in_operation() && !has_doubled)
+      [[likely]]
     return;
-  }
+  counted_operation_.store(now, kRelaxed);
   count_turn(stack, now, has_doubled);
 }
 

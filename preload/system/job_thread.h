@@ -50,7 +50,7 @@ struct JobThread {
       errno_place = &errno;
     return *errno_place;
   }
-  bool is_in_operation() const { return operations || works_for; }
+  bool is_in_operation() const { return (operations | works_for) != 0; }
 };
 
 inline constinit thread_local JobThread job_thread;

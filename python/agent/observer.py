@@ -99,13 +99,15 @@ class Observer:
         mode = IN_EVAL_MODE if state.get("training") is False else 0
         return mode | OPTIMIZER_EXISTS if self.has_optimizer else mode
 
-    def before_step(self, /, *args: object, **kwargs: object) -> None:
+    def before_step(self, /, *args: object, **kwargs: object) -> bool:
+        """Returns whether to be called after it too."""
         self.usage.note_step()
         if self.inspector and self.step_begins.is_due():
             self.inspector.take_census()
+        return not self.inspector or self.step_ends.is_due()
 
     def after_step(self, /, *args: object, **kwargs: object) -> None:
-        if self.inspector and self.step_ends.is_due():
+        if self.inspector:
             self.inspector.take_census()
 
     def after_joining_group(self, /, *args: object, **kwargs: object) -> None:
