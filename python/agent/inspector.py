@@ -87,7 +87,7 @@ class Inspector:
         atexit.register(self.close)
         self.device, self.devices = 0, _device_count()
         self.told: set[str] = set()  # facts, which must be withdrawn when they no longer hold
-        self.has_told_place = False  # which outlasts the process group
+        self.is_place_final = False  # It is that of the first group in which the job is seen at work.
         self.tell_place()
         # cudaMallocAsync has no observers.
         if _allocator_backend() == "native":
@@ -105,10 +105,10 @@ class Inspector:
             self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
 
-    def tell_place(self) -> None:
+    def tell_place(self, is_final: bool = False) -> None:
         """As soon as it is known, since the rank that fails first may never reach a census."""
-        for name, value in () if self.has_told_place else group_facts().items():
-            self.has_told_place = True
+        for name, value in () if self.is_place_final else group_facts().items():
+            self.is_place_final = is_final
             native.add_lasting_fact(text(name), b"%d" % value)
 
     def is_setting_up(self) -> bool:
@@ -210,7 +210,7 @@ class Inspector:
         for identity, name in census.module_names.items():
             native.add_module_name(identity, text(name))
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
-        self.tell_place()
+        self.tell_place(is_final=True)
         facts = {
             **census.facts,
             **self.batches.facts(),

@@ -55,6 +55,7 @@ class Observer:
         self.model_calls, self.step_begins = Schedule(self.objects_met, 2), Schedule(self.objects_met, 2)
         # A step adds state only when the optimizer is new, and the census before a later step sees it too.
         self.step_ends = Schedule(self.objects_met, 16)
+        self.owes_census = False  # until a step ends without an error
         self.inspector: Inspector | None = None
         self.has_cuda = False
 
@@ -104,9 +105,11 @@ class Observer:
         self.usage.note_step()
         if self.inspector and self.step_begins.is_due():
             self.inspector.take_census()
-        return not self.inspector or self.step_ends.is_due()
+        self.owes_census |= not self.inspector or self.step_ends.is_due()
+        return self.owes_census
 
     def after_step(self, /, *args: object, **kwargs: object) -> None:
+        self.owes_census = False
         if self.inspector:
             self.inspector.take_census()
 
