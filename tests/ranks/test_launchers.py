@@ -97,7 +97,7 @@ def test_a_worker_that_never_calls_a_model_has_its_rank_too(tmp_path):
         def work(worker):
             if worker == 0:
                 torch.empty(8, device=worker)
-                torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}.probe", rank=0, world_size=1)
+                torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}2", rank=0, world_size=1)
                 torch.distributed.destroy_process_group()
             torch.distributed.init_process_group("gloo", f"file://{sys.argv[1]}", rank=worker, world_size=2)
             torch.empty(8, device=worker)
