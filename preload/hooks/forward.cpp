@@ -92,7 +92,7 @@ void* Forward::find(const void* caller) noexcept try {
   if (const auto owner = loader::module_of(original)) {
     loader::open_loaded(owner->path);  // never closed, so that the route stays good
     const auto address = reinterpret_cast<uintptr_t>(caller);
-    add_route(loader::module_of(caller).value_or(loader::Module{{}, {}, 0, address, address + 1}), original);
+    add_route(loader::module_of(caller).value_or(loader::Module{{address, address + 1}, {}, {}}), original);
   }
   errno = saved_errno;
   return original;

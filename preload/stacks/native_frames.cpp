@@ -51,13 +51,13 @@ ModuleFile file_of(const loader::Module& module, uint32_t generation) {
 }
 
 // Where the greenlet package's code lies. Empty while it is not loaded.
-std::span<const char> greenlet_code(loader::Changes now) {
+loader::AddressRange greenlet_code(loader::Changes now) {
   static constinit thread_local loader::Changes seen;
-  static constinit thread_local std::span<const char> code;
+  static constinit thread_local loader::AddressRange code;
   if (std::exchange(seen, now) == now) return code;
   for (const loader::Module& module : loader::modules()) {
     if (module.name_starts_with("_greenlet.") || module.name_starts_with("greenlet."))
-      return code = {reinterpret_cast<const char*>(module.begin), module.end - module.begin};
+      return code = {module.begin, module.end};
   }
   return code = {};
 }
@@ -84,15 +84,14 @@ NativeFrames::NativeFrames(const std::filesystem::path& start_folder) {
 size_t NativeFrames::unwind(std::span<void*> out, const void* caller, const loader::Module* last,
                             loader::Changes now) const {
   if (!backtrace_ || trace::inode_of(canary_) != canary_inode_) return 0;
-  const std::span greenlet = greenlet_code(now);
-  if (greenlet.empty()) return backtrace_(out.data(), static_cast<int>(out.size()));
+  const loader::AddressRange greenlet = greenlet_code(now);
+  if (!greenlet.end) return backtrace_(out.data(), static_cast<int>(out.size()));
   bool is_past_caller = false;
   for (size_t depth = 1; depth <= out.size(); ++depth) {
     const size_t found = backtrace_(out.data(), static_cast<int>(depth));
     if (found < depth) return found;
-    const auto* frame = static_cast<const char*>(out[depth - 1]);
-    const bool is_in_greenlet = frame >= greenlet.data() && frame < std::to_address(greenlet.end());
-    if (is_in_greenlet || (is_past_caller && last && last->contains(frame))) return depth;
+    const void* frame = out[depth - 1];
+    if (greenlet.contains(frame) || (is_past_caller && last && last->contains(frame))) return depth;
     is_past_caller |= frame == caller;
   }
   return out.size();

@@ -33,7 +33,7 @@ std::string find_build_id(const uint8_t* notes, const ElfW(Phdr) & segment) {
 }  // namespace
 
 Module describe(const dl_phdr_info& info) {
-  Module module{info.dlpi_name, {}, info.dlpi_addr, UINTPTR_MAX, 0};
+  Module module{{UINTPTR_MAX, 0}, info.dlpi_name, {}, info.dlpi_addr};
   const std::span segments(info.dlpi_phdr, info.dlpi_phnum);
   for (const ElfW(Phdr) & segment : segments) {
     if (segment.p_type != PT_LOAD) continue;

@@ -9,14 +9,19 @@ struct dl_phdr_info;
 
 namespace gpumemtrace::loader {
 
-struct Module {
-  std::string path;  // empty for the main program
-  std::string build_id;
-  uintptr_t base = 0, begin = 0, end = 0;
+struct AddressRange {
+  uintptr_t begin = 0, end = 0;
 
   bool contains(const void* address) const {
     return reinterpret_cast<uintptr_t>(address) - begin < end - begin;
   }
+};
+
+struct Module : AddressRange {
+  std::string path;  // empty for the main program
+  std::string build_id;
+  uintptr_t base = 0;
+
   bool name_starts_with(std::string_view prefix) const {
     return std::string_view(path).substr(path.rfind('/') + 1).starts_with(prefix);
   }

@@ -56,9 +56,9 @@ class Usage:
 
     def note_call(self, module: object) -> bool:
         """Returns whether it had been out of use."""
-        if self.since_optimizer is None and self.in_stage.has(module) and self.called.has(module):
-            return False
         is_known = self.called.has(module)
+        if is_known and self.since_optimizer is None and self.in_stage.has(module):
+            return False
         is_back = is_known and self._has_settled() and not self.in_stage.has(module)
         self.called.add(module)
         if self.since_optimizer is not None:
