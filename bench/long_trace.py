@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Iterator
 
 from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, cost_of
-from playwright.sync_api import sync_playwright
 from workers import Machine
 
 ALLOCATIONS, LEAKED_BLOCKS, RUNS = 100_000_000, 50_000, 5
@@ -23,6 +22,9 @@ PAINTED = """async () => {
 
 
 def seconds_to_draw(report: Path) -> list[float]:
+    # Imported here, so that the other benchmarks run on a GPU machine that has no browser.
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         times = []

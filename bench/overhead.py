@@ -56,9 +56,10 @@ def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
 def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 2
     # Where a process's code and heap happen to lie changes the speed of its host work by about 1%.
+    # On a real GPU the step waits for its kernels, and varies far less.
+    set_count, rounds = (1, 120) if machine.is_real else (9, 300)
     sets = [
-        machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds=300)
-        for _ in range(3 if machine.is_real else 9)
+        machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds) for _ in range(set_count)
     ]
     turns = {variant: [turn for one in sets for turn in one[variant]] for variant in sets[0]}
     bare = [turn.wall for turn in turns[BARE]]

@@ -110,6 +110,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   file.read_table(processes);
   if (processes.size() != 1) throw Error("the trace is damaged: it must describe one process");
   trace.process = processes[0];
+  trace.format = file.format();
   const auto load_each = [&](auto&... tables) { (file.read_table(tables), ...); };
   if (depth == Depth::kGauges) {
     load_each(trace.devices, trace.facts, trace.layers, trace.phases);

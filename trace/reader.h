@@ -13,6 +13,7 @@ namespace gpumemtrace::trace {
 // The lists of single events and CUPTI records are not read.
 struct Trace : Rows {
   std::filesystem::path path;
+  int64_t format = kFormatVersion;
   bool running = false;
   std::vector<size_t> windows_ends;  // of each site's, in `site_windows`; a 0 comes first
 

@@ -13,6 +13,7 @@ class UntrustedFile {
   // Refuses what is not a whole trace of a released format.
   UntrustedFile(const std::filesystem::path& path, Database::Access access);
 
+  int64_t format() const { return format_; }
   bool has_table(const char* table);
   // Refuses a view, a virtual table, and columns that are computed.
   void require_plain_table(const char* table);

@@ -122,7 +122,7 @@ std::optional<LoopHistory> OtherSites::infer_loop(const Site& site) const {
   trace::Loop& loop = inferred.loop;
   const auto turns = static_cast<double>(loop.iterations);
   inferred.iterations_per_turn = static_cast<double>(count) / turns;
-  inferred.may_be_one_call = basis == Iterations::kInModelCalls;
+  inferred.may_be_one_call = basis == Iterations::kInUnseenCalls;
   const trace::Progress& progress = trace_.process.progress;
   const trace::Category category = trace_.category(site.phase);
   if (category == trace::Category::kTrain)

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analyzer/model/code.h"
+#include "analyzer/model/libraries.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -45,19 +46,28 @@ bool is_in_unseen_operation(const trace::Trace& trace, const trace::Site& site) 
          (function == "__init__" && trace.category(site.phase) == trace::Category::kLoad);
 }
 
+// A library has loops of its own: NCCL takes hundreds of pages for one communicator. Had a Python loop
+// brought the job back here, it would have been recorded.
+Iterations::Basis basis_without_interruptions(const trace::Trace& trace, const trace::Site& site) {
+  if (site.layer == trace::Layer::kTensor || library_of(trace, site) == kOwnCode)
+    return Iterations::kUninterrupted;
+  return site.stack && trace.format >= trace::Loop::kSinceFormat ? Iterations::kInOneOperation
+                                                                 : Iterations::kInUnseenCalls;
+}
+
 Iterations count_by_stacks(const trace::Trace& trace, const trace::Site& site) {
   const auto path = path_of(trace, site.stack);
   const auto outermost = std::ranges::find_if(path.rbegin(), path.rend(), [&](const trace::Stack* node) {
     return is_operation(trace.frame(node->frame));
   });
   int64_t seen = path.empty() ? 0 : std::min(site.allocations, path.front()->visits);
-  auto otherwise = Iterations::kUninterrupted;
+  auto otherwise = basis_without_interruptions(trace, site);
   if (outermost != path.rend()) {
     // At most once for each call of the operation, and fewer if only some calls come this way.
     for (auto node = outermost == path.rbegin() ? outermost : outermost - 1; node != path.rend(); ++node) {
       seen = std::min(seen, (*node)->visits);
     }
-    otherwise = is_model_call(trace.frame((*outermost)->frame)) ? Iterations::kInModelCalls
+    otherwise = is_model_call(trace.frame((*outermost)->frame)) ? Iterations::kInUnseenCalls
                                                                 : Iterations::kInOneOperation;
   }
   return seen >= kFewestIterations ? Iterations{Iterations::kSeen, seen}

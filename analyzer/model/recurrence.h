@@ -10,7 +10,8 @@ struct Iterations {
   enum Basis {
     kSeen,           // a pass, step or operation began between them, or other allocations came
     kUninterrupted,  // each allocation may be a turn of a bare loop, or all may be one statement
-    kInModelCalls,   // all are in calls of a model that the agent did not see, which may be one call
+    kInUnseenCalls,  // all are in calls of a library, or of a model that the agent did not see: maybe one
+                     // call
     kInOneOperation
   } basis;
   int64_t count;

@@ -54,8 +54,7 @@ std::optional<Candidate> choose_loop(const Trace& trace, const Site& site,
         history->summary.rises >= kGainedInRuns.of(loop.iterations) && trend.rises > 2 * loop.runs;
     const trace::Frame* statement = statement_of(trace, loop);
     const bool is_jobs = loop.model_calls > 0 || !statement || is_users(*statement);
-    const bool lasts =
-        !trend.is_latest_round && trend.slope == Slope::kEven && trend.rises >= kFewestIterations;
+    const bool lasts = !trend.is_one_round && trend.slope == Slope::kEven && trend.rises >= kFewestIterations;
     const bool is_under_way = time_ns < trace.process.duration_ns;
     const bool is_large = trend.bytes >= kMost.of(most_bytes);
     return std::tuple(is_large && is_jobs, is_under_way ? is_large : lasts, is_large,
@@ -137,7 +136,7 @@ bool Shapes::is_per_thread(const Growth& growth, const LoopHistory& history) con
 // What ends only because the job ends was not given back. What a call builds up for itself always is.
 bool Shapes::is_given_back(const Growth& growth, const LoopHistory& history) const {
   const int64_t released_at = history.summary.released_at;
-  if (growth.trend.is_latest_round || (released_at && released_at < trace_.process.progress.allocations))
+  if (growth.trend.is_one_round || (released_at && released_at < trace_.process.progress.allocations))
     return true;
   // Unless it was joined into one tensor first.
   if (released_at && others_.largest_block_after(*growth.site) >= kJoinedParts.of(growth.trend.bytes) &&

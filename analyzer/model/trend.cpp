@@ -161,11 +161,24 @@ Trend measure(Rise rise, Windows windows, double last, double end) {
   // A line that keeps something only now and then has grown through the iterations since then too.
   const bool lasts = rise.gap > 1 && trend.slope != Slope::kStopped;
   trend.iterations = std::llround(lasts ? end + 1 : std::min(stop, end + 1)) - trend.first_iteration;
-  trend.is_latest_round = std::ranges::any_of(windows, [&](const trace::LoopWindow& window) {
+  trend.is_one_round = std::ranges::any_of(windows, [&](const trace::LoopWindow& window) {
     return window.last_iteration < trend.first_iteration &&
            real(window.greatest_bytes) - start.bytes >= real(kEarlierRound.of(trend.bytes));
   });
   return trend;
+}
+
+// The round that rose highest, if it was given back. The job may have ended early in the next.
+std::optional<Trend> highest_round(const LoopHistory& history) {
+  const auto top = std::ranges::max_element(history.windows, {}, &trace::LoopWindow::least_bytes);
+  if (history.summary.last_bytes >= kMost.of(top->least_bytes)) return std::nullopt;
+  const Windows round(history.windows.begin(), top + 1);
+  const auto rise = rise_of_floor(round, history.summary);
+  if (!rise) return std::nullopt;
+  Trend trend = measure(*rise, round, real(top->last_iteration), real(top->last_iteration));
+  trend.is_one_round = true;
+  return trend.rises >= kFewestIterations && !trend.is_regrown && trend.iterations > 0 ? std::optional(trend)
+                                                                                       : std::nullopt;
 }
 
 std::optional<Trend> find_trend(const LoopHistory& history, int64_t time_ns, int64_t end) {
@@ -190,8 +203,7 @@ std::optional<Trend> find_trend(const LoopHistory& history, int64_t time_ns, int
     const Windows earlier = begun_by(windows, climb.start_ns);
     const auto trend =
         measured(rise_of_floor(earlier, history.summary), earlier, earlier.back().last_iteration);
-    if (trend && trend->slope == Slope::kEven && trend->rises >= kFewestIterations &&
-        !trend->is_latest_round &&
+    if (trend && trend->slope == Slope::kEven && trend->rises >= kFewestIterations && !trend->is_one_round &&
         (!floor ||
          real(kFasterRise.of(std::llround(trend->bytes_per_iteration))) < floor->bytes_per_iteration))
       return trend;
@@ -200,7 +212,7 @@ std::optional<Trend> find_trend(const LoopHistory& history, int64_t time_ns, int
   // The windows are too coarse to show a short round, or a rise that began late.
   if (!floor || !latest) return floor ? floor : latest;
   const bool is_coarse =
-      floor->is_latest_round || (floor->rises < kFewestIterations && floor->slope != Slope::kStopped);
+      floor->is_one_round || (floor->rises < kFewestIterations && floor->slope != Slope::kStopped);
   return is_coarse && latest->bytes >= kMost.of(floor->bytes) ? latest : floor;
 }
 
@@ -210,6 +222,9 @@ std::optional<Trend> trend_of(const trace::Trace& trace, const LoopHistory& hist
   const bool is_end = time_ns >= trace.process.duration_ns;
   auto trend =
       find_trend(history, time_ns, is_end ? history.loop.iterations : iteration_at(trace, history, time_ns));
+  if (const auto highest = is_end ? highest_round(history) : std::nullopt;
+      highest && (!trend || (trend->is_one_round && trend->bytes < kMost.of(highest->bytes))))
+    trend = highest;
   if (!trend) return std::nullopt;
   const double scale = history.iterations_per_turn;
   trend->bytes_per_iteration /= scale;

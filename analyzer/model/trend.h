@@ -13,8 +13,8 @@ struct Trend {
   double bytes_per_iteration = 0;
   int64_t bytes = 0, rises = 0;
   Slope slope = Slope::kEven;
-  bool is_regrown = false;  // a few blocks are replaced by ever larger ones, and there are no more of them
-  bool is_latest_round = false;  // Earlier rounds built up as much, and gave it back.
+  bool is_regrown = false;    // a few blocks are replaced by ever larger ones, and there are no more of them
+  bool is_one_round = false;  // It is one of several, and others were given back.
 };
 
 // As things stood at `time_ns`. Nothing for a history that is flat, or has a single step.

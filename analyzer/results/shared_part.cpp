@@ -96,7 +96,7 @@ SharedPart::SharedPart(const Summary& run, const ProcessSummary& process, const 
   for (const auto* findings : {&run.findings, &run.unclear_growth}) {
     for (const Finding& finding : *findings) {
       if (finding.verdict == Verdict::kLeak &&
-          (findings == &run.findings || !std::get<causes::Leak>(finding.cause).is_latest_round))
+          (findings == &run.findings || !std::get<causes::Leak>(finding.cause).is_one_round))
         growing.merge(matching.identities_of(finding));
     }
   }

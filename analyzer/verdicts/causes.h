@@ -18,7 +18,7 @@ struct Leak {
   };
 
   GrowthShape shape = GrowthShape::kRising;
-  bool is_fault = true, is_latest_round = false;
+  bool is_fault = true, is_one_round = false;
   int64_t full_bytes = 0, caught_errors = 0;
   std::optional<int64_t> percent_at_failure{};
   std::optional<Room> room{};

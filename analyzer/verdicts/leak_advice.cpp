@@ -37,6 +37,7 @@ RemedyId leak_remedy(const Trace& trace, const std::vector<Share>& shares, bool 
   const Holder holder = leak.holders.empty() ? Holder{} : leak.holders.front();
   const Clues clues{shares, holder.path, leak.library};
   if (holder.is_notebooks()) return RemedyId::kReleaseInNotebook;
+  if (const auto remedy = framework_remedy(trace, Trouble::kLibraryLeak, clues)) return *remedy;
   if (const auto remedy = framework_remedy(trace, Trouble::kLeak, clues)) return *remedy;
   if (holder.has(Trait::kGraph) && holder.has(Trait::kGarbage) && holder.path.empty())
     return RemedyId::kBreakGraphCycle;
@@ -48,8 +49,7 @@ RemedyId leak_remedy(const Trace& trace, const std::vector<Share>& shares, bool 
     if (holder.has(trait)) return remedy;
   }
   if (leak.layer == trace::Layer::kPinned && !holder.path.empty()) return RemedyId::kKeepLessPinned;
-  if (leak.layer != trace::Layer::kTensor)
-    return framework_remedy(trace, Trouble::kLibraryLeak, clues).value_or(RemedyId::kFreeOrReuse);
+  if (leak.layer != trace::Layer::kTensor) return RemedyId::kFreeOrReuse;
   return is_regrown ? RemedyId::kGatherOnCpu : RemedyId::kKeepLess;
 }
 
@@ -63,7 +63,7 @@ std::optional<RemedyId> growth_remedy(const Trace& trace, const std::vector<Shar
   if (leader.shape == GrowthShape::kBounded)
     return leader.trend.bytes < kMost.of(leader.full_bytes) ? std::optional(RemedyId::kLowerBound)
                                                             : std::nullopt;
-  if (!is_fault && leader.trend.is_latest_round && !leader.is_hidden()) return std::nullopt;
+  if (!is_fault && leader.trend.is_one_round && !leader.is_hidden()) return std::nullopt;
   if (leader.shape == GrowthShape::kPlateau && !leader.holder.is_unintended() && !leader.is_hidden())
     return RemedyId::kRelease;
   return leak_remedy(trace, shares, leader.trend.is_regrown || leader.shape == GrowthShape::kGathered,

@@ -45,7 +45,7 @@ causes::Leak Describer::cause_of(const Growth& leader, const Leak& leak, int64_t
   const Finding& finding = leak.finding;
   causes::Leak cause{.shape = leader.shape,
                      .is_fault = leak.is_certain,
-                     .is_latest_round = leader.trend.is_latest_round,
+                     .is_one_round = leader.trend.is_one_round,
                      .full_bytes = full_bytes};
   if (leak.is_certain) cause.innocent_phases = innocent_phases(trace_, phases_, leak.shares);
   if (leak.is_certain && leak.bytes_at_failure > kMost.of(finding.bytes)) {

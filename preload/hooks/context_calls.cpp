@@ -133,6 +133,14 @@ RARE bool prepare::to_load(Call& call) noexcept {
   return true;
 }
 
+// PyTorch makes 128 at once. A job that makes one for each request must not wait for NVML each time.
+bool prepare::to_change_streams(Call& call) noexcept {
+  constexpr int64_t kMostMeasured = 256;
+  static constinit std::array<std::atomic<int64_t>, monitor::kMostDevices> changes{};
+  const int device = recorder::is_recording() ? driver::current_device() : -1;
+  return is_device(device) && changes[device]++ < kMostMeasured && to_load(call);
+}
+
 bool prepare::to_unload(Call& call) noexcept {
   ++unloads;
   recorder::before_release();
@@ -207,7 +215,7 @@ void observe::reset_context(const Call& call, int device) noexcept {
 
 void observe::destroyed_context(const Call& call, uint64_t context) noexcept { end_context(call, context); }
 
-void observe::changed_limit(const Call& call) noexcept { tell_of_load(call, Backing::kContext, 0); }
+void observe::resized_context(const Call& call) noexcept { tell_of_load(call, Backing::kContext, 0); }
 
 void observe::loaded(const Call& call, const uint64_t* handle) noexcept {
   tell_of_load(call, Backing::kCode, call.status ? 0 : *handle);

@@ -15,6 +15,8 @@ bool to_create_context_v3(Call& call, Unused, Unused, Unused, Unused, int device
 bool to_create_context_v4(Call& call, Unused, Unused, Unused, int device) noexcept;
 bool to_destroy_green_context(Call& call, uint64_t green) noexcept;
 
+bool to_change_streams(Call& call) noexcept;
+
 bool to_load(Call& call) noexcept;
 bool to_unload(Call& call) noexcept;
 // A library belongs to no context, and has a module in each.
@@ -39,7 +41,7 @@ void destroyed_context(const Call& call, uint64_t context) noexcept;
 void created_green_context(const Call& call, const uint64_t* green) noexcept;
 void converted_green_context(const Call& call, const uint64_t* context, uint64_t green) noexcept;
 void destroyed_green_context(const Call& call, uint64_t green) noexcept;
-void changed_limit(const Call& call) noexcept;
+void resized_context(const Call& call) noexcept;
 
 void loaded(const Call& call, const uint64_t* handle) noexcept;
 void loaded_lazily(const Call& call) noexcept;

@@ -87,7 +87,11 @@
   ONE(X, cuGreenCtxCreate,                12040, to_create_context, created_green_context)                   \
   ONE(X, cuCtxFromGreenCtx,               12040, nothing, converted_green_context)                           \
   ONE(X, cuGreenCtxDestroy,               12040, to_destroy_green_context, destroyed_green_context)          \
-  ONE(X, cuCtxSetLimit,                    3010, to_load, changed_limit)                                     \
+  ONE(X, cuCtxSetLimit,                    3010, to_load, resized_context)                                   \
+  ONE(X, cuStreamCreate,                   2000, to_change_streams, resized_context)                         \
+  ONE(X, cuStreamCreateWithPriority,       5050, to_change_streams, resized_context)                         \
+  ONE(X, cuGreenCtxStreamCreate,          12050, to_change_streams, resized_context)                         \
+  REVISED(X, cuStreamDestroy, _v2,         4000, to_change_streams, resized_context)                         \
                                                                                                              \
   ONE(X, cuModuleLoad,                     2000, to_load, loaded)                                            \
   ONE(X, cuModuleLoadData,                 2000, to_load, loaded)                                            \
@@ -112,9 +116,6 @@
   TWINS(X, cuLaunchCooperativeKernel,      9000, to_use_first, loaded_lazily, 4)                             \
   TWINS(X, cuLaunchKernelEx,              11060, to_use_second, loaded_lazily)                               \
                                                                                                              \
-  ONE(X, cuStreamCreate,                   2000, never, named)                                               \
-  ONE(X, cuStreamCreateWithPriority,       5050, never, named)                                               \
-  ONE(X, cuGreenCtxStreamCreate,          12050, never, named)                                               \
   ONE(X, cuEventCreate,                    2000, never, named)                                               \
   ONE(X, cuEventSynchronize,               2000, never, named)                                               \
   TWINS(X, cuStreamSynchronize,            2000, never, named)                                               \

@@ -12,13 +12,15 @@
 #include "simulator/common/immortal.h"
 #include "simulator/driver/context.h"
 #include "simulator/driver/lock.h"
+#include "simulator/machine/settings.h"
 
 using namespace simulator;
 
 struct CUstream_st {
   unsigned flags;
   int priority;
-  uint64_t capture;  // the last capture that it joined
+  uint64_t capture;   // the last capture that it joined
+  CUcontext charged;  // for it, if any
 };
 
 struct CUevent_st {
@@ -102,7 +104,10 @@ CUgraph simulator::capturing_graph(CUstream stream) {
 CUresult cuStreamCreateWithPriority(CUstream* out, unsigned flags, int priority) {
   if (!out) return CUDA_ERROR_INVALID_VALUE;
   if (const CUresult status = check_headroom()) return status;
-  *out = new CUstream_st{flags, priority, 0};
+  const DriverLock lock;
+  CUcontext charged = settings().stream_cost ? current_context() : nullptr;
+  if (charged && !charge_context(charged, settings().stream_cost)) return CUDA_ERROR_OUT_OF_MEMORY;
+  *out = new CUstream_st{flags, priority, 0, charged};
   return CUDA_SUCCESS;
 }
 
@@ -117,6 +122,9 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuStreamDestroy(CUstream stream) {
   if (&state(stream) != stream) return CUDA_ERROR_INVALID_HANDLE;
+  const DriverLock lock;
+  if (CUcontext context = stream->charged)
+    refund_context(context, std::min(settings().stream_cost, context->charged));
   delete stream;
   return CUDA_SUCCESS;
 }

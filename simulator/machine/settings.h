@@ -30,6 +30,7 @@ struct Settings {
   size_t kernel_cost;   // of each function, from its first launch
   size_t hidden_cost;   // of a process, from its first synchronization
   size_t green_cost;    // of each green context
+  size_t stream_cost;   // of each stream
   size_t headroom;      // what must be free for a call that names no size
   size_t copy_limit;    // longer copies and fills are skipped
   Pids pids;

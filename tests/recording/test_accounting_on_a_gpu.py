@@ -17,6 +17,7 @@ EVERY_LIBRARY = """
     import torch
     import torch.distributed as distributed
 
+    torch.cuda._sleep(1)  # CUPTI reports mapped memory only once the context has run a kernel.
     distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
     layers = torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(16 * 62 * 62, 256)
     model = torch.nn.Sequential(*layers).cuda()
@@ -80,9 +81,8 @@ def assert_equal_to_cupti(run):
         SELECT total(allocated_bytes) FROM sites WHERE layer = 'driver' AND backing NOT IN ('array', 'graph')
     """
     ((whole,),), ((without_handles,),) = run.query(ours), run.query(f"{ours} AND api != 'cuMemCreate'")
-    # CUPTI's documents leave open whether cuMemCreate makes a record.
-    assert theirs > 0
-    assert theirs in (whole, without_handles)
+    # NVIDIA's CUPTI makes a record when a handle is mapped, and the simulator's does not.
+    assert theirs == (without_handles if run.summary["processes"][0]["simulated"] else whole) > 0
 
 
 def with_cupti():
@@ -119,8 +119,9 @@ def test_pytorch_with_every_library(tmp_path, table, allocator):
     assert device["tensor"]["peak_bytes"] == run.printed
     assert library_bytes(run, "NCCL") > 0
     assert (run.summary["findings"], run.summary["failures"]) == ([], [])
-    if run.summary["processes"][0]["simulated"]:
-        assert device["sum_at_peak"]["unexplained_bytes"] == device["sum_at_end"]["unexplained_bytes"] == 0
+    share = 0 if run.summary["processes"][0]["simulated"] else 0.02
+    for total in (device["sum_at_peak"], device["sum_at_end"]):
+        assert abs(total["unexplained_bytes"]) <= share * total["process_bytes"]
 
 
 def test_cupy(tmp_path, table):

@@ -165,6 +165,18 @@ def test_green_contexts_keep_their_memory_in_the_primary_one(tmp_path):
     assert parts_of(second["sum_at_end"]) == {}
 
 
+def test_streams_are_part_of_the_context(tmp_path):
+    source = f"""{START}
+    driver.start()
+    streams = [driver.make(cuda.cuStreamCreate, 1) for _ in range(5)]
+    assert cuda.cuStreamDestroy_v2(streams.pop()) == 0
+    """
+    run = record_source(tmp_path, source, env={"GPUMEMTRACE_SIM_STREAM": str(2 * MIB)})
+    (device,) = run.summary["devices"]
+    assert parts_of(device["sum_at_end"]) == {"context": CONTEXT + 8 * MIB}
+    assert device["sum_at_end"]["unexplained_bytes"] == 0
+
+
 def test_memory_in_a_locality_domain_is_its_devices(tmp_path):
     source = f"""{START}
     import struct

@@ -232,3 +232,20 @@ def test_without_the_agent_it_may_be_one_call_and_is_not_called_a_leak(tmp_path)
     assert growth["locations"][0]["line"] == line_of(tmp_path / "job.py", "grows")
     assert growth["bytes"] == pytest.approx(1600 * MIB, rel=0.02)
     assert "a leak if this line is in a loop" in run.stderr
+
+
+def test_garbage_is_a_leak_though_the_collector_ran_just_before_the_end(tmp_path):
+    source = """
+        import gc
+        import torch
+
+        gc.disable()
+        for step in range(40):
+            cycle = [torch.empty(2**20, device="cuda")]  # garbage
+            cycle.append(cycle)
+            if step == 37:
+                gc.collect()
+    """
+    (finding,) = record_source(tmp_path, source).summary["findings"]
+    assert finding["locations"][0]["line"] == line_of(tmp_path / "job.py", "garbage")
+    assert (finding["verdict"], finding["bytes_per_iteration"]) == ("leak", 4 * MIB)

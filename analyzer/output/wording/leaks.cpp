@@ -41,9 +41,8 @@ static std::string shape_text(const causes::Leak& leak) {
     case GrowthShape::kSlowing:
       return "It grows ever more slowly, as a cache does that fills";
     case GrowthShape::kGathered:
-      return leak.is_latest_round
-                 ? "It is given back after each round, so only a longer round would take more"
-                 : "The job gave it back afterwards, so only more data would take more";
+      return leak.is_one_round ? "It is given back after each round, so only a longer round would take more"
+                               : "The job gave it back afterwards, so only more data would take more";
     case GrowthShape::kForBackward:
       return "It is a graph that the backward pass needs, and frees";
     case GrowthShape::kTooShort:
