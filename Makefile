@@ -72,7 +72,12 @@ fuzz: checked
 	cmake --build build/asan --target fuzz
 	tests/fuzz/run build/asan $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
-bench: all browser
+$(BUILD)/bench-packages/installed: bench/requirements.txt | .venv/installed
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --target $(@D) -r $<
+	touch $@
+
+bench: all browser $(BUILD)/bench-packages/installed
 	@tools/install-system-packages --bench
 	cmake --build $(BUILD) --target long_job
 	$(BIN)/python bench/run.py $(BUILD) $(BENCH_FLAGS)

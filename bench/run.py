@@ -10,6 +10,7 @@ import holders
 import long_trace
 import overhead
 import ranks
+import remedies
 import shapes
 from figures import HEADING
 from workers import Machine
@@ -24,6 +25,7 @@ BENCHMARKS = {
     "holders": holders.holders,
     "shapes": shapes.shapes,
     "ranks": ranks.ranks,
+    "remedies": remedies.remedies,
     "blocks": long_trace.blocks,
     "long": long_trace.long,
     "longer": long_trace.long_and_longer,

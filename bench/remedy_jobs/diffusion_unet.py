@@ -46,8 +46,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
         x = self.shortcut(x) + self.second(self.first(x) + self.time(time)[..., None, None])
-        x = self.attention(x)
-        return x
+        output: Tensor = self.attention(x)
+        return output
 
 
 class Level(nn.Module):

@@ -48,7 +48,7 @@ def train(options: Options) -> None:
             report_to="none",
             disable_tqdm=True,
         )
-        dataset = torch.utils.data.StackDataset(input_ids=texts, labels=texts)
+        dataset = [{"input_ids": text, "labels": text} for text in texts]
         Trainer(get_peft_model(model, adapters), arguments, train_dataset=dataset).train()
 
 

@@ -38,8 +38,8 @@ class Block(nn.Module):
         query, key, value = self.qkv(self.norm(x)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         attended = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.mix(attended.transpose(1, 2).flatten(2))
-        x = x + self.mlp(x)
-        return x
+        output: Tensor = x + self.mlp(x)
+        return output
 
 
 class GPT(nn.Module):

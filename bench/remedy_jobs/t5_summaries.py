@@ -10,7 +10,7 @@ from building import build, optimizer_for
 from chunking import chunked_loss
 from harness import STEPS, Options, run
 from torch import Tensor
-from torch.utils.data import DataLoader, StackDataset
+from torch.utils.data import DataLoader
 from transformers import T5Config, T5ForConditionalGeneration
 from transformers.models.t5.modeling_t5 import T5Block
 
@@ -40,10 +40,9 @@ def train(options: Options) -> None:
         {"decoder_start_token_id": 0, "use_cache": False}, attn_implementation="eager"
     )
     model = build(options, lambda: T5ForConditionalGeneration(config), T5Block)
-    dataset = StackDataset(
-        input_ids=torch.randint(config.vocab_size, (STEPS * options.batch, options.tokens(512))),
-        labels=torch.randint(config.vocab_size, (STEPS * options.batch, options.tokens(128))),
-    )
+    articles = torch.randint(config.vocab_size, (STEPS * options.batch, options.tokens(512)))
+    summaries = torch.randint(config.vocab_size, (STEPS * options.batch, options.tokens(128)))
+    dataset: Any = [{"input_ids": text, "labels": summary} for text, summary in zip(articles, summaries)]
     model, optimizer, loader = accelerator.prepare(
         model, optimizer_for(options, model.parameters(), lr=3e-4), DataLoader(dataset, options.batch)
     )
