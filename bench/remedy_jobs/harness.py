@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import time
 from dataclasses import dataclass
 from typing import Callable, Sequence
 
@@ -45,3 +46,5 @@ def run(
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     print(torch.cuda.max_memory_allocated())
+    # PyTorch aborts if its autograd thread is still releasing the last graph when Python exits.
+    time.sleep(0.25)
