@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from browsing import MARKUP, drag, point_at, rows_of, sizes_in
+from browsing import MARKUP, drag, point_at, press, rows_of, sizes_in
 from playwright.sync_api import expect
 from support import MIB, line_of, tool
 
@@ -44,7 +44,15 @@ def test_the_peak_the_failure_and_the_end_equal_the_summary(open_report, too_big
         assert sorted(listed(inspector)) == sorted(figures_of(lines))
     inspector.get_by_role("button", name="All CUDA memory").click()
     assert sizes_in(inspector.locator("h3")) == [too_big.summary["devices"][0]["driver"]["peak_bytes"]]
-    expect(inspector.get_by_role("table")).to_contain_text("PyTorch's cache")
+
+
+def test_live_tensors_are_not_called_cache(open_report, leaky):
+    page = open_report(leaky)
+    press(page, "Line (all CUDA)")
+    expect(page.locator(".legend")).to_have_text("PyTorch's tensors and cache")
+    row = rows_of(inspector_of(page), "Live by line")[0]
+    expect(row).to_contain_text("PyTorch's tensors and cache")
+    assert sizes_in(row) == [leaky.summary["devices"][0]["reserved"]["peak_bytes"]]
 
 
 def test_a_click_shows_a_moment_and_a_drag_what_grew(open_report, leaky):

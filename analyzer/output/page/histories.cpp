@@ -138,6 +138,16 @@ Json slices_json(const Fitted& fitted, const SiteKinds* kinds) {
   return json;
 }
 
+Json outside_cache_json(const trace::Trace& trace, const std::vector<LiveSlice>& slices) {
+  return array_of(slices, [&](const LiveSlice& slice) {
+    int64_t bytes = 0;
+    for (const Share& share : slice.shares) {
+      if (!is_explained_by_tensors(trace, *share.site)) bytes += share.bytes;
+    }
+    return bytes;
+  });
+}
+
 class Histories {
  public:
   void add(const ProcessSummary& process, const PageAllowance& allowance) {
@@ -175,11 +185,14 @@ class Histories {
                              map));
     }
     const bool has_kinds = is_tensor && process.devices.at(totals.device).kinds_at_peak.is_known();
+    Json shown_slices = slices_json(fitted, has_kinds ? &kinds : nullptr);
+    shown_slices["outside_cache_bytes"] =
+        totals.layer == trace::Layer::kDriver ? outside_cache_json(trace, fitted.slices) : Json();
     histories_.push_back({{"process_index", process.index},
                           {"device", device_json(totals.device)},
                           {"layer", name_of(totals.layer)},
                           {"sites", fitted.sites.json(stacks_)},
-                          {"slices", slices_json(fitted, has_kinds ? &kinds : nullptr)},
+                          {"slices", std::move(shown_slices)},
                           {"landmarks", landmarks_json}});
   }
 

@@ -61,12 +61,23 @@ void add_bands(const ProcessSummary& process, size_t wanted, Json& out) {
   }
 }
 
+// An inferred loop has no recorded end, so its last iteration is taken to be as long as those before it.
+int64_t end_of(const CountedLoop& loop, const std::vector<trace::Batch>& marks) {
+  const trace::Batch& last = marks.back();
+  int64_t end_ns = last.start_ns;
+  for (const trace::Loop* row : loop.rows) end_ns = std::max(end_ns, row->end_ns);
+  if (!loop.is_inferred() || marks.size() < 2) return end_ns;
+  const trace::Batch& before = marks[marks.size() - 2];
+  return end_ns + (last.start_ns - before.start_ns) / std::max<int64_t>(1, last.number - before.number);
+}
+
 void add_pace(const ProcessSummary& process, const CountedLoop& loop, size_t wanted, Json& out) {
   const std::vector<trace::Batch> marks = marks_of(*process.trace, loop);
   if (marks.empty()) return;
   Json json{{"process_index", process.index},
             {"loop", counted_loop_json(loop)},
-            {"meaning", "iterations of " + counted_loop_text(loop)}};
+            {"meaning", "iterations of " + counted_loop_text(loop)},
+            {"end_seconds", seconds(end_of(loop, marks))}};
   const size_t count = marks.size(), stride = (count + wanted - 1) / wanted;
   for (size_t index = 0; index < count; ++index) {
     if (index % stride && index + 1 < count) continue;

@@ -3,7 +3,8 @@
 namespace gpumemtrace::analyzer {
 
 SiteList::Entry SiteList::entry_of(const trace::Site& site) const {
-  if (is_explained_by_tensors(*trace_, site)) return {nullptr, nullptr, nullptr, "", "PyTorch's cache"};
+  if (is_explained_by_tensors(*trace_, site))
+    return {nullptr, nullptr, nullptr, "", "PyTorch's tensors and cache"};
   const auto [location, inside] = origin_of(*trace_, site);
   const std::string_view phase = trace_->phases.empty() ? "" : name_of(trace_->category(site.phase));
   if (listed_.contains(&site)) return {&site, location, inside, phase, ""};

@@ -32,7 +32,7 @@ export interface Site {
   /** The library's frame beneath that which did the allocating. */
   inside: number;
   phase: string | null;
-  /** Set, with no stack, where it stands for many: "PyTorch's cache", or a line's "smaller stacks". */
+  /** Set, with no stack, where it stands for many: all that PyTorch reserved, or a line's "smaller stacks". */
   group: string | null;
 }
 
@@ -62,6 +62,8 @@ export interface Slices {
   changes: Shares[];
   /** Of tensors, if known. They add up to `highest_bytes`, but only at the peak is the split exact. */
   kinds: Record<Kind, number[]> | null;
+  /** Of the driver's layer: the part of `highest_bytes` that is not PyTorch's tensors and cache. */
+  outside_cache_bytes: number[] | null;
 }
 
 export interface Landmark {
@@ -91,6 +93,8 @@ export interface Pace {
   meaning: string;
   numbers: number[];
   seconds: number[];
+  /** When the last iteration made its last allocation; an estimate, for a loop that is inferred. */
+  end_seconds: number;
 }
 
 export interface SegmentMap {

@@ -2,7 +2,7 @@
 import { layerOf, limitOf, type Memory } from "../memories";
 import type { Layer, Timeline } from "../page";
 import type { Curve, Figure, Sampled } from "../plot";
-import { bytesAt, envelopeBetween, type Values } from "../timeline";
+import { bytesAt, type Envelope, envelopeBetween, type Values } from "../timeline";
 import { layerLabel } from "../words";
 
 const band = (label: string, about: string, tone: Curve["tone"]): Curve => ({
@@ -62,29 +62,61 @@ function beyond(process: Timeline, driver: Timeline | undefined): Timeline {
   return { ...process, least_bytes: bytes, greatest_bytes: bytes, last_bytes: bytes };
 }
 
+/**
+ * What other libraries held, as far as the driver's history tells. A slice is known at one moment, so its
+ * least is that of its neighbours too.
+ */
+function outsideCache({ histories }: Memory): Timeline | undefined {
+  const history = histories.find(({ slices }) => slices.outside_cache_bytes);
+  if (!history?.slices.outside_cache_bytes) return undefined;
+  const { start_seconds, outside_cache_bytes: bytes } = history.slices;
+  return {
+    ...history,
+    start_seconds,
+    end_seconds: start_seconds.map((start, slice) => start_seconds[slice + 1] ?? start),
+    least_bytes: bytes.map((own, slice) =>
+      Math.min(bytes[slice - 1] ?? 0, own, bytes[slice + 1] ?? own),
+    ),
+    greatest_bytes: bytes,
+    last_bytes: bytes,
+  };
+}
+
+/**
+ * Two layers do not change at the same moment, and their windows do not line up, so their difference is
+ * kept within what is known of it.
+ */
+function added(outer: Values, inner: Values, known?: Envelope): Values {
+  return outer.map((bytes, column) => {
+    if (bytes === null) return null;
+    const [least, most] = [known?.least[column] ?? 0, known?.greatest[column] ?? Infinity];
+    return Math.min(Math.max(bytes - (inner[column] ?? 0), least), most);
+  });
+}
+
 export function layersFigure(memory: Memory): Figure {
   const driver = layerOf(memory, "driver")?.timeline;
-  const parts = memory.layers.flatMap(({ layer, timeline, libraries }) => {
-    // A segment is taken a moment before PyTorch counts it, which is no other library's doing.
-    const isAllCache =
-      layer === "driver" && layerOf(memory, "reserved") && libraries.every(({ cache }) => cache);
-    if (!timeline || isAllCache) return [];
+  const parts = memory.layers.flatMap(({ layer, timeline }) => {
+    const known =
+      layer === "driver" && layerOf(memory, "reserved") ? outsideCache(memory) : undefined;
+    if (!timeline || known?.greatest_bytes.every((bytes) => bytes === 0)) return [];
     const own = layer === "process" ? beyond(timeline, driver) : timeline;
-    return [{ layer, timeline: own, curve: curveOf(memory, layer) }];
+    return [{ layer, timeline: own, known, curve: curveOf(memory, layer) }];
   });
   const sample = (edges: number[]) => {
+    const envelopeOf = (timeline: Timeline) =>
+      envelopeBetween(timeline, memory.process.seconds, edges);
     let inner: Values | undefined;
-    const curves = parts.map(({ layer, timeline, curve }): Sampled => {
-      const envelope = envelopeBetween(timeline, memory.process.seconds, edges);
+    const curves = parts.map(({ layer, timeline, known, curve }): Sampled => {
+      const envelope = envelopeOf(timeline);
       if (curve.shape !== "band" || layer === "process") return { curve, ...envelope };
       const below = inner;
-      const floor = (column: number) => below?.[column] ?? 0;
-      inner = envelope.greatest.map((bytes, column) => bytes && Math.max(bytes, floor(column)));
-      if (!below) return { curve, ...envelope };
-      const added = envelope.greatest.map(
-        (bytes, column) => bytes && Math.max(bytes - floor(column), 0),
+      inner = envelope.greatest.map(
+        (bytes, column) => bytes && Math.max(bytes, below?.[column] ?? 0),
       );
-      return { curve, least: added, greatest: added };
+      if (!below) return { curve, ...envelope };
+      const bytes = added(envelope.greatest, below, known && envelopeOf(known));
+      return { curve, least: bytes, greatest: bytes };
     });
     return { curves };
   };
