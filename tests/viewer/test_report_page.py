@@ -161,6 +161,21 @@ def test_a_damaged_page_says_so(open_page, mended, tmp_path):
     expect(open_page(path).get_by_role("alert")).to_contain_text("cannot be read")
 
 
+def test_a_file_that_was_cut_short_says_so(tabs, mended, tmp_path):
+    path = tmp_path / "report.html"
+    tool("report", "-o", path, mended.folder)
+    whole = path.read_bytes()
+    # A tab of its own, since the browser reports an error for a style that was cut.
+    with tabs.browser.new_page(offline=True) as page:
+        page.goto(path.as_uri())
+        expect(page.get_by_role("alert")).to_have_count(0)
+        for part in (b"<style>", b'<script id="data"', b"<script>"):
+            path.write_bytes(whole[: whole.index(part) + 500])
+            page.reload()
+            expect(page.get_by_role("alert")).to_contain_text("Its file is incomplete")
+            expect(page.get_by_role("alert")).to_have_css("opacity", "1")
+
+
 def test_growth_without_a_verdict_is_no_all_clear(open_report, tmp_path):
     source = """
         import torch

@@ -5,6 +5,7 @@ import { diffView } from "./views/diff";
 import { commandText } from "./views/processes";
 import { reportView } from "./views/report";
 
+document.getElementById("incomplete")?.remove();
 try {
   const page = JSON.parse(document.getElementById("data")?.textContent ?? "") as Page;
   useLabels(page.labels);
