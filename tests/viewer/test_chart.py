@@ -1,9 +1,24 @@
 """The timeline is drawn, and answers the pointer and the keys."""
 
+from collections import Counter
+
 import pytest
-from browsing import TENSOR_COLOUR, drag, pixels_of, point_at, press, share_at, sizes_in, span_of, zoom_at
+from browsing import (
+    TENSOR_COLOUR,
+    drag,
+    pixels_of,
+    point_at,
+    press,
+    settle,
+    share_at,
+    sizes_in,
+    span_of,
+    zoom_at,
+)
 from playwright.sync_api import expect
 from support import MIB, line_of, record_source
+
+OTHER_CUDA_COLOUR = (0xCC, 0x79, 0xA7)
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +78,47 @@ def test_a_click_on_a_leak_shows_its_line_rising(open_report, leaky):
     assert sizes_in(inspected(page)) == [pytest.approx(finding["bytes"], rel=0.1)]
     press(page, "Time")
     assert 0 <= share_at(chart, finding["start_seconds"]) < share_at(chart, finding["end_seconds"]) <= 1
+
+
+def test_clear_undoes_what_a_finding_chose(open_report, leaky):
+    page = open_report(leaky)
+    chart = chart_of(page)
+    opening = chart.locator(".span").text_content(), inspected(page).text_content()
+    page.locator(".finding h2").click()
+    expect(chart.get_by_role("button", name="Zoom to the range")).to_be_visible()
     press(page, "Clear")
+    assert (chart.locator(".span").text_content(), inspected(page).text_content()) == opening
+    expect(chart.locator(".marker")).to_have_class("marker moment")
     expect(chart.locator(".legend .picked")).to_have_count(0)
+
+
+def test_a_leak_rises_right_up_to_its_failure(open_report, leaky):
+    page = open_report(leaky)
+    chart = chart_of(page)
+    press(page, "At the failure")
+    marker, area = (chart.locator(part).bounding_box() for part in (".marker", ".u-over"))
+    failure = (marker["x"] + marker["width"] / 2 - area["x"]) / area["width"]
+    # Each of some 45 iterations has a fiftieth of the width, so this is one and a half before the failure.
+    assert readings_at(chart, failure - 0.03)["Tensors"] == "392 MiB"
+    assert readings_at(chart, failure)["Tensors"] == "400 MiB"
+
+
+def test_other_libraries_are_drawn_with_what_they_held(open_report, tmp_path):
+    source = """
+        import driver, torch
+
+        driver.start()
+        driver.allocate(64 << 20)
+        kept = [torch.empty(200 << 20, dtype=torch.uint8, device="cuda") for _ in range(8)]
+    """
+    chart = chart_of(open_report(record_source(tmp_path, source)))
+    tallest = 0
+    for axis in ("Iterations", "Time"):
+        press(chart, axis)
+        tallest = max(tallest, *Counter(x for x, _ in pixels_of(chart, OTHER_CUDA_COLOUR)).values())
+    assert readings_at(chart, 0.9)["Other CUDA"] == "64.0 MiB"
+    # The chart's 234 pixels stand for some 2.4 GiB.
+    assert tallest < 12
 
 
 def test_a_finding_about_a_failure_leads_to_that_moment(open_report, too_big):
@@ -118,7 +172,8 @@ def test_a_loop_that_is_entered_from_three_lines_is_counted_through(open_report,
         work()
     """
     chart = chart_of(open_report(record_source(tmp_path, source)))
-    point_at(chart, 0.5)
+    # The loop's middle, since set-up has more room than the end.
+    point_at(chart, 0.535)
     place = chart.locator(".tooltip").inner_text().replace(",", "").split()
     assert (place[0], int(place[1])) == ("iteration", pytest.approx(1500, abs=50))
 
@@ -152,21 +207,36 @@ def test_kinds_and_phases_are_read_at_the_peak(open_report, too_big):
     assert pixels_of(chart.locator(".phase-lane"), (0xC5, 0xD0, 0xDE))
 
 
-def test_the_failure_the_limit_and_the_peak_are_marked(open_report, limited):
-    page = open_report(limited)
-    # The labels are on a canvas, so the chart is drawn again with its writing overheard.
-    page.evaluate(
-        "window.written = []; CanvasRenderingContext2D.prototype.fillText = text => written.push(text); 0"
-    )
+def labels_of(page):
+    """Each label's height. They are on a canvas, so the chart is drawn again with its writing overheard."""
+    settle(page)
+    overhear = "CanvasRenderingContext2D.prototype.fillText = (text, x, y) => written[text] = y"
+    page.evaluate(f"window.written = {{}}; {overhear}; 0")
     press(chart_of(page), "Line")
+    settle(page)
+    return page.evaluate("written")
+
+
+def test_the_failure_the_limit_and_the_peak_are_marked(open_report, limited):
     marks = {
         "out of memory",
         "tensor peak 768 MiB",
         "↑ GPU's capacity 16.0 GiB",
         "limit for tensors and cache 819 MiB",
     }
-    expect(chart_of(page).locator("canvas").first).to_be_visible()
-    assert marks <= set(page.evaluate("written"))
+    assert marks <= set(labels_of(open_report(limited)))
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_only_its_own_label_is_beside_the_line_of_a_limit(open_report, limited, width):
+    page = open_report(limited)
+    page.set_viewport_size({"width": width, "height": 800})
+    labels = labels_of(page)
+    # The line is the highest thing in the chart, which has a tenth more room above it.
+    line = (chart_of(page).locator(".u-over").bounding_box()["height"]) / 11
+    assert labels["↑ GPU's capacity 16.0 GiB"] < 0 < labels["limit for tensors and cache 819 MiB"] < line
+    assert abs(labels["out of memory"] - line) > 7
+    assert abs(labels["tensor peak 768 MiB"] - line) > 7
 
 
 def test_the_buttons_and_the_pointer_zoom_and_pan(open_report, spiky):

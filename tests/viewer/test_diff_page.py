@@ -4,7 +4,18 @@ import json
 import re
 
 import pytest
-from browsing import MARKUP, OLD_RUN_COLOUR, TENSOR_COLOUR, pixels_of, point_at, press, rows_of, sizes_in
+from browsing import (
+    MARKUP,
+    OLD_RUN_COLOUR,
+    TENSOR_COLOUR,
+    drag,
+    pixels_of,
+    point_at,
+    press,
+    rows_of,
+    sizes_in,
+    span_of,
+)
 from playwright.sync_api import expect
 from recordings import edited
 from support import MIB, Recording, line_of, record_source, tool
@@ -46,6 +57,37 @@ def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
     point_at(chart, 0.1)
     expect(chart.locator(".tooltip")).to_contain_text("Old run")
     expect(chart.locator(".tooltip")).to_contain_text("New run")
+
+
+def test_the_keys_mark_a_range_and_zoom_to_it_as_the_help_says(open_diff, mended, leaky):
+    page = open_diff(mended, leaky)
+    chart = page.locator(".chart")
+    drag(chart, 0.2, 0.9)
+    start, end = span_of(chart)
+    chart.get_by_role("application").focus()
+    for _ in range(10):
+        page.keyboard.press("Shift+ArrowRight")
+    assert span_of(chart) == (start, end)
+    expect(chart.locator(".marker")).to_be_visible()
+    expect(chart.locator(".by-keys")).to_contain_text("Shift ← → marks a range, Enter zooms to it")
+    page.keyboard.press("Enter")
+    assert span_of(chart) == pytest.approx([start + (end - start) * share for share in (0.5, 0.7)], abs=3)
+    expect(chart.locator(".marker")).to_be_hidden()
+
+
+def test_a_zoom_outlasts_a_change_of_layer_or_axis(open_diff, mended, leaky):
+    page = open_diff(mended, leaky)
+    chart = page.locator(".chart")
+    drag(chart, 0.2, 0.4)
+    iterations = span_of(chart)
+    press(page, "Reserved")
+    assert span_of(chart) == iterations
+    press(page, "Time")
+    seconds = span_of(chart)
+    press(page, "Tensors")
+    assert span_of(chart) == seconds
+    press(page, "Iterations")
+    assert span_of(chart) == iterations
 
 
 def test_a_mended_leak_is_good_news(open_diff, mended, leaky):

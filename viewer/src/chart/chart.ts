@@ -2,15 +2,29 @@
 import { button, type Child, element } from "../dom";
 import type { Plot } from "../model/plot";
 import { confined, lengthOf, shifted, type Span } from "../model/timeline";
-import { followKeys, followPointer, type Requests } from "./gestures";
+import { followKeys } from "./keys";
 import { Legend } from "./legend";
 import { Picture } from "./picture";
+import { Pointers } from "./pointer";
+import type { Requests } from "./requests";
 import { DARK_SCHEME } from "./theme";
 
 const SHORTEST_SPAN = 1e-5;
-const KEYS = "Keys: ← → move, Enter picks, Shift ← → marks a range, + − zoom, 0 shows all";
+// Between the cursor and its tooltip.
+const TOOLTIP_GAP = 12;
 
-/** Without one, a drag zooms. */
+const HELP = {
+  inspecting: {
+    pointer: "Click a moment or drag a range to see what held it.",
+    keys: "Keys: ← → move, Enter picks, Shift ← → marks a range, + − zoom, 0 shows all",
+  },
+  zooming: {
+    pointer: "Drag to zoom.",
+    keys: "Keys: ← → move, Shift ← → marks a range, Enter zooms to it, + − zoom, 0 shows all",
+  },
+};
+
+/** Without one, a range is for zooming to. */
 export interface Listener {
   /** Gets the stretch of one pixel. */
   onMoment: (span: Span) => void;
@@ -35,6 +49,7 @@ export class Chart implements Requests {
   private readonly lanes = element("div", {});
   private readonly caption = element("span", { class: "span" });
   private readonly legend = new Legend(this.rebuild.bind(this));
+  private readonly pointers = new Pointers(this);
   private readonly buttons = {
     toRange: button("Zoom to the range", this.zoomToChoice.bind(this)),
     in: signButton("+", "Zoom in", this.zoom.bind(this, 0.5, undefined)),
@@ -53,11 +68,11 @@ export class Chart implements Requests {
     private readonly listener?: Listener,
   ) {
     this.shown = plot.axis.opening;
-    this.area.setAttribute("aria-label", `Timeline. ${KEYS}`);
+    const help = listener ? HELP.inspecting : HELP.zooming;
+    this.area.setAttribute("aria-label", `Timeline. ${help.keys}`);
     this.overlay.append(this.tooltip);
-    followPointer(this.overlay, this);
+    this.pointers.follow(this.overlay);
     followKeys(this.area, this);
-    const drag = listener ? "Click a moment or drag a range to see what held it" : "Drag to zoom";
     this.root = element(
       "figure",
       { class: "chart" },
@@ -74,8 +89,14 @@ export class Chart implements Requests {
         "figcaption",
         {},
         this.caption,
-        element("span", { class: "by-pointer" }, `${drag}. Ctrl+wheel zooms, Shift+drag pans.`),
-        element("span", { class: "by-keys" }, KEYS),
+        element(
+          "span",
+          { class: "by-pointer" },
+          help.pointer,
+          element("span", { class: "by-mouse" }, " Ctrl+wheel zooms, Shift+drag pans."),
+          element("span", { class: "by-touch" }, " Two fingers zoom and pan."),
+        ),
+        element("span", { class: "by-keys" }, help.keys),
       ),
     );
     this.legend.list(plot.curves);
@@ -89,8 +110,9 @@ export class Chart implements Requests {
     return this.shown;
   }
 
-  draw(plot: Plot, span = plot.axis.opening): void {
-    [this.plot, this.shown] = [plot, span];
+  /** What was marked goes, since it was a place on the old axis. */
+  draw(plot: Plot, span: Span): void {
+    [this.plot, this.shown, this.chosen] = [plot, span, undefined];
     this.legend.list(plot.curves);
     this.rebuild();
   }
@@ -137,12 +159,21 @@ export class Chart implements Requests {
     if (column === null || !picture) return;
     tooltip.replaceChildren(element("div", {}, ...picture.readings(column)));
     cursor.style.left = `${column}px`;
-    const left = column > picture.columns / 2 ? column - 12 - tooltip.offsetWidth : column + 12;
-    tooltip.style.left = `${Math.max(left, 0)}px`;
+    // It may cover the axes, but must not leave the chart.
+    const { left, width } = this.area.getBoundingClientRect();
+    const first = left - this.overlay.getBoundingClientRect().left;
+    tooltip.style.maxWidth = `${width}px`;
+    const own = tooltip.getBoundingClientRect().width;
+    const beside = column > picture.columns / 2 ? column - TOOLTIP_GAP - own : column + TOOLTIP_GAP;
+    tooltip.style.left = `${Math.max(Math.min(beside, first + width - own), first)}px`;
   }
 
   sweep(from: number, to: number): void {
     this.place(this.between(from, to));
+  }
+
+  cancelSweep(): void {
+    this.place(this.chosen);
   }
 
   chooseMoment(column: number): void {
@@ -152,6 +183,16 @@ export class Chart implements Requests {
   chooseRange(from: number, to: number): void {
     if (this.listener) this.listener.onRange(this.between(from, to));
     else this.show(this.between(from, to));
+  }
+
+  markRange(from: number, to: number): void {
+    if (this.listener) this.listener.onRange(this.between(from, to));
+    else this.mark(this.between(from, to));
+  }
+
+  confirm(column: number): void {
+    if (this.listener) this.chooseMoment(column);
+    else this.zoomToChoice();
   }
 
   zoom(factor: number, column?: number): void {
@@ -174,6 +215,8 @@ export class Chart implements Requests {
 
   private zoomToChoice(): void {
     if (this.chosen) this.show(this.chosen);
+    // Where nothing is inspected, the range has served.
+    if (!this.listener) this.mark(undefined);
   }
 
   private panBy(share: number): void {
@@ -208,7 +251,7 @@ export class Chart implements Requests {
     const curves = this.plot.curves.filter((curve) => this.legend.shows(curve));
     this.picture = new Picture(this.plot, curves, this.area, this.overlay);
     this.lanes.replaceChildren(...this.picture.lanes.map(({ root }) => root));
-    for (const { canvas } of this.picture.lanes) followPointer(canvas, this);
+    for (const { canvas } of this.picture.lanes) this.pointers.follow(canvas);
     this.show(this.span);
   }
 }

@@ -1,5 +1,6 @@
 // Draws what is not a curve: spans of growth, failures, peaks and ceilings.
 import type uPlot from "uplot";
+import { TOP_ROW } from "../model/label_layout";
 import type { Plot, Sample } from "../model/plot";
 import { Surface } from "./surface";
 import { colour, FONT } from "./theme";
@@ -37,67 +38,89 @@ function drawOutskirts(surface: Surface, { axis }: Plot): void {
   }
 }
 
-function drawGrowth(surface: Surface, plot: Plot): void {
-  const { context } = surface;
-  const spans = plot.growth
+function shownGrowth(surface: Surface, plot: Plot) {
+  return plot.growth
     .map(({ label, start, end }) => ({
       label,
       left: Math.max(surface.x(start), 0),
       right: Math.min(surface.x(end), surface.width),
     }))
     .filter(({ left, right }) => left <= right);
-  context.fillStyle = colour("bad");
-  spans.forEach(({ left, right }, at) => {
-    const above = spans.slice(0, at).filter((other) => other.left < right && left < other.right);
-    context.fillRect(left, 5 * Math.min(above.length, 2) - 3, Math.max(right - left, 2), 3);
-  });
-  for (const { label, left, right } of spans) {
-    surface.label(label, (left + right) / 2, -12, colour("bad"), "right");
-  }
 }
 
-function drawFailures(surface: Surface, plot: Plot): void {
-  const shown = plot.failures
+function drawGrowth(surface: Surface, plot: Plot): void {
+  const spans = shownGrowth(surface, plot);
+  spans.forEach(({ left, right }, at) => {
+    const above = spans.slice(0, at).filter((other) => other.left < right && left < other.right);
+    const top = 5 * Math.min(above.length, 2) - 3;
+    surface.bar({ left, right: Math.max(right, left + 2), top, bottom: top + 3 }, colour("bad"));
+  });
+}
+
+function shownFailures(surface: Surface, plot: Plot) {
+  return plot.failures
     .map(({ label, x, survived }) => ({
       label,
       x: surface.x(x),
       tone: colour(survived ? "muted" : "bad"),
     }))
     .filter(({ x }) => surface.shows(x));
-  // Dashed, since a spike often stands at the same place.
-  for (const { x, tone } of shown) surface.line([x, -18], [x, surface.height], tone, [5, 3]);
-  // A job can catch hundreds of errors, whose labels would cover the curves.
-  const labelled = new Map(shown.map((failure) => [failure.label, failure]));
-  for (const { label, x, tone } of labelled.values()) surface.label(label, x, -12, tone, "left");
 }
 
-function drawCeilings(surface: Surface, { ceilings }: Plot): void {
-  for (const { label, bytes } of ceilings) {
-    const y = surface.y(bytes);
-    if (y >= 0) surface.line([0, y], [surface.width, y], colour("muted"), [2, 3]);
-    const text = y >= 0 ? label : `↑ ${label}`;
-    surface.label(text, 0, Math.max(y - 9, -12), colour("muted"), "right");
+function drawFailures(surface: Surface, plot: Plot): void {
+  // Dashed, since a spike often stands at the same place.
+  for (const { x, tone } of shownFailures(surface, plot)) {
+    surface.line([x, -18], [x, surface.height], tone, [5, 3]);
   }
 }
 
+function labelEvents(surface: Surface, plot: Plot): void {
+  // A job can catch hundreds of errors, whose labels would cover the curves.
+  const lastOfEach = <T extends { label: string }>(all: T[]) =>
+    new Map(all.map((one) => [one.label, one])).values();
+  for (const { label, x, tone } of lastOfEach(shownFailures(surface, plot))) {
+    surface.label(label, x, TOP_ROW, tone, "left");
+  }
+  for (const { label, left, right } of lastOfEach(shownGrowth(surface, plot))) {
+    surface.label(label, (left + right) / 2, TOP_ROW, colour("bad"), "right");
+  }
+}
+
+function drawCeilings(surface: Surface, { ceilings }: Plot): void {
+  const levels = ceilings.map(({ label, bytes }) => ({ label, y: surface.y(bytes) }));
+  for (const { y } of levels) if (y >= 0) surface.level(y, colour("muted"));
+  for (const { label, y } of levels) {
+    surface.label(
+      y >= 0 ? label : `↑ ${label}`,
+      0,
+      Math.max(y - 9, TOP_ROW),
+      colour("muted"),
+      "right",
+    );
+  }
+}
+
+function shownPeaks(surface: Surface, plot: Plot) {
+  return plot.peaks
+    .map(({ label, x, bytes }) => ({ label, x: surface.x(x), y: surface.y(bytes) }))
+    .filter(({ x }) => surface.shows(x));
+}
+
 function drawPeaks(surface: Surface, plot: Plot): void {
-  const { context } = surface;
-  for (const peak of plot.peaks) {
-    const [x, y] = [surface.x(peak.x), surface.y(peak.bytes)];
-    if (!surface.shows(x)) continue;
-    context.beginPath();
-    context.arc(x, y, 4, 0, 2 * Math.PI);
-    context.fillStyle = colour("text");
-    context.fill();
-    surface.label(peak.label, x, y - 10, colour("text"), "left");
+  for (const { x, y } of shownPeaks(surface, plot)) surface.dot(x, y, colour("text"));
+}
+
+function labelPeaks(surface: Surface, plot: Plot): void {
+  for (const { label, x, y } of shownPeaks(surface, plot)) {
+    surface.label(label, x, y - 11, colour("text"), "left");
   }
 }
 
 export function drawMarks(chart: uPlot, plot: Plot): void {
   const surface = new Surface(chart);
   surface.paint(() => {
-    for (const draw of [drawOutskirts, drawFailures, drawCeilings, drawGrowth, drawPeaks]) {
-      draw(surface, plot);
-    }
+    for (const draw of [drawOutskirts, drawGrowth, drawFailures, drawPeaks]) draw(surface, plot);
+    // Only its height ties a ceiling's label to its line, so those labels choose their places first.
+    for (const draw of [drawCeilings, labelEvents, labelPeaks]) draw(surface, plot);
   });
 }

@@ -10,6 +10,8 @@ export const RIGHT_MARGIN = 24;
 
 const BYTE_STEPS = Array.from({ length: 50 }, (_, power) => 2 ** power);
 const HEADROOM = 1.1;
+// On average, in pixels.
+const LETTER_WIDTH = 6.5;
 
 // A ceiling far above the curves would flatten them.
 function topOf(greatest: number | null, { ceilings }: Plot): number {
@@ -86,8 +88,13 @@ export function optionsOf(plot: Plot, curves: Curve[]): Omit<uPlot.Options, "wid
         size: 24,
         space: 90,
         incrs: steps,
-        values: (_chart, ticks, _axis, _space, step) =>
-          ticks.map((x) => (isCounted(x) ? text(x, step) : null)),
+        values: ({ scales }, ticks, _axis, space, step) =>
+          ticks.map((x) => {
+            const label = text(x, step);
+            const room = (((scales.x?.max ?? x) - x) / step) * space + RIGHT_MARGIN;
+            // A number that the edge cut off would be read as a smaller one.
+            return isCounted(x) && (label.length * LETTER_WIDTH) / 2 <= room ? label : null;
+          }),
       },
       {
         ...axis,

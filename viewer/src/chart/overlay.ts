@@ -1,36 +1,50 @@
-// The diff's chart: one layer of one device in both runs.
+// The diff's chart: one device in both runs, a layer at a time.
 import { choices, element } from "../dom";
-import { isSameOwner, layerOf, memoriesOf } from "../model/memories";
-import { overIterations, overTime, type Side } from "../model/overlay_plot";
-import type { Layer, Place, Run } from "../model/page";
+import { overIterations, overTime, type Side, zoomCarriedOver } from "../model/overlay_plot";
+import type { Layer } from "../model/page";
+import { layerLabel } from "../model/words";
 import { Chart } from "./chart";
 
-function sideOf(name: Side["name"], run: Run, place: Place | null, layer: Layer): Side[] {
-  const memory = place && memoriesOf(run).find((one) => isSameOwner(one, place));
-  const own = memory && layerOf(memory, layer);
-  if (!memory || !own?.timeline) return [];
-  const peak = { seconds: own.peak_seconds, bytes: own.peak_bytes };
-  return [{ name, memory, timeline: own.timeline, peak }];
+export interface ComparedLayer {
+  layer: Layer;
+  sides: Side[];
+  regression: boolean;
 }
 
-export function overlayView(
-  oldRun: Run,
-  newRun: Run,
-  before: Place | null,
-  after: Place | null,
-  layer: Layer,
-): HTMLElement {
-  const sides = [...sideOf("new", newRun, after, layer), ...sideOf("old", oldRun, before, layer)];
-  if (sides.length === 0) return element("p", { class: "muted" }, "There is no timeline to draw.");
-  const [time, iterations] = [overTime(sides, layer), overIterations(sides, layer)];
-  if (!iterations) return new Chart(time).root;
-  const plots = [
-    { label: "Iterations", plot: iterations },
-    { label: "Time", plot: time },
-  ];
-  const over = choices("Over", plots, ({ plot }) => {
-    chart.draw(plot);
+/** It opens on the first layer that regressed. */
+export function overlayView(compared: ComparedLayer[]): HTMLElement {
+  const layers = compared
+    .filter(({ sides }) => sides.length > 0)
+    .map(({ layer, sides, regression }) => ({
+      label: layerLabel(layer).name,
+      regression,
+      time: overTime(sides, layer),
+      iterations: overIterations(sides, layer),
+    }));
+  const first = layers.find(({ regression }) => regression) ?? layers[0];
+  if (!first) return element("p", { class: "muted" }, "There is no timeline to draw.");
+  const axes = [
+    { label: "Iterations", over: "iterations" },
+    { label: "Time", over: "time" },
+  ] as const;
+  let [layer, axis]: [typeof first, (typeof axes)[number]] = [first, axes[0]];
+  let shown = first.iterations ?? first.time;
+  const redraw = () => {
+    const plot = layer[axis.over] ?? layer.time;
+    chart.draw(plot, zoomCarriedOver(chart.span, shown, plot));
+    shown = plot;
+    axisChoices.root.hidden = !layer.iterations;
+  };
+  const layerChoices = choices("Memory", layers, (chosen) => {
+    layer = chosen;
+    redraw();
   });
-  const chart = new Chart(iterations, [over.root]);
+  const axisChoices = choices("Over", [...axes], (chosen) => {
+    axis = chosen;
+    redraw();
+  });
+  layerChoices.press(first);
+  axisChoices.root.hidden = !first.iterations;
+  const chart = new Chart(shown, [layerChoices.root, axisChoices.root]);
   return chart.root;
 }

@@ -1,22 +1,22 @@
 // Lines and labels on a chart's canvas.
 import type uPlot from "uplot";
+import { type Box, LabelLayout, type Side } from "../model/label_layout";
 import { colour, FONT } from "./theme";
 
-const LABEL_HEIGHT = 16;
-const LABEL_GAP = 7;
-const BELOW_GROWTH_BARS = 18;
+const DOT_RADIUS = 4;
 
 /** The plotting area, in CSS pixels from its top left corner. */
 export class Surface {
   readonly context: CanvasRenderingContext2D;
   readonly width: number;
   readonly height: number;
-  private readonly labels: { text: string; left: number; right: number; y: number }[] = [];
+  private readonly layout: LabelLayout;
 
   constructor(private readonly chart: uPlot) {
     this.context = chart.ctx;
     this.width = chart.bbox.width / devicePixelRatio;
     this.height = chart.bbox.height / devicePixelRatio;
+    this.layout = new LabelLayout(this.width);
   }
 
   paint(draw: () => void): void {
@@ -51,27 +51,42 @@ export class Surface {
     context.setLineDash([]);
   }
 
-  /** Writes beside a point, on the side that has room, and below any label that is in the way. */
-  label(text: string, x: number, y: number, fill: string, side: "left" | "right"): void {
+  /** Across the chart. No label is written over it. */
+  level(y: number, stroke: string): void {
+    this.line([0, y], [this.width, y], stroke, [2, 3]);
+    this.layout.reserve({ left: 0, right: this.width, top: y - 1, bottom: y + 1 });
+  }
+
+  /** No label is written over it. */
+  bar(box: Box, fill: string): void {
+    this.context.fillStyle = fill;
+    this.context.fillRect(box.left, box.top, box.right - box.left, box.bottom - box.top);
+    this.layout.reserve(box);
+  }
+
+  /** No label is written over it. */
+  dot(x: number, y: number, fill: string): void {
+    const { context } = this;
+    context.beginPath();
+    context.arc(x, y, DOT_RADIUS, 0, 2 * Math.PI);
+    context.fillStyle = fill;
+    context.fill();
+    this.layout.reserve({ left: x, right: x, top: y - DOT_RADIUS, bottom: y + DOT_RADIUS });
+  }
+
+  /** Writes beside a point, or as near to it as there is room. */
+  label(text: string, x: number, y: number, fill: string, side: Side): void {
     const { context } = this;
     context.font = `600 ${FONT}`;
-    const width = context.measureText(text).width;
-    const [before, after] = [x - LABEL_GAP - width, x + LABEL_GAP];
-    const left = (side === "left" && before >= 0) || after + width > this.width ? before : after;
-    const right = left + width;
-    const near = this.labels.filter((other) => other.left < right + 4 && left < other.right + 4);
-    if (near.some((other) => other.text === text)) return;
-    while (near.some((other) => Math.abs(other.y - y) < LABEL_HEIGHT)) {
-      y = Math.max(y + LABEL_HEIGHT / 4, BELOW_GROWTH_BARS);
-    }
-    this.labels.push({ text, left, right, y });
+    const { left, top, bottom } = this.layout.place(context.measureText(text).width, x, y, side);
+    const middle = (top + bottom) / 2;
     context.textAlign = "left";
     context.textBaseline = "middle";
     context.lineJoin = "round";
     context.lineWidth = 4;
     context.strokeStyle = colour("surface");
-    context.strokeText(text, left, y);
+    context.strokeText(text, left, middle);
     context.fillStyle = fill;
-    context.fillText(text, left, y);
+    context.fillText(text, left, middle);
   }
 }

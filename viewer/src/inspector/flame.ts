@@ -10,9 +10,8 @@ import type { Search, Step } from "./stacks";
 import { change, labelOf, signedText, stepView } from "./steps";
 
 const ROW_PIXELS = 22;
-// Shares of the width that have room for a name, and for a size beside it.
-const NAMED = 0.025;
-const SIZED = 0.14;
+// No page has room for words in a smaller share of its width. Above that, inspector.css decides.
+const NAMED = 0.04;
 
 interface Drawn {
   node: HTMLElement;
@@ -139,7 +138,7 @@ export class Flame {
         "aria-label": [name, where, amount.textContent].filter(Boolean).join(", "),
       },
       right - left > NAMED && element("bdi", {}, name, where && element("span", {}, where)),
-      right - left > SIZED && amount,
+      right - left > NAMED && amount,
     );
     node.classList.toggle("above", row < this.trail.length - 1);
     node.style.top = `${row * ROW_PIXELS}px`;

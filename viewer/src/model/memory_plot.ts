@@ -1,11 +1,11 @@
 // The ways in which one memory can be drawn: what is stacked, and along which axis.
 import {
-  type Axis,
-  type Clock,
   countedSpan,
   marginsOf,
+  NARROWEST_MARGINS,
   paceAxis,
   paceClock,
+  type Ruler,
   shiftedClock,
   timeAxis,
 } from "./axis";
@@ -26,12 +26,6 @@ export interface Stacking {
   /** Whose peak is marked, and whose blocks are inspected. */
   layer: Layer;
   figure: (finding?: Growth) => Figure;
-}
-
-export interface Ruler {
-  label: string;
-  axis: Axis;
-  clock: Clock;
 }
 
 const OTHER_LINES: Partial<Record<Layer, string>> = { driver: "all CUDA" };
@@ -63,10 +57,13 @@ export function stackingsOf(run: Run, memory: Memory): [Stacking, ...Stacking[]]
 function busyMargins(memory: Memory, pace: Pace) {
   const starts = memory.layers.find(({ timeline }) => timeline)?.timeline?.start_seconds ?? [];
   const shareUntil = (seconds = 0) => (placeIn(starts, seconds) + 1) / Math.max(starts.length, 1);
-  const [before, until] = [shareUntil(pace.seconds[0]), shareUntil(pace.seconds.at(-1))];
-  const room = (share: number) =>
-    Math.min(Math.max(share / Math.max(until - before, 0.01), 0.1), 1);
-  return marginsOf(countedSpan(pace), room(before), room(1 - until));
+  const [before, until] = [shareUntil(pace.seconds[0]), shareUntil(pace.end_seconds)];
+  const room = (share: number, least: number) =>
+    Math.min(Math.max(share / Math.max(until - before, 0.01), least), 1);
+  return marginsOf(countedSpan(pace), {
+    before: room(before, NARROWEST_MARGINS.before),
+    after: room(1 - until, NARROWEST_MARGINS.after),
+  });
 }
 
 /** The one that shows the most comes first. */

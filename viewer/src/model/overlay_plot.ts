@@ -1,6 +1,8 @@
 // One layer of one device in two runs, on an axis that they share.
+import { least } from "d3-array";
 import {
   type Axis,
+  carriedOver,
   type Clock,
   countedSpan,
   marginsOf,
@@ -9,10 +11,10 @@ import {
   shiftedClock,
   timeAxis,
 } from "./axis";
-import type { Memory } from "./memories";
+import { layerOf, type Memory } from "./memories";
 import type { Layer, Timeline } from "./page";
 import { ceilingsOf, courseOf, type Curve, eventsOf, type Plot } from "./plot";
-import { covering, envelopeBetween, lengthOf } from "./timeline";
+import { covering, envelopeBetween, lengthOf, type Span } from "./timeline";
 import { capitalised, layerLabel, sizeText } from "./words";
 
 export interface Side {
@@ -24,12 +26,24 @@ export interface Side {
 
 type Timed = Side & { clock: Clock };
 
+export interface OverlayPlot extends Plot {
+  sides: Timed[];
+}
+
+/** None for a run that lacks the memory or the layer. */
+export function sideOf(name: Side["name"], memory: Memory | undefined, layer: Layer): Side[] {
+  const own = memory && layerOf(memory, layer);
+  if (!memory || !own?.timeline) return [];
+  const peak = { seconds: own.peak_seconds, bytes: own.peak_bytes };
+  return [{ name, memory, timeline: own.timeline, peak }];
+}
+
 const LOOKS = {
   old: { tone: "series-1", shape: "dashes" },
   new: { tone: "series-0", shape: "line" },
 } as const;
 
-function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): Plot {
+function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): OverlayPlot {
   const drawn = sides.map((side) => {
     const curve: Curve = { label: `${capitalised(side.name)} run`, about: "", ...LOOKS[side.name] };
     return { ...side, curve, ...eventsOf(side.memory, side.clock, `${side.name}: `, layer) };
@@ -43,6 +57,7 @@ function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): Plot {
   return {
     title: `${layerLabel(layer).name} over ${over} in both runs`,
     axis,
+    sides,
     curves: drawn.map(({ curve }) => curve),
     sample: (edges) => ({ curves: sample(edges) }),
     peaks: drawn.map(({ name, peak, clock, curve }) => ({
@@ -58,7 +73,7 @@ function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): Plot {
 }
 
 /** Start-up takes a different time in each run, so the two are aligned where it ends. */
-export function overTime(sides: Side[], layer: Layer): Plot {
+export function overTime(sides: Side[], layer: Layer): OverlayPlot {
   const courses = sides.map((side) => ({ side, ...courseOf([side.memory]) }));
   const course = {
     active: { start: 0, end: Math.max(0, ...courses.map(({ active }) => lengthOf(active))) },
@@ -69,7 +84,7 @@ export function overTime(sides: Side[], layer: Layer): Plot {
 }
 
 /** Null unless each run counted iterations. */
-export function overIterations(sides: Side[], layer: Layer): Plot | null {
+export function overIterations(sides: Side[], layer: Layer): OverlayPlot | null {
   const paced = sides.flatMap((side) =>
     side.memory.pace ? [{ side, pace: side.memory.pace }] : [],
   );
@@ -79,8 +94,25 @@ export function overIterations(sides: Side[], layer: Layer): Plot | null {
   const margins = marginsOf(counted);
   const timed = paced.map((one) => {
     // A shorter run's end must not look like further iterations.
-    const own = { ...margins, after: marginsOf(countedSpan(one.pace), 0, 0.02).after };
+    const own = { ...margins, after: marginsOf(countedSpan(one.pace)).after };
     return { ...one.side, clock: paceClock(one.pace, courseOf([one.side.memory]), own) };
   });
-  return plotOf(timed, layer, paceAxis(pace, counted, marginsOf(counted, 0.1, 0.02)), "iterations");
+  return plotOf(timed, layer, paceAxis(pace, counted, margins), "iterations");
+}
+
+/** The runs keep different paces, so a zoom follows the first that was still at work in it. */
+export function zoomCarriedOver(span: Span, from: OverlayPlot, to: OverlayPlot): Span {
+  const pairs = from.sides.flatMap((before) =>
+    to.sides.filter(({ name }) => name === before.name).map((after) => ({ before, after })),
+  );
+  const pair = least(pairs, ({ before: { clock, memory } }) =>
+    Math.max(span.end - clock.at(courseOf([memory]).active.end), 0),
+  );
+  if (!pair) return to.axis.opening;
+  const { before, after } = pair;
+  return carriedOver(
+    span,
+    { axis: from.axis, clock: before.clock },
+    { axis: to.axis, clock: after.clock },
+  );
 }

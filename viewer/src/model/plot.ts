@@ -1,6 +1,6 @@
 // What a chart shows, apart from how it is drawn. Places along it are in the units of its axis.
 import { sort } from "d3-array";
-import type { Axis, Clock, Course } from "./axis";
+import { type Axis, type Clock, type Course, spanOn } from "./axis";
 import { isSameOwner, limitOf, type Memory } from "./memories";
 import type { Layer, WorkLane } from "./page";
 import type { PhaseRow } from "./phase_rows";
@@ -58,10 +58,6 @@ export interface Plot extends Figure {
   ceilings: Level[];
   /** Where the plot is of one process. */
   process?: { clock: Clock; phases: PhaseRow[]; work: WorkLane[] };
-}
-
-export function spanOn(clock: Clock, { start, end }: Span): Span {
-  return { start: clock.at(start), end: clock.at(end) };
 }
 
 export function eventsOf(memory: Memory, clock: Clock, prefix = "", only?: Layer) {

@@ -2,13 +2,14 @@ import { sort } from "d3-array";
 import { overlayView } from "../chart/overlay";
 import { type Child, element } from "../dom";
 import { groupBy, memoriesOf, type Memory, memoryIn } from "../model/memories";
+import { sideOf } from "../model/overlay_plot";
 import type { DiffPage, LineChange, PeakChange, Slot, ValueChange } from "../model/page";
 import { capitalised, changeText, deviceText, layerLabel } from "../model/words";
 import { card, CARDS_SHOWN } from "./cards";
 import { explainsFailure, failureCards } from "./failures";
 import { changeCard } from "./findings";
 import { originView } from "./lines";
-import { type Column, list, muted, size, switcher, table } from "./parts";
+import { type Column, list, muted, size, table } from "./parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
 const GPUS_SHOWN = 2;
@@ -126,23 +127,17 @@ function deviceSection(
 ): HTMLElement {
   const [{ rank, device }] = peaks;
   const isHere = (slot: Slot) => slot.rank === rank && slot.device === device;
-  const charts = peaks.map((peak) => ({
-    label: layerLabel(peak.layer).name,
-    view: () =>
-      overlayView(
-        page.old,
-        page.new,
-        memoryIn(before, { ...peak, rank: peak.old_rank, device: peak.old_device }) ?? null,
-        memoryIn(after, peak) ?? null,
-        peak.layer,
-      ),
-  }));
-  const firstWorse = peaks.findIndex((peak) => peak.regression);
+  const layers = peaks.map((peak) => {
+    const { layer, regression, old_rank, old_device } = peak;
+    const old = memoryIn(before, { layer, rank: old_rank, device: old_device });
+    const sides = [...sideOf("new", memoryIn(after, peak), layer), ...sideOf("old", old, layer)];
+    return { layer, sides, regression };
+  });
   return element(
     "section",
     { class: "memory" },
     element("h2", {}, capitalised(deviceText({ rank, device }))),
-    switcher(charts, Math.max(firstWorse, 0)),
+    overlayView(layers),
     peaksTable(peaks),
     element("h3", {}, "Which lines held more or less at the peak"),
     peaks.some(isCut) &&

@@ -1,8 +1,9 @@
 // The host's memory, folded away beneath a GPU's chart. The two have one axis, and zoom together.
 import { Chart } from "../chart/chart";
 import { element } from "../dom";
+import type { Ruler } from "../model/axis";
 import { layerOf, type Memory } from "../model/memories";
-import { memoryPlot, type Ruler, stackingsOf } from "../model/memory_plot";
+import { memoryPlot, stackingsOf } from "../model/memory_plot";
 import type { Run } from "../model/page";
 import type { Span } from "../model/timeline";
 import { muted, onRequest, size } from "./parts";

@@ -85,7 +85,7 @@ export interface Choice {
 }
 
 /** Choices that each show one view, built when it is first asked for. */
-export function switcher(all: Choice[], initial = 0, name = ""): HTMLElement {
+export function switcher(all: Choice[]): HTMLElement {
   const panel = element("div", {});
   const views = new Map<Choice, HTMLElement>();
   const show = (choice: Choice) => {
@@ -93,8 +93,6 @@ export function switcher(all: Choice[], initial = 0, name = ""): HTMLElement {
     views.set(choice, view);
     panel.replaceChildren(view);
   };
-  const { root, press } = choices(name, all, show);
-  const first = all[initial];
-  if (first) for (const act of [press, show]) act(first);
-  return element("div", {}, root, panel);
+  if (all[0]) show(all[0]);
+  return element("div", {}, choices("", all, show).root, panel);
 }

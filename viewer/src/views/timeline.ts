@@ -2,11 +2,11 @@
 import { Chart } from "../chart/chart";
 import { button, type Choices, choices, element } from "../dom";
 import { Inspector } from "../inspector/inspector";
+import { carriedOver, type Ruler, secondsOf, spanOn } from "../model/axis";
 import { evidenceOf, fullestMoment } from "../model/evidence";
 import type { Memory } from "../model/memories";
-import { memoryPlot, type Ruler, rulersOf, type Stacking, stackingsOf } from "../model/memory_plot";
+import { memoryPlot, rulersOf, type Stacking, stackingsOf } from "../model/memory_plot";
 import type { Finding, Growth, Run } from "../model/page";
-import { spanOn } from "../model/plot";
 import { lengthOf, type Span } from "../model/timeline";
 import { hostChart } from "./host_chart";
 
@@ -45,11 +45,11 @@ export class TimelineView {
     ];
     const listener = {
       onMoment: (span: Span) => {
-        const seconds = fullestMoment(this.history(), this.secondsOf(span));
+        const seconds = fullestMoment(this.history(), secondsOf(this.ruler.clock, span));
         this.inspect({ start: seconds, end: seconds });
       },
       onRange: (span: Span) => {
-        this.inspect(this.secondsOf(span));
+        this.inspect(secondsOf(this.ruler.clock, span));
       },
     };
     const canInspect = memory.histories.length > 0;
@@ -59,8 +59,8 @@ export class TimelineView {
       this.inspector.onChoose = (start, end) => {
         this.follow({ start, end: end ?? start });
       };
-      const peak = this.history()?.landmarks.find(({ what }) => what === "peak");
-      if (peak) this.mark({ start: peak.seconds, end: peak.seconds });
+      const peak = this.peak();
+      if (peak) this.mark(peak);
     }
     const host = siblings.find((other) => other !== memory && other.device === null);
     const beneath = host && hostChart(run, host, this.chart, () => this.ruler);
@@ -87,10 +87,7 @@ export class TimelineView {
     this.stacking = byLine ?? this.stackings[0];
     this.stackingChoices.press(this.stacking);
     this.finding = finding;
-    const close = button("Clear", () => {
-      this.stack(this.stacking);
-      this.chart.focus();
-    });
+    const close = button("Clear", this.clearEvidence.bind(this));
     this.banner.replaceChildren(element("span", {}, element("b", {}, "Showing "), title), close);
     this.banner.hidden = false;
 
@@ -113,24 +110,33 @@ export class TimelineView {
     return this.memory.histories.find(({ layer }) => layer === this.stacking.layer);
   }
 
-  private secondsOf({ start, end }: Span): Span {
-    const seconds = (x: number) => Math.max(this.ruler.clock.secondsAt(x), 0);
-    return { start: seconds(start), end: seconds(end) };
+  private peak(): Span | undefined {
+    const peak = this.history()?.landmarks.find(({ what }) => what === "peak");
+    return peak && { start: peak.seconds, end: peak.seconds };
   }
 
-  private stack(stacking: Stacking): void {
+  /** A finding sets the zoom and what is inspected, so both go back to how they opened. */
+  private clearEvidence(): void {
+    this.chosen = undefined;
+    this.stack(this.stacking, this.ruler.axis.opening);
+    const peak = this.peak();
+    if (peak) this.inspect(peak, true);
+    this.chart.focus();
+  }
+
+  private stack(stacking: Stacking, span = this.chart.span): void {
     const isOtherLayer = stacking.layer !== this.stacking.layer;
     [this.stacking, this.finding, this.banner.hidden] = [stacking, undefined, true];
-    this.chart.draw(this.plot(), this.chart.span);
-    if (isOtherLayer && this.chosen) this.inspect(this.chosen, true);
+    this.chart.draw(this.plot(), span);
+    if (!this.chosen) return;
+    if (isOtherLayer) this.inspect(this.chosen, true);
+    else this.mark(this.chosen);
   }
 
   private measure(ruler: Ruler, model: TimelineView = this): void {
-    const { span } = model.chart;
-    const isZoomed = lengthOf(span) < 0.99 * lengthOf(model.ruler.axis.opening);
-    const seconds = model.secondsOf(span);
+    const span = carriedOver(model.chart.span, model.ruler, ruler);
     this.ruler = ruler;
-    this.chart.draw(this.plot(), isZoomed ? spanOn(ruler.clock, seconds) : undefined);
+    this.chart.draw(this.plot(), span);
     if (this.chosen) this.mark(this.chosen);
   }
 
