@@ -48,6 +48,7 @@ screenshot: all browser
 
 test: all browser
 	$(BUILD)/tests/unit/unit_tests
+	cd $(BUILD)/viewer && node "$(CURDIR)/viewer/test.js"
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Clang builds, which sanitizers check. -O0 builds several times as fast, and runs more slowly.

@@ -14,7 +14,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
 set(page "${CMAKE_CURRENT_BINARY_DIR}/page.html")
 add_custom_command(OUTPUT "${page}"
   COMMAND "${NODE_PROGRAM}" "${CMAKE_CURRENT_SOURCE_DIR}/build.js" "${page}"
-  DEPENDS "${installed}" build.js tsconfig.json ${sources}
+  DEPENDS "${installed}" build.js bundle.js tsconfig.json ${sources}
   COMMENT "Bundling the viewer"
   VERBATIM)
 

@@ -1,31 +1,24 @@
 // Bundles the viewer into one HTML file: node build.js OUTPUT
-// Packages come from the working directory's node_modules, which CMake keeps in the build folder.
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import process from "node:process";
 import { fileURLToPath, URL } from "node:url";
+import { bundle } from "./bundle.js";
 
 const DATA_MARK = "__GPUMEMTRACE_DATA__";
 
-const require = createRequire(join(process.cwd(), "package.json"));
 const source = (name) => fileURLToPath(new URL(`src/${name}`, import.meta.url));
 const digest = (text) => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
-
-const packages = Object.keys(require("./package.json").dependencies);
 
 function notice(name) {
   return `/*! Includes ${name}.\n\n${readFileSync(join("node_modules", name, "LICENSE"))}\n*/\n`;
 }
 
 /** With the licence of each package that has code in it. */
-function bundle(name) {
-  const { outputFiles, metafile } = require("esbuild").buildSync({
+function minified(name) {
+  const { outputFiles, metafile } = bundle({
     entryPoints: [source(name)],
-    // An alias is resolved in the working directory, not beside the importing file.
-    alias: Object.fromEntries(packages.map((one) => [one, one])),
-    bundle: true,
     metafile: true,
     minify: true,
     target: ["chrome100", "firefox100", "safari15"],
@@ -40,8 +33,8 @@ function bundle(name) {
 const output = process.argv[2];
 if (!output) throw new Error("usage: node build.js OUTPUT");
 
-const script = bundle("main.ts");
-const style = bundle("style.css");
+const script = minified("main.ts");
+const style = minified("style.css");
 const parts = {
   policy: [
     "default-src 'none'",

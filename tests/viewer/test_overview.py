@@ -6,7 +6,7 @@ import pytest
 from browsing import sizes_in
 from playwright.sync_api import expect
 from recordings import as_ranks, edited
-from support import shown_sizes, tool
+from support import tool
 
 
 def peaks_of(recording):
@@ -64,14 +64,6 @@ def test_the_page_and_the_terminal_name_the_same_ranks(open_report, mended, tmp_
     overview = open_report(job).locator(".overview")
     expect(overview.locator(".tile.odd")).to_contain_text(["Rank 4", "Rank 5"])
     expect(overview.get_by_role("listitem")).to_contain_text(["GPU 0 of rank 5 and GPU 0 of rank 4: tensors"])
-
-
-def test_sizes_are_shown_as_by_the_command(open_report, mended, tmp_path):
-    # A trace with a larger amount is refused as damaged.
-    sizes = {size: text for size, text in shown_sizes() if size < 2**48}
-    overview = open_report(ranks_with_peaks(tmp_path, mended, sizes)).locator(".overview")
-    bars = overview.locator(".strip button").evaluate_all("bars => bars.map(bar => bar.title)")
-    assert [title.split(", ")[1] for title in bars] == [f"peak {text}" for text in sizes.values()]
 
 
 def test_ranks_that_are_alike_have_no_odd_one(open_report, mended, tmp_path):
