@@ -172,6 +172,27 @@ void check_loops(const Rows& rows) {
                &FailureHolder::visible_bytes);
 }
 
+void check_iterations(const Rows& rows) {
+  const char* impossible = "an amount is impossible";
+  const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
+  require(rows.peaks, "a site is missing", has_site);
+  require(rows.iteration_tensors, "a site is missing", has_site);
+  require_at_most(rows.iterations, kMostIterations);
+  require(rows.peaks, impossible,
+          [](const Peak& row) { return plausible(row.allocation, row.steps, row.stranded_bytes); });
+  require(rows.iterations, impossible, [](const Iteration& row) {
+    return plausible(row.first_allocation, row.last_allocation, row.carried, row.input.batch_size,
+                     row.input.elements);
+  });
+  require(rows.iteration_tensors, impossible, [](const IterationTensor& row) {
+    return row.blocks > 0 && plausible(row.freed_after.value_or(0), row.bytes, row.blocks);
+  });
+  require(rows.modules, impossible, [](const Module& row) {
+    return plausible(row.weight_rows, row.weight_elements, row.other_elements);
+  });
+  require_sums_below(0x1p52, rows.iteration_tensors, &IterationTensor::bytes, &IterationTensor::blocks);
+}
+
 void check_detail(const Rows& rows) {
   const auto has_site = [&](const auto& row) { return is_id(row.site, rows.sites); };
   const char *no_site = "a site is missing", *impossible = "an amount is impossible";
@@ -258,6 +279,7 @@ void check_consistency(const Rows& rows) {
 
   check_detail(rows);
   check_loops(rows);
+  check_iterations(rows);
 
   const char* impossible = "an amount is impossible";
   require(rows.layers, impossible,

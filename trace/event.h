@@ -1,6 +1,7 @@
 // What a hook tells the recorder: one fixed-size value, which owns nothing.
 #pragma once
 #include <cstdint>
+#include <typeinfo>
 
 #include "trace/layer.h"
 #include "trace/phase.h"
@@ -43,18 +44,20 @@ struct Event {
   bool at_teardown : 1 = false;  // the interpreter is shutting down
   bool in_backward : 1 = false;  // on an autograd thread, which works for `thread`
   bool no_grad : 1 = false;
-  uint32_t thread : 28 = 0;
+  bool in_node : 1 = false;  // in backward, and in no module: it has a `node`
+  uint32_t thread : 27 = 0;
   StackId stack = kNoStack;
   StackId native_stack = kNoStack;
   int64_t time_ns = 0;
   uint64_t address = 0;
   int64_t bytes = 0;
-  // For a tensor, PyTorch's reserved bytes on the device; for kMap, the handle; for the driver's other
-  // memory, the pool or the context that it belongs to.
+  // For a tensor, PyTorch's reserved bytes on the device and a node's number; for kMap, the handle; for the
+  // driver's other memory, the pool or the context that it belongs to.
   uint64_t detail = 0;
   union {
-    const char* api = nullptr;  // the CUDA call that the job made; a literal
-    const void* module;         // for a tensor, the innermost nn.Module being called
+    const char* api = nullptr;   // the CUDA call that the job made; a literal
+    const void* module;          // for a tensor, the innermost nn.Module being called
+    const std::type_info* node;  // of the autograd graph
     const EntryPoint* entry;
   };
 };
@@ -73,7 +76,14 @@ constexpr bool is_release(const Event& event) {
 
 constexpr bool is_memory(const Event& event) { return event.action <= Action::kOutOfMemory; }
 
-constexpr int64_t reserved_bytes(const Event& event) { return static_cast<int64_t>(event.detail); }
+constexpr int kNodeNumberBits = 20, kNodeNumberShift = 64 - kNodeNumberBits;
+constexpr int64_t reserved_bytes(const Event& event) {
+  return static_cast<int64_t>(event.detail << kNodeNumberBits >> kNodeNumberBits);
+}
+// The low bits of the node's that is running or, in a forward pass, of the first that the module has made
+// since it began or went on.
+constexpr uint64_t node_number(const Event& event) { return event.detail >> kNodeNumberShift; }
+constexpr const void* running_module(const Event& event) { return event.in_node ? nullptr : event.module; }
 
 constexpr Layer layer_of(const Event& event) {
   if (event.space == Space::kTensor) return Layer::kTensor;

@@ -9,7 +9,7 @@
 namespace gpumemtrace::trace {
 
 constexpr int64_t kApplicationId = 0x474d5452;  // "GMTR", in SQLite's header
-constexpr int64_t kFormatVersion = 5;           // SQLite's user_version
+constexpr int64_t kFormatVersion = 6;           // SQLite's user_version
 constexpr int64_t kOldestFormat = 4;            // that was released
 
 constexpr off_t kCommitCountAt = 24;  // in SQLite's header

@@ -35,11 +35,12 @@ enum class Kind : uint8_t {
   kBuffers,
   kInputs,
   kWorkspace,
+  kKvCache,
   kOther
 };
 constexpr auto names_of(Kind) {
   return names("parameters", "gradients", "optimizer", "activations", "buffers", "inputs", "workspace",
-               "other");
+               "kv_cache", "other");
 }
 
 // What a call of an entry point means. python/agent/entry_points.py explains all but NVTX's ranges.
@@ -86,7 +87,22 @@ constexpr bool is_range(const EntryPoint* entry) { return entry && entry->role =
 
 // What the agent saw as a model was called: bits of the event's `detail`.
 enum ModelCall : uint8_t { kInEvalMode = 1, kWithoutWeights = 2, kOptimizerExists = 4 };
-constexpr int kInputElementsShift = 3;  // Above those bits is the size of its first tensor.
+
+// Above those bits are the elements of its first tensor, that tensor's length, and whether it holds tokens.
+constexpr int kInputElementsShift = 3, kBatchSizeShift = 41, kHasTokensShift = 62;
+
+struct ModelInput {
+  int64_t batch_size = 0, elements = 0;
+  bool has_tokens = false;
+};
+
+constexpr ModelInput input_in(uint64_t seen) {
+  const auto bits = [&](int from, int to) {
+    return static_cast<int64_t>(seen << (64 - to) >> (64 - to + from));
+  };
+  return {bits(kBatchSizeShift, kHasTokensShift), bits(kInputElementsShift, kBatchSizeShift),
+          seen >> kHasTokensShift != 0};
+}
 
 // trace/loops.sql explains these.
 enum class LoopKind : uint8_t { kStatement, kInOperation, kCalls };

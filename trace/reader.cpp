@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "trace/consistency.h"
+#include "trace/fact_names.h"
 #include "trace/journal.h"
 #include "trace/liveness.h"
 #include "trace/other_files.h"
@@ -69,6 +70,14 @@ void take_rank_from_process_group(Trace& trace) {
   trace.process.local_rank.reset();
 }
 
+void note_jobs_folder(Trace& trace) {
+  const auto fact = std::ranges::find(trace.facts, fact::kFolder, &Fact::name);
+  if (fact == trace.facts.end() || fact->value.size() < 2) return;
+  const std::string folder = fact->value + '/';
+  for (Frame& frame : trace.frames)
+    frame.folder_length = frame.file.starts_with(folder) && !frame.module_offset ? folder.size() : 0;
+}
+
 Trace read_or_throw(const fs::path& path, Depth depth) try {
   if (!fs::exists(path)) throw Error("no such file or folder");
   if (!fs::is_regular_file(path)) throw Error("not a gpumemtrace trace: it is not a regular file");
@@ -123,6 +132,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
   mask_secrets(trace);
+  note_jobs_folder(trace);
   take_rank_from_process_group(trace);
   trace.index_windows();
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "trace/cupti_rows.h"
 #include "trace/detail_rows.h"
+#include "trace/iteration_rows.h"
 #include "trace/loop_rows.h"
 
 namespace gpumemtrace::trace {
@@ -79,6 +80,7 @@ struct Frame {
   std::optional<std::string> version{};
   std::optional<std::string> source_file{};  // not stored: where a native frame's `line` is, once it is named
   int64_t twins_before = 0, twins_after = 0;
+  size_t folder_length = 0;  // not stored: of the job's folder, if `file` begins with that
   TRACE_ROW(frames, id, file, function, line, source, build_id, module_offset, version, twins_before,
             twins_after)
 };
@@ -277,7 +279,7 @@ struct Variable {
 };
 
 // A whole trace when it is read, and the rows that changed when it is written.
-struct Rows : CuptiRows, DetailRows, LoopRows {
+struct Rows : CuptiRows, DetailRows, LoopRows, IterationRows {
   Process process;
   std::vector<Notice> notices;
   std::vector<Device> devices;
@@ -308,7 +310,7 @@ struct Rows : CuptiRows, DetailRows, LoopRows {
     return std::tuple_cat(std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices,
                                    sites, site_windows, failures, holdings, kinds, holders, facts, refusals,
                                    readings, reading_shares, neighbours, host_memory, packages, variables),
-                          folded_cupti_tables(), loop_tables());
+                          folded_cupti_tables(), loop_tables(), iteration_tables());
   }
 };
 

@@ -74,6 +74,7 @@ void mask_secrets(Rows& rows) {
   for (Fact& fact : rows.facts) mask_text(fact.value);
   for (Variable& variable : rows.variables) mask_text(variable.value);
   for (Package& package : rows.packages) mask(package.folder, Text::kPath);
+  for (Module& module : rows.modules) mask_text(module.name);
   for (KindShare& share : rows.kinds) {
     if (share.module) mask_text(*share.module);
   }

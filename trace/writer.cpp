@@ -10,6 +10,7 @@
 
 #include "embedded/cupti_sql.h"
 #include "embedded/detail_sql.h"
+#include "embedded/iterations_sql.h"
 #include "embedded/loops_sql.h"
 #include "embedded/schema_sql.h"
 #include "trace/high_descriptors.h"
@@ -147,9 +148,10 @@ void Writer::stage(Rows& changes) {
   if (!std::exchange(staged_.has_schema, true)) {
     // So rows that are staged and trimmed in one commit never lengthen the file.
     database_->execute("PRAGMA auto_vacuum = FULL");
-    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}{}{}",
+    database_->execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};\n{}{}{}{}{}",
                                    kApplicationId, kFormatVersion, embedded::schema_sql(),
-                                   embedded::cupti_sql(), embedded::detail_sql(), embedded::loops_sql()));
+                                   embedded::cupti_sql(), embedded::detail_sql(), embedded::loops_sql(),
+                                   embedded::iterations_sql()));
   }
   mask_secrets(changes);
   remove_replaced(changes);
@@ -250,12 +252,21 @@ void Writer::remove_replaced(const Rows& changes) {
     database_->prepared("DELETE FROM kinds WHERE failure = ? AND device = ?")
         .run(share.failure, share.device);
   }
+  // Only the latest failure's is kept.
+  for (const Iteration& iteration : changes.iterations) {
+    if (iteration.position != 0) continue;
+    for (const char* table : {"iterations", "iteration_tensors"}) {
+      const char* which = iteration.failure ? "failure > 0" : "failure = 0";
+      database_->prepared(fmt::format("DELETE FROM {} WHERE {} AND device = ?", table, which))
+          .run(iteration.device);
+    }
+  }
   for (const Holder& holder : changes.holders) {
     if (holder.position == 0) database_->prepared("DELETE FROM holders WHERE site = ?").run(holder.site);
   }
   for (const Failure& failure : changes.failures) {
-    for (const char* table :
-         {"holdings", "kinds", "facts", "events", "segments", "segment_blocks", "failure_holders"}) {
+    for (const char* table : {"holdings", "kinds", "facts", "events", "segments", "segment_blocks",
+                              "failure_holders", "iterations", "iteration_tensors"}) {
       database_->prepared(fmt::format("DELETE FROM {} WHERE failure = ?", table)).run(failure.id);
     }
     for (const char* table : {"readings", "reading_shares", "neighbours"})

@@ -99,14 +99,14 @@ int run(const Options& options) {
       store_in_each(job, [&](trace::Trace& trace) { store_simulated_run(*outcome.simulated, trace); });
     out.blank();
     const Summary found = summarise(job);
-    print_summary(out, found);
+    print_answer(out, found);
     if (!found.ranks.missing.empty())
       notify("`run` sees only this host's ranks. For all: gpumemtrace summary " +
              outcome.traces.front().parent_path().string());
   } catch (const std::exception& error) {
     // The exit status stays the job's.
     if (!outcome.traces.empty() || !outcome.had_disk_trouble) notify(error.what());
-    if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}));
+    if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}), Detail::kWhole);
   }
   return end_like_child(outcome.wait_status);
 }

@@ -15,8 +15,9 @@ struct Breakdown {
 };
 
 inline constexpr std::array kKinds{
-    trace::Kind::kParameters, trace::Kind::kGradients, trace::Kind::kOptimizer, trace::Kind::kActivations,
-    trace::Kind::kBuffers,    trace::Kind::kInputs,    trace::Kind::kWorkspace, trace::Kind::kOther};
+    trace::Kind::kParameters,  trace::Kind::kGradients, trace::Kind::kOptimizer,
+    trace::Kind::kActivations, trace::Kind::kKvCache,   trace::Kind::kBuffers,
+    trace::Kind::kInputs,      trace::Kind::kWorkspace, trace::Kind::kOther};
 
 // The parts add up to `total_bytes`: a killed job's last peak may be newer than its listing.
 Breakdown breakdown_of(const trace::Trace& trace, int64_t failure, int device, int64_t total_bytes);

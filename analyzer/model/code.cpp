@@ -103,6 +103,13 @@ bool is_under_function(const trace::Trace& trace, const trace::Site& site, std::
   });
 }
 
+bool uses_file(const trace::Trace& trace, std::string_view start) {
+  return std::ranges::any_of(trace.frames, [&](const trace::Frame& frame) {
+    return frame.file.find(start) != std::string::npos &&
+           installed_path(frame.file).value_or("").starts_with(start);
+  });
+}
+
 bool is_building_module(const trace::Trace& trace, const trace::Site& site) {
   return std::ranges::any_of(path_of(trace, site.stack), [&](const trace::Stack* node) {
     const Frame& frame = trace.frame(node->frame);

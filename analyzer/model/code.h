@@ -28,6 +28,9 @@ std::vector<const trace::Stack*> path_of(const trace::Trace& trace, int64_t stac
 bool is_under_function(const trace::Trace& trace, const trace::Site& site, std::string_view name);
 bool is_under_file(const trace::Trace& trace, const trace::Site& site, std::string_view ending);
 
+// Whether any stack has a frame in an installed file whose path begins so.
+bool uses_file(const trace::Trace& trace, std::string_view start);
+
 // Whether one of PyTorch's layers is making its weights.
 bool is_building_module(const trace::Trace& trace, const trace::Site& site);
 

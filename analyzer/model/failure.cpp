@@ -11,7 +11,7 @@ using trace::Stage;
 using trace::Trace;
 
 // PyTorch passes on any request, and sums of them must not overflow.
-constexpr int64_t kLargestRequest = int64_t{1} << 60;
+constexpr int64_t kLargestRequest = int64_t{1} << 56;
 
 // A refusal that the job went on from is not stored. One while the job cleans up after PyTorch's error does
 // not show that it went on.
@@ -161,6 +161,13 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
         std::min(*allowed, failure.reserved_bytes + summary.facts.number("free_bytes").value_or(*allowed));
   }
   estimate_need(trace, summary);
+  if (summary.survived) return summary;
+  const Workload cut_short = read_iterations(trace, failure.id, failure.device);
+  summary.makeup =
+      cut_short.empty() ? makeup_of(trace, summary.shares) : makeup_at(trace, cut_short[0], Tensor::kNever);
+  summary.forecast = foresee(trace, summary);
+  summary.need_bytes = std::max(summary.need_bytes, peak_of(summary.forecast.workload));
+  summary.is_estimated |= summary.forecast.is_whole;
   return summary;
 }
 

@@ -4,6 +4,8 @@
 #include "analyzer/model/account.h"
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/facts.h"
+#include "analyzer/model/forecast.h"
+#include "analyzer/model/makeup.h"
 #include "analyzer/model/sum.h"
 #include "analyzer/model/thresholds.h"
 
@@ -30,6 +32,7 @@ struct FailureSummary : trace::Failure {
   std::vector<Line> held{};
   std::vector<AgedHolder> holders{};
   Breakdown kinds{};
+  Makeup makeup{};  // of one that was fatal
   Facts facts{};
   int64_t stranded_bytes = 0;           // free, in segments that tensors keep
   std::optional<Sum> sum{};             // then or, failing that, as the job ended
@@ -39,6 +42,7 @@ struct FailureSummary : trace::Failure {
 
   std::optional<int64_t> limit_bytes{};  // the most that PyTorch could have reserved
   std::optional<FixedCosts> fixed{};
+  Forecast forecast{};        // of one that was fatal
   int64_t need_bytes = 0;     // at the peak that the job was heading for
   bool is_estimated = false;  // or else the need is a lower bound
 

@@ -28,6 +28,19 @@ std::vector<Share> shares_at_end(const trace::Trace& trace, int device, trace::L
   return shares;
 }
 
+const trace::Site* site_at_peak(const trace::Trace& trace, const trace::LayerTotals& layer) {
+  for (const trace::Peak& peak : trace.peaks) {
+    const trace::Site& site = trace.site(peak.site);
+    if (site.device == layer.device && site.layer == layer.layer && site.bytes_at_peak) return &site;
+  }
+  for (const trace::SiteWindow& window : trace.site_windows) {
+    const trace::Site& site = trace.site(window.site);
+    if (site.device == layer.device && site.layer == layer.layer && window.layer_bytes == layer.peak_bytes)
+      return &site;
+  }
+  return nullptr;
+}
+
 const trace::LayerTotals* totals_of(const trace::Trace& trace, int device, trace::Layer layer) {
   const auto found = std::ranges::find_if(trace.layers, [&](const trace::LayerTotals& totals) {
     return totals.device == device && totals.layer == layer;

@@ -15,6 +15,8 @@ struct Share {
 int64_t total_of(const std::vector<Share>& shares);
 std::vector<Share> shares_at_peak(const trace::Trace& trace, int device, trace::Layer layer);
 std::vector<Share> shares_at_end(const trace::Trace& trace, int device, trace::Layer layer);
+// Whose allocation reached it. Null if that is not known.
+const trace::Site* site_at_peak(const trace::Trace& trace, const trace::LayerTotals& layer);
 const trace::LayerTotals* totals_of(const trace::Trace& trace, int device, trace::Layer layer);
 
 }  // namespace gpumemtrace::analyzer

@@ -57,6 +57,13 @@ bool is_start_up_pool(const trace::Trace& trace, const trace::Site& site) {
          std::ranges::any_of(trace.layers, fills_card);
 }
 
+int64_t Sum::reserved_bytes() const {
+  int64_t sum = 0;
+  for (const Term& term : terms)
+    sum += term.part == Part::kTensors || term.part == Part::kCache ? term.bytes : 0;
+  return sum;
+}
+
 int64_t Sum::explained_bytes() const {
   int64_t bytes = 0;
   for (const Term& term : terms) bytes += term.is_in_sum() ? term.bytes : 0;

@@ -39,6 +39,7 @@ struct Sum : trace::Reading {
   std::vector<trace::Neighbour> neighbours{};  // the largest first
 
   int64_t explained_bytes() const;
+  int64_t reserved_bytes() const;  // PyTorch's tensors and cache
   std::optional<int64_t> unexplained_bytes() const;
   // What other processes hold. Where our own figure is not known, it includes what we cannot explain of that.
   std::optional<int64_t> other_bytes() const;

@@ -149,12 +149,47 @@ constexpr Fraction kGrownSegment{5, 4};
 
 // Of the need. One tensor so large is the fault, whatever the batch.
 constexpr Fraction kOutsizeRequest{1, 3};
-// Of the shortfall. What saves next to nothing is no remedy.
+// Of a layer's weights. One that differs by less, as by a table of positions, is like it.
+constexpr Fraction kLikeLayer{1, 50};
+
+// ---- What tensors are
+
+// PyTorch's allocator hands out a free block whole unless more than this would be left of it.
+constexpr int64_t kLargestSlack = 1 << 20;
+// Bytes for each element of the model's first tensor. No other tensor of the same batch has more.
+constexpr Fraction kLargestInput{16, 1};
+// Of a last layer's inputs. With so many outputs it is a vocabulary, whose logits outweigh a layer's
+// activations.
+constexpr Fraction kLeastWidening{4, 1};
+// Of the logits. A loss that leaves out the first or last token makes slightly smaller ones.
+constexpr Fraction kLogitsSize{3, 4};
+// Of the largest that a layer makes last. What is smaller is a statistic, and not its output.
+constexpr Fraction kLayerOutput{1, 16};
+// Of the peak. An iteration that falls short of it is not the peak's.
+constexpr Fraction kReplayedPeak{9, 10};
+
+// ---- Remedies
+
+// Of the peak. Less is within the error of the replay.
 constexpr Fraction kLeastUsefulRemedy{1, 50};
-// Of the optimizer's state: 8 bits in the place of 32.
-constexpr Fraction kSavedBySmallOptimizer{3, 4};
-// Of the layers' activations. Each block's input stays, and one block is live as it runs again.
-constexpr Fraction kSavedByCheckpointing{3, 4};
+// Of the peak, and in all. A job that has no trouble is not told of less.
+constexpr Fraction kNotableRemedy{1, 10};
+constexpr int64_t kLeastPeakForRemedies = 256 << 20;
+// Of what PyTorch may reserve. The rest lies in pieces between tensors.
+constexpr Fraction kUsableCache{19, 20};
+// Likewise, where every tensor is larger than any that was seen.
+constexpr Fraction kUsableAtLargestBatch{9, 10};
+// Times the batch. So far from what was seen, the tensors that were too small to be listed would count.
+constexpr double kMostBatchGrowth = 1024;
+// Of the whole, for work that is done in chunks.
+constexpr Fraction kChunk{1, 16};
+// Bytes for each value: 8 bits and a float32 scale for each 256, or 4 bits and one for each 64.
+constexpr Fraction kSmallStateBytes{65, 64}, kQuantizedBytes{9, 16};
+// Of the weights: what adapters of a usual rank add, and the least in linear layers that makes them worth
+// having.
+constexpr Fraction kAdapterShare{1, 100}, kLeastAdaptable{1, 20};
+// Of the weights' shards. Gradients that are so much larger are not sharded.
+constexpr Fraction kUnsyncedGradients{3, 2};
 
 // ---- Savings that save nothing
 

@@ -29,27 +29,27 @@ std::string fit_label(std::string_view label) { return fmt::format("  {:<11}", l
 void print_fullest(Terminal& out, const Fit& fit, size_t gpu) {
   const std::vector<int64_t>& peaks = fit.run.peak_bytes;
   const auto unused = std::ranges::count(peaks, 0);
-  out.line("{}{} of {} on GPU {}{}{}", fit_label(fit.spare_bytes ? "peak" : "reached"), size_text(peaks[gpu]),
+  out.line("{}{} of {} on GPU {}{}{}", fit_label(fit.spare_bytes ? "peak" : "reached"),
+           size_text(fit.run.capacity_bytes - fit.spare_bytes.value_or(fit.run.capacity_bytes - peaks[gpu])),
            size_text(fit.run.capacity_bytes), gpu, peaks.size() > 1 ? ", the fullest" : "",
            unused ? fmt::format("; {} went unused", count_text(unused, "GPU")) : "");
 }
 
 }  // namespace
 
-void print_fit(Terminal& out, const Summary& summary, const Fit& fit) {
+void print_fit(Terminal& out, const Summary& summary, const Fit& fit, Detail detail) {
   using enum Terminal::Style;
-  out.blank();
   out.line(fit.answer == FitAnswer::kFits    ? kGood
            : fit.answer == FitAnswer::kFails ? kAlarm
                                              : kHeading,
            "{}", fit_headline(fit));
   for (const std::string& reason : fit.reasons) out.line("{}{}", fit_label("because"), reason);
-  if (fit.failure) {
+  if (fit.failure && detail == Detail::kWhole) {
     out.line("{}on {}{}", fit_label("ran out"),
              owners_text(summary, {{fit.process->index, fit.failure->device}}),
              fit.failure->phase ? " " + moment_text(*fit.process->trace, *fit.failure) : "");
     print_line(out, fit_label("at"), fit.failure->request);
-  } else if (fit.fullest_gpu) {
+  } else if (fit.fullest_gpu && !fit.failure) {
     print_fullest(out, fit, *fit.fullest_gpu);
   }
   for (const std::string& note : fit.notes) out.line("{}{}", fit_label("note"), note);

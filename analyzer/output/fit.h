@@ -7,7 +7,7 @@
 
 namespace gpumemtrace::analyzer {
 
-void print_fit(Terminal& out, const Summary& summary, const Fit& fit);
+void print_fit(Terminal& out, const Summary& summary, const Fit& fit, Detail detail);
 
 // Null unless a trace comes from `run --simulate`.
 nlohmann::ordered_json fit_json(const Summary& summary);

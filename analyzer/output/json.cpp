@@ -8,6 +8,7 @@
 #include "analyzer/output/fit.h"
 #include "analyzer/output/json_parts.h"
 #include "analyzer/output/json_ranks.h"
+#include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/words.h"
 
@@ -132,6 +133,7 @@ Json gpu_json(const Summary& summary, const ProcessSummary& process, const Devic
                  {"imported", layer_json(device, Layer::kImported)},
                  {"sum_at_peak", sum_json(summary, process, device.sum_at_peak)},
                  {"sum_at_end", sum_json(summary, process, device.sum_at_end)},
+                 {"peak", peak_json(process, device)},
                  {"kinds_at_peak", kinds_json(device.kinds_at_peak)},
                  {"parts_at_peak", array_of(device.kinds_at_peak.parts, part_json)}});
 }

@@ -86,6 +86,14 @@ Json aged_holder_json(const AgedHolder& holder) {
   return joined(holder_json(holder), {{"path", holder_text(holder)}, {"age", name_of(holder.age)}});
 }
 
+Json remedy_json(const Remedy& remedy) {
+  return {{"id", name_of(remedy.id)},
+          {"text", remedy_text(remedy)},
+          {"saves_bytes", or_null(remedy.saves_bytes)},
+          {"enough", or_null(remedy.is_enough)},
+          {"effect_text", effect_text(remedy)}};
+}
+
 static Json loop_json(const std::optional<NamedLoop>& loop) {
   if (!loop) return nullptr;
   const Json unknown{{"file", nullptr}, {"line", nullptr}, {"function", nullptr}, {"source", nullptr}};
@@ -128,11 +136,6 @@ static Json place_of_finding_json(const Summary& summary, const Finding& finding
 }
 
 Json growth_json(const Summary& summary, const Finding& finding) {
-  const auto remedy_json = [](const Remedy& remedy) {
-    return Json{{"id", name_of(remedy.id)},
-                {"text", remedy_text(remedy)},
-                {"saves_bytes", or_null(remedy.saves_bytes)}};
-  };
   const auto change_json = [](const DeviceChange& change) {
     return Json{{"device", change.device},
                 {"before_bytes", or_null(change.before_bytes)},

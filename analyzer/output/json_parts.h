@@ -32,6 +32,7 @@ Json phase_json(const trace::Trace& trace, int64_t phase, trace::Stage stage);
 Json place_json(const Line& line);
 Json line_json(const Line& line);
 Json holder_json(const Holder& holder);
+Json remedy_json(const Remedy& remedy);
 Json aged_holder_json(const AgedHolder& holder);
 
 // A finding without its verdict.

@@ -34,6 +34,8 @@ Label label_of(trace::Kind kind) {
       return {"optimizer state", "such as Adam's running averages"};
     case kActivations:
       return {"activations", "results of the forward pass"};
+    case kKvCache:
+      return {"KV cache", "keys and values that are kept for generation"};
     case kBuffers:
       return {"buffers", "the model's tensors that are not parameters"};
     case kInputs:
@@ -44,6 +46,15 @@ Label label_of(trace::Kind kind) {
       return {"other", "all else, such as copies and results that were kept"};
   }
   return {};
+}
+
+Label label_of(TensorRole role) {
+  constexpr auto kNouns =
+      trace::names("weights", "gathered weights", "autocast's copies of the weights", "gradients",
+                   "optimizer state", "the optimizer's temporaries", "keys and values", "activations",
+                   "logits", "activations", "activations", "inputs", "other tensors");
+  static_assert(kNouns.size() == names_of(TensorRole{}).size());
+  return {kNouns[static_cast<size_t>(role)], ""};
 }
 
 Label label_of(Age age) {

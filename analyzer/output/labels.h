@@ -10,6 +10,7 @@ struct Label {
 
 Label label_of(trace::Layer layer);
 Label label_of(trace::Kind kind);
+Label label_of(TensorRole role);
 Label label_of(Age age);
 // Its meaning is empty where the name and the headline explain themselves.
 Label label_of(Verdict verdict);

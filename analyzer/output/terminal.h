@@ -10,6 +10,9 @@ namespace gpumemtrace::analyzer {
 // Control characters and broken UTF-8 become \xNN.
 std::string printable(std::string_view text);
 
+// What `run` prints is brief, so as to fit one screen.
+enum class Detail : uint8_t { kBrief, kWhole };
+
 class Terminal {
  public:
   enum class Style { kPlain, kHeading, kAlarm, kGood, kFaint };

@@ -27,7 +27,7 @@ void print_change(Terminal& out, const Diff& diff, const FindingChange& change) 
                                         title_of(change.finding().verdict));
   out.blank();
   print_finding(out, change.is_regression() ? Style::kAlarm : Style::kHeading, title, diff.run_of(change),
-                change.finding(), amounts_text(change),
+                change.finding(), Detail::kWhole, amounts_text(change),
                 change.change == Change::kGone || change.change == Change::kUntested);
 }
 

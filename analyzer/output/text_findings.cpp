@@ -2,11 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <set>
 #include <utility>
 
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/labels.h"
+#include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/text_lines.h"
 #include "analyzer/output/wording/wording.h"
@@ -16,19 +16,8 @@ namespace gpumemtrace::analyzer {
 namespace {
 
 using Style = Terminal::Style;
-using trace::Kind;
 
-constexpr size_t kMostPlaces = 3, kMostHolders = 2, kMostRemedies = 4;
-
-// The label stands beside the first row only.
-class Rows {
- public:
-  explicit Rows(std::string_view label) : label_(label) {}
-  std::string lead() { return fmt::format("  {:<11}", std::exchange(label_, "")); }
-
- private:
-  std::string_view label_;
-};
+constexpr size_t kMostPlaces = 3, kMostHolders = 2, kMostRemedies = 5, kMostBriefRemedies = 4;
 
 void print_rows(Terminal& out, std::string_view label, const std::vector<std::string>& texts) {
   Rows rows(label);
@@ -68,15 +57,15 @@ void print_account(Terminal& out, const FailureSummary& failure) {
   }
 }
 
-void print_places(Terminal& out, const Finding& finding) {
+void print_places(Terminal& out, const Finding& finding, Detail detail) {
   Rows rows(lines_label(finding).brief);
   const auto is_minor = [&](const Line& line) { return line.bytes < finding.lines.front().bytes / 10; };
-  const size_t count =
-      std::min<size_t>(std::ranges::find_if(finding.lines, is_minor) - finding.lines.begin(), kMostPlaces);
+  const size_t count = std::min<size_t>(std::ranges::find_if(finding.lines, is_minor) - finding.lines.begin(),
+                                        detail == Detail::kBrief ? 1 : kMostPlaces);
   for (size_t index = 0; index < count; ++index) {
     print_line(out, rows.lead(), finding.lines[index],
                count > 1 ? fmt::format("  ({})", size_text(finding.lines[index].bytes)) : "");
-    if (index == 0) print_callers(out, finding.lines[index]);
+    if (index == 0 && detail == Detail::kWhole) print_callers(out, finding.lines[index]);
   }
 }
 
@@ -98,44 +87,6 @@ void print_devices(Terminal& out, const std::vector<DeviceChange>& devices) {
   }
 }
 
-void print_remedies(Terminal& out, const std::vector<Remedy>& remedies) {
-  Rows rows("try");
-  const bool differ = !remedies.empty() && remedies.front().saves_bytes != remedies.back().saves_bytes;
-  for (size_t index = 0; index < std::min(remedies.size(), kMostRemedies); ++index) {
-    const auto& bytes = remedies[index].saves_bytes;
-    out.line("{}{}{}", rows.lead(), remedy_text(remedies[index]),
-             bytes && differ ? fmt::format(" (saves about {})", size_text(*bytes)) : "");
-  }
-}
-
-std::string kind_note(const Breakdown& kinds, Kind kind) {
-  if (kind == Kind::kWorkspace) return std::string(label_of(kind).meaning);
-  std::map<std::string, int64_t> by_module;
-  std::set<std::string> dtypes;
-  for (const trace::KindShare& part : kinds.parts) {
-    if (part.kind != kind) continue;
-    if (part.module) by_module[*part.module] += part.bytes;
-    if (part.dtype && part.bytes >= kinds.bytes(kind) / 100) dtypes.insert(*part.dtype);
-  }
-  std::vector<std::string> notes;
-  if (!dtypes.empty()) notes.push_back(fmt::format("{}", fmt::join(dtypes, " and ")));
-  if (const int64_t frozen = kinds.parameter_bytes(false); kind == Kind::kParameters && frozen) {
-    notes.push_back(
-        fmt::format("{} trainable, {} frozen", size_text(kinds.parameter_bytes(true)), size_text(frozen)));
-  }
-  if (!by_module.empty()) {
-    const auto largest =
-        std::ranges::max_element(by_module, {}, [](const auto& entry) { return entry.second; });
-    const std::string part = size_text(largest->second);
-    const char* relation = kind == Kind::kOther || kind == Kind::kActivations ? "made by" : "in";
-    if (largest->second >= kinds.bytes(kind) / 20) {
-      notes.push_back(fmt::format("{} {} {}", part == size_text(kinds.bytes(kind)) ? "all" : part, relation,
-                                  largest->first));
-    }
-  }
-  return fmt::format("{}", fmt::join(notes, "; "));
-}
-
 }  // namespace
 
 std::string title_of(Verdict verdict) {
@@ -145,13 +96,14 @@ std::string title_of(Verdict verdict) {
 }
 
 void print_finding(Terminal& out, Style style, std::string_view title, const Summary& summary,
-                   const Finding& finding, const std::string& comparison, bool is_past) {
+                   const Finding& finding, Detail detail, const std::string& comparison, bool is_past) {
   const Wording wording = wording_of(*summary.processes[finding.process].trace, finding);
   out.line(style, "{} on {}: {}{}", title, owners_text(summary, {{finding.process, finding.device}}),
            is_past ? "it was " : "", wording.headline);
   if (!comparison.empty()) print_rows(out, "compared", {comparison});
   if (!finding.alike.empty()) print_rows(out, "also on", {owners_text(summary, finding.alike)});
-  print_places(out, finding);
+  // A failure's own lines tell more of work that is simply too large.
+  if (detail == Detail::kWhole || finding.verdict != Verdict::kDoesNotFit) print_places(out, finding, detail);
   print_holders(out, finding.holders);
   if (const auto text = missing_holder_text(summary, finding); !text.empty())
     print_rows(out, "held by", {std::string(text)});
@@ -159,21 +111,20 @@ void print_finding(Terminal& out, Style style, std::string_view title, const Sum
   print_devices(out, finding.devices);
   if (is_past) return;
   print_rows(out, "seen", wording.evidence);
-  print_remedies(out, finding.remedies);
-  print_rows(out, "ruled out", wording.ruled_out);
+  const size_t most = detail == Detail::kBrief ? kMostBriefRemedies : kMostRemedies;
+  print_remedies(out, std::span(finding.remedies).first(std::min(finding.remedies.size(), most)));
+  if (detail == Detail::kWhole) print_rows(out, "ruled out", wording.ruled_out);
 }
 
-void print_kinds(Terminal& out, const Breakdown& kinds) {
-  for (const Kind kind : kKinds) {
-    if (kinds.bytes(kind) == 0) continue;
-    const bool is_minor = kind != Kind::kParameters && kinds.bytes(kind) < kinds.parts.front().bytes / 20;
-    const std::string note = is_minor ? "" : kind_note(kinds, kind);
-    out.line("  {:>10}  {:<{}}{}", size_text(kinds.bytes(kind)), label_of(kind).name, note.empty() ? 0 : 17,
-             note);
-  }
+void print_headline(Terminal& out, Style style, std::string_view title, const Summary& summary,
+                    const Finding& finding) {
+  const std::string headline = wording_of(*summary.processes[finding.process].trace, finding).headline;
+  out.line(style, "{} on {}: {}", title, owners_text(summary, {{finding.process, finding.device}}), headline);
+  if (!finding.lines.empty())
+    out.line("{}{}", Rows(lines_label(finding).brief).lead(), frame_text(finding.lines.front().main_frame()));
 }
 
-void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& process) {
+void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& process, Detail detail) {
   const FailureSummary& failure =
       process.fatal_failure() ? *process.fatal_failure() : process.failures.back();
   const trace::Trace& trace = *process.trace;
@@ -191,17 +142,19 @@ void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& 
     out.line("  CUDA refused {} {}{}", failure.library, request_text(failure.refused()),
              failure.has_size ? " in " + failure.api.value_or("") : "");
     print_line(out, "  at ", failure.request);
-    if (failure.sum && !failure.survived) print_sums(out, trace, {{"then", &*failure.sum}});
+    if (failure.sum && !failure.survived && detail == Detail::kWhole)
+      print_sums(out, trace, {{"then", &*failure.sum}});
     return;
   }
   out.line("  {} more was refused, with {} in tensors and {} reserved{}", size_text(failure.requested_bytes),
            size_text(failure.allocated_bytes), size_text(failure.reserved_bytes),
            failure.limit_bytes ? " of " + size_text(*failure.limit_bytes) : "");
-  print_line(out, "  at ", failure.request);
+  print_line(out, "  at ", detail == Detail::kBrief ? Line{failure.request.main_frame()} : failure.request);
   if (failure.survived) return;
-  if (const std::string shape = shape_text(trace, failure); !shape.empty()) out.line("  {}", shape);
-  print_kinds(out, failure.kinds);
-  print_account(out, failure);
+  if (const std::string shape = shape_text(trace, failure); !shape.empty() && detail == Detail::kWhole)
+    out.line("  {}", shape);
+  print_makeup(out, failure.kinds, failure.makeup, detail);
+  if (detail == Detail::kWhole) print_account(out, failure);
 }
 
 }  // namespace gpumemtrace::analyzer

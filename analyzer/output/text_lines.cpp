@@ -10,6 +10,8 @@ std::string frame_text(const trace::Frame& frame) {
   std::string text = frame.module_offset && !frame.line
                          ? fmt::format("{}+{:#x}", std::filesystem::path(frame.file).filename().string(),
                                        *frame.module_offset)
+                     : frame.folder_length && !installed_path(frame.file)
+                         ? frame.file.substr(frame.folder_length)
                          : short_path(source_path(frame));
   if (frame.line) text += fmt::format(":{}", *frame.line);
   if (frame.function) text += " in " + *frame.function;

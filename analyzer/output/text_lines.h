@@ -1,5 +1,7 @@
 // Lines of code as text, for both the summary and the diff.
 #pragma once
+#include <utility>
+
 #include "analyzer/output/terminal.h"
 #include "analyzer/results/summary.h"
 
@@ -7,6 +9,17 @@ namespace gpumemtrace::analyzer {
 
 // From its package on, or from the current folder.
 std::string short_path(const std::string& file);
+
+// The label stands beside the first row only.
+class Rows {
+ public:
+  explicit Rows(std::string_view label) : label_(label) {}
+  std::string lead() { return fmt::format("  {:<11}", std::exchange(label_, "")); }
+
+ private:
+  std::string_view label_;
+};
+
 std::string frame_text(const trace::Frame& frame);
 inline std::string frame_text(const trace::Frame* frame) { return frame ? frame_text(*frame) : "(no stack)"; }
 

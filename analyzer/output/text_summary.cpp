@@ -7,6 +7,7 @@
 #include "analyzer/output/fit.h"
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/labels.h"
+#include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/text.h"
 #include "analyzer/output/text_findings.h"
@@ -20,20 +21,28 @@ namespace {
 using Style = Terminal::Style;
 using trace::Layer;
 
+constexpr size_t kMostNotes = 4;
 // The headings of each layer's lines.
 constexpr std::array kHoldings{"Tensors", "", "Other CUDA memory", "Pinned memory", "", "Imported memory"};
 
-void print_findings(Terminal& out, const Summary& summary, const char* if_none) {
+void print_findings(Terminal& out, const Summary& summary, const char* if_none,
+                    Detail detail = Detail::kWhole) {
+  constexpr size_t kMostInBrief = 3;
   print_gaps(out, summary);
-  for (const Finding& finding : summary.findings) {
-    print_finding(out, is_alarm(finding) ? Style::kAlarm : Style::kHeading, title_of(finding.verdict),
-                  summary, finding);
-    out.blank();
-  }
-  for (const Finding& growth : summary.unclear_growth) {
-    print_finding(out, Style::kHeading, "GROWING", summary, growth);
-    out.blank();
-  }
+  size_t count = 0;
+  const auto print = [&](Style style, std::string_view title, const Finding& finding) {
+    if (detail == Detail::kWhole || (count == 0 && !summary.findings.empty())) {
+      print_finding(out, style, title, summary, finding, detail);
+    } else if (count < kMostInBrief) {
+      print_headline(out, style, title, summary, finding);
+    }
+    if (count++ < kMostInBrief || detail == Detail::kWhole) out.blank();
+  };
+  for (const Finding& finding : summary.findings)
+    print(is_alarm(finding) ? Style::kAlarm : Style::kHeading, title_of(finding.verdict), finding);
+  for (const Finding& growth : summary.unclear_growth) print(Style::kHeading, "GROWING", growth);
+  if (detail == Detail::kBrief && count > kMostInBrief)
+    out.line("The summary has {}.", count_text(static_cast<int64_t>(count - kMostInBrief), "more finding"));
   const bool is_clear = has_no_fault(summary);
   if (is_clear && summary.is_cut_short()) {
     out.line("{} in what was recorded, but that is not the whole job.", if_none);
@@ -60,6 +69,13 @@ void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
 }
 
+void print_answer_on_fit(Terminal& out, const Summary& summary, Detail detail) {
+  const auto fit = fit_of(summary);
+  if (!fit) return;
+  print_fit(out, summary, *fit, detail);
+  out.blank();
+}
+
 void print_set_up(Terminal& out, const SetUp& set_up) {
   if (const std::string text = set_up_text(set_up); !text.empty()) out.line("  set-up: {}", text);
 }
@@ -80,8 +96,8 @@ void print_phases(Terminal& out, const std::vector<PhaseSummary>& phases) {
 }
 
 // Ranks that fail alike are one finding, and its rank stands for them. So does one for those that went on.
-void print_failures(Terminal& out, const Summary& summary) {
-  constexpr size_t kMostFailures = 3;
+void print_failures(Terminal& out, const Summary& summary, Detail detail = Detail::kWhole) {
+  const size_t most = detail == Detail::kBrief ? 1 : 3;
   print_collapses(out, summary);
   std::vector<size_t> fatal, survived;
   for (const Finding& finding : summary.findings) {
@@ -94,13 +110,13 @@ void print_failures(Terminal& out, const Summary& summary) {
     // Its cause is a leak that was suppressed.
     if (process.fatal_failure() && fatal.empty()) fatal.push_back(process.index);
   }
-  for (const size_t index : std::span(fatal).first(std::min(fatal.size(), kMostFailures))) {
-    print_failure(out, summary, summary.processes[index]);
-    print_set_up(out, summary.processes[index].set_up);
+  for (const size_t index : std::span(fatal).first(std::min(fatal.size(), most))) {
+    print_failure(out, summary, summary.processes[index], detail);
+    if (detail == Detail::kWhole) print_set_up(out, summary.processes[index].set_up);
     out.blank();
   }
   if (survived.empty()) return;
-  print_failure(out, summary, summary.processes[survived.front()]);
+  print_failure(out, summary, summary.processes[survived.front()], detail);
   survived.erase(survived.begin());
   if (!survived.empty()) out.line("  errors were also caught on {}", processes_text(summary, survived));
   out.blank();
@@ -124,7 +140,8 @@ void print_holdings(Terminal& out, const ProcessSummary& process, const LayerSum
   print(process.trace->running ? "now" : "at the end", layer.at_end);
 }
 
-void print_device(Terminal& out, const ProcessSummary& process, const DeviceSummary& summary) {
+void print_device(Terminal& out, const ProcessSummary& process, const DeviceSummary& summary,
+                  const DeviceSummary* highest) {
   const trace::Device& device = summary.device;
   std::string title = device.device == trace::kHost ? "Host" : fmt::format("GPU {}", device.device);
   if (device.name) title += fmt::format("  {}", *device.name);
@@ -142,15 +159,13 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
   }
   if (summary.sum_at_peak && summary.sum_at_end) {
     print_sums(out, *process.trace,
-               {{"highest", &*summary.sum_at_peak},
+               {{"at its top", &*summary.sum_at_peak},
                 {process.trace->running ? "now" : "at end", &*summary.sum_at_end}});
   }
-  const FailureSummary* fatal = process.fatal_failure();
-  const bool is_told = fatal && fatal->device == device.device && summary.layers.contains(Layer::kTensor) &&
-                       fatal->allocated_bytes == summary.layers.at(Layer::kTensor).totals.peak_bytes;
-  if (summary.kinds_at_peak.is_known() && !is_told) {
+  if (summary.peak && summary.kinds_at_peak.is_known() && !summary.peak->is_at_failure &&
+      &summary != highest) {
     out.line(Style::kHeading, "  Kinds at the peak");
-    print_kinds(out, summary.kinds_at_peak);
+    print_makeup(out, summary.kinds_at_peak, summary.peak->makeup, Detail::kWhole);
   }
   for (const auto& [name, layer] : summary.layers) print_holdings(out, process, layer);
 }
@@ -183,9 +198,11 @@ void print_verdicts(Terminal& out, const Summary& summary, const Suppressions& s
 void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions,
                    const std::vector<int64_t>& ranks) {
   const std::vector<size_t> shown = processes_to_show(summary, ranks);
+  print_answer_on_fit(out, summary, Detail::kWhole);
   print_findings(out, summary, "No leak or other fault was found");
   print_suppressions(out, suppressions);
   print_failures(out, summary);
+  const DeviceSummary* highest = print_highest_peak(out, summary, Detail::kWhole);
   print_ranks(out, summary, shown);
   for (const size_t index : shown) {
     const ProcessSummary& process = summary.processes[index];
@@ -194,12 +211,30 @@ void print_summary(Terminal& out, const Summary& summary, const Suppressions& su
     if (!process.fatal_failure()) print_set_up(out, process.set_up);
     print_phases(out, process.phases);
     for (const auto& [number, device] : process.devices) {
-      if (number != trace::kHost) print_device(out, process, device);
+      if (number != trace::kHost) print_device(out, process, device, highest);
     }
-    if (process.devices.contains(trace::kHost)) print_device(out, process, process.devices.at(trace::kHost));
+    if (process.devices.contains(trace::kHost))
+      print_device(out, process, process.devices.at(trace::kHost), highest);
     print_sources(out, *process.trace);
   }
-  if (const auto fit = fit_of(summary)) print_fit(out, summary, *fit);
+}
+
+void print_answer(Terminal& out, const Summary& summary) {
+  print_answer_on_fit(out, summary, Detail::kBrief);
+  print_findings(out, summary, "No leak or other fault was found", Detail::kBrief);
+  print_failures(out, summary, Detail::kBrief);
+  if (std::ranges::none_of(summary.processes, &ProcessSummary::fatal_failure))
+    print_highest_peak(out, summary, Detail::kBrief);
+  std::set<std::string_view> notes;
+  for (const ProcessSummary& process : summary.processes) {
+    for (const std::string& note : process.notes) {
+      if (notes.size() < kMostNotes && notes.insert(note).second) out.line("note: {}", note);
+    }
+  }
+  const std::filesystem::path& first = summary.processes.front().trace->path;
+  const std::string traces = short_path(summary.processes.size() == 1 ? first : first.parent_path() / "");
+  out.line(Style::kFaint, "For the rest: gpumemtrace summary {0}, or gpumemtrace report {0}",
+           traces.empty() ? "." : traces);
 }
 
 }  // namespace gpumemtrace::analyzer

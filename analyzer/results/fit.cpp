@@ -82,20 +82,29 @@ void doubt_success(const Summary& summary, Fit& fit) {
     fit.reasons.emplace_back("generate stopped at an arbitrary length, since no values are computed");
 }
 
-void note_idle_cache(const Summary& summary, Fit& fit) {
-  int64_t reserved = 0, tensors = 0;
+// What PyTorch had reserved at the highest reading, and would have given back had memory been short.
+int64_t releasable_bytes(const DeviceSummary& device) {
+  if (!device.peak || !device.peak->stranded_bytes || !device.sum_at_peak) return 0;
+  return std::max<int64_t>(
+      0, device.sum_at_peak->reserved_bytes() - device.peak->bytes - *device.peak->stranded_bytes);
+}
+
+// Processes number their GPUs as they like, but the simulator's UUIDs are in its own order.
+std::vector<int64_t> needed_bytes(const SimulatedRun& run, const Summary& summary) {
+  std::map<std::optional<std::string>, int64_t> releasable;
   for (const ProcessSummary& process : summary.processes) {
     for (const auto& [number, device] : process.devices) {
-      const auto peak = [&layers = device.layers](trace::Layer layer) {
-        return layers.contains(layer) ? layers.at(layer).totals.peak_bytes : 0;
-      };
-      reserved = std::max(reserved, peak(trace::Layer::kReserved));
-      tensors = std::max(tensors, peak(trace::Layer::kTensor));
+      // Several processes may have held theirs at different times.
+      if (number != trace::kHost)
+        releasable[device.device.uuid] = std::max(releasable[device.device.uuid], releasable_bytes(device));
     }
   }
-  if (reserved - tensors <= fit.run.capacity_bytes / 20) return;
-  fit.notes.push_back(fmt::format("PyTorch reserved {} for {} of tensors, and can do with less if it must",
-                                  size_text(reserved), size_text(tensors)));
+  std::vector<int64_t> needed = run.peak_bytes;
+  if (std::ranges::count_if(needed, [](int64_t bytes) { return bytes > 0; }) != std::ssize(releasable))
+    return needed;
+  auto next = releasable.begin();
+  for (int64_t& bytes : needed) bytes -= bytes ? std::min(bytes, next++->second) : 0;
+  return needed;
 }
 
 void note_on_success(const Summary& summary, Fit& fit) {
@@ -103,11 +112,11 @@ void note_on_success(const Summary& summary, Fit& fit) {
     fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
   if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
       std::ranges::any_of(summary.unclear_growth, &Finding::keeps_growing)) {
-    fit.notes.emplace_back("its memory grows, as shown above, so a longer run may not fit");
+    fit.notes.emplace_back("its memory grows, as shown below, so a longer run may not fit");
   } else if (std::ranges::any_of(summary.unclear_growth, [](const Finding& growth) {
                return growth.shape() != GrowthShape::kPlateau;
              })) {
-    fit.notes.emplace_back("its memory grows within each round, as shown above, so more data may not fit");
+    fit.notes.emplace_back("its memory grows within each round, as shown below, so more data may not fit");
   }
   if (std::ranges::any_of(summary.processes,
                           [](const ProcessSummary& one) { return one.trace->process.progress.steps == 1; }))
@@ -115,7 +124,10 @@ void note_on_success(const Summary& summary, Fit& fit) {
   if (fit.run.shortcuts.contains("cudnn"))
     fit.notes.emplace_back("cuDNN's workspaces are not counted, and on a real card they take more");
   if (fit.run.shortcuts.contains("generate")) fit.notes.emplace_back("generate ran to its greatest length");
-  note_idle_cache(summary, fit);
+  const int64_t idle = fit.run.peak_bytes[*fit.fullest_gpu] - (fit.run.capacity_bytes - *fit.spare_bytes);
+  if (idle > fit.run.capacity_bytes / 20)
+    fit.notes.push_back(fmt::format(
+        "nvidia-smi would show {} more, which PyTorch keeps only while there is room", size_text(idle)));
 }
 
 void note_on_failure(const FailureSummary& failure, Fit& fit) {
@@ -153,7 +165,9 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
     note_on_failure(*fit.failure, fit);
   } else {
     fit.answer = FitAnswer::kFits;
-    fit.spare_bytes = run.capacity_bytes - *fullest;
+    const std::vector<int64_t> needed = needed_bytes(run, summary);
+    fit.fullest_gpu = std::ranges::max_element(needed) - needed.begin();
+    fit.spare_bytes = run.capacity_bytes - needed[*fit.fullest_gpu];
     note_on_success(summary, fit);
   }
   return fit;

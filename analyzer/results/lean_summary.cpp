@@ -26,11 +26,13 @@ class FrameKeeper {
       }
       keep(device.sum_at_peak);
       keep(device.sum_at_end);
+      if (device.peak) keep(device.peak->makeup);
     }
     for (FailureSummary& failure : judged.summary.failures) {
       keep(failure.request);
       keep(failure.held);
       keep(failure.sum);
+      keep(failure.makeup);
     }
     for (RefusalSummary& refusal : judged.summary.refusals) keep(refusal.line);
     for (Finding& finding : judged.diagnosis.findings) keep(finding);
@@ -43,6 +45,9 @@ class FrameKeeper {
     if (finding.loop) keep(finding.loop->statement);
   }
 
+  void keep(Makeup& makeup) {
+    for (TensorGroup& group : makeup.groups) keep(group.line);
+  }
   void keep(std::optional<Sum>& sum) {
     if (!sum) return;
     for (Term& term : sum->terms) keep(term.lines);
@@ -85,10 +90,11 @@ void release_tables(auto&... tables) { (std::remove_reference_t<decltype(tables)
 
 void shed_bulk(trace::Trace& trace, JudgedProcess& judged) {
   for (FailureSummary& failure : judged.summary.failures)
-    release_tables(failure.shares, failure.driver_shares);
+    release_tables(failure.shares, failure.driver_shares, failure.forecast.workload);
   release_tables(trace.frames, trace.stacks, trace.sites, trace.site_windows, trace.windows_ends,
                  trace.timeline, trace.holdings, trace.kinds, trace.holders, trace.reading_shares,
-                 trace.loops, trace.loop_marks, trace.site_loops, trace.loop_windows, trace.failure_holders);
+                 trace.loops, trace.loop_marks, trace.site_loops, trace.loop_windows, trace.failure_holders,
+                 trace.iteration_tensors, trace.modules);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "analyzer/model/job.h"
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/phases.h"
+#include "analyzer/results/peak.h"
 #include "analyzer/results/ranks.h"
 #include "analyzer/results/unfinished.h"
 #include "analyzer/verdicts/diagnosis.h"
@@ -23,6 +24,7 @@ struct DeviceSummary {
   trace::Device device;  // trace::kHost for pinned memory
   std::map<trace::Layer, LayerSummary> layers{};
   Breakdown kinds_at_peak{};
+  std::optional<PeakSummary> peak{};  // of its tensors
   std::optional<Sum> sum_at_peak{}, sum_at_end{};
 };
 

@@ -5,6 +5,7 @@
 
 #include "analyzer/model/failure.h"
 #include "analyzer/model/growth.h"
+#include "analyzer/verdicts/remedy.h"
 
 namespace gpumemtrace::analyzer {
 namespace causes {
@@ -64,9 +65,12 @@ struct Need {
   std::optional<int64_t> limit_bytes{};  // which it exceeds by the finding's bytes
   bool is_forward_unfinished = false;
   std::optional<FixedCosts> fixed{};
+  int64_t layers_to_come = 0, kv_cache_to_come = 0;
   int64_t unsynced_bytes = 0, unmoved_bytes = 0, outsize_request_bytes = 0;
   bool exceeds_without_batch = false;
   std::optional<Shape> single_input{};
+  int64_t largest_batch = 0;                // if any is known to fit
+  std::vector<RemedyId> enough_together{};  // if none is alone
 };
 
 // If the verdict is `starved`, the finding's bytes lay idle in PyTorch's cache.

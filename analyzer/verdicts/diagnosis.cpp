@@ -3,6 +3,7 @@
 #include "analyzer/model/host.h"
 #include "analyzer/verdicts/frameworks.h"
 #include "analyzer/verdicts/rules.h"
+#include "analyzer/verdicts/savings.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -116,6 +117,12 @@ std::vector<Finding> without_repeats(std::vector<Finding> findings) {
   return kept;
 }
 
+// Whether its remedies lower the peak that the job was heading for, by what they save.
+bool is_about_need(Verdict verdict) {
+  return verdict == Verdict::kDoesNotFit || verdict == Verdict::kRetained ||
+         verdict == Verdict::kIneffective || verdict == Verdict::kSpike;
+}
+
 // Marks the remedies that would move more to the host than it has room for.
 void keep_to_hosts_room(const Trace& trace, Finding& finding) {
   const trace::HostMemory* host = host_at(trace, trace::HostMoment::kTightest);
@@ -144,7 +151,10 @@ Diagnosis diagnose(const Peers& peers, const Trace& trace, const FailureSummary*
   });
   for (Finding& finding : findings) {
     keep_to_hosts_room(trace, finding);
-    std::ranges::stable_sort(finding.remedies, std::greater(), &Remedy::saves_bytes);
+    if (finding.explains_failure && fatal && is_about_need(finding.verdict)) {
+      for (Remedy& remedy : finding.remedies) judge_enough(*fatal, remedy);
+    }
+    sort_by_cost(finding.remedies);
   }
   return {without_repeats(std::move(findings)), std::move(unclear_growth)};
 }

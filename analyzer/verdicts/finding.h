@@ -46,7 +46,7 @@ struct Finding {
   int64_t start_ns = 0, end_ns = 0;
   std::vector<Line> lines{};
   std::vector<Holder> holders{};
-  std::vector<Remedy> remedies{};  // the one that saves the most comes first
+  std::vector<Remedy> remedies{};  // the one to try first comes first
 
   std::optional<NamedLoop> loop{};                             // of a leak
   std::optional<int64_t> bytes_per_iteration{}, iterations{};  // in that loop

@@ -34,7 +34,31 @@ constexpr auto kFrameworkRemedies = [] {
   // clang-format on
 }();
 
+// By the files that their frames are in.
+constexpr auto kFrameworkFiles = std::to_array<std::pair<Framework, std::string_view>>({
+    {Framework::kTransformers, "transformers/models/"},
+    {Framework::kTrainer, "transformers/trainer.py"},
+    {Framework::kTrl, "trl/"},
+    {Framework::kDiffusers, "diffusers/models/"},
+    {Framework::kTimm, "timm/"},
+    {Framework::kAccelerate, "accelerate/accelerator.py"},
+    {Framework::kLightning, "lightning/"},
+    {Framework::kLightning, "pytorch_lightning/"},
+    {Framework::kDeepSpeed, "deepspeed/runtime/engine.py"},
+    {Framework::kFsdp2, "torch/distributed/fsdp/_fully_shard/"},
+});
+
 }  // namespace
+
+Frameworks frameworks_of(const trace::Trace& trace, bool builds_graph) {
+  Frameworks used;
+  const auto bit = [&](Framework framework) { return used[static_cast<size_t>(framework)]; };
+  for (const auto& [framework, file] : kFrameworkFiles)
+    bit(framework) = bit(framework) || uses_file(trace, file);
+  bit(Framework::kTrainerEvaluating) = bit(Framework::kTrainer) && !builds_graph;
+  bit(Framework::kGenerate) = !builds_graph && uses_file(trace, "transformers/generation/");
+  return used;
+}
 
 bool has_phase(const trace::Trace& trace, const std::vector<Share>& shares, std::string_view name) {
   return std::ranges::any_of(shares, [&](const Share& share) {

@@ -15,6 +15,8 @@ struct Clues {
 
 std::optional<RemedyId> framework_remedy(const trace::Trace& trace, Trouble trouble, const Clues& clues);
 
+Frameworks frameworks_of(const trace::Trace& trace, bool builds_graph);
+
 bool has_phase(const trace::Trace& trace, const std::vector<Share>& shares, std::string_view name);
 
 }  // namespace gpumemtrace::analyzer

@@ -2,6 +2,7 @@
 #pragma once
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,9 +24,10 @@ enum class RemedyId : uint8_t {
   kSaveTrainableOnly, kSaveFromCpu, kFreeBeforeLoading, kFreeBeforeRunning, kLimitInput,
   kSmallerBatchInPhase, kReuseModel,
   // Work that does not fit
-  kSmallerBatch, kSmallerTrainingBatch, kShorterInput, kChunkTensor, kCheckpointing, kNoGrad,
-  kSyncEachBatch, kAdapters, kSmallerOptimizer, kFusedOptimizer, kShard, kShardFurther, kWrapPolicy,
-  kSpreadModel, kBfloat16Weights, kSmallerTensors, kTakeLess, kPinLess,
+  kReleaseOutputs, kDropGradientsEarly, kNoGrad, kAutocastCache, kFusedOptimizer, kStepInTurn, kWrapPolicy,
+  kSyncEachBatch, kChunkedLoss, kChunkTensor, kCheckpointing, kSmallerBatch, kSmallerOptimizer,
+  kBfloat16Weights, kQuantizedWeights, kAdapters, kShorterInput, kShard, kShardFurther, kSpreadModel,
+  kSmallerTensors, kTakeLess, kPinLess,
   // PyTorch's cache
   kExpandableSegments, kLongLivedFirst, kLargestInputFirst, kReuseStream, kCaptureIntoOnePool,
   kShareGraphPool, kEmptyCache, kAllowEmptyingCache, kLeaveRoom,
@@ -43,11 +45,60 @@ enum class RemedyId : uint8_t {
 };
 // clang-format on
 
+// What a remedy asks of the user.
+enum class Cost : uint8_t { kNothing, kLittleTime, kTime, kPrecision, kOtherTask, kHardware };
+
+constexpr Cost cost_of(RemedyId id) {
+  using enum RemedyId;
+  switch (id) {
+    case kSyncEachBatch:
+    case kChunkedLoss:
+    case kChunkTensor:
+      return Cost::kLittleTime;
+    case kCheckpointing:
+    case kSmallerBatch:
+      return Cost::kTime;
+    case kSmallerOptimizer:
+    case kBfloat16Weights:
+    case kQuantizedWeights:
+      return Cost::kPrecision;
+    case kAdapters:
+    case kShorterInput:
+      return Cost::kOtherTask;
+    case kShard:
+    case kShardFurther:
+    case kSpreadModel:
+      return Cost::kHardware;
+    default:
+      return Cost::kNothing;
+  }
+}
+
+enum class Framework : uint8_t {
+  kTorch,
+  kTransformers,
+  kGenerate,
+  kTrainer,
+  kTrainerEvaluating,
+  kTrl,
+  kDiffusers,
+  kTimm,
+  kAccelerate,
+  kLightning,
+  kDeepSpeed,
+  kFsdp2
+};
+using Frameworks = std::bitset<static_cast<size_t>(Framework::kFsdp2) + 1>;
+
 struct Remedy {
   RemedyId id;
   std::optional<int64_t> saves_bytes{};
-  std::string shape{};           // of the batch that it would halve
-  bool lacks_host_room = false;  // so it must be done without offloading
+  Frameworks frameworks{};  // in use, whose flag it names
+  int64_t batch_size = 0;
+  std::string layer{};              // the class of the model's repeated blocks
+  std::optional<bool> is_enough{};  // alone, for a job that failed
+  bool is_of_lower_bound = false;   // so the job's real peak, and the saving, may be higher
+  bool lacks_host_room = false;     // so it must be done without offloading
 
   // Whether it would move those bytes to the host.
   bool offloads() const {

@@ -53,16 +53,6 @@ bool has_settled(const Trace& trace, const FailureSummary& failure, const Steady
   return failure.progress.steps >= kStepsToSettle || is_odd_batch || !failure.facts.text("optimizer");
 }
 
-const Site* site_at_peak(const Trace& trace, const trace::LayerTotals& tensors) {
-  for (const trace::SiteWindow& window : trace.site_windows) {
-    const Site& site = trace.site(window.site);
-    if (site.device == tensors.device && site.layer == tensors.layer &&
-        window.layer_bytes == tensors.peak_bytes)
-      return &site;
-  }
-  return nullptr;
-}
-
 bool fell_back(const Trace& trace, const Site& site, const trace::LayerTotals& tensors, int64_t level) {
   if (is_copying(trace.category(site.phase))) {
     return std::ranges::any_of(trace.phase_devices, [&](const trace::PhaseDevice& row) {

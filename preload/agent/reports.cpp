@@ -29,16 +29,24 @@ std::optional<std::string> if_known(const char* text) {
 }  // namespace
 
 void add_label(uint64_t address, const char* kind, const char* module, const char* dtype, int trainable,
-               bool in_use) noexcept {
+               bool in_use, const void* owner) noexcept {
   gather([&](fold::Census& census) {
     const fold::Label label{trace::named<trace::Kind>(kind).value_or(trace::Kind::kOther), if_known(module),
                             if_known(dtype), trainable < 0 ? std::nullopt : std::optional(trainable != 0)};
-    census.entries.push_back({address, label, in_use});
+    census.entries.push_back({address, label, in_use, owner});
   });
 }
 
-void add_module_name(const void* module, const char* name) noexcept {
-  gather([&](fold::Census& census) { census.module_names[module] = name; });
+void add_module(const void* module, const char* name, const char* type, const void* model, const void* layer,
+                int64_t weight_rows, int64_t weight_elements, int64_t other_elements,
+                bool trainable) noexcept {
+  gather([&](fold::Census& census) {
+    census.modules.push_back(
+        {module,
+         model,
+         layer,
+         {0, name, type, 0, 0, weight_rows, weight_elements, other_elements, trainable}});
+  });
 }
 
 void add_fact(const char* name, const char* value) noexcept {

@@ -6,8 +6,10 @@ namespace gpumemtrace::agent {
 
 // `trainable` is negative where it does not apply. Empty text is not known.
 void add_label(uint64_t address, const char* kind, const char* module, const char* dtype, int trainable,
-               bool in_use) noexcept;
-void add_module_name(const void* module, const char* name) noexcept;
+               bool in_use, const void* owner) noexcept;
+void add_module(const void* module, const char* name, const char* type, const void* model, const void* layer,
+                int64_t weight_rows, int64_t weight_elements, int64_t other_elements,
+                bool trainable) noexcept;
 void add_fact(const char* name, const char* value) noexcept;
 // `failed_device` is negative unless a failure is under way.
 void submit_census(int failed_device) noexcept;

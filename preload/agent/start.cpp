@@ -23,6 +23,7 @@
 #include "preload/stacks/python_frames.h"
 #include "preload/system/grad_mode.h"
 #include "preload/system/loader.h"
+#include "preload/system/node_numbers.h"
 #include "trace/environment.h"
 
 namespace gpumemtrace::agent {
@@ -43,7 +44,7 @@ Object* native_functions() {
                        ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) &&
                        ADD(add_lasting_fact) && ADD(commit_now) && ADD(run_aside) &&
                        ADD(wait_for_inspection) && ADD(keep_gil) && ADD(share_gil) && ADD(add_label) &&
-                       ADD(add_module_name) && ADD(add_fact) && ADD(submit_census) && ADD(report_holders) &&
+                       ADD(add_module) && ADD(add_fact) && ADD(submit_census) && ADD(report_holders) &&
                        ADD(list_holders) && ADD(offer_search) && ADD(register_exit_callback) &&
                        ADD(describe_opcode) && ADD(finish_opcodes) && ADD(guard_gradient);
 #undef ADD
@@ -94,6 +95,7 @@ void start_agent(void* extension) {
   if (!GradMode::bind(extension))
     recorder::add_notice(
         "this PyTorch does not say when gradients are off, so evaluation may pass for training");
+  node_numbers::bind(extension);
   pthread_atfork(before_fork, nullptr, after_fork_in_child);
   Disguise disguise;
   disguise.put_on();

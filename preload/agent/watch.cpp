@@ -13,6 +13,7 @@
 #include "preload/recorder/recurrences.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
+#include "preload/system/node_numbers.h"
 
 namespace gpumemtrace::agent {
 namespace {
@@ -116,7 +117,7 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
     inside[index_of(entry)] = false;
     recorder::note({.action = result ? Action::kReturn : Action::kRaise});
   }
-  const bool wants_after = watch.after && (seen || !watch.before);
+  const bool wants_after = watch.after && (role == Role::kOperation ? opens : seen || !watch.before);
   if (!result || !wants_after || call_back(watch.after, values, count, keywords) >= 0) return result;
   python.decref(result);
   return nullptr;
@@ -138,11 +139,16 @@ void count_compilations(int change) {
   }
 }
 
+void change_module(const void* module) {
+  job_thread.module = module;
+  if (!job_thread.grad_mode.is_off()) job_thread.first_node = node_numbers::next();
+}
+
 IN_EVERY_STEP Object* watched_call(Object* function, Object* const* values, size_t count, Object* keywords) {
   const Watch& watch = place_of(function);
   const bool is_model = watch.entry && watch.entry->role == Role::kModel && (count << 1) != 0;
   const void* outer_module = job_thread.module;
-  if (is_model) job_thread.module = values[0];
+  if (is_model) change_module(values[0]);
   // Checkpointing calls modules again during backward.
   const bool is_nested =
       is_model ? outer_module || job_thread.works_for : watch.entry && inside[index_of(watch.entry)];
@@ -155,7 +161,7 @@ IN_EVERY_STEP Object* watched_call(Object* function, Object* const* values, size
   if (watch.runs_backward) --backward_passes;
   job_thread.outer_frames = outer_frames;
   // Greenlets return out of order.
-  if (is_model && job_thread.module) job_thread.module = outer_module;
+  if (is_model && job_thread.module) change_module(outer_module);
   return result;
 }
 

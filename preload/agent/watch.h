@@ -17,7 +17,8 @@ enum WatchOption : uint8_t {
 
 // With an empty `name` the calls are no phase. `before` and `after` are None, or Python functions that get
 // the call's arguments; for a model, only the outermost call's, and `before` returns trace::ModelCall's bits.
-// With both, `after` is called only if `before` has returned true.
+// With both, `after` is called only if `before` has returned true or, for an operation, if it is the
+// outermost.
 void watch(Object* function, Object* before, Object* after, const char* name, const char* category,
            const char* role, int options) noexcept;
 

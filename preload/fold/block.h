@@ -1,6 +1,7 @@
 // A live block of memory, as the ledger keeps it.
 #pragma once
 #include <cstdint>
+#include <typeinfo>
 
 #include "trace/layer.h"
 
@@ -11,9 +12,12 @@ enum class Use : uint8_t { kNone, kNotYet, kNow, kOver };
 
 struct Block {
   int64_t site = 0, bytes = 0, born_ns = 0;
-  int64_t number = 0;                  // among the process's allocations
-  const void* module = nullptr;        // whose call made it; only ever compared
-  uint64_t owner = 0;                  // the pool or the context of a block of the driver's
+  int64_t number = 0;            // among the process's allocations
+  const void* module = nullptr;  // that owns it, or whose call made it or its node; only ever compared
+  union {
+    uint64_t owner = 0;          // the pool or the context of a block of the driver's
+    const std::type_info* node;  // that made a tensor in backward
+  };
   uint32_t passes = 0, backwards = 0;  // the job's, when it was made
   uint32_t label = 0;                  // what a census found it to be; 0 if none has seen it
   uint32_t references = 1, thread = 0;

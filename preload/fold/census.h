@@ -2,10 +2,9 @@
 #pragma once
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
-#include "trace/phase.h"
+#include "trace/iteration_rows.h"
 
 namespace gpumemtrace::fold {
 
@@ -21,9 +20,14 @@ struct Census {
     uint64_t address;
     Label label;
     bool in_use;
+    const void* module;
+  };
+  struct Module {
+    const void *address, *model, *layer;
+    trace::Module row;  // without its ids
   };
   std::vector<Entry> entries;
-  std::unordered_map<const void*, std::string> module_names;
+  std::vector<Module> modules;
   std::vector<std::pair<std::string, std::string>> facts;
   std::optional<int> failed_device;
 };

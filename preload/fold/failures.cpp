@@ -8,11 +8,7 @@
 namespace gpumemtrace::fold {
 
 Gaps Failures::survey_segments(int64_t failure, int device) {
-  std::vector<Extent> segments = memory_.extents(), tensors;
-  std::erase_if(segments, [&](const Extent& extent) {
-    const trace::Site& site = accounts_.site(extent.site);
-    return site.device != device || !site.in_cache;
-  });
+  std::vector<Extent> segments = cache_segments(memory_.extents(), accounts_, device), tensors;
   for (const auto& [address, block] : memory_.blocks(trace::Space::kTensor).all()) {
     if (accounts_.site(block.site).device == device) tensors.push_back({address, block.bytes, block.site});
   }
@@ -78,6 +74,8 @@ void Failures::forget(int64_t id) {
   std::erase_if(new_rows_.facts, is_replaced);
   std::erase_if(new_rows_.failure_holders, is_replaced);
   std::erase_if(new_rows_.kinds, is_replaced);
+  std::erase_if(new_rows_.iterations, is_replaced);
+  std::erase_if(new_rows_.iteration_tensors, is_replaced);
   std::erase_if(new_rows_.segments, is_replaced);
   std::erase_if(new_rows_.segment_blocks, is_replaced);
   readings_.forget(id);
@@ -130,6 +128,10 @@ void Failures::store(const trace::Event& event) {
 void Failures::list_kinds() {
   std::erase_if(new_rows_.kinds, [&](const trace::KindShare& share) { return share.failure == last_.id; });
   kinds_.list_now(last_, new_rows_.kinds);
+  if (last_.api) return;
+  new_rows_.iterations.clear();
+  new_rows_.iteration_tensors.clear();
+  iterations_.list_now(last_, new_rows_);
 }
 
 // Once the error has been raised, its blocks may be gone, and what was listed at the time stands.
@@ -160,6 +162,8 @@ void Failures::take_changes(trace::Rows& out) {
   out.holdings = std::exchange(new_rows_.holdings, {});
   out.kinds = std::exchange(new_rows_.kinds, {});
   out.failure_holders = std::exchange(new_rows_.failure_holders, {});
+  out.iterations = std::exchange(new_rows_.iterations, {});
+  out.iteration_tensors = std::exchange(new_rows_.iteration_tensors, {});
   out.facts = std::exchange(new_rows_.facts, {});
   out.segments = std::exchange(new_rows_.segments, {});
   out.segment_blocks = std::exchange(new_rows_.segment_blocks, {});

@@ -3,6 +3,7 @@
 #include "preload/fold/accounts.h"
 #include "preload/fold/ages.h"
 #include "preload/fold/event_list.h"
+#include "preload/fold/iterations.h"
 #include "preload/fold/kinds.h"
 #include "preload/fold/readings.h"
 #include "preload/fold/refusals.h"
@@ -16,11 +17,12 @@ class Failures {
   static constexpr int64_t kMostStored = 64;
 
   Failures(Memory& memory, Accounts& accounts, Phases& phases, const Loops& loops, Kinds& kinds,
-           Readings& readings, EventList& events)
+           Iterations& iterations, Readings& readings, EventList& events)
       : memory_(memory),
         accounts_(accounts),
         phases_(phases),
         kinds_(kinds),
+        iterations_(iterations),
         readings_(readings),
         events_(events),
         ages_(memory.blocks(trace::Space::kTensor), accounts, loops) {}
@@ -58,6 +60,7 @@ class Failures {
   Accounts& accounts_;
   Phases& phases_;
   Kinds& kinds_;
+  Iterations& iterations_;
   Readings& readings_;
   EventList& events_;
   Ages ages_;

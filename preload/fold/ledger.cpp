@@ -71,12 +71,20 @@ void Ledger::dispatch(const Event& event) {
     case Action::kReturn:
     case Action::kRaise:
     case Action::kBackward:
-      if (!tally_.follow(event)) phases_.apply(event);
-      return loops_.count_work(event, phases_.progress().allocations);
+      return follow_call(event);
     case Action::kLoopBegins:
     case Action::kLoopsGoOn:
       return loops_.apply(event, phases_.progress().allocations, event.time_ns);
   }
+}
+
+void Ledger::follow_call(const Event& event) {
+  const int64_t rounds = phases_.model_rounds();
+  if (!tally_.follow(event)) phases_.apply(event);
+  if (phases_.model_rounds() != rounds) iterations_.begin(phases_.progress());
+  if (event.action == Action::kEnter && event.entry->role == trace::Role::kModel)
+    iterations_.note_model_call(event.detail);
+  loops_.count_work(event, phases_.progress().allocations);
 }
 
 void Ledger::allocate(const Event& event) {
@@ -94,7 +102,7 @@ void Ledger::allocate(const Event& event) {
             .bytes = event.bytes,
             .born_ns = event.time_ns,
             .number = number,
-            .module = is_tensor ? event.module : nullptr,
+            .module = is_tensor ? node_owners_.module_of(event) : nullptr,
             .owner = is_tensor ? 0 : event.detail,
             .passes = static_cast<uint32_t>(progress.passes),
             .backwards = static_cast<uint32_t>(progress.backwards),
@@ -104,7 +112,9 @@ void Ledger::allocate(const Event& event) {
             .no_grad = event.no_grad};
   if (is_tensor) {
     phases_.raise_tensor_bytes(event, layer.live_bytes);
-    kinds_.note_allocation(event.device, layer.live_bytes, progress);
+    block->node = event.in_node ? event.node : nullptr;
+    peaks_.note_allocation(site, layer.live_bytes, progress);
+    iterations_.note_allocation(site, layer.live_bytes);
   } else if (layer.layer == trace::Layer::kDriver) {
     phases_.set_driver_bytes(event.device, layer.live_bytes);
   }
@@ -123,7 +133,8 @@ void Ledger::on_change(uint64_t address, const Block& block, int64_t bytes, bool
   if (ends && block.is_workspace) accounts_.remove_workspace(block.site, -bytes);
   if (layer.layer == trace::Layer::kTensor) [[likely]] {
     phases_.lower_tensor_bytes(layer.device, layer.live_bytes);
-    kinds_.note_release(layer.device, block);
+    peaks_.note_release(layer.device, address, block);
+    iterations_.note_release(layer, block, phases_.progress().allocations);
   } else if (layer.layer == trace::Layer::kDriver) {
     phases_.set_driver_bytes(layer.device, layer.live_bytes);
   }
@@ -176,6 +187,8 @@ void Ledger::add_census(const Census& census) {
     Block* block = blocks(Space::kTensor).find(entry.address);
     if (!block) continue;
     block->label = kinds_.number_of(entry.label);
+    if (entry.module) block->module = entry.module;
+    if (entry.label.kind == trace::Kind::kKvCache) continue;
     if (entry.label.kind == trace::Kind::kGradients && entry.label.trainable == false)
       block->use = Use::kOver;
     if (entry.in_use) block->use = Use::kNow;
@@ -187,7 +200,9 @@ void Ledger::add_census(const Census& census) {
     for (const auto& [address, size] : sizes) bytes += size;
     accounts_.note_use(site, bytes);
   }
-  kinds_.learn(census);
+  modules_.learn(census.modules);
+  kinds_.learn();
+  peaks_.mark_changed();
   failures_.add_census(census);
 }
 
@@ -198,7 +213,11 @@ void Ledger::take_changes(bool final, trace::Rows& out) {
   loops_.take_changes(out);
   constexpr int64_t kExactHistoryEvery = 64;
   accounts_.take_changes(exact || ++commits_ % kExactHistoryEvery == 0, out);
-  kinds_.take_changes(exact, out);
+  for (const int device : peaks_.take_changes(exact, out.peaks)) kinds_.list_peak(peaks_, device, out.kinds);
+  kinds_.take_changes(out);
+  if (final) iterations_.begin(phases_.progress());
+  iterations_.take_changes(final || !out.failures.empty(), out);
+  modules_.take_changes(out.modules);
   suspects_.take_changes(out);
   visits_.take_changes(exact, out.stacks);
   events_.take_changes(out);

@@ -7,7 +7,9 @@
 #include "preload/fold/accounts.h"
 #include "preload/fold/event_list.h"
 #include "preload/fold/failures.h"
+#include "preload/fold/iterations.h"
 #include "preload/fold/kinds.h"
+#include "preload/fold/node_owners.h"
 #include "preload/fold/readings.h"
 #include "preload/fold/suspects.h"
 #include "preload/fold/tally.h"
@@ -58,6 +60,7 @@ class Ledger {
   RARE void apply_in_turn(const trace::Event& event);
   void dispatch(const trace::Event& event);
   HOT_PATH void apply_to_tensor(const trace::Event& event);
+  void follow_call(const trace::Event& event);
   void allocate(const trace::Event& event);
   void on_change(uint64_t address, const Block& block, int64_t bytes, bool ends, int64_t time_ns);
   void mark_workspace(const trace::Event& event);
@@ -68,10 +71,14 @@ class Ledger {
   Memory memory_{std::bind_front(&Ledger::on_change, this)};
   Phases phases_;
   Loops loops_;
-  Kinds kinds_{blocks(trace::Space::kTensor), accounts_};
+  Modules modules_;
+  NodeOwners node_owners_;
+  Peaks peaks_{memory_, accounts_};
+  Kinds kinds_{blocks(trace::Space::kTensor), accounts_, modules_};
+  Iterations iterations_{blocks(trace::Space::kTensor), accounts_, kinds_, modules_};
   Suspects suspects_{blocks(trace::Space::kTensor), blocks(trace::Space::kHost), accounts_};
   Readings readings_{memory_, accounts_};
-  Failures failures_{memory_, accounts_, phases_, loops_, kinds_, readings_, events_};
+  Failures failures_{memory_, accounts_, phases_, loops_, kinds_, iterations_, readings_, events_};
   Tally tally_;
   // By site and thread, the iteration in which it was first given a workspace.
   std::map<std::pair<int64_t, uint32_t>, int64_t> first_workspaces_;

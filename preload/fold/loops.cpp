@@ -95,7 +95,7 @@ void Loops::count_work(const trace::Event& event, int64_t allocations) {
     Loop& loop = change(open);
     ++(is_model ? loop.row.model_calls : is_backward ? loop.row.backwards : loop.row.steps);
     if (!is_model || std::exchange(open.has_called_model, true)) continue;
-    const auto input = static_cast<int64_t>(event.detail >> trace::kInputElementsShift);
+    const auto input = trace::input_in(event.detail).elements;
     loop.row.larger_inputs += input > loop.largest_input;
     loop.largest_input = std::max(loop.largest_input, input);
   }
@@ -105,9 +105,9 @@ std::span<const OpenLoop> Loops::count_allocation(const trace::Event& event, int
   Thread& thread = thread_of(event);
   thread.last_allocation = number;
   thread.last_ns = event.time_ns;
-  if (event.space == trace::Space::kTensor && event.module != thread.last_module) {
-    thread.last_module = event.module;
-    for (OpenLoop& open : thread.open) open.modules += reinterpret_cast<uintptr_t>(event.module);
+  if (event.space == trace::Space::kTensor && running_module(event) != thread.last_module) {
+    thread.last_module = running_module(event);
+    for (OpenLoop& open : thread.open) open.modules += reinterpret_cast<uintptr_t>(thread.last_module);
   }
   return thread.open;
 }

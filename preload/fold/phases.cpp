@@ -70,6 +70,8 @@ void Phases::enter(Thread& thread, const trace::Event& event) {
     thread.is_capturing = role == Role::kCaptureBegin;
   const bool is_outermost = !is_in_operation(thread) && !event.in_backward;
   if (is_outermost && role == Role::kModel) call_model(thread, event);
+  if (const Call* call = role == Role::kModel && !is_outermost ? governing_call(thread) : nullptr)
+    tokens_ += call->entry->category == Category::kGenerate;
   if (is_outermost && role == Role::kStep) {
     thread.passes.learn_of_training();
     follow_mode(thread, Category::kTrain);

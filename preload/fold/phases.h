@@ -38,6 +38,8 @@ class Phases {
   void follow_site(const trace::Site& site, uint32_t thread) { ranges_.follow_site(site, thread); }
 
   const trace::Progress& progress() const { return progress_; }
+  // Forward passes, and the calls of a model that make one token each.
+  int64_t model_rounds() const { return progress_.passes + tokens_; }
   void take_changes(trace::Rows& out);
 
  private:
@@ -75,7 +77,7 @@ class Phases {
   Ranges ranges_{live_};
   Batches batches_;
   trace::Progress progress_;
-  int64_t clock_ = 0;
+  int64_t clock_ = 0, tokens_ = 0;
   // Weights are loaded on a pool of threads, which report no calls of their own.
   std::optional<Context> load_;
   // Like requests of one thread have one context, until a call begins or ends.

@@ -3,19 +3,24 @@
 #include <algorithm>
 #include <span>
 
+#include "preload/fold/accounts.h"
+
 namespace gpumemtrace::fold {
-namespace {
 
-uint64_t end_of(const Extent& extent) { return extent.address + extent.bytes; }
-
-}  // namespace
+std::vector<Extent> cache_segments(std::vector<Extent> extents, const Accounts& accounts, int device) {
+  std::erase_if(extents, [&](const Extent& extent) {
+    const trace::Site& site = accounts.site(extent.site);
+    return site.device != device || !site.in_cache;
+  });
+  return extents;
+}
 
 Gaps find_gaps(const std::vector<Extent>& segments, const std::vector<Extent>& tensors) {
   Gaps gaps;
   for (const Extent& segment : segments) {
-    const auto first = std::ranges::upper_bound(tensors, segment.address, {}, end_of);
+    const auto first = std::ranges::upper_bound(tensors, segment.address, {}, &Extent::end);
     const std::span inside(
-        first, std::ranges::lower_bound(first, tensors.end(), end_of(segment), {}, &Extent::address));
+        first, std::ranges::lower_bound(first, tensors.end(), segment.end(), {}, &Extent::address));
     int64_t free_bytes = 0;
     uint64_t reached = segment.address;
     const auto skip_to = [&](uint64_t address) {
@@ -25,9 +30,9 @@ Gaps find_gaps(const std::vector<Extent>& segments, const std::vector<Extent>& t
     };
     for (const Extent& tensor : inside) {
       skip_to(tensor.address);
-      reached = end_of(tensor);
+      reached = tensor.end();
     }
-    skip_to(end_of(segment));
+    skip_to(segment.end());
     for (const Extent& tensor : inside) gaps.stranded_by_site[tensor.site] += free_bytes / std::ssize(inside);
   }
   return gaps;

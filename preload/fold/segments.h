@@ -11,7 +11,13 @@ struct Extent {
   int64_t bytes;
   int64_t site = 0;
   bool is_page = false;  // mapped into a range of addresses that can grow
+
+  uint64_t end() const { return address + bytes; }
 };
+
+class Accounts;
+// Those that are PyTorch's, on the device.
+std::vector<Extent> cache_segments(std::vector<Extent> extents, const Accounts& accounts, int device);
 
 struct Gaps {
   int64_t largest_bytes = 0;

@@ -91,6 +91,7 @@
   ONE(X, cuStreamCreate,                   2000, to_change_streams, resized_context)                         \
   ONE(X, cuStreamCreateWithPriority,       5050, to_change_streams, resized_context)                         \
   ONE(X, cuGreenCtxStreamCreate,          12050, to_change_streams, resized_context)                         \
+  ONE(X, cuStreamDestroy,                  2000, to_change_streams, resized_context)                         \
   REVISED(X, cuStreamDestroy, _v2,         4000, to_change_streams, resized_context)                         \
                                                                                                              \
   ONE(X, cuModuleLoad,                     2000, to_load, loaded)                                            \

@@ -8,6 +8,7 @@
 #include "preload/recorder/recorder.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
+#include "preload/system/node_numbers.h"
 
 namespace gpumemtrace::hooks {
 namespace {
@@ -88,6 +89,8 @@ void run_node(Forward& forward, const void* caller, void* engine, void** task, v
               void* queue) {
   if (!job_thread.task.is_current(*task)) [[unlikely]]
     recorder::backward_continues(*task);
+  job_thread.running_node = node_numbers::of(node);
+  job_thread.node_type = node_numbers::type_of(node);
   forward.from<void(void*, void**, void*, void*, void*)>(caller)(engine, task, node, inputs, queue);
 }
 

@@ -7,6 +7,7 @@
 
 #include "preload/loops/code_loops.h"
 #include "preload/stacks/python_frames.h"
+#include "preload/system/hot_path.h"
 
 namespace gpumemtrace::loops {
 

@@ -74,7 +74,8 @@ std::vector<trace::Fact> launch_facts(const Settings& settings, const trace::Pro
   const bool is_under_run = !settings.manifest.empty();
   const Ancestor launcher = outermost_preloaded(is_under_run);
   std::vector<trace::Fact> facts{
-      {trace::kNoFailure, trace::fact::kLaunchDelay, std::to_string(launch_delay_ns(launcher, process))}};
+      {trace::kNoFailure, trace::fact::kLaunchDelay, std::to_string(launch_delay_ns(launcher, process))},
+      {trace::kNoFailure, trace::fact::kFolder, settings.start_folder}};
   if (is_under_run) {
     const auto scratch_folder = std::filesystem::path(settings.manifest).parent_path();
     facts.push_back({trace::kNoFailure, trace::fact::kRun, scratch_folder.filename()});

@@ -25,12 +25,22 @@ struct Requester {
     event.no_grad = no_grad;
     event.thread = place.thread;
     event.stack = place.stack;
-    if (event.space == Space::kTensor) event.module = module;
+    if (event.space == Space::kTensor) sign_tensor(event);
+  }
+
+  static void sign_tensor(trace::Event& event) {
+    event.in_node = event.in_backward && !job_thread.module;
+    event.detail |= (event.in_node ? job_thread.running_node : job_thread.first_node)
+                    << trace::kNodeNumberShift;
+    if (event.in_node) {
+      event.node = job_thread.node_type;
+    } else {
+      event.module = job_thread.module;
+    }
   }
 
   const stacks::Place place;
   const bool no_grad = job_thread.grad_mode.is_off(), in_backward = job_thread.works_for != 0;
-  const void* const module = job_thread.module;
 };
 
 }  // namespace
@@ -159,7 +169,7 @@ void Recording::post_pooled(trace::Event event) {
   event.backing = Backing::kPool;
   event.in_cache = false;
   event.detail = pools.reserved_bytes;
-  event.module = job_thread.module;
+  Requester::sign_tensor(event);
   if (!wants_native_stacks_of_tensors()) event.native_stack = trace::kNoStack;
   post(event);
 }

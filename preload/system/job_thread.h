@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
+#include <typeinfo>
 
 #include "preload/system/clock.h"
 #include "preload/system/grad_mode.h"
@@ -38,8 +39,11 @@ struct JobThread {
   uint32_t works_for = 0;        // on an autograd thread, the thread that called backward()
   uint32_t operations = 0;       // under way: model calls, steps, loads and so on
   const void* module = nullptr;  // the innermost nn.Module being called
-  uint64_t workspace = 0;        // the block that it last gave to cuBLAS, until another has that address
-  uint64_t lt_workspace = 0;     // likewise, for cuBLASLt
+  uint64_t first_node = 0;       // the number of the first node since `module` last changed
+  uint64_t running_node = 0;     // on an autograd thread
+  const std::type_info* node_type = nullptr;
+  uint64_t workspace = 0;     // the block that it last gave to cuBLAS, until another has that address
+  uint64_t lt_workspace = 0;  // likewise, for cuBLASLt
   int* errno_place = nullptr;
   OuterFrames outer_frames;
   OpenOperation operation;

@@ -10,6 +10,12 @@ from typing import Any, Callable, Iterable
 
 import torch
 
+from .kv_cache import KvCache
+
+# trace::input_in
+ELEMENTS_SHIFT, BATCH_SIZE_SHIFT, HAS_TOKENS = 3, 41, 1 << 62
+MOST_ELEMENTS, LARGEST_BATCH = (1 << 38) - 1, (1 << 21) - 1
+
 REMEMBERED = 64
 MOST_ITEMS = 16
 
@@ -52,24 +58,30 @@ class Batches:
         self.calls: deque[tuple[int, tuple[int, ...]]] = deque(maxlen=REMEMBERED)
         self.autocast = ""
         self.builds_graph = False
+        self.kv_cache = KvCache()
 
     def note(self, module: object, args: tuple[object, ...], kwargs: dict[str, object]) -> int:
-        """Returns the number of elements in the first tensor, or 0."""
+        """Returns the bits that describe the first tensor, or 0."""
         self.builds_graph = _is_grad_enabled()
+        if kwargs and not self.builds_graph and kwargs.get("past_key_values") is not None:
+            self.kv_cache.note(kwargs["past_key_values"])
         tensors: Any = args if args and type(args[0]) is _Tensor else tensors_in((*args, *kwargs.values()))
         # Reading a shape under torch.jit.trace would add to the graph.
         if not tensors or _tracing_state():
             return 0
         with _DisableTorchFunction():
             shape = None if tensors[0].is_nested else (*tensors[0].shape,)
+            is_integer = not tensors[0].is_floating_point()
         # Comparing symbolic sizes would add guards.
-        elements = 0
+        seen = 0
         if shape is not None and {*map(type, shape)} <= {int}:
-            elements = math.prod(shape)
+            seen = min(math.prod(shape), MOST_ELEMENTS) << ELEMENTS_SHIFT
+            if len(shape) > 1 and shape[0] <= LARGEST_BATCH:
+                seen |= shape[0] << BATCH_SIZE_SHIFT | HAS_TOKENS * (is_integer and len(shape) == 2)
             self.calls.append((id(module), shape))
         if not self.autocast and _is_autocast_enabled():
             self.autocast = str(_autocast_dtype()).rpartition(".")[2]
-        return elements
+        return seen
 
     def facts(self) -> dict[str, str]:
         facts = {"autocast": self.autocast, "builds_graph": "yes" if self.builds_graph else ""}

@@ -132,8 +132,8 @@ class Inspector:
             for tensor in tensors_in(inputs):
                 address = cuda_address(tensor)
                 if address and is_leaf(tensor):
-                    native.add_label(address, b"inputs", b"", text(dtype_name(tensor.dtype)), -1, False)
-            self.report_census()
+                    native.add_label(address, b"inputs", b"", text(dtype_name(tensor.dtype)), -1, False, 0)
+            self.report_census(inputs=() if self.batches.builds_graph else inputs)
             self.report_holders(STEADY_STATE, deadline)
 
         self.run(look)
@@ -197,17 +197,21 @@ class Inspector:
 
         inspect(work, left)
 
-    def report_census(self, failed_device: int = -1) -> None:
+    def report_census(self, failed_device: int = -1, inputs: Sequence[object] = ()) -> None:
         device = self.device if failed_device < 0 else failed_device
         census = take_census(self.usage.in_use(), [*self.met(), *self.usage.called.alive()], device)
-        for address, kind, module, dtype, trainable, in_use in census.labels:
-            native.add_label(address, text(kind), text(module), text(dtype), trainable, in_use)
-        for identity, name in census.module_names.items():
-            native.add_module_name(identity, text(name))
+        keys_and_values, kv_facts = self.batches.kv_cache.read(inputs, device)
+        for tensor in keys_and_values:
+            native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, False, 0)
+        for address, kind, module, dtype, *rest in census.labels:
+            native.add_label(address, text(kind), text(module), text(dtype), *rest)
+        for identity, name, kind, *rest in census.modules:
+            native.add_module(identity, text(name), text(kind), *rest)
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
         self.tell_place(is_final=True)
         facts = {
             **census.facts,
+            **kv_facts,
             **self.batches.facts(),
             **self.usage.facts(),
             "optimizers": optimizers,

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 # trace::ModelCall
 IN_EVAL_MODE, WITHOUT_WEIGHTS, OPTIMIZER_EXISTS = 1, 2, 4
-INPUT_ELEMENTS_SHIFT, MOST_ELEMENTS = 3, 1 << 48
 
 # A metaclass can override this as an attribute.
 _name = vars(type)["__name__"].__get__
@@ -56,6 +55,7 @@ class Observer:
         self.model_calls, self.step_begins = Schedule(self.objects_met, 2), Schedule(self.objects_met, 2)
         # A step adds state only when the optimizer is new, and the census before a later step sees it too.
         self.step_ends = Schedule(self.objects_met, 16)
+        self.loads = Schedule(self.objects_met, 16)
         self.owes_census = False  # until a step ends without an error
         self.inspector: Inspector | None = None
         self.has_cuda = False
@@ -94,18 +94,17 @@ class Observer:
             return WITHOUT_WEIGHTS
         if _is_empty(state.get("_modules")) and _is_empty(state.get("_parameters")):
             return WITHOUT_WEIGHTS
-        elements = 0
+        seen = 0
         if self.inspector:
             is_back = self.usage.note_call(module)
-            elements = self.inspector.batches.note(module, args, kwargs)
+            seen = self.inspector.batches.note(module, args, kwargs)
             if self.model_calls.is_due():
                 self.inspector.in_steady_state([*args, *kwargs.values()])
             elif is_back:
                 self.inspector.take_census()
         # TorchScript keeps the mode elsewhere.
-        mode = IN_EVAL_MODE if state.get("training") is False else 0
-        mode |= min(elements, MOST_ELEMENTS) << INPUT_ELEMENTS_SHIFT
-        return mode | OPTIMIZER_EXISTS if self.has_optimizer else mode
+        seen |= IN_EVAL_MODE if state.get("training") is False else 0
+        return seen | OPTIMIZER_EXISTS if self.has_optimizer else seen
 
     def before_step(self, /, *args: object, **kwargs: object) -> bool:
         """Returns whether to be called after it too."""
@@ -119,6 +118,15 @@ class Observer:
         self.owes_census = False
         if self.inspector:
             self.inspector.take_census()
+
+    def after_load(self, /, *args: object, **kwargs: object) -> None:
+        """Weights may be moved or dropped before the model is ever called."""
+        if self.inspector and self.loads.is_due():
+            self.inspector.take_census()
+
+    def after_length_limit(self, criteria: object = None, /, *args: object, **kwargs: object) -> None:
+        if self.inspector:
+            self.inspector.batches.kv_cache.note_limit(criteria)
 
     def after_joining_group(self, /, *args: object, **kwargs: object) -> None:
         if self.inspector:

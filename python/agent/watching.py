@@ -15,6 +15,7 @@ from .opcodes import describe_opcodes
 # agent::WatchOption
 CALLED_FROM_C, RUNS_BACKWARD, COMPILES = 1, 2, 4
 COMPILER, GROUPS = "torch._dynamo.convert_frame", "torch.distributed.distributed_c10d"
+STOPPING = "transformers.generation.stopping_criteria"
 
 # Any other entry point is only a name in the report, and versions differ in which they have.
 ESSENTIAL = [
@@ -27,7 +28,7 @@ BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
     "operation": observer.meet,
     "model": observer.before_model_call,
 }
-waiting = {*ENTRY_POINTS, "torch", "torch.cuda", COMPILER, GROUPS}
+waiting = {*ENTRY_POINTS, "torch", "torch.cuda", COMPILER, GROUPS, STOPPING}
 # Those whose import began before the agent did, and so will end unseen.
 under_way = {name for name in waiting if name in sys.modules}
 
@@ -83,10 +84,13 @@ def watch_module(name: str) -> None:
     for qualified_name, category, role in ENTRY_POINTS.get(name, ()):
         title = qualified_name if "." in qualified_name else f"{package}.{qualified_name}"
         before = BEFORE_BY_ROLE.get(role)
+        after = (
+            observer.after_load if category in ("load", "prepare") and name != "torch.serialization" else None
+        )
         options = RUNS_BACKWARD if name == "torch.autograd" else 0
         if qualified_name.endswith((".__call__", ".__iter__", ".__next__", ".forward")):
             options |= CALLED_FROM_C
-        watch(find(module, qualified_name), title, category, role, before, options=options)
+        watch(find(module, qualified_name), title, category, role, before, after, options)
     # Loading modules later would call the job's audit hooks, and could set off a collection of its garbage.
     if name == "torch":
         compatibility.load_inspector()
@@ -94,6 +98,12 @@ def watch_module(name: str) -> None:
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
     if name == GROUPS:
         watch(find(module, "init_process_group"), after=observer.after_joining_group)
+    if name == STOPPING:
+        watch(
+            find(module, "MaxLengthCriteria.__init__"),
+            after=observer.after_length_limit,
+            options=CALLED_FROM_C,
+        )
     # Later versions guard on a function's type, and would compile again when it changed.
     if name == COMPILER and sys.version_info[:2] == (3, 11) and compatibility.is_older_than((2, 2)):
         watch(find(module, "_compile"), options=CALLED_FROM_C | COMPILES)

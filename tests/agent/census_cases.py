@@ -64,7 +64,7 @@ def census(used, others=(), device=0):
     labels = [dict(zip(("kind", "module", "dtype", "trainable", "in_use"), key)) for key in totals]
     return {
         "labels": [{**label, "bytes": size} for label, size in zip(labels, totals.values())],
-        "names": sorted(set(taken.module_names.values())),
+        "names": sorted({module.name for module in taken.modules}),
         "facts": taken.facts,
     }
 

@@ -274,7 +274,7 @@ def test_libraries_a_cache_pool_and_unmapped_tensors(tmp_path):
     assert (peak["unexplained_bytes"], end["unexplained_bytes"]) == (0, 0)
     assert {name: parts_of(peak)[name] // MIB for name in ("NCCL", "cuBLAS", "cuDNN")} == {
         "NCCL": 388,
-        "cuBLAS": 32,
+        "cuBLAS": 64,
         "cuDNN": 2,
     }
     assert parts_of(peak)["cuFFT"] > 0

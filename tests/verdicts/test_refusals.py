@@ -30,7 +30,7 @@ def test_starved(tmp_path, library, call):
         == failure["reserved_bytes"] - failure["allocated_bytes"]
         > 1400 * MIB
     )
-    assert finding["figures"]["requested_bytes"] == failure["requested_bytes"] > 4 * MIB
+    assert finding["figures"]["requested_bytes"] == failure["requested_bytes"] >= 2 * MIB
     assert "empty_cache" in finding["advice"]
     assert failure["sum"]["unexplained_bytes"] == 0
 

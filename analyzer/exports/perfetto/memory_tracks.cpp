@@ -94,7 +94,7 @@ class Allocations {
     entry->second = out_.tracks.title(name_of(site.layer), frame_text(frame));
     if (site.api) entry->second.merge(out_.tracks.argument("api", *site.api));
     if (is_explained_by_tensors(out_.trace, site))
-      entry->second.merge(out_.tracks.argument("for", "PyTorch's cache"));
+      entry->second.merge(out_.tracks.argument("for", "PyTorch's tensors and cache"));
     return entry->second.merge(out_.origin_arguments(origin, site.phase));
   }
 

@@ -5,6 +5,7 @@
 #include "analyzer/output/page/conclusions.h"
 #include "analyzer/output/page/histories.h"
 #include "analyzer/output/page/series.h"
+#include "analyzer/output/peak.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -42,6 +43,14 @@ Json shown_summary_json(const Summary& summary) {
   for (Json& device : json["devices"]) {
     for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"})
       trim_layer(device[layer]);
+  }
+  auto shown = json["devices"].begin();
+  for (const ProcessSummary& process : summary.processes) {
+    for (const auto& [number, device] : process.devices) {
+      if (number == trace::kHost) continue;
+      if (device.peak) (*shown)["peak"]["profile"] = step_json(device.peak->step);
+      ++shown;
+    }
   }
   trim_failures(summary.ranks, json["failures"]);
   for (size_t index = 0; index < summary.findings.size(); ++index)

@@ -25,6 +25,21 @@ Wording word(const trace::Trace&, const Finding& finding, const causes::Need& ne
   if (need.is_forward_unfinished)
     words.evidence.emplace_back(
         "the forward pass had not ended, so its remaining activations come on top of that");
+  if (need.layers_to_come)
+    words.evidence.push_back(count_text(need.layers_to_come, "layer") +
+                             " had yet to finish, and each is counted like those before");
+  if (need.kv_cache_to_come)
+    words.evidence.push_back(
+        fmt::format("the KV cache had {} still to grow, if every text reaches its greatest length",
+                    size_text(need.kv_cache_to_come)));
+  if (need.largest_batch)
+    words.evidence.push_back(
+        fmt::format("a batch of up to {} should fit; that is an estimate", need.largest_batch));
+  if (!need.enough_together.empty()) {
+    std::vector<std::string_view> names;
+    for (const RemedyId id : need.enough_together) names.push_back(name_of(id));
+    words.evidence.push_back(fmt::format("these together should be enough: {}", fmt::join(names, ", ")));
+  }
   if (const auto& fixed = need.fixed) {
     words.evidence.push_back(fixed_costs_text(*fixed));
     if (need.unsynced_bytes) {

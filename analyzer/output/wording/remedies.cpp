@@ -103,32 +103,36 @@ constexpr auto kRemedyWords = [] {
        "give it smaller batches, under torch.no_grad() if it needs no gradients"},
       {kReuseModel, "reuse-model", "pass the model that is already on the GPU, and do not load it again"},
       // Work that does not fit
-      {kSmallerBatch, "smaller-batch", "halve the batch, which has shape {shape}"},
-      {kSmallerTrainingBatch, "smaller-batch",
-       "halve the batch, which has shape {shape}, and accumulate gradients over two"},
-      {kShorterInput, "shorter-input", "halve the input's length"},
-      {kChunkTensor, "chunk-tensor",
-       "compute that tensor in chunks, or check its shape for an unintended broadcast"},
-      {kCheckpointing, "checkpointing", "turn on activation checkpointing"},
+      {kReleaseOutputs, "release", "keep only the loss: delete the model's outputs before backward"},
+      {kDropGradientsEarly, "release", "call zero_grad() before the forward pass, and not after it"},
       {kNoGrad, "no-grad",
        "run the model under torch.no_grad(): it is keeping activations for backward, and the job has no "
        "optimizer"},
-      {kSyncEachBatch, "sync-each-batch",
-       "leave out no_sync(), or set sync_each_batch=True in Accelerate: gradients then accumulate sharded"},
-      {kAdapters, "adapters",
-       "freeze the model and train adapters (LoRA): frozen weights have no gradients or optimizer state"},
-      {kSmallerOptimizer, "smaller-optimizer",
-       "use an optimizer with less state, such as 8-bit Adam or Adafactor"},
+      {kAutocastCache, "autocast-cache",
+       "have autocast cast each weight once: one autocast around the whole pass, with cache_enabled=True"},
       {kFusedOptimizer, "fused-optimizer",
-       "give the optimizer fused=True or foreach=False, so that its step makes no copies of all the weights"},
-      {kShard, "shard", "shard over two GPUs with FSDP or ZeRO stage 3; more GPUs save more"},
-      {kShardFurther, "shard", "shard over twice as many GPUs"},
+       "use the fused optimizer, whose step makes no copies of the weights"},
+      {kStepInTurn, "fused-optimizer",
+       "give the optimizer foreach=False, so that its step makes no copies of all the weights"},
       {kWrapPolicy, "wrap-policy",
        "give FSDP a wrap policy, so that it gathers one block at a time and not the whole model"},
+      {kSyncEachBatch, "sync-each-batch",
+       "reduce the gradients after each batch, so that they accumulate sharded"},
+      {kChunkedLoss, "chunked-loss", "compute the head and the loss in chunks"},
+      {kChunkTensor, "chunk-tensor",
+       "compute that tensor in chunks, or check its shape for an unintended broadcast"},
+      {kCheckpointing, "checkpointing", "turn on activation checkpointing"},
+      {kSmallerBatch, "smaller-batch", "halve the batch, from {batch} to {half}"},
+      {kSmallerOptimizer, "smaller-optimizer", "keep the optimizer's state in 8 bits"},
+      {kBfloat16Weights, "bfloat16-weights", "keep the weights in bfloat16"},
+      {kQuantizedWeights, "quantized-weights", "keep the layers' frozen weights in 4 bits, as QLoRA does"},
+      {kAdapters, "adapters", "freeze the model and train adapters (LoRA)"},
+      {kShorterInput, "shorter-input", "halve the input's length"},
+      {kShard, "shard", "shard over two GPUs"},
+      {kShardFurther, "shard", "shard over twice as many GPUs"},
       {kSpreadModel, "spread-model",
        "spread the model over more GPUs or offload part of it, as with device_map=\"auto\"",
        "spread the model over more GPUs, or quantise it"},
-      {kBfloat16Weights, "bfloat16-weights", "keep the weights in bfloat16"},
       {kSmallerTensors, "take-less",
        "make the tensors of these lines smaller, or use a GPU with more memory"},
       {kTakeLess, "take-less", "take less at these lines, or use a GPU with more memory"},
@@ -227,9 +231,22 @@ std::string_view name_of(RemedyId id) { return kRemedyWords[static_cast<size_t>(
 
 std::string remedy_text(const Remedy& remedy) {
   const RemedyWords& words = kRemedyWords[static_cast<size_t>(remedy.id)];
-  return fmt::format(fmt::runtime(remedy.lacks_host_room ? words.without_offloading : words.text),
-                     fmt::arg("saves", size_text(remedy.saves_bytes.value_or(0))),
-                     fmt::arg("shape", remedy.shape));
+  std::string text(remedy.lacks_host_room ? words.without_offloading : words.text);
+  if (const std::string_view flag = flag_text(remedy); !flag.empty()) text.append(": ").append(flag);
+  return fmt::format(fmt::runtime(text), fmt::arg("saves", size_text(remedy.saves_bytes.value_or(0))),
+                     fmt::arg("batch", remedy.batch_size), fmt::arg("half", remedy.batch_size / 2),
+                     fmt::arg("layer", remedy.layer.empty() ? "block" : remedy.layer));
+}
+
+std::string effect_text(const Remedy& remedy) {
+  // The others free what their finding has counted.
+  const bool is_estimate = remedy.id >= RemedyId::kReleaseOutputs && remedy.id <= RemedyId::kSpreadModel;
+  std::string text;
+  if (remedy.saves_bytes && (is_estimate || remedy.is_enough.has_value()))
+    text =
+        fmt::format(fmt::runtime(remedy.is_of_lower_bound ? "saves {} of what is known" : "saves about {}"),
+                    size_text(*remedy.saves_bytes));
+  return remedy.is_enough ? text + (*remedy.is_enough ? ", which is enough" : "; not enough alone") : text;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -12,6 +12,7 @@ from .facts import checkpointing_facts, optimizer_facts, placement_facts, precis
 from .fsdp1 import read_fsdp1
 from .fsdp2 import read_fsdp2
 from .inventory import Inventory, Label
+from .layers import Module, describe_modules, vocabulary_facts
 from .modules import Forest
 from .optimizers import Optimizer, find_optimizers
 from .reading import field, lineage, members
@@ -23,7 +24,7 @@ __all__ = ["Census", "Label", "take_census"]
 
 class Census(NamedTuple):
     labels: list[Label]  # on all devices
-    module_names: dict[int, str]  # by the id of a module
+    modules: list[Module]
     facts: dict[str, str]  # Byte figures are for the one device. What is not known is left out.
 
 
@@ -51,7 +52,9 @@ def take_census(used: Sequence[object], others: Sequence[object], device: int) -
         facts.update(sharding_facts(shardings))
         facts.update(precision_facts(at_work, shardings, accelerators))
         facts.update(checkpointing_facts([node for node in forest.nodes if node.in_use]))
-    return Census(list(inventory.labels.values()), {node.id: node.name for node in forest.nodes}, facts)
+    modules = describe_modules(forest)
+    facts.update(vocabulary_facts([module for module in modules if module.model in roots]))
+    return Census(list(inventory.labels.values()), modules, facts)
 
 
 def _read_models(

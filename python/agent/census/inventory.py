@@ -39,16 +39,18 @@ class Label(NamedTuple):
     dtype: str
     trainable: bool  # of the parameter that it is or belongs to
     in_use: bool
+    owner: int  # the id of that module, or 0
 
 
 class Owner(NamedTuple):
     module: str
     trainable: bool
     in_use: bool
+    id: int = 0
 
 
 def owner_at(node: Node, parameter: object) -> Owner:
-    return Owner(node.name, is_trainable(parameter), node.in_use)
+    return Owner(node.name, is_trainable(parameter), node.in_use, node.id)
 
 
 class Inventory:

@@ -78,7 +78,7 @@ class Forest:
         return found
 
     def _name_tree(self, root: Node) -> None:
-        pending = [(root, self._title(root))]
+        pending = [(root, self.title(root))]
         while pending:
             node, name = pending.pop()
             if node.name:
@@ -89,13 +89,17 @@ class Forest:
                 step = "" if node.is_plumbing(key) else ".*" if key.isdigit() else f".{key}"
                 pending.append((self.by_id[id(child)], name + step))
 
-    def _title(self, node: Node) -> str:
-        """The class of the model inside any wrappers."""
+    def unwrapped(self, node: Node) -> Node:
         seen = set()
-        while node.id not in seen:
+        while node.children and node.id not in seen:
             seen.add(node.id)
             inner = (self.by_id[id(child)] for key, child in node.children if node.is_plumbing(key))
             node = next(inner, node)
+        return node
+
+    def title(self, node: Node) -> str:
+        """The class of the module inside any wrappers."""
+        node = self.unwrapped(node)
         name = node.classes[0]
         # fully_shard swaps the class for one with a prefix.
         return name[len("FSDP") :] if node.classes[1:2] == ["FSDPModule"] else name

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
 
-from .reading import attributes, is_instance, members, namespaces, slots
+from .reading import attributes, class_name, is_instance, members, namespaces, slots
 
 HOST = -1
 NOWHERE = -2  # on the meta device, or on another kind of accelerator
@@ -72,14 +73,26 @@ def cuda_address(plain: object) -> int:
 
 
 def extents(value: object) -> list[Extent]:
-    return [Extent(_base.numel(plain), dtype_of(plain), _device(plain)) for plain in plain_tensors(value)]
+    return [Extent(_base.numel(plain), dtype_of(plain), device_of(plain)) for plain in plain_tensors(value)]
+
+
+def shape_of(plain: object) -> tuple[int, ...]:
+    return () if _base.is_nested.__get__(plain) else tuple(_base.size(plain))
+
+
+def whole_shape(parameter: object) -> tuple[int, int]:
+    """Its elements and rows on all ranks together, or zeros if Python code could compute them."""
+    if not is_tensor(parameter) or (_dispatches(parameter) and class_name(parameter) != "DTensor"):
+        return 0, 0
+    shape = shape_of(parameter)
+    return math.prod(shape), shape[0] if shape else 0
 
 
 def size_on(device: int, value: object) -> int:
     return sum(extent.size for extent in extents(value) if extent.device == device)
 
 
-def _device(plain: object) -> int:
+def device_of(plain: object) -> int:
     if _base.is_cuda.__get__(plain):
         return int(_base.get_device(plain))
     return HOST if _base.is_cpu.__get__(plain) else NOWHERE

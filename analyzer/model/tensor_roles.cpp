@@ -1,0 +1,186 @@
+#include "analyzer/model/tensor_roles.h"
+
+#include <set>
+
+#include "analyzer/model/code.h"
+#include "analyzer/model/thresholds.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+using enum TensorRole;
+using trace::Category;
+using trace::Kind;
+using trace::Stage;
+using trace::Trace;
+
+// A call of a module, or the backward pass through it, copies each weight once at most. Any further tensor of
+// that size is an activation whose batch happens to be as long as the weight is wide.
+class WeightCopies {
+ public:
+  bool claim(const Tensor& tensor, int element_bytes) {
+    if (!tensor.module) return false;
+    if (std::exchange(module_, tensor.module) != tensor.module) claimed_.clear();
+    return std::ranges::any_of(std::array{module_->weight_elements, module_->other_elements},
+                               [&](int64_t elements) {
+                                 return elements && is_block_for(tensor.bytes, elements * element_bytes) &&
+                                        claimed_.insert(elements * element_bytes).second;
+                               });
+  }
+
+ private:
+  const trace::Module* module_ = nullptr;
+  std::set<int64_t> claimed_;
+};
+
+class RoleFinder {
+ public:
+  RoleFinder(const Trace& trace, Iteration& iteration) : trace_(trace), iteration_(iteration) {}
+
+  void by_kind();
+  void find_casts();
+  void find_gradients();
+  void find_head();
+
+ private:
+  const trace::Site& site_of(const Tensor& tensor) const { return trace_.site(tensor.row->site); }
+  bool is_made_for_batch(const Tensor& tensor) const;
+  bool is_made_for_other_ranks(const Tensor& tensor) const;
+
+  const Trace& trace_;
+  Iteration& iteration_;
+};
+
+// Outside models, as for a loss, a metric or the next batch.
+bool RoleFinder::is_made_for_batch(const Tensor& tensor) const {
+  const trace::Site& site = site_of(tensor);
+  return iteration_.input.elements && tensor.born >= iteration_.start && !site.in_operation &&
+         site.frees > 0 && trace_.category(site.phase) == Category::kEval;
+}
+
+bool RoleFinder::is_made_for_other_ranks(const Tensor& tensor) const {
+  const int64_t stack = site_of(tensor).stack;
+  const std::string_view file =
+      stack ? installed_path(trace_.frame(trace_.stack(stack).frame).file).value_or("") : "";
+  return file.starts_with("torch/distributed/") || file.starts_with("deepspeed/");
+}
+
+void RoleFinder::by_kind() {
+  for (Tensor& tensor : iteration_.tensors) {
+    const Stage stage = site_of(tensor).stage;
+    const bool is_new = tensor.born >= iteration_.start;
+    // What a step makes and keeps is state, whether or not a census has met it since.
+    const bool lasts = !is_new || (tensor.is_open() && !iteration_.row->failure);
+    tensor.role = role_of(tensor.row->kind, tensor.element_bytes || (stage == Stage::kOptimizer && lasts));
+    if (stage == Stage::kGather) tensor.role = kGathered;
+    if (tensor.role == kOther && tensor.row->kind == Kind::kOther && is_made_for_batch(tensor))
+      tensor.role = kActivation;
+    if (tensor.role == kActivation && tensor.module && tensor.module->layer) tensor.role = kInLayer;
+    if (tensor.role == kActivation && stage == Stage::kNone && (!is_new || tensor.born > iteration_.backward))
+      tensor.role = kInput;
+    // A batch can be a view of a whole data set.
+    if (tensor.role == kInput &&
+        tensor.bytes / tensor.row->blocks > kLargestInput.of(iteration_.input.elements) + kLargestSlack)
+      tensor.role = kOther;
+  }
+}
+
+void RoleFinder::find_casts() {
+  if (!has_mixed_precision(Facts(trace_, trace::kNoFailure)) || iteration_.weight_element_bytes() != 4 ||
+      iteration_.bytes(kGathered))
+    return;
+  WeightCopies casts;
+  for (Tensor& tensor : iteration_.tensors) {
+    if (tensor.is_activation() && !tensor.row->node && casts.claim(tensor, 2)) tensor.role = kCast;
+  }
+}
+
+void RoleFinder::find_gradients() {
+  WeightCopies gradients;
+  for (Tensor& tensor : iteration_.tensors) {
+    if (site_of(tensor).stage != Stage::kBackward ||
+        (tensor.role != kGradient && !tensor.is_activation() && tensor.row->kind != Kind::kOther))
+      continue;
+    const bool is_like_weight = tensor.row->node && tensor.module && tensor.module->trainable &&
+                                (gradients.claim(tensor, 2) || gradients.claim(tensor, 4));
+    const bool lasts = tensor.born < iteration_.start ||
+                       (tensor.freed >= iteration_.backward_end && !iteration_.row->failure);
+    if (is_like_weight || (lasts && tensor.role != kOther) || is_made_for_other_ranks(tensor))
+      tensor.role = kGradient;
+  }
+}
+
+// The head is what follows the layers. It makes logits if it has far more outputs than inputs.
+void RoleFinder::find_head() {
+  const int after_layers = iteration_.calls.empty() ? iteration_.backward : iteration_.calls.back().last;
+  int64_t logits_bytes = 0;
+  for (Tensor& tensor : std::span(iteration_.tensors).subspan(iteration_.start)) {
+    if (tensor.born > iteration_.backward && tensor.role == kInLayer) break;
+    if (tensor.role != kActivation) continue;
+    if (tensor.born > after_layers) tensor.role = kInHead;
+    const trace::Module* module = tensor.module;
+    if (!module || !is_linear(*module) || !module->weight_rows || tensor.born >= iteration_.backward)
+      continue;
+    if (std::exchange(iteration_.head, module) != module) logits_bytes = 0;
+    const bool is_wide =
+        module->weight_rows >= kLeastWidening.of(module->weight_elements / module->weight_rows);
+    if (is_wide && (iteration_.calls.empty() || tensor.role == kInHead))
+      logits_bytes = std::max(logits_bytes, tensor.bytes);
+  }
+  if (!logits_bytes) iteration_.head = nullptr;
+  for (Tensor& tensor : iteration_.tensors) {
+    const bool is_outside_layers =
+        tensor.role == kInHead ||
+        (tensor.role == kActivation && (tensor.born < iteration_.start || iteration_.calls.empty()));
+    if (logits_bytes && is_outside_layers &&
+        tensor.bytes / tensor.row->blocks >= kLogitsSize.of(logits_bytes))
+      tensor.role = kLogits;
+  }
+}
+
+}  // namespace
+
+TensorRole role_of(Kind kind, bool is_counted) {
+  switch (kind) {
+    case Kind::kParameters:
+      return is_counted ? kWeight : kGathered;
+    case Kind::kGradients:
+      return kGradient;
+    case Kind::kOptimizer:
+      return is_counted ? kState : kStepTemporary;
+    case Kind::kActivations:
+      return kActivation;
+    case Kind::kInputs:
+      return kInput;
+    case Kind::kKvCache:
+      return kKvCache;
+    default:
+      return kOther;
+  }
+}
+
+Kind kind_of(const Tensor& tensor) {
+  if (tensor.role == kGradient) return Kind::kGradients;
+  return tensor.row ? tensor.row->kind : Kind::kOther;
+}
+
+void assign_roles(const Trace& trace, Iteration& iteration) {
+  RoleFinder finder(trace, iteration);
+  finder.by_kind();
+  finder.find_casts();
+  finder.find_gradients();
+  finder.find_head();
+}
+
+bool is_block_for(int64_t block_bytes, int64_t bytes) {
+  constexpr int64_t kSmallestBlock = 512;
+  return block_bytes >= bytes &&
+         block_bytes - bytes <= (bytes > kLargestSlack ? kLargestSlack : kSmallestBlock - 1);
+}
+
+// GPT-2 has its own.
+bool is_linear(const trace::Module& module) {
+  return module.type.find("Linear") != std::string::npos || module.type == "Conv1D";
+}
+
+}  // namespace gpumemtrace::analyzer

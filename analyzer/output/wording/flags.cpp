@@ -1,0 +1,66 @@
+// How each framework turns a remedy on.
+#include "analyzer/output/wording/wording.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+struct Flag {
+  RemedyId remedy;
+  Framework framework;
+  std::string_view text;
+};
+
+// The first that is in use is told.
+constexpr auto kFlags = [] {
+  using enum RemedyId;
+  using enum Framework;
+  return std::to_array<Flag>({
+      {kSmallerBatch, kTrainerEvaluating, "per_device_eval_batch_size={half}"},
+      {kSmallerBatch, kTrainer, "per_device_train_batch_size={half}"},
+      {kSmallerBatch, kDeepSpeed, "train_micro_batch_size_per_gpu={half}"},
+      {kShorterInput, kGenerate, "the prompts, and max_new_tokens"},
+      {kShorterInput, kTrl, "max_length"},
+      {kCheckpointing, kTrainer, "gradient_checkpointing=True"},
+      {kCheckpointing, kDiffusers, "model.enable_gradient_checkpointing()"},
+      {kCheckpointing, kTransformers, "model.gradient_checkpointing_enable()"},
+      {kCheckpointing, kTimm, "model.set_grad_checkpointing()"},
+      {kCheckpointing, kTorch, "torch.utils.checkpoint around each {layer}"},
+      {kChunkedLoss, kTrainer, "use_liger_kernel=True"},
+      {kChunkedLoss, kTorch, "Liger's LigerFusedLinearCrossEntropyLoss"},
+      {kFusedOptimizer, kTrainer, "optim=\"adamw_torch_fused\""},
+      {kFusedOptimizer, kTorch, "fused=True"},
+      {kSmallerOptimizer, kTrainer, "optim=\"adamw_bnb_8bit\""},
+      {kSmallerOptimizer, kTorch, "bitsandbytes.optim"},
+      {kBfloat16Weights, kLightning, "precision=\"bf16-true\""},
+      {kBfloat16Weights, kDiffusers, "from_pretrained(torch_dtype=torch.bfloat16)"},
+      {kBfloat16Weights, kTransformers, "from_pretrained(dtype=torch.bfloat16)"},
+      {kBfloat16Weights, kTorch, "model.to(torch.bfloat16)"},
+      {kQuantizedWeights, kTransformers, "quantization_config=BitsAndBytesConfig(load_in_4bit=True)"},
+      {kQuantizedWeights, kDiffusers, "quantization_config=BitsAndBytesConfig(load_in_4bit=True)"},
+      {kQuantizedWeights, kTorch, "bitsandbytes.nn.Linear4bit"},
+      {kAdapters, kTrl, "peft_config=LoraConfig()"},
+      {kAdapters, kTorch, "peft.get_peft_model"},
+      {kShard, kDeepSpeed, "ZeRO stage 3"},
+      {kShard, kTrainer, "fsdp=\"full_shard auto_wrap\""},
+      {kShard, kLightning, "strategy=\"fsdp\", devices=2"},
+      {kShard, kAccelerate, "accelerate launch --use_fsdp"},
+      {kShard, kTorch, "fully_shard on each {layer} and on the model"},
+      {kSyncEachBatch, kTrainer,
+       "accelerator_config={{\"gradient_accumulation_kwargs\": {{\"sync_each_batch\": True}}}}"},
+      {kSyncEachBatch, kAccelerate, "GradientAccumulationPlugin(sync_each_batch=True)"},
+      {kSyncEachBatch, kFsdp2, "leave out set_requires_gradient_sync(False)"},
+      {kSyncEachBatch, kTorch, "leave out no_sync()"},
+  });
+}();
+
+}  // namespace
+
+std::string_view flag_text(const Remedy& remedy) {
+  const auto* const found = std::ranges::find_if(kFlags, [&](const Flag& flag) {
+    return flag.remedy == remedy.id &&
+           (flag.framework == Framework::kTorch || remedy.frameworks[static_cast<size_t>(flag.framework)]);
+  });
+  return found == kFlags.end() ? "" : found->text;
+}
+
+}  // namespace gpumemtrace::analyzer

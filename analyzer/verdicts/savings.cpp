@@ -1,0 +1,110 @@
+#include "analyzer/verdicts/savings.h"
+
+#include <map>
+
+#include "analyzer/verdicts/changes.h"
+#include "analyzer/verdicts/frameworks.h"
+
+namespace gpumemtrace::analyzer {
+namespace {
+
+int64_t saved_by(std::span<const Change> changes, const Setting& setting, Workload workload,
+                 int64_t peak_bytes) {
+  for (const Change& change : changes) {
+    for (Iteration& iteration : workload) change.apply(setting, iteration);
+  }
+  return peak_bytes - peak_of(workload);
+}
+
+// Never against a lower bound.
+std::optional<bool> is_enough(const FailureSummary& failure, int64_t saved_bytes) {
+  if (failure.is_refusal() || !failure.limit_bytes) return std::nullopt;
+  const int64_t left = failure.need_bytes - saved_bytes;
+  if (left > *failure.limit_bytes) return false;
+  return failure.is_estimated && left <= kUsableCache.of(*failure.limit_bytes) ? std::optional(true)
+                                                                               : std::nullopt;
+}
+
+}  // namespace
+
+const Iteration& highest_of(const Workload& workload) {
+  // Of two that are as high, the later has the optimizer's state throughout.
+  return *std::ranges::max_element(workload.rbegin(), workload.rend(), {}, &Iteration::peak_bytes);
+}
+
+std::vector<Remedy> remedies_for(const trace::Trace& trace, const Facts& facts, const Workload& workload,
+                                 int64_t request_bytes) {
+  const Setting setting{trace, facts, highest_of(workload), request_bytes};
+  const int64_t peak = peak_of(workload);
+  const Frameworks frameworks = frameworks_of(trace, setting.highest.builds_graph);
+  std::vector<Remedy> remedies;
+  for (const Change& change : all_changes()) {
+    const int64_t saved = saved_by({&change, 1}, setting, workload, peak);
+    if (saved <= kLeastUsefulRemedy.of(peak)) continue;
+    remedies.push_back({.id = change.remedy,
+                        .saves_bytes = saved,
+                        .frameworks = frameworks,
+                        .batch_size = setting.highest.input.batch_size,
+                        .layer = layer_type_of(setting.highest)});
+  }
+  return remedies;
+}
+
+std::vector<RemedyId> enough_together(const trace::Trace& trace, const FailureSummary& failure) {
+  const Workload& workload = failure.forecast.workload;
+  const Setting setting{trace, failure.facts, highest_of(workload), failure.requested_bytes};
+  const int64_t peak = peak_of(workload);
+  const auto suffices = [&](std::span<const Change> changes) {
+    return is_enough(failure, saved_by(changes, setting, workload, peak)).value_or(false);
+  };
+  if (!failure.is_estimated || !suffices(all_changes())) return {};
+  std::vector<Change> chosen(all_changes().begin(), all_changes().end());
+  // The table has the dearest last, so those are done without first.
+  for (size_t index = chosen.size(); index-- > 0;) {
+    std::vector<Change> rest = chosen;
+    rest.erase(rest.begin() + static_cast<ptrdiff_t>(index));
+    if (suffices(rest)) chosen = std::move(rest);
+  }
+  std::vector<RemedyId> ids;
+  std::ranges::transform(chosen, std::back_inserter(ids), &Change::remedy);
+  return ids;
+}
+
+void judge_enough(const FailureSummary& failure, Remedy& remedy) {
+  if (!remedy.saves_bytes) return;
+  // It lets the cache hold more tensors, and makes none smaller.
+  const bool is_of_cache = remedy.id == RemedyId::kExpandableSegments;
+  remedy.is_enough = is_enough(failure, is_of_cache ? 0 : *remedy.saves_bytes);
+  // The tensors may have fitted as they were, in pieces that were too small.
+  if (remedy.is_enough == true && !is_of_cache && remedy.saves_bytes < failure.lacking_bytes())
+    remedy.is_enough.reset();
+  remedy.is_of_lower_bound = !failure.is_estimated && remedy.batch_size;
+}
+
+void sort_by_cost(std::vector<Remedy>& remedies) {
+  std::ranges::stable_sort(remedies, {}, [](const Remedy& remedy) {
+    const int doubt = remedy.is_enough == true ? 0 : remedy.is_enough == false ? 2 : 1;
+    return std::tuple(doubt, cost_of(remedy.id), -remedy.saves_bytes.value_or(0));
+  });
+}
+
+std::optional<int64_t> largest_batch(const Workload& workload, int64_t limit_bytes) {
+  const Iteration& highest = highest_of(workload);
+  const auto usable = static_cast<double>(kUsableAtLargestBatch.of(limit_bytes));
+  std::optional<double> factor;
+  for (const Iteration& iteration : workload) {
+    if (iteration.builds_graph != highest.builds_graph || !iteration.input.batch_size) continue;
+    const std::vector<int64_t> all = iteration.levels(),
+                               growing = iteration.levels(std::mem_fn(&Tensor::grows_with_batch));
+    for (int moment = 0; moment < iteration.end; ++moment) {
+      const double room = usable - static_cast<double>(all[moment] - growing[moment]);
+      if (growing[moment] || room < 0)
+        factor = std::min(factor.value_or(kMostBatchGrowth),
+                          room / static_cast<double>(std::max<int64_t>(1, growing[moment])));
+    }
+  }
+  if (!factor || !highest.input.batch_size || *factor >= kMostBatchGrowth) return std::nullopt;
+  return static_cast<int64_t>(std::max(0.0, *factor) * static_cast<double>(highest.input.batch_size));
+}
+
+}  // namespace gpumemtrace::analyzer
