@@ -179,10 +179,10 @@ void check_iterations(const Rows& rows) {
   require(rows.iteration_tensors, "a site is missing", has_site);
   require_at_most(rows.iterations, kMostIterations);
   require(rows.peaks, impossible,
-          [](const Peak& row) { return plausible(row.allocation, row.steps, row.stranded_bytes); });
+          [](const Peak& row) { return plausible(row.bytes, row.steps, row.stranded_bytes); });
   require(rows.iterations, impossible, [](const Iteration& row) {
-    return plausible(row.first_allocation, row.last_allocation, row.carried, row.input.batch_size,
-                     row.input.elements);
+    return plausible(row.first_allocation, row.last_allocation, row.peak_bytes, row.carried,
+                     row.input.batch_size, row.input.elements);
   });
   require(rows.iteration_tensors, impossible, [](const IterationTensor& row) {
     return row.blocks > 0 && plausible(row.freed_after.value_or(0), row.bytes, row.blocks);

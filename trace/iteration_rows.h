@@ -10,17 +10,17 @@ constexpr size_t kMostIterations = 2048;
 struct Peak {
   static constexpr int64_t kSinceFormat = 6;
   int device = 0;
-  int64_t allocation = 0, site = 0, steps = 0, stranded_bytes = 0;
-  TRACE_ROW(peaks, device, allocation, site, steps, stranded_bytes)
+  int64_t bytes = 0, site = 0, steps = 0, stranded_bytes = 0;
+  TRACE_ROW(peaks, device, bytes, site, steps, stranded_bytes)
 };
 
 struct Iteration {
   static constexpr int64_t kSinceFormat = 6;
   int64_t failure = 0;
   int device = 0;
-  int64_t position = 0, first_allocation = 0, last_allocation = 0, carried = 0;
+  int64_t position = 0, first_allocation = 0, last_allocation = 0, peak_bytes = 0, carried = 0;
   ModelInput input{};
-  TRACE_ROW(iterations, failure, device, position, first_allocation, last_allocation, carried,
+  TRACE_ROW(iterations, failure, device, position, first_allocation, last_allocation, peak_bytes, carried,
             input.batch_size, input.elements, input.has_tokens)
 };
 

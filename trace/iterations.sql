@@ -2,8 +2,8 @@
 
 CREATE TABLE peaks (
   device INTEGER PRIMARY KEY,
-  allocation INTEGER NOT NULL,        -- that reached the tensors' peak; numbered as in `sites`
-  site INTEGER NOT NULL REFERENCES sites,
+  bytes INTEGER NOT NULL,             -- of tensors; a job that was killed may have gone higher since
+  site INTEGER NOT NULL REFERENCES sites,  -- whose allocation reached it
   steps INTEGER NOT NULL,             -- that were complete by then
   stranded_bytes INTEGER NOT NULL     -- free in segments that PyTorch could not have given back
 );
@@ -16,6 +16,7 @@ CREATE TABLE iterations (
   position INTEGER NOT NULL,
   first_allocation INTEGER NOT NULL,
   last_allocation INTEGER NOT NULL,
+  peak_bytes INTEGER NOT NULL,
   carried INTEGER NOT NULL,           -- how many of its tensors' rows are from before it
   batch_size INTEGER NOT NULL,        -- these three are of the model's first tensor; 0 if there was none
   input_elements INTEGER NOT NULL,

@@ -4,6 +4,12 @@
 
 namespace gpumemtrace::analyzer {
 
+int64_t Breakdown::total_bytes() const {
+  int64_t sum = 0;
+  for (const trace::KindShare& part : parts) sum += part.bytes;
+  return sum;
+}
+
 int64_t Breakdown::bytes(trace::Kind kind) const {
   int64_t sum = 0;
   for (const trace::KindShare& part : parts) sum += part.kind == kind ? part.bytes : 0;

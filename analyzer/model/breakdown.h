@@ -10,6 +10,7 @@ struct Breakdown {
   std::vector<trace::KindShare> parts;  // by module and dtype, largest first; none if no census was taken
 
   bool is_known() const { return !parts.empty(); }
+  int64_t total_bytes() const;
   int64_t bytes(trace::Kind kind) const;
   int64_t parameter_bytes(bool trainable) const;
 };

@@ -159,10 +159,10 @@ std::optional<int64_t> Forecaster::finish_layers() {
   to_run.emplace(latest.layer->id, weights[latest.layer->id]);
   bool is_whole = true;
   for (const int64_t bytes : std::views::values(to_run)) {
-    const LayerCall* like =
-        is_whole || iteration_.tensors.size() < kMostForeseen ? find_like(bytes) : nullptr;
-    is_whole &= like && iteration_.tensors.size() < kMostForeseen;
-    if (like && iteration_.tensors.size() < kMostForeseen)
+    if (iteration_.tensors.size() > kMostForeseen) return std::nullopt;
+    const LayerCall* like = find_like(bytes);
+    is_whole &= like != nullptr;
+    if (like)
       repeat(std::span(seen).subspan(like->first, (like + 1)->first - like->first), *like, like->layer);
   }
   iteration_.backward = iteration_.backward_end = iteration_.step = iteration_.step_end = iteration_.end;
@@ -308,9 +308,9 @@ Forecast foresee(const Trace& trace, const FailureSummary& failure) {
              is_in_forward = is_in_pass && !iteration.has_backward() && failure.stage != Stage::kBackward,
              // Earlier passes that wait for the same backward show that any number may follow.
       is_one_of_several = carried(kInLayer) > kMost.of(open_bytes(iteration, kInLayer));
-  const auto full_kv_bytes = is_generating ? failure.facts.number("kv_full_bytes") : std::nullopt;
+  const int64_t full_kv_bytes = is_generating ? failure.facts.number("kv_full_bytes").value_or(0) : 0;
   forecast.kv_cache_to_come =
-      std::max<int64_t>(0, full_kv_bytes.value_or(0) - failure.kinds.bytes(trace::Kind::kKvCache));
+      std::max<int64_t>(0, full_kv_bytes - failure.kinds.bytes(trace::Kind::kKvCache));
   forecaster.add_request();
   forecast.is_whole = iteration.row && !failure.is_copying;
   if (is_in_forward && !is_decoding && iteration.row) {
@@ -325,8 +325,8 @@ Forecast foresee(const Trace& trace, const FailureSummary& failure) {
     if (is_in_pass || failure.stage == Stage::kOptimizer) forecaster.finish_step(*fixed);
     forecast.is_whole &= failure.progress.steps > 0 || failure.facts.number("expected_optimizer_bytes");
   } else if (is_generating) {
-    if (!is_decoding) forecaster.finish_generating(full_kv_bytes.value_or(0));
-    forecast.is_whole &= full_kv_bytes.has_value();
+    if (!is_decoding) forecaster.finish_generating(full_kv_bytes);
+    forecast.is_whole &= full_kv_bytes > 0;
   } else {
     // What follows a pass that is no training's is not known.
     forecast.is_whole &=
@@ -341,7 +341,7 @@ Forecast foresee(const Trace& trace, const FailureSummary& failure) {
   for (Iteration& one : forecast.workload) {
     if (failure.fixed && (one.builds_graph || &one == &forecast.workload.back()))
       add_state(one, failure.fixed->optimizer);
-    if (full_kv_bytes && one.input.elements == one.input.batch_size) fill_kv_cache(one, *full_kv_bytes);
+    if (full_kv_bytes && one.input.elements == one.input.batch_size) fill_kv_cache(one, full_kv_bytes);
   }
   return forecast;
 }

@@ -15,6 +15,7 @@ enum class TensorRole : uint8_t {
   kWeight,
   kGathered,  // a whole copy of sharded weights
   kCast,      // autocast's copy of a weight
+  kCopy,      // the job's own, such as a moving average
   kGradient,  // of a weight
   kState,
   kStepTemporary,
@@ -27,9 +28,9 @@ enum class TensorRole : uint8_t {
   kOther  // which does not
 };
 constexpr auto names_of(TensorRole) {
-  return trace::names("weights", "gathered-weights", "cast-weights", "gradients", "optimizer-state",
-                      "step-temporaries", "kv-cache", "layer-activations", "logits", "head-activations",
-                      "activations", "inputs", "other");
+  return trace::names("weights", "gathered-weights", "cast-weights", "copied-weights", "gradients",
+                      "optimizer-state", "step-temporaries", "kv-cache", "layer-activations", "logits",
+                      "head-activations", "activations", "inputs", "other");
 }
 
 struct Tensor {

@@ -28,11 +28,15 @@ std::vector<Share> shares_at_end(const trace::Trace& trace, int device, trace::L
   return shares;
 }
 
+const trace::Peak* peak_row_of(const trace::Trace& trace, const trace::LayerTotals& layer) {
+  const auto row = std::ranges::find(trace.peaks, layer.device, &trace::Peak::device);
+  return row != trace.peaks.end() && layer.layer == trace::Layer::kTensor && row->bytes == layer.peak_bytes
+             ? &*row
+             : nullptr;
+}
+
 const trace::Site* site_at_peak(const trace::Trace& trace, const trace::LayerTotals& layer) {
-  for (const trace::Peak& peak : trace.peaks) {
-    const trace::Site& site = trace.site(peak.site);
-    if (site.device == layer.device && site.layer == layer.layer && site.bytes_at_peak) return &site;
-  }
+  if (const trace::Peak* peak = peak_row_of(trace, layer)) return &trace.site(peak->site);
   for (const trace::SiteWindow& window : trace.site_windows) {
     const trace::Site& site = trace.site(window.site);
     if (site.device == layer.device && site.layer == layer.layer && window.layer_bytes == layer.peak_bytes)

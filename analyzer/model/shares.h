@@ -15,7 +15,8 @@ struct Share {
 int64_t total_of(const std::vector<Share>& shares);
 std::vector<Share> shares_at_peak(const trace::Trace& trace, int device, trace::Layer layer);
 std::vector<Share> shares_at_end(const trace::Trace& trace, int device, trace::Layer layer);
-// Whose allocation reached it. Null if that is not known.
+// Both are null if that is not known. The site is that whose allocation reached it.
+const trace::Peak* peak_row_of(const trace::Trace& trace, const trace::LayerTotals& layer);
 const trace::Site* site_at_peak(const trace::Trace& trace, const trace::LayerTotals& layer);
 const trace::LayerTotals* totals_of(const trace::Trace& trace, int device, trace::Layer layer);
 

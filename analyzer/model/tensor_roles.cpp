@@ -1,5 +1,6 @@
 #include "analyzer/model/tensor_roles.h"
 
+#include <map>
 #include <set>
 
 #include "analyzer/model/code.h"
@@ -39,6 +40,7 @@ class RoleFinder {
 
   void by_kind();
   void find_casts();
+  void find_copies();
   void find_gradients();
   void find_head();
 
@@ -92,6 +94,22 @@ void RoleFinder::find_casts() {
   WeightCopies casts;
   for (Tensor& tensor : iteration_.tensors) {
     if (tensor.is_activation() && !tensor.row->node && casts.claim(tensor, 2)) tensor.role = kCast;
+  }
+}
+
+void RoleFinder::find_copies() {
+  std::map<int64_t, std::pair<int64_t, int64_t>> by_site;  // bytes and blocks; 0 is the weights
+  for (const Tensor& tensor : iteration_.tensors) {
+    if (tensor.role != kWeight && (tensor.role != kOther || !tensor.is_open())) continue;
+    auto& [bytes, blocks] = by_site[tensor.role == kWeight ? 0 : tensor.row->site];
+    bytes += tensor.bytes;
+    blocks += tensor.row->blocks;
+  }
+  const auto [weights, count] = by_site[0];
+  for (Tensor& tensor : iteration_.tensors) {
+    if (tensor.role != kOther || !tensor.is_open()) continue;
+    const auto [bytes, blocks] = by_site[tensor.row->site];
+    if (blocks == count && std::abs(bytes - weights) <= kCopyOfWeights.of(weights)) tensor.role = kCopy;
   }
 }
 
@@ -168,6 +186,7 @@ void assign_roles(const Trace& trace, Iteration& iteration) {
   RoleFinder finder(trace, iteration);
   finder.by_kind();
   finder.find_casts();
+  finder.find_copies();
   finder.find_gradients();
   finder.find_head();
 }

@@ -165,8 +165,8 @@ constexpr Fraction kLeastWidening{4, 1};
 constexpr Fraction kLogitsSize{3, 4};
 // Of the largest that a layer makes last. What is smaller is a statistic, and not its output.
 constexpr Fraction kLayerOutput{1, 16};
-// Of the peak. An iteration that falls short of it is not the peak's.
-constexpr Fraction kReplayedPeak{9, 10};
+// Of the weights. One line that keeps so nearly as much, in as many tensors, has copied them.
+constexpr Fraction kCopyOfWeights{1, 50};
 
 // ---- Remedies
 

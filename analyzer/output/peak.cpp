@@ -45,7 +45,7 @@ std::string activations_text(const ActivationBytes& bytes) {
   const int64_t least = (bytes.layers + bytes.head + bytes.other) / 20;
   std::vector<std::string> parts;
   if (bytes.layers > least)
-    parts.push_back(fmt::format("{} in the {} layers", size_text(bytes.layers), bytes.layer_type));
+    parts.push_back(fmt::format("{} in the layers ({})", size_text(bytes.layers), bytes.layer_type));
   if (bytes.head > least) parts.push_back(size_text(bytes.head) + " in the head and the loss");
   if (bytes.weight_copies > least)
     parts.push_back(size_text(bytes.weight_copies) + " in copies of weights, whatever the batch");
@@ -84,8 +84,7 @@ std::string kind_note(const Breakdown& kinds, const Makeup& makeup, Kind kind) {
 }
 
 void print_kinds(Terminal& out, const Breakdown& kinds, const Makeup& makeup, Detail detail) {
-  int64_t all = 0;
-  for (const Kind kind : kKinds) all += kinds.bytes(kind);
+  const int64_t all = kinds.total_bytes();
   for (const Kind kind : kKinds) {
     const bool is_minor = kinds.bytes(kind) < all / 25;
     if (kinds.bytes(kind) == 0 || (is_minor && detail == Detail::kBrief)) continue;
@@ -137,9 +136,15 @@ void print_makeup(Terminal& out, const Breakdown& kinds, const Makeup& makeup, D
   const size_t most = detail == Detail::kBrief ? 3 : 5;
   print_kinds(out, kinds, makeup, detail);
   Rows rows("largest");
-  for (const TensorGroup& group : std::span(makeup.groups).first(std::min(most, makeup.groups.size()))) {
+  size_t count = 0;
+  for (const TensorGroup& group : makeup.groups) {
     const Line& line = group.line;
-    if (line.bytes < makeup.groups.front().line.bytes / 10) break;
+    // The kinds have told of the model's own, and of workspaces.
+    if (((group.role == TensorRole::kWeight || group.role == TensorRole::kState) &&
+         line.bytes < kinds.total_bytes() / 10) ||
+        group.kind == Kind::kWorkspace)
+      continue;
+    if (count++ == most || line.bytes < makeup.groups.front().line.bytes / 10) break;
     out.line("{}{} × {}: {}", rows.lead(), line.blocks, size_text(line.bytes / line.blocks),
              group_text(group));
   }

@@ -233,8 +233,7 @@ void print_answer(Terminal& out, const Summary& summary) {
   }
   const std::filesystem::path& first = summary.processes.front().trace->path;
   const std::string traces = short_path(summary.processes.size() == 1 ? first : first.parent_path() / "");
-  out.line(Style::kFaint, "For the rest: gpumemtrace summary {0}, or gpumemtrace report {0}",
-           traces.empty() ? "." : traces);
+  out.line(Style::kFaint, "For the rest: gpumemtrace summary {}", traces.empty() ? "." : traces);
 }
 
 }  // namespace gpumemtrace::analyzer

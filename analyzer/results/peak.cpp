@@ -65,16 +65,12 @@ PeakSummary summarise_peak(const Trace& trace, const trace::LayerTotals& tensors
   const trace::Site* site = site_at_peak(trace, tensors);
   if (site) std::tie(peak.phase, peak.stage) = std::pair(site->phase, site->stage);
   peak.holders = holders_of(trace, shares);
-  const auto row = std::ranges::find(trace.peaks, tensors.device, &trace::Peak::device);
-  // A job that was killed may have gone higher since the row was written.
-  const bool has_row = row != trace.peaks.end() && site && row->site == site->id;
-  if (has_row) std::tie(peak.steps, peak.stranded_bytes) = std::pair(row->steps, row->stranded_bytes);
+  if (const trace::Peak* row = peak_row_of(trace, tensors))
+    std::tie(peak.steps, peak.stranded_bytes) = std::pair(row->steps, row->stranded_bytes);
 
   const Workload workload = read_iterations(trace, trace::kNoFailure, tensors.device);
   const auto iteration = std::ranges::find_if(workload, [&](const Iteration& one) {
-    return has_row && one.row->first_allocation <= row->allocation &&
-           row->allocation <= one.row->last_allocation &&
-           one.peak_bytes() >= kReplayedPeak.of(tensors.peak_bytes);
+    return one.row->peak_bytes == tensors.peak_bytes && one.end > 0;
   });
   if (iteration == workload.end()) {
     peak.makeup = makeup_of(trace, shares);

@@ -28,6 +28,13 @@ auto is_any(auto... roles) {
 bool is_trainable_weight(const Tensor& tensor) { return tensor.role == kWeight && tensor.is_trainable; }
 int layer_of(const Tensor& tensor) { return tensor.module ? static_cast<int>(tensor.module->layer) : 0; }
 
+// The innermost of those that made it.
+std::string_view function_of(const trace::Trace& trace, const Tensor& tensor) {
+  const int64_t stack = tensor.row ? trace.site(tensor.row->site).stack : 0;
+  const trace::Frame* frame = stack ? &trace.frame(trace.stack(stack).frame) : nullptr;
+  return frame && frame->function ? std::string_view(*frame->function) : "";
+}
+
 // Training and evaluation mostly have batches of their own.
 bool is_like_highest(const Setting& job, const Iteration& iteration) {
   return iteration.builds_graph == job.highest.builds_graph;
@@ -50,11 +57,9 @@ void halve_batch(const Setting& job, Iteration& iteration) {
 }
 
 bool is_softmax(const trace::Trace& trace, const Tensor& tensor) {
-  const int64_t stack = tensor.row ? trace.site(tensor.row->site).stack : 0;
-  return tensor.role == kInLayer && stack &&
-         (trace.frame(trace.stack(stack).frame).function == "softmax" ||
-          tensor.row->node.value_or("").starts_with("Softmax") ||
-          tensor.row->node.value_or("").starts_with("SafeSoftmax"));
+  return tensor.role == kInLayer && tensor.row &&
+         (function_of(trace, tensor) == "softmax" ||
+          tensor.row->node.value_or("").ends_with("SoftmaxBackward0"));
 }
 
 // Attention's scores go with the square of the length. They are what its module makes of its softmax's size,
@@ -125,13 +130,13 @@ void checkpoint_layers(const Setting& job, Iteration& iteration) {
   }
 }
 
-// The head's gradient is then summed over the chunks.
 void chunk_loss(const Setting& job, Iteration& iteration) {
   if (!job.trains() || !iteration.builds_graph || !iteration.bytes(kLogits)) return;
+  const int in_layers = first_backward_in_layers(iteration);
   for (Tensor& tensor : iteration.tensors) {
     if (tensor.role != kLogits) continue;
     tensor.bytes = tensor.born < iteration.start ? 0 : kChunk.of(tensor.bytes);
-    tensor.freed = std::min(tensor.freed, first_backward_in_layers(iteration));
+    tensor.freed = std::min(tensor.freed, in_layers);
   }
 }
 
@@ -183,12 +188,21 @@ void halve_precision(const Setting& job, Iteration& iteration) {
   const bool is_mixed = has_mixed_precision(job.facts),
              widens_logits = uses_file(job.trace, "transformers/loss/");
   scale(iteration, kNothing, is_any(kCast));
+  std::set<const Tensor*> masks;  // Dropout makes one, of a byte for each value, beside its result.
+  for (size_t index = 1; index < iteration.tensors.size(); ++index) {
+    const auto [small, large] = std::minmax({&iteration.tensors[index - 1], &iteration.tensors[index]},
+                                            [](auto one, auto other) { return one->bytes < other->bytes; });
+    if (function_of(job.trace, *small) == "dropout" && large->row && small->row->site == large->row->site &&
+        small->bytes <= kMost.of(large->bytes))
+      masks.insert(small);
+  }
   scale(iteration, kHalf, [&](const Tensor& tensor) {
     if (tensor.role == kWeight) return tensor.element_bytes == 4;
-    if (tensor.role == kGradient || tensor.role == kState || tensor.role == kStepTemporary)
+    if (is_any(kCopy, kGradient, kState, kStepTemporary)(tensor))
       return tensor.element_bytes != 1 && tensor.element_bytes != 2;
     if (tensor.role == kLogits) return !is_mixed && !widens_logits;
-    return !is_mixed && (tensor.is_activation() || tensor.role == kKvCache || tensor.role == kGathered);
+    return !is_mixed && !masks.contains(&tensor) &&
+           (tensor.is_activation() || tensor.role == kKvCache || tensor.role == kGathered);
   });
 }
 
@@ -211,14 +225,39 @@ void quantize_weights(const Setting& job, Iteration& iteration) {
 }
 
 void train_adapters(const Setting& job, Iteration& iteration) {
-  const auto is_adaptable = [](const Tensor& tensor) {
-    return tensor.role == kWeight && (!tensor.row || (tensor.module && is_linear(*tensor.module)));
+  const auto is_adaptable = [&](const Tensor& tensor) {
+    return tensor.role == kWeight && (!tensor.row || (tensor.module && is_linear(*tensor.module) &&
+                                                      (layer_of(tensor) || job.highest.calls.empty())));
   };
   const int64_t weights = job.highest.bytes(kWeight);
   if (!job.trains() || job.highest.bytes(is_trainable_weight) <= kMost.of(weights) ||
       job.highest.bytes(is_adaptable) < kLeastAdaptable.of(weights))
     return;
   scale(iteration, kAdapterShare, is_any(kGradient, kState, kStepTemporary));
+  // By module, the large tensors that its call keeps. Its result is the last.
+  std::map<std::pair<int, const trace::Module*>, std::vector<Tensor*>> kept;
+  for (Tensor& tensor : iteration.tensors) {
+    if (tensor.role == kInLayer && tensor.call != Tensor::kNoCall && tensor.module &&
+        tensor.module->weight_rows && tensor.bytes > kLargestSlack)
+      kept[{tensor.call, tensor.module}].push_back(&tensor);
+  }
+  std::vector<Tensor> copies;
+  const int in_layers = first_backward_in_layers(iteration);
+  for (const auto& [key, tensors] : kept) {
+    const trace::Module& module = *key.second;
+    const int64_t inputs = module.weight_elements / module.weight_rows;
+    // What a norm scales was kept only for the gradient of its weight.
+    if (inputs == 1 && tensors.size() > 1)
+      tensors.end()[-2]->freed = std::min(tensors.end()[-2]->freed, tensors.back()->born);
+    // Under autocast an adapter casts its input anew, where the layer could share it with others.
+    if (is_linear(module) && tensors.size() == 1 && inputs <= module.weight_rows &&
+        has_mixed_precision(job.facts)) {
+      Tensor& copy = copies.emplace_back(*tensors.back());
+      copy.bytes = copy.bytes / module.weight_rows * inputs;
+      copy.freed = std::max(copy.freed, in_layers);
+    }
+  }
+  std::ranges::copy(copies, std::back_inserter(iteration.tensors));
 }
 
 // ---- Gradients and the optimizer
@@ -313,7 +352,7 @@ void shard_over_two(const Setting& job, Iteration& iteration) {
     if (tensor.role == kGradient && tensor.row && !layer_of(tensor) && tensor.born >= iteration.backward)
       added.push_back({kGradient, tensor.bytes / 2, tensor.born, std::min(tensor.freed, last)});
   }
-  scale(iteration, kHalf, is_any(kWeight, kGradient, kState, kStepTemporary));
+  scale(iteration, kHalf, is_any(kWeight, kCopy, kGradient, kState, kStepTemporary));
   if (iteration.input.elements) std::ranges::copy(added, std::back_inserter(iteration.tensors));
 }
 
@@ -321,7 +360,7 @@ void shard_further(const Setting& job, Iteration& iteration) {
   if (job.ranks() == 1) return;
   const bool has_shards = !keeps_whole_gradients(job);
   scale(iteration, kHalf, [&](const Tensor& tensor) {
-    return is_any(kWeight, kState, kStepTemporary)(tensor) ||
+    return is_any(kWeight, kCopy, kState, kStepTemporary)(tensor) ||
            (has_shards && is_lasting_gradient(iteration, tensor));
   });
 }

@@ -68,9 +68,11 @@ void Iterations::keep_if_highest(Device& device) const {
   }
   if (std::ranges::equal(reached, device.kept, std::less_equal(), {}, &Kept::bytes)) return;
   device.changed = true;
+  Span span = current_;
+  span.peak_bytes = std::ranges::max(device.highest);
   for (size_t index = 0; index < kStretches; ++index) {
     if (reached[index] && reached[index] >= device.kept[index].bytes)
-      device.kept[index] = {reached[index], device.has_overflowed ? std::nullopt : std::optional(current_)};
+      device.kept[index] = {reached[index], device.has_overflowed ? std::nullopt : std::optional(span)};
   }
   if (!device.has_overflowed) device.last_kept = current_.last;
   device.freed_before = 0;
@@ -129,6 +131,7 @@ void Iterations::list(const Span& span, trace::Iteration row, trace::Rows& out) 
   row.first_allocation = span.start.allocations + 1;
   row.carried = made_by(span.start.allocations);
   row.input = span.input;
+  row.peak_bytes = span.peak_bytes;
   out.iterations.push_back(row);
   int64_t position = 0;
   for (const auto& [block, freed_after, bytes, blocks] : lives) {
@@ -149,6 +152,7 @@ void Iterations::list_now(const trace::Failure& failure, trace::Rows& out) {
   Span span = current_;
 
   span.last = failure.progress.allocations;
+  span.peak_bytes = std::ranges::max(devices_[failure.device].highest);
   list(span, {.failure = failure.id, .device = failure.device, .last_allocation = span.last}, out);
 }
 

@@ -35,6 +35,7 @@ class Iterations {
     trace::Progress start{};
     int64_t last = INT64_MAX;  // allocation
     trace::ModelInput input{};
+    int64_t peak_bytes = 0;
     bool has(const Block& block, int64_t freed_after) const {
       return block.number <= last && freed_after > start.allocations;
     }

@@ -66,8 +66,7 @@ std::vector<int> Peaks::take_changes(bool exact, std::vector<trace::Peak>& out) 
     Peak& peak = peaks_[device];
     if (!std::exchange(peak.changed, false)) continue;
     changed.push_back(device);
-    out.push_back(
-        {device, peak.progress.allocations, peak.site, peak.progress.steps, stranded_bytes(device)});
+    out.push_back({device, peak.bytes, peak.site, peak.progress.steps, stranded_bytes(device)});
   }
   return changed;
 }

@@ -15,6 +15,7 @@ constexpr auto kFlags = [] {
   using enum RemedyId;
   using enum Framework;
   return std::to_array<Flag>({
+      {kDropGradientsEarly, kLightning, "self.zero_grad() at the start of training_step"},
       {kSmallerBatch, kTrainerEvaluating, "per_device_eval_batch_size={half}"},
       {kSmallerBatch, kTrainer, "per_device_train_batch_size={half}"},
       {kSmallerBatch, kDeepSpeed, "train_micro_batch_size_per_gpu={half}"},

@@ -125,7 +125,7 @@ constexpr auto kRemedyWords = [] {
       {kSmallerBatch, "smaller-batch", "halve the batch, from {batch} to {half}"},
       {kSmallerOptimizer, "smaller-optimizer", "keep the optimizer's state in 8 bits"},
       {kBfloat16Weights, "bfloat16-weights", "keep the weights in bfloat16"},
-      {kQuantizedWeights, "quantized-weights", "keep the layers' frozen weights in 4 bits, as QLoRA does"},
+      {kQuantizedWeights, "quantized-weights", "keep the frozen weights in 4 bits (QLoRA)"},
       {kAdapters, "adapters", "freeze the model and train adapters (LoRA)"},
       {kShorterInput, "shorter-input", "halve the input's length"},
       {kShard, "shard", "shard over two GPUs"},
@@ -246,7 +246,7 @@ std::string effect_text(const Remedy& remedy) {
     text =
         fmt::format(fmt::runtime(remedy.is_of_lower_bound ? "saves {} of what is known" : "saves about {}"),
                     size_text(*remedy.saves_bytes));
-  return remedy.is_enough ? text + (*remedy.is_enough ? ", which is enough" : "; not enough alone") : text;
+  return remedy.is_enough ? text + (*remedy.is_enough ? ", which is enough" : "; not enough") : text;
 }
 
 }  // namespace gpumemtrace::analyzer
