@@ -1,7 +1,8 @@
 include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
-file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp results/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
+  results/*.cpp
   output/*.cpp output/page/*.cpp output/wording/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})

@@ -1,5 +1,5 @@
-// Completes the iteration that a failure cut short: the layers that had yet to run, the loss, the backward
-// pass, the optimizer's step, and the tokens that were still to come.
+// Foresees the peak that a job was heading for when it failed: with the layers that had yet to run, the loss,
+// the backward pass, the optimizer's step, and the tokens that were still to come.
 #pragma once
 #include "analyzer/model/iteration.h"
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <climits>
 #include <numeric>
+#include <utility>
 
 #include "analyzer/model/breakdown.h"
 #include "analyzer/model/facts.h"
@@ -96,6 +97,10 @@ struct Iteration {
   }
   int64_t bytes(TensorRole role) const {
     return bytes([role](const Tensor& tensor) { return tensor.role == role; });
+  }
+  // Of those that are still live as it ends.
+  int64_t open_bytes(TensorRole role) const {
+    return bytes([role](const Tensor& tensor) { return tensor.role == role && tensor.is_open(); });
   }
   // Of most of the weights. 0 if there are none.
   int weight_element_bytes() const;

@@ -12,7 +12,7 @@ using enum TensorRole;
 using trace::Trace;
 using Members = std::vector<const Tensor*>;
 
-constexpr size_t kMostGroups = 16, kMostOperations = 3;
+constexpr size_t kMostGroups = 24, kMostOperations = 3;
 
 // A module's `forward` says less than its class.
 std::optional<std::string> operation_of(const Trace& trace, const trace::Site& site,

@@ -109,7 +109,9 @@ void RoleFinder::find_copies() {
   for (Tensor& tensor : iteration_.tensors) {
     if (tensor.role != kOther || !tensor.is_open()) continue;
     const auto [bytes, blocks] = by_site[tensor.row->site];
-    if (blocks == count && std::abs(bytes - weights) <= kCopyOfWeights.of(weights)) tensor.role = kCopy;
+    if (std::abs(blocks - count) <= kCopyOfWeights.of(count) &&
+        std::abs(bytes - weights) <= kCopyOfWeights.of(weights))
+      tensor.role = kCopy;
   }
 }
 

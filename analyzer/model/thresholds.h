@@ -175,6 +175,8 @@ constexpr Fraction kLeastUsefulRemedy{1, 50};
 // Of the peak, and in all. A job that has no trouble is not told of less.
 constexpr Fraction kNotableRemedy{1, 10};
 constexpr int64_t kLeastPeakForRemedies = 256 << 20;
+// Of the tensors. Smaller groups of a model's own tensors say no more than its kinds do.
+constexpr Fraction kTellingWeights{1, 4};
 // Of what PyTorch may reserve. The rest lies in pieces between tensors.
 constexpr Fraction kUsableCache{19, 20};
 // Likewise, where every tensor is larger than any that was seen.
@@ -187,7 +189,7 @@ constexpr Fraction kChunk{1, 16};
 constexpr Fraction kSmallStateBytes{65, 64}, kQuantizedBytes{9, 16};
 // Of the weights: what adapters of a usual rank add, and the least in linear layers that makes them worth
 // having.
-constexpr Fraction kAdapterShare{1, 100}, kLeastAdaptable{1, 20};
+constexpr Fraction kAdapterShare{1, 100}, kLeastAdaptable{1, 100};
 // Of the weights' shards. Gradients that are so much larger are not sharded.
 constexpr Fraction kUnsyncedGradients{3, 2};
 

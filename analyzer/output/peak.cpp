@@ -106,6 +106,9 @@ std::string when_text(const trace::Trace& trace, const PeakSummary& peak) {
 std::string batch_text(const PeakSummary& peak) {
   if (!peak.largest_batch) return "";
   if (*peak.largest_batch == 0) return "no batch is small enough for this GPU, by an estimate";
+  if (peak.largest_batch == peak.batch_size)
+    return fmt::format("no more than {} should fit on this GPU, as now; that is an estimate",
+                       *peak.largest_batch);
   return fmt::format("up to {} should fit on this GPU, against {} now; that is an estimate",
                      *peak.largest_batch, peak.batch_size.value_or(0));
 }
@@ -137,14 +140,15 @@ void print_makeup(Terminal& out, const Breakdown& kinds, const Makeup& makeup, D
   print_kinds(out, kinds, makeup, detail);
   Rows rows("largest");
   size_t count = 0;
+  int64_t largest = 0;
   for (const TensorGroup& group : makeup.groups) {
     const Line& line = group.line;
     // The kinds have told of the model's own, and of workspaces.
-    if (((group.role == TensorRole::kWeight || group.role == TensorRole::kState) &&
-         line.bytes < kinds.total_bytes() / 10) ||
-        group.kind == Kind::kWorkspace)
+    const bool is_models = group.role == TensorRole::kWeight || group.role == TensorRole::kState;
+    if ((is_models && line.bytes < kTellingWeights.of(kinds.total_bytes())) || group.kind == Kind::kWorkspace)
       continue;
-    if (count++ == most || line.bytes < makeup.groups.front().line.bytes / 10) break;
+    largest = std::max(largest, line.bytes);
+    if (count++ == most || line.bytes < std::max(largest / 10, kinds.total_bytes() / 200)) break;
     out.line("{}{} × {}: {}", rows.lead(), line.blocks, size_text(line.bytes / line.blocks),
              group_text(group));
   }

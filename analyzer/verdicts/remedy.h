@@ -24,10 +24,10 @@ enum class RemedyId : uint8_t {
   kSaveTrainableOnly, kSaveFromCpu, kFreeBeforeLoading, kFreeBeforeRunning, kLimitInput,
   kSmallerBatchInPhase, kReuseModel,
   // Work that does not fit
-  kReleaseOutputs, kDropGradientsEarly, kNoGrad, kAutocastCache, kFusedOptimizer, kStepInTurn, kWrapPolicy,
+  kReleaseOutputs, kDropGradientsEarly, kNoGrad, kAutocastCache, kFusedOptimizer, kStepInTurn,
   kSyncEachBatch, kChunkedLoss, kChunkTensor, kCheckpointing, kSmallerBatch, kSmallerOptimizer,
-  kBfloat16Weights, kQuantizedWeights, kAdapters, kShorterInput, kShard, kShardFurther, kSpreadModel,
-  kSmallerTensors, kTakeLess, kPinLess,
+  kBfloat16Weights, kQuantizedWeights, kAdapters, kShorterInput, kShard, kShardFurther,
+  kWrapPolicy, kSpreadModel, kSmallerTensors, kTakeLess, kPinLess,
   // PyTorch's cache
   kExpandableSegments, kLongLivedFirst, kLargestInputFirst, kReuseStream, kCaptureIntoOnePool,
   kShareGraphPool, kEmptyCache, kAllowEmptyingCache, kLeaveRoom,
@@ -44,6 +44,12 @@ enum class RemedyId : uint8_t {
   kCount
 };
 // clang-format on
+
+// Whether its saving comes from a replay of the job's iterations. The others free what their finding has
+// counted.
+constexpr bool is_replayed(RemedyId id) {
+  return id >= RemedyId::kReleaseOutputs && id <= RemedyId::kShardFurther;
+}
 
 // What a remedy asks of the user.
 enum class Cost : uint8_t { kNothing, kLittleTime, kTime, kPrecision, kOtherTask, kHardware };

@@ -1,8 +1,6 @@
 #include "analyzer/verdicts/savings.h"
 
-#include <map>
-
-#include "analyzer/verdicts/changes.h"
+#include "analyzer/verdicts/changes/changes.h"
 #include "analyzer/verdicts/frameworks.h"
 
 namespace gpumemtrace::analyzer {
@@ -17,12 +15,13 @@ int64_t saved_by(std::span<const Change> changes, const Setting& setting, Worklo
 }
 
 // Never against a lower bound.
-std::optional<bool> is_enough(const FailureSummary& failure, int64_t saved_bytes) {
+std::optional<bool> is_enough(const FailureSummary& failure, int64_t saved_bytes, bool joins_pieces = false) {
   if (failure.is_refusal() || !failure.limit_bytes) return std::nullopt;
   const int64_t left = failure.need_bytes - saved_bytes;
   if (left > *failure.limit_bytes) return false;
-  return failure.is_estimated && left <= kUsableCache.of(*failure.limit_bytes) ? std::optional(true)
-                                                                               : std::nullopt;
+  const int64_t usable = std::min(kUsableCache.of(*failure.limit_bytes),
+                                  *failure.limit_bytes - (joins_pieces ? 0 : failure.idle_bytes()));
+  return failure.is_estimated && left <= usable ? std::optional(true) : std::nullopt;
 }
 
 }  // namespace
@@ -38,7 +37,7 @@ std::vector<Remedy> remedies_for(const trace::Trace& trace, const Facts& facts, 
   const int64_t peak = peak_of(workload);
   const Frameworks frameworks = frameworks_of(trace, setting.highest.builds_graph);
   std::vector<Remedy> remedies;
-  for (const Change& change : all_changes()) {
+  for (const Change& change : kChanges) {
     const int64_t saved = saved_by({&change, 1}, setting, workload, peak);
     if (saved <= kLeastUsefulRemedy.of(peak)) continue;
     remedies.push_back({.id = change.remedy,
@@ -57,8 +56,8 @@ std::vector<RemedyId> enough_together(const trace::Trace& trace, const FailureSu
   const auto suffices = [&](std::span<const Change> changes) {
     return is_enough(failure, saved_by(changes, setting, workload, peak)).value_or(false);
   };
-  if (!failure.is_estimated || !suffices(all_changes())) return {};
-  std::vector<Change> chosen(all_changes().begin(), all_changes().end());
+  if (!failure.is_estimated || !suffices(kChanges)) return {};
+  std::vector<Change> chosen(kChanges.begin(), kChanges.end());
   // The table has the dearest last, so those are done without first.
   for (size_t index = chosen.size(); index-- > 0;) {
     std::vector<Change> rest = chosen;
@@ -74,11 +73,11 @@ void judge_enough(const FailureSummary& failure, Remedy& remedy) {
   if (!remedy.saves_bytes) return;
   // It lets the cache hold more tensors, and makes none smaller.
   const bool is_of_cache = remedy.id == RemedyId::kExpandableSegments;
-  remedy.is_enough = is_enough(failure, is_of_cache ? 0 : *remedy.saves_bytes);
+  remedy.is_enough = is_enough(failure, is_of_cache ? 0 : *remedy.saves_bytes, is_of_cache);
   // The tensors may have fitted as they were, in pieces that were too small.
   if (remedy.is_enough == true && !is_of_cache && remedy.saves_bytes < failure.lacking_bytes())
     remedy.is_enough.reset();
-  remedy.is_of_lower_bound = !failure.is_estimated && remedy.batch_size;
+  remedy.is_of_lower_bound = !failure.is_estimated && is_replayed(remedy.id);
 }
 
 void sort_by_cost(std::vector<Remedy>& remedies) {

@@ -19,9 +19,12 @@ Wording word(const trace::Trace&, const Finding& finding, const causes::Need& ne
   const char* bound = need.is_estimated ? "about" : "at least";
   Wording words{.headline = fmt::format("the job needs {} {}", bound, size_text(need.bytes)),
                 .figures = {{"need_bytes", need.bytes}}};
-  if (need.limit_bytes) words.headline += " and has " + size_text(*need.limit_bytes);
-  if (need.limit_bytes && finding.bytes)
-    words.headline += fmt::format("; it is {} {} short", bound, size_text(finding.bytes));
+  if (need.limit_bytes && finding.bytes) {
+    words.headline += fmt::format(" and has {}; it is {} {} short", size_text(*need.limit_bytes), bound,
+                                  size_text(finding.bytes));
+  } else if (need.limit_bytes) {
+    words.headline = fmt::format("the job needs more than the {} that it has", size_text(*need.limit_bytes));
+  }
   if (need.is_forward_unfinished)
     words.evidence.emplace_back(
         "the forward pass had not ended, so its remaining activations come on top of that");

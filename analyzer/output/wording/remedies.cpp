@@ -114,8 +114,6 @@ constexpr auto kRemedyWords = [] {
        "use the fused optimizer, whose step makes no copies of the weights"},
       {kStepInTurn, "fused-optimizer",
        "give the optimizer foreach=False, so that its step makes no copies of all the weights"},
-      {kWrapPolicy, "wrap-policy",
-       "give FSDP a wrap policy, so that it gathers one block at a time and not the whole model"},
       {kSyncEachBatch, "sync-each-batch",
        "reduce the gradients after each batch, so that they accumulate sharded"},
       {kChunkedLoss, "chunked-loss", "compute the head and the loss in chunks"},
@@ -130,6 +128,8 @@ constexpr auto kRemedyWords = [] {
       {kShorterInput, "shorter-input", "halve the input's length"},
       {kShard, "shard", "shard over two GPUs"},
       {kShardFurther, "shard", "shard over twice as many GPUs"},
+      {kWrapPolicy, "wrap-policy",
+       "give FSDP a wrap policy, so that it gathers one block at a time and not the whole model"},
       {kSpreadModel, "spread-model",
        "spread the model over more GPUs or offload part of it, as with device_map=\"auto\"",
        "spread the model over more GPUs, or quantise it"},
@@ -239,10 +239,8 @@ std::string remedy_text(const Remedy& remedy) {
 }
 
 std::string effect_text(const Remedy& remedy) {
-  // The others free what their finding has counted.
-  const bool is_estimate = remedy.id >= RemedyId::kReleaseOutputs && remedy.id <= RemedyId::kSpreadModel;
   std::string text;
-  if (remedy.saves_bytes && (is_estimate || remedy.is_enough.has_value()))
+  if (remedy.saves_bytes && (is_replayed(remedy.id) || remedy.is_enough.has_value()))
     text =
         fmt::format(fmt::runtime(remedy.is_of_lower_bound ? "saves {} of what is known" : "saves about {}"),
                     size_text(*remedy.saves_bytes));
