@@ -153,44 +153,51 @@ void Completion::finish_loss(bool makes_logits) {
     tensor.freed = is_new_logits(tensor) ? std::min(tensor.freed, moment) : tensor.freed;
 }
 
-// Each layer in turn makes its share of the gradients, works beside what it saved, and lets go of that.
+// Each layer in turn works beside what it saved, lets go of that, and leaves gradients in proportion to it. A
+// tensor outside the layers counts as one.
 void Completion::finish_backward(const FixedCosts& fixed, bool is_whole) {
   struct Work {
     std::vector<size_t> saved;
-    int64_t largest = 0, made = 0;
+    int64_t saved_bytes = 0, largest = 0, made = 0;
   };
-  std::map<int, Work, std::greater<>> by_call;
+  std::map<int, Work, std::greater<>> by_start;
+  double all_saved = 0;
   for (size_t index = 0; index < iteration_.tensors.size(); ++index) {
     const Tensor& tensor = iteration_.tensors[index];
     if (tensor.born < iteration_.start || (!tensor.is_activation() && tensor.role != kCast)) continue;
-    Work& work =
-        by_call[tensor.role == kInHead || tensor.born >= iteration_.backward ? INT_MAX : tensor.call];
-    if (is_saved(tensor)) work.saved.push_back(index);
-    if (tensor.call != Tensor::kNoCall) work.largest = std::max(work.largest, tensor.bytes);
-    if (tensor.call != Tensor::kNoCall) work.made += tensor.bytes;
+    const bool is_in_call = tensor.call != Tensor::kNoCall && tensor.call < std::ssize(iteration_.calls);
+    Work& work = by_start[is_in_call ? iteration_.calls[tensor.call].first : tensor.born];
+    if (is_in_call)
+      std::tie(work.largest, work.made) =
+          std::pair(std::max(work.largest, tensor.bytes), work.made + tensor.bytes);
+    if (!is_saved(tensor)) continue;
+    work.saved.push_back(index);
+    work.saved_bytes += tensor.bytes;
+    all_saved += static_cast<double>(tensor.bytes);
   }
-  std::erase_if(by_call, [](const auto& entry) { return entry.second.saved.empty(); });
-  by_call.try_emplace(Tensor::kNoCall);
   const bool runs_again = has_checkpointed(trace_);
-  int64_t to_come = fixed.gradients - iteration_.open_bytes(kGradient), calls_left = std::ssize(by_call);
+  int64_t to_come = fixed.gradients - iteration_.open_bytes(kGradient);
   // Unsynchronised gradients are those of earlier batches.
   if (failure_.facts.number("unsynced_gradient_bytes")) add(kGradient, std::exchange(to_come, 0), 0);
+  const double share = static_cast<double>(to_come) / std::max(1.0, all_saved);
   iteration_.backward = std::min(iteration_.backward, iteration_.end);
-  for (const auto& [call, work] : by_call) {
+  for (const Work& work : std::views::values(by_start)) {
+    if (work.saved.empty()) continue;
     const int moment = next_moment();
-    const int64_t share = to_come / calls_left--;
-    to_come -= share;
+    const auto gradients = static_cast<int64_t>(share * static_cast<double>(work.saved_bytes));
     for (const size_t index : work.saved) iteration_.tensors[index].freed = moment;
-    add(kGradient, share, moment);
+    add(kGradient, gradients, moment + 1);
+    to_come -= gradients;
     if (is_whole) add(kInLayer, 2 * work.largest + (runs_again ? kMost.of(work.made) : 0), moment, moment);
   }
+  add(kGradient, to_come, next_moment());
   iteration_.backward_end = iteration_.end;
 }
 
 void Completion::finish_step(const FixedCosts& fixed) {
   if (failure_.stage != Stage::kOptimizer) iteration_.step = iteration_.end;
   // The request may be for state, and the step's needs are known.
-  if (failure_.stage == Stage::kOptimizer && failure_.facts.number("expected_step_bytes"))
+  if (failure_.stage == Stage::kOptimizer && failure_.facts.number("expected_optimizer_bytes"))
     iteration_.tensors.pop_back();
   add(kStepTemporary, fixed.step - iteration_.open_bytes(kStepTemporary), next_moment());
   iteration_.step_end = iteration_.end;

@@ -216,7 +216,8 @@ void PlayedJob::call_model(Mode mode, const std::function<void()>& body) {
     find_holders(fold::Occasion::kSteadyState);
   }
   no_grad_ = mode.no_grad;
-  const uint64_t seen = uint64_t{1} << trace::kInputElementsShift | (mode.eval ? trace::kInEvalMode : 0) |
+  const uint64_t seen = uint64_t{8} << trace::kInputElementsShift | uint64_t{8} << trace::kBatchSizeShift |
+                        (mode.eval ? trace::kInEvalMode : 0) |
                         (facts.contains("optimizer") ? trace::kOptimizerExists : 0);
   call({.action = Action::kEnter, .address = weights_.at(0), .detail = seen, .entry = &kModel}, body);
   no_grad_ = false;

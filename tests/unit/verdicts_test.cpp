@@ -90,7 +90,7 @@ TEST_CASE("the shortfall is that of the same job with no limit, or is said to be
     REQUIRE(report.findings.size() == 1);
     CHECK(report.findings[0].verdict == analyzer::Verdict::kDoesNotFit);
     const int64_t shortfall = unlimited.peak_bytes() - limit * kMiB;
-    CHECK(report.failure().is_estimated == (limit >= 900));
+    CHECK(report.failure().is_estimated == (limit >= 780));
     CHECK(report.findings[0].bytes <= shortfall);
     if (report.failure().is_estimated) CHECK(report.findings[0].bytes == shortfall);
   }
@@ -101,17 +101,17 @@ TEST_CASE("a job that does not fit is told its kinds, and whether a smaller batc
       PlayedJob::play(training(512 * kMiB, 8 * kMiB, {{"batch_shape", "8x128"}}), 1536 * kMiB);
   const Report by_batch =
       PlayedJob::play(training(8 * kMiB, 2048 * kMiB, {{"batch_shape", "8x128"}}), 1600 * kMiB);
-  for (const Report* report : {&by_model, &by_batch}) {
-    REQUIRE(report->findings.size() == 1);
-    CHECK(
-        std::ranges::is_sorted(report->findings[0].remedies, std::greater(), &analyzer::Remedy::saves_bytes));
-  }
+  for (const Report* report : {&by_model, &by_batch}) REQUIRE(report->findings.size() == 1);
   for (const Kind kind : {Kind::kParameters, Kind::kGradients, Kind::kOptimizer})
     CHECK(by_model.failure().kinds.bytes(kind) == 512 * kMiB);
   // The peak would come as the second backward ends, with one layer's activations left.
   CHECK(by_model.failure().shortfall_bytes() == (512 + 512 + 1024 + 1 - 1536) * kMiB);
-  // Nothing saves more than doing without gradients and optimizer state.
-  CHECK(by_model.findings[0].remedies.at(0).saves_bytes == (512 + 1024) * kMiB);
+  // The cheapest that is enough comes first. The state has 8 bits and a scale for each 256 values.
+  const analyzer::Remedy& first = by_model.findings[0].remedies.at(0);
+  CHECK(name_of(first.id) == "smaller-optimizer");
+  CHECK(first.saves_bytes == (1024 - 256 - 4) * kMiB);
+  CHECK(first.is_enough == true);
+  for (const analyzer::Remedy& remedy : by_batch.findings[0].remedies) CHECK(remedy.is_enough != true);
   CHECK_FALSE(has_remedy(by_model.findings[0], "smaller-batch"));
   CHECK(by_batch.failure().kinds.bytes(Kind::kActivations) == 1536 * kMiB);
   CHECK(has_remedy(by_batch.findings[0], "smaller-batch"));
