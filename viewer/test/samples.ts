@@ -48,6 +48,7 @@ export function memory(seconds: number, timelines: Timeline[], rest: Partial<Mem
     model: null,
     capacity: null,
     layers: timelines.map(layerOf),
+    peak: null,
     kinds: null,
     parts: [],
     sums: [],

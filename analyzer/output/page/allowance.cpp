@@ -23,4 +23,33 @@ PageAllowance page_allowance(const Summary& summary, const ProcessSummary& proce
           .spans = part(2048, 4)};
 }
 
+std::set<const DeviceSummary*> gpus_in_detail(const Summary& summary) {
+  constexpr size_t kMostGpus = 8;
+  struct Candidate {
+    const DeviceSummary* device;
+    std::tuple<bool, bool, int64_t> priority;
+  };
+  std::vector<Candidate> candidates;
+  for (const ProcessSummary& process : summary.processes) {
+    for (const auto& entry : process.devices) {
+      const int number = entry.first;
+      if (number == trace::kHost || !entry.second.peak) continue;
+      const bool has_finding = std::ranges::any_of(summary.findings, [&](const Finding& finding) {
+        return finding.process == process.index && finding.device == number;
+      });
+      const FailureSummary* fatal = process.fatal_failure();
+      int64_t fullest = 0;
+      for (const trace::LayerTotals& totals : process.trace->layers) {
+        if (totals.device == number) fullest = std::max(fullest, totals.peak_bytes);
+      }
+      candidates.push_back({&entry.second, {has_finding, fatal && fatal->device == number, fullest}});
+    }
+  }
+  std::ranges::stable_sort(candidates, std::greater(), &Candidate::priority);
+  std::set<const DeviceSummary*> gpus;
+  for (const Candidate& one : std::span(candidates).first(std::min(candidates.size(), kMostGpus)))
+    gpus.insert(one.device);
+  return gpus;
+}
+
 }  // namespace gpumemtrace::analyzer

@@ -1,5 +1,6 @@
 // How much of the page each process gets, so that its size follows neither the job's length nor its width.
 #pragma once
+#include <set>
 #include <span>
 
 #include "analyzer/results/summary.h"
@@ -13,6 +14,9 @@ struct PageAllowance {
 
 // The processes that the findings are about get more than the rest. `runs` share the page.
 PageAllowance page_allowance(const Summary& summary, const ProcessSummary& process, int runs);
+
+// The few GPUs whose peak is shown with its picture and its tensors: those in trouble, then the fullest.
+std::set<const DeviceSummary*> gpus_in_detail(const Summary& summary);
 
 // Divides a series into runs of neighbours, about `wanted` of them and at most three times that. A run is
 // limited in time as well as in number, so that a pause is not merged with the work beside it.

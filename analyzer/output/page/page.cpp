@@ -2,6 +2,7 @@
 
 #include "analyzer/output/cupti.h"
 #include "analyzer/output/labels.h"
+#include "analyzer/output/page/allowance.h"
 #include "analyzer/output/page/conclusions.h"
 #include "analyzer/output/page/histories.h"
 #include "analyzer/output/page/series.h"
@@ -31,8 +32,23 @@ void trim_failures(const Ranks& ranks, Json& failures) {
   }
 }
 
+void fit_peaks(const Summary& summary, const std::set<const DeviceSummary*>& in_detail, Json& devices) {
+  auto shown = devices.begin();
+  for (const ProcessSummary& process : summary.processes) {
+    for (const auto& [number, device] : process.devices) {
+      if (number == trace::kHost) continue;
+      Json& peak = (*shown++)["peak"];
+      if (!device.peak) continue;
+      const bool has_room = in_detail.contains(&device);
+      peak["profile"] = has_room ? step_json(device.peak->step) : Json();
+      empty_lists(peak, {"holders"});
+      if (!has_room) empty_lists(peak, {"tensors", "remedies"});
+    }
+  }
+}
+
 // Without the long lists that the viewer does not read.
-Json shown_summary_json(const Summary& summary) {
+Json shown_summary_json(const Summary& summary, const std::set<const DeviceSummary*>& in_detail) {
   Json json = to_json(summary);
   for (Json& process : json["processes"]) {
     trim_layer(process["pinned"]);
@@ -44,14 +60,7 @@ Json shown_summary_json(const Summary& summary) {
     for (const char* layer : {"tensor", "reserved", "driver", "process", "imported"})
       trim_layer(device[layer]);
   }
-  auto shown = json["devices"].begin();
-  for (const ProcessSummary& process : summary.processes) {
-    for (const auto& [number, device] : process.devices) {
-      if (number == trace::kHost) continue;
-      if (device.peak) (*shown)["peak"]["profile"] = step_json(device.peak->step);
-      ++shown;
-    }
-  }
+  fit_peaks(summary, in_detail, json["devices"]);
   trim_failures(summary.ranks, json["failures"]);
   for (size_t index = 0; index < summary.findings.size(); ++index)
     json["findings"][index]["labels"] = finding_labels_json(summary, summary.findings[index]);
@@ -67,9 +76,12 @@ Json shown_summary_json(const Summary& summary) {
 }
 
 Json run_json(const Summary& summary, const Axes& axes, int runs) {
-  return joined(joined(joined({{"summary", shown_summary_json(summary)}}, series_json(summary, axes, runs)),
-                       cupti_page_json(summary)),
-                histories_json(summary, runs));
+  // A diff shows no peak's particulars.
+  const auto in_detail = runs == 1 ? gpus_in_detail(summary) : std::set<const DeviceSummary*>();
+  return joined(
+      joined(joined({{"summary", shown_summary_json(summary, in_detail)}}, series_json(summary, axes, runs)),
+             cupti_page_json(summary)),
+      histories_json(summary, runs));
 }
 
 Json shown_diff_json(const Diff& diff) {

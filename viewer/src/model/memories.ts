@@ -10,6 +10,7 @@ import type {
   Layer,
   LayerSummary,
   Owner,
+  Peak,
   Place,
   Process,
   Run,
@@ -35,6 +36,7 @@ export interface Memory extends Owner {
   capacity: number | null;
   /** Innermost first: tensors, then what contains them. */
   layers: MemoryLayer[];
+  peak: Peak | null;
   /** Of the tensors at their peak. */
   kinds: Kinds | null;
   parts: KindPart[];
@@ -161,6 +163,7 @@ export function memoriesOf(run: Run): Memory[] {
         ...memoryOf(process, { ...host, device: gpu.device }, gpu),
         model: gpu.name,
         capacity: gpu.capacity_bytes,
+        peak: gpu.peak,
         kinds: gpu.kinds_at_peak,
         parts: gpu.parts_at_peak,
         sums: [
@@ -177,6 +180,7 @@ export function memoriesOf(run: Run): Memory[] {
         ...memory,
         model: null,
         capacity: ramOf(process),
+        peak: null,
         kinds: null,
         parts: [],
         sums: [],

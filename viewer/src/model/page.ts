@@ -107,8 +107,24 @@ export type Growth = Json.Growth & { labels: FindingLabels };
 export type Finding = Json.Finding & Growth;
 export type FindingChange = Json.FindingChange & Growth;
 
+export type Stage = "forward" | "backward" | "optimizer" | "none";
+
+/** The iteration of a peak, or empty. Each point is the highest of some allocations in a row. */
+export interface StepProfile {
+  stages: Stage[];
+  kinds: Partial<Record<Kind, number[]>>;
+}
+
+/** Where the page has no room for it, the profile is null and the lists are empty. */
+export type Peak = Json.Peak & { profile: StepProfile | null };
+
+export interface Device extends Json.Device {
+  peak: Peak | null;
+}
+
 /** Long lists that are not shown are empty, as are the lines and holders of most failures. */
 export interface Summary extends Json.Summary {
+  devices: Device[];
   findings: Finding[];
   unclear_growth: Growth[];
 }

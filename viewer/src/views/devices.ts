@@ -4,6 +4,7 @@ import { isRoutine, isSameOwner, type Memory, peakOf, troubledFirst } from "../m
 import type { Finding, Growth, Run } from "../model/page";
 import { capitalised } from "../model/words";
 import { memoryFigures, memoryHeading } from "./memory";
+import { peakSection } from "./peak";
 import { phasesView } from "./phases";
 import { TimelineView } from "./timeline";
 
@@ -13,13 +14,17 @@ interface Option {
 }
 
 export class Devices {
-  /** The two can be placed apart. */
+  /** These can be placed apart, with the picker first. */
+  readonly picker = element("div", { class: "picker" });
+  readonly peak = element("div", {});
   readonly timeline = element("section", { class: "memory", hidden: "" });
   readonly figures = element("div", {});
 
-  private readonly body = element("div", {});
+  /** The evidence of any other fault is on the timeline. */
+  readonly isPeakFirst: boolean;
+
   private readonly options: Option[];
-  private readonly picker: Choices<Option>;
+  private readonly choices: Choices<Option>;
   private readonly views = new Map<Memory, TimelineView>();
   private shown: TimelineView | undefined;
 
@@ -27,14 +32,16 @@ export class Devices {
     private readonly run: Run,
     private readonly memories: Memory[],
   ) {
+    this.isPeakFirst = run.summary.findings.every(
+      ({ labels, verdict }) => !labels.alarm || verdict === "does-not-fit",
+    );
     const telling = memories.filter((memory) => !isRoutine(memory));
     const offered = telling.length > 0 ? telling : memories;
     this.options = offered.map((memory) => ({ label: capitalised(memory.title), memory }));
-    this.picker = choices("Show", this.options, ({ memory }) => {
+    this.choices = choices("Show", this.options, ({ memory }) => {
       this.show(memory);
     });
-    if (offered.length > 1) this.timeline.append(this.picker.root);
-    this.timeline.append(this.body);
+    if (offered.length > 1) this.picker.append(this.choices.root);
     const [finding] = run.summary.findings;
     const fullestFirst = [...offered].sort((one, other) => peakOf(other) - peakOf(one));
     const first =
@@ -44,17 +51,23 @@ export class Devices {
   }
 
   /** Scrolls to it, too. */
-  open(memory: Memory): void {
+  open(memory: Memory, top: HTMLElement = this.picker): void {
     const isByKeyboard = document.activeElement?.matches(":focus-visible");
     this.show(memory);
-    this.timeline.scrollIntoView();
-    if (isByKeyboard) this.viewOf(memory)?.focus();
+    if (isByKeyboard) {
+      const step =
+        top === this.picker &&
+        this.isPeakFirst &&
+        this.peak.querySelector<HTMLElement>("[tabindex]");
+      (step || this.viewOf(memory))?.focus();
+    }
+    top.scrollIntoView();
   }
 
   showEvidence(finding: Finding | Growth, title: string): void {
     const memory = this.memories.find((one) => isSameOwner(one, finding));
     if (!memory) return;
-    this.open(memory);
+    this.open(memory, this.timeline);
     this.viewOf(memory)?.showEvidence(finding, title);
   }
 
@@ -79,11 +92,12 @@ export class Devices {
 
   private show(memory: Memory): void {
     const option = this.options.find((one) => one.memory === memory);
-    if (option) this.picker.press(option);
+    if (option) this.choices.press(option);
     const view = this.viewOf(memory);
     if (this.shown && this.shown !== view) view?.continueFrom(this.shown);
     this.shown = view;
-    this.body.replaceChildren(memoryHeading(memory), this.timelineOf(memory));
+    this.peak.replaceChildren(peakSection(memory) ?? "");
+    this.timeline.replaceChildren(memoryHeading(memory), this.timelineOf(memory));
     const tables = element("section", { class: "figures" }, ...memoryFigures(memory));
     const phases = phasesView(this.run.summary, memory.process_index);
     this.figures.replaceChildren(element("div", {}, phases, memory.layers.length > 0 && tables));

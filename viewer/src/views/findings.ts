@@ -10,14 +10,14 @@ import type {
   Frame,
   Growth,
   Loop,
-  Remedy,
   Summary,
 } from "../model/page";
 import { capitalised, listText } from "../model/words";
 import { card, facts, type Tone } from "./cards";
 import { holderView } from "./holders";
 import { frameView, libraryFramesView } from "./lines";
-import { bar, type Column, list, muted, onRequest, size, sized, table } from "./parts";
+import { bar, type Column, list, onRequest, size, sized, table } from "./parts";
+import { remediesView } from "./remedies";
 
 const CHANGE_WORDS: Record<Change, { name: string; tone: Tone }> = {
   new: { name: "New", tone: "bad" },
@@ -61,17 +61,6 @@ function devicesView(devices: DeviceChange[]): Child {
     cell: (one) => `GPU ${one.device}`,
   };
   return devices.length > 0 && table("Tensors on each GPU", [name, ...moments], devices, 8);
-}
-
-function remediesView(remedies: Remedy[]): Child {
-  const item = ({ text, saves_bytes }: Remedy) =>
-    element(
-      "li",
-      {},
-      text,
-      saves_bytes !== null && muted(" (saves about ", size(saves_bytes), ")"),
-    );
-  return remedies.length > 0 && element("ol", { class: "remedies" }, ...remedies.map(item));
 }
 
 function sentences(texts: string[]): Child {

@@ -31,7 +31,7 @@ function releaseText(frame: LibraryFrame): string {
   return frame.version === null ? "" : `${frame.package} ${frame.version}`;
 }
 
-function place(frame: Frame | LibraryFrame): HTMLElement {
+export function placeView(frame: Frame | LibraryFrame): HTMLElement {
   const release = "offset" in frame && releaseText(frame);
   return element(
     "span",
@@ -45,7 +45,7 @@ function place(frame: Frame | LibraryFrame): HTMLElement {
 
 export function frameView(frame: Frame, lead = ""): HTMLElement {
   const source = frame.source !== null && element("code", {}, frame.source);
-  return element("div", { class: "frame" }, lead, place(frame), " ", source);
+  return element("div", { class: "frame" }, lead, placeView(frame), " ", source);
 }
 
 function sizedFrame(frame: LibraryFrame): HTMLElement {
@@ -57,7 +57,7 @@ export function libraryFramesView(frames: LibraryFrame[], ...lead: Child[]): Chi
   const [largest] = frames;
   if (!largest) return null;
   const others = frames.length > 1 && muted(`, and ${numberText(frames.length - 1)} more`);
-  return onRequest([...lead, place(largest), others], () => list(frames, 8, sizedFrame));
+  return onRequest([...lead, placeView(largest), others], () => list(frames, 8, sizedFrame));
 }
 
 export function originView({ location, inside }: Origin): HTMLElement {

@@ -2,7 +2,6 @@
 import { type Child, element } from "../dom";
 import { type Memory, type MemoryLayer } from "../model/memories";
 import { capitalised, layerLabel, numberText } from "../model/words";
-import { kindsTable } from "./kinds";
 import { type Column, muted, size, switcher, table } from "./parts";
 import { sumView } from "./sum";
 
@@ -32,7 +31,7 @@ export function memoryHeading({ title, model, capacity }: Memory): HTMLElement {
 }
 
 export function memoryFigures(memory: Memory): Child[] {
-  const { layers, kinds, parts } = memory;
+  const { layers } = memory;
   const sums = memory.sums.map(({ name, sum }) => ({
     label: name,
     view: () => sumView(`Sum ${name.toLowerCase()}`, sum),
@@ -42,7 +41,5 @@ export function memoryFigures(memory: Memory): Child[] {
     layersTable(layers),
     sums.length > 0 && element("h3", {}, "What nvidia-smi's figure is made of"),
     sums.length > 0 && switcher(sums),
-    kinds && element("h3", {}, "What the tensors were for, at their peak"),
-    kinds && kindsTable("Kinds at the peak", kinds, parts),
   ];
 }

@@ -23,7 +23,9 @@ function allClear(summary: Summary, gpus: Memory[]): HTMLElement {
   const title = `No leak or other fault was found${summary.job.complete ? "" : " in what was recorded"}`;
   // A job that was killed, or whose trace has gaps, is not known to be well.
   const tone = notices(summary).length > 0 ? "plain" : "good";
-  return card("clear", tone, [title], element("p", {}, ...body));
+  // The section of the peak follows, with the same figure.
+  const isToldBelow = gpus.length === 1 && fullest?.peak;
+  return card("clear", tone, [title], !isToldBelow && element("p", {}, ...body));
 }
 
 function verdicts({ run, no_fault }: ReportPage, gpus: Memory[], devices: Devices): Child[] {
@@ -52,8 +54,11 @@ export function reportView(page: ReportPage): Child[] {
     ...verdicts(page, gpus, devices),
     !isExplained && failures,
     comparison && overviewSection(run, comparison, memories, devices.open.bind(devices)),
+    devices.picker,
+    devices.isPeakFirst && devices.peak,
     devices.timeline,
     isExplained && failures,
+    !devices.isPeakFirst && devices.peak,
     devices.figures,
     processesSection(summary, "Recorded"),
   ];

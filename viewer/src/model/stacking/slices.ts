@@ -52,14 +52,20 @@ const KIND_TONES: [Kind, number][] = [
   ["gradients", 4],
   ["other", 5],
   ["inputs", 3],
+  ["kv_cache", 8],
   ["activations", 1],
 ];
 
-export function kindBands({ slices: { kinds } }: History): SlicedBand[] {
+export function bandsOfKinds(kinds: Partial<Record<Kind, number[]>>): SlicedBand[] {
   return KIND_TONES.flatMap(([kind, tone]) => {
-    if (!kinds?.[kind].some((bytes) => bytes > 0)) return [];
+    const bytes = kinds[kind];
+    if (!bytes?.some((one) => one > 0)) return [];
     const { name, meaning } = kindLabel(kind);
     const curve: Curve = { label: name, about: meaning, tone: `series-${tone}`, shape: "band" };
-    return [{ curve, bytes: kinds[kind] }];
+    return [{ curve, bytes }];
   });
+}
+
+export function kindBands({ slices }: History): SlicedBand[] {
+  return bandsOfKinds(slices.kinds ?? {});
 }
