@@ -54,6 +54,16 @@ std::vector<CountedLoop> recorded_loops(const trace::Trace& trace) {
   return loops;
 }
 
+// A job that fails in its first step has come round more often in its model's constructor. Where no loop is
+// recorded, nothing tells which of the inferred call the model.
+bool is_beside_model(const trace::Trace& trace, const CountedLoop& loop) {
+  if (loop.has_leak || total_in(loop, &trace::Loop::model_calls) || total_in(loop, &trace::Loop::steps))
+    return false;
+  return !trace.loops.empty() && std::ranges::any_of(trace.sites, [](const trace::Site& site) {
+    return site.stage == trace::Stage::kForward;
+  });
+}
+
 // A site that allocates again and again.
 struct RecurringSite {
   const trace::Site* site;
@@ -157,12 +167,18 @@ std::vector<CountedLoop> loops_of(const Summary& summary, const ProcessSummary& 
     }
     std::ranges::stable_partition(loops, &CountedLoop::has_leak);
   }
+  // The inferred stay, since a diff may have no others to match with an older trace.
+  std::erase_if(loops, [&](const CountedLoop& loop) {
+    return !loop.is_inferred() && is_beside_model(*process.trace, loop);
+  });
   return loops;
 }
 
 std::optional<CountedLoop> leading_loop(const Summary& summary, const ProcessSummary& process) {
   const std::vector<CountedLoop> loops = loops_of(summary, process);
-  const auto found = std::ranges::find_if(loops, &CountedLoop::is_telling);
+  const auto found = std::ranges::find_if(loops, [&](const CountedLoop& loop) {
+    return loop.is_telling() && !is_beside_model(*process.trace, loop);
+  });
   return found == loops.end() ? std::nullopt : std::optional(*found);
 }
 

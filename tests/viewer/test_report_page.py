@@ -38,7 +38,7 @@ def test_layers_equal_the_summary(open_report, leaky):
 def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
     page = open_report(mended)
     expect(page.locator(".card")).to_contain_text("No leak or other fault was found")
-    assert sizes_in(page.locator(".card")) == [mended.summary["devices"][0]["tensor"]["peak_bytes"]]
+    assert sizes_in(page.locator(".card, .peak h2")) == [mended.summary["devices"][0]["tensor"]["peak_bytes"]]
     expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
 
 
@@ -55,7 +55,7 @@ def test_each_device_and_pinned_memory_is_drawn_when_chosen(open_report, busy):
     peaks["The host"] = busy.summary["processes"][0]["pinned"]["peak_bytes"]
     assert len(peaks) == 4
     for name, peak in peaks.items():
-        press(section, name)
+        press(page.locator(".picker"), name)
         expect(page.get_by_role("img", name="Memory over")).to_have_accessible_name(
             re.compile(f"{name}$", re.I)
         )
@@ -72,8 +72,9 @@ def test_sizes_are_rounded_as_the_command_rounds_them(open_report, busy):
 
 
 def test_a_long_table_opens_on_request(open_report, busy):
-    section = open_report(busy).locator(".memory")
-    press(section, "GPU 0")
+    page = open_report(busy)
+    section = page.locator(".memory")
+    press(page.locator(".picker"), "GPU 0")
     assert len(rows_of(section, "Live by line")) == 6
     press(section, "Show 6 more")
     shown = [sizes_in(row)[0] for row in rows_of(section, "Live by line")]
@@ -93,7 +94,7 @@ def test_processes_on_one_device_are_told_apart(open_report, leaky, mended, tmp_
     page = open_report(edited(tmp_path / "a", leaky, at_once), edited(tmp_path / "b", mended, at_once))
     for recording in (leaky, mended):
         (device,) = recording.summary["devices"]
-        press(page.locator(".memory"), f"GPU 0 (pid {device['pid']})")
+        press(page.locator(".picker"), f"GPU 0 (pid {device['pid']})")
         assert sizes_in(rows_of(page, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
 
 

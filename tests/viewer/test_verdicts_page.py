@@ -65,7 +65,10 @@ def test_a_finding_has_its_library_evidence_and_ranked_remedies(open_report, too
     remedies = finding["remedies"]
     assert len(remedies) > 1
     expect(fact(card, "Try").locator("li")).to_contain_text([remedy["text"] for remedy in remedies])
-    assert sizes_in(fact(card, "Try")) == [one["saves_bytes"] for one in remedies if one["saves_bytes"]]
+    expect(fact(card, "Try").locator("span")).to_have_text(
+        [f"({one['effect_text']})" for one in remedies if one["effect_text"]]
+    )
+    expect(fact(card, "Try").locator(".enough")).to_have_count(sum(bool(one["enough"]) for one in remedies))
 
 
 def test_a_move_shows_each_gpu_before_and_after(open_report, gathered):
@@ -117,7 +120,8 @@ def test_a_survived_failure_is_listed_and_is_no_alarm(open_report, too_big):
 
 def test_kinds_open_into_modules_whose_names_stay_text(open_report, too_big):
     page = open_report(too_big)
-    parameters = rows_of(page, "Kinds at the peak")[0]
+    page.get_by_text("Each kind, with its modules").click()
+    parameters = page.get_by_role("table", name="Kinds at the peak").locator("tbody tr").first
     expect(parameters).to_contain_text("384 MiB trainable, 8.00 MiB frozen")
     parameters.locator("summary").click()
     expect(parameters.locator(".sized")).to_contain_text(["float32, trainable", f"{MARKUP} float32, frozen"])

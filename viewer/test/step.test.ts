@@ -10,7 +10,8 @@ function laidOut(stages: Stage[], kinds: StepProfile["kinds"] = {}) {
   return step;
 }
 
-test("a trace with no iteration has no step", () => {
+test("a trace with no iteration, or no stage, has no step", () => {
+  assert.equal(stepOf({ stages: ["none"], kinds: { other: [1] } }), undefined);
   assert.equal(stepOf({ stages: [], kinds: {} }), undefined);
 });
 

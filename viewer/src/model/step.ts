@@ -38,7 +38,8 @@ function runsOf(stages: Stage[]): { stage: Stage; points: number }[] {
 }
 
 export function stepOf({ stages, kinds }: StepProfile): Step | undefined {
-  if (stages.length === 0) return undefined;
+  // With no model there are no steps, and the timeline shows the same.
+  if (stages.every((stage) => stage === "none")) return undefined;
   const all = bandsOfKinds(kinds);
   const totals = stages.map((_, point) => sum(all, ({ bytes }) => bytes[point]));
   const peak = maxIndex(totals);

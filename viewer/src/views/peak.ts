@@ -61,16 +61,18 @@ function kindFacts({ activations, kv_bytes_per_token: perToken }: Peak): Fact[] 
 }
 
 export function peakSection(memory: Memory): HTMLElement | null {
-  const { peak, title, kinds, parts } = memory;
+  const { peak, title, kinds, parts, failures } = memory;
   if (!peak) return null;
   const step = peak.profile && stepOf(peak.profile);
+  const isAtFailure = failures.some((one) => !one.survived && one.allocated_bytes === peak.bytes);
   const byKind =
     kinds &&
     onRequest(["Each kind, with its modules and data types"], () =>
       kindsTable("Kinds at the peak", kinds, parts),
     );
   if (byKind) byKind.open = !step;
-  const lack = "This page has no room for this peak's tensors. A report of its trace alone has.";
+  const lack =
+    "This page has no room for this peak's tensors. A report of its trace alone has them.";
   return element(
     "section",
     { class: "peak" },
@@ -81,7 +83,7 @@ export function peakSection(memory: Memory): HTMLElement | null {
       size(peak.bytes),
       ` of tensors ${peak.moment_text}`.trimEnd(),
     ),
-    step && stepView(step),
+    step && stepView(step, isAtFailure ? "Peak: out of memory" : "Peak"),
     facts([...kindFacts(peak), ...advice(memory, peak)]),
     peak.tensors.length > 0 && groupsTable(peak.tensors),
     byKind,

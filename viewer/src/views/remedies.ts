@@ -4,8 +4,8 @@ import type { Remedy } from "../model/page";
 import { appendFirst } from "./parts";
 
 function remedyView({ text, effect_text, enough }: Remedy): HTMLElement {
-  const effect = element("span", { class: enough ? "enough" : "muted" }, ` (${effect_text})`);
-  return element("li", {}, text, effect_text && effect);
+  const effect = element("span", { class: enough ? "enough" : "muted" }, `(${effect_text})`);
+  return element("li", {}, text, " ", effect_text && effect);
 }
 
 export function remediesView(remedies: Remedy[], limit = Infinity): Child {

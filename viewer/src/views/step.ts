@@ -50,7 +50,7 @@ function bandsView({ bands, edges, totals }: Step, highest: number): SVGElement 
   return shape("svg", frame, ...paths.reverse());
 }
 
-function marks(step: Step, highest: number): HTMLElement[] {
+function marks(step: Step, highest: number, peakName: string): HTMLElement[] {
   const ticks = sizeTicks(highest).map((bytes) =>
     placed(element("span", { class: "tick" }, sizeText(bytes)), { bottom: bytes / highest }),
   );
@@ -60,8 +60,11 @@ function marks(step: Step, highest: number): HTMLElement[] {
       width: end - start,
     }),
   );
-  const peak = element("span", { class: "summit" }, "Peak");
-  return [...ticks, ...stages, placed(peak, { left: middleOf(step, step.peak) })];
+  const left = middleOf(step, step.peak);
+  const name = placed(element("span", { class: "summit" }, peakName), { left });
+  // So it stays within the picture's width at either end.
+  name.style.transform = `translateX(${-100 * left}%)`;
+  return [...ticks, ...stages, name, placed(element("span", { class: "arrow" }), { left })];
 }
 
 function momentText({ stages, peak }: Step, point: number): string {
@@ -77,7 +80,7 @@ function readings(step: Step, point: number): HTMLElement[] {
   return [row(step.totals[point], "", momentText(step, point)), ...kinds.reverse()];
 }
 
-export function stepView(step: Step): HTMLElement {
+export function stepView(step: Step, peakName: string): HTMLElement {
   const last = step.totals.length - 1;
   const highest = Math.max(step.totals[step.peak] ?? 0, 1);
   const cursor = element("span", { class: "point" });
@@ -90,13 +93,20 @@ export function stepView(step: Step): HTMLElement {
     "aria-valuemin": "0",
     "aria-valuemax": String(last),
   };
-  const plot = element("div", slider, bandsView(step, highest), ...marks(step, highest), cursor);
+  const plot = element(
+    "div",
+    slider,
+    bandsView(step, highest),
+    ...marks(step, highest, peakName),
+    cursor,
+  );
 
   let shown = step.peak;
   const show = (point: number) => {
     shown = Math.min(Math.max(point, 0), last);
     const rows = readings(step, shown);
     legend.replaceChildren(...rows);
+    cursor.hidden = shown === step.peak;
     placed(cursor, { left: middleOf(step, shown) });
     plot.setAttribute("aria-valuenow", String(shown));
     plot.setAttribute("aria-valuetext", rows.map((row) => row.textContent).join(", "));
@@ -124,6 +134,7 @@ export function stepView(step: Step): HTMLElement {
   });
   rest();
 
-  const help = "The step of the peak, by allocations and not by time. Point at it, or press ← →.";
+  const help =
+    "One step, measured in allocations and not in time. Point at it, or press ← →, for its figures.";
   return element("figure", { class: "step" }, plot, legend, element("figcaption", {}, help));
 }
