@@ -29,7 +29,7 @@ void SiteKinds::add(const Share& share, Bytes& sums) const {
   const Bytes& limits = is_as_at_peak ? known.at_peak : known.most;
   int64_t left = share.bytes;
   for (const Kind kind : {Kind::kWorkspace, Kind::kParameters, Kind::kBuffers, Kind::kOptimizer,
-                          Kind::kGradients, Kind::kInputs, Kind::kActivations}) {
+                          Kind::kGradients, Kind::kInputs, Kind::kKvCache, Kind::kActivations}) {
     const int64_t bytes = std::min(left, limits[static_cast<size_t>(kind)]);
     sums[static_cast<size_t>(kind)] += bytes;
     left -= bytes;

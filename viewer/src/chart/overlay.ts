@@ -1,7 +1,14 @@
 // The diff's chart: one device in both runs, a layer at a time.
 import { choices, element } from "../dom";
-import { overIterations, overTime, type Side, zoomCarriedOver } from "../model/overlay_plot";
+import {
+  overIterations,
+  type OverlayPlot,
+  overTime,
+  type Side,
+  zoomCarriedOver,
+} from "../model/overlay_plot";
 import type { Layer } from "../model/page";
+import type { Span } from "../model/timeline";
 import { layerLabel } from "../model/words";
 import { Chart } from "./chart";
 
@@ -29,9 +36,15 @@ export function overlayView(compared: ComparedLayer[]): HTMLElement {
   ] as const;
   let [layer, axis]: [typeof first, (typeof axes)[number]] = [first, axes[0]];
   let shown = first.iterations ?? first.time;
+  // The way back may follow the other run, so a zoom is always carried from where it was made.
+  let zoom: { made: Span; on: OverlayPlot; carried: Span } | undefined;
   const redraw = () => {
     const plot = layer[axis.over] ?? layer.time;
-    chart.draw(plot, zoomCarriedOver(chart.span, shown, plot));
+    const { span } = chart;
+    const isAsLeft = span.start === zoom?.carried.start && span.end === zoom.carried.end;
+    const { made, on } = zoom && isAsLeft ? zoom : { made: span, on: shown };
+    chart.draw(plot, zoomCarriedOver(made, on, plot));
+    zoom = { made, on, carried: chart.span };
     shown = plot;
     axisChoices.root.hidden = !layer.iterations;
   };
