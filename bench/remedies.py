@@ -49,6 +49,11 @@ class Recording(NamedTuple):
         return self.device.get("peak") or {}
 
 
+class Need(NamedTuple):
+    size: int
+    is_estimated: bool  # or else it is a lower bound
+
+
 class OutOfMemory(RuntimeError):
     pass
 
@@ -86,8 +91,7 @@ def summary_of(machine: Machine, traces: Path) -> Any:
 
 def record(machine: Machine, folder: Path, job: str) -> Recording:
     traces = folder / job
-    declared, *lines = run_job(machine, job, traces=traces)
-    peak = next(filter(str.isdigit, lines))  # the summary follows it
+    declared, *_, peak = run_job(machine, job, traces=traces)
     return Recording(job, int(peak), summary_of(machine, traces)["devices"][0], **json.loads(declared))
 
 
@@ -105,8 +109,8 @@ def check_remedy(machine: Machine, recording: Recording, remedy: str) -> Figure:
     )
 
 
-def check_need(machine: Machine, folder: Path, recording: Recording) -> Figure:
-    """Whether the whole need is known from a run that fails in its first forward pass."""
+def need_of(machine: Machine, folder: Path, recording: Recording) -> Need:
+    """From a run that fails in its first forward pass."""
     job, limit = recording.job, recording.failing_mib
     traces = folder / f"{job}-failing"
     try:
@@ -115,14 +119,19 @@ def check_need(machine: Machine, folder: Path, recording: Recording) -> Figure:
         summary = summary_of(machine, traces)
     else:
         raise RuntimeError(f"{job} was meant to fail within {limit} MiB")
-    need = next((finding["figures"].get("need_bytes", 0) for finding in summary["findings"]), 0)
-    estimate = f"estimated {mib(need)}" if need else "no estimate"
-    return Figure(
-        f"`{job}`, failing within {limit:,} MiB: {estimate}, needs {mib(recording.peak)} MiB; off by",
-        [100 * abs(need - recording.peak) / recording.peak],
-        "%",
-        NEED_PERCENT,
-    )
+    is_estimated = summary["failures"][-1]["shortfall_is"] == "estimated"
+    return Need(summary["findings"][0]["figures"]["need_bytes"], is_estimated)
+
+
+def check_need(machine: Machine, folder: Path, recording: Recording) -> Figure:
+    """An estimate must be near the need, and a lower bound must not be above it."""
+    need = need_of(machine, folder, recording)
+    said = f"{'about' if need.is_estimated else 'at least'} {mib(need.size)}"
+    heading = f"`{recording.job}`, failing within {recording.failing_mib:,} MiB: {said}"
+    heading += f", needs {mib(recording.peak)} MiB"
+    if need.is_estimated:
+        return Figure(f"{heading}; off by", [100 * abs(need.size / recording.peak - 1)], "%", NEED_PERCENT)
+    return Figure(f"{heading}; that is", [100 * need.size / recording.peak], "%", 100)
 
 
 def check_largest_batch(machine: Machine, recording: Recording) -> Figure:

@@ -92,6 +92,10 @@ class Recording:
         return summarise(self.folder)
 
     @property
+    def summary_text(self):
+        return tool("summary", self.folder).stdout
+
+    @property
     def printed(self):
         """The JSON on the job's last line of output."""
         return json.loads(self.stdout.splitlines()[-1])

@@ -18,7 +18,8 @@ constexpr size_t kMostGroups = 24, kMostOperations = 3;
 std::optional<std::string> operation_of(const Trace& trace, const trace::Site& site,
                                         const trace::Module* module) {
   const auto function = site.stack ? trace.frame(trace.stack(site.stack).frame).function : std::nullopt;
-  if (function && !function->starts_with('<') && *function != "forward" && *function != "_conv_forward")
+  if (function && !function->starts_with('<') && !function->starts_with("__") && *function != "forward" &&
+      *function != "_conv_forward")
     return function;
   return module ? std::optional(module->type) : std::nullopt;
 }
@@ -36,7 +37,8 @@ const trace::Site& forward_site_of(const Trace& trace, const Iteration& iteratio
 TensorGroup describe_group(const Trace& trace, const Iteration& iteration, const Members& members) {
   const Tensor& first = *members.front();
   const trace::Module* module = first.role == kLogits ? iteration.head : first.module;
-  TensorGroup group{.kind = kind_of(first), .role = first.role};
+  TensorGroup group{
+      .kind = kind_of(first), .role = first.role, .is_of_backward = first.row->node.has_value()};
   if (module) group.module = module->name;
   Share share{&forward_site_of(trace, iteration, first), 0, 0};
   for (const Tensor* tensor : members) {
@@ -81,8 +83,10 @@ Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
     members.push_back(&tensor);
     if (tensor.role == kInLayer) activations.layers += tensor.bytes;
     if (tensor.role == kInHead || tensor.role == kLogits) activations.head += tensor.bytes;
-    if (tensor.role == kCast || tensor.role == kGathered) activations.weight_copies += tensor.bytes;
-    if (tensor.role == kActivation) activations.other += tensor.bytes;
+    if (tensor.role == kCast) activations.casts += tensor.bytes;
+    if (tensor.role == kGathered) activations.gathered += tensor.bytes;
+    if (tensor.role == kActivation || (tensor.role == kInput && kind_of(tensor) == trace::Kind::kActivations))
+      activations.other += tensor.bytes;
   }
   std::multimap<int64_t, const Members*, std::greater<>> by_size;
   for (const auto& [key, group] : alike) by_size.emplace(group.first, &group.second);

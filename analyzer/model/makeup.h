@@ -12,12 +12,13 @@ struct TensorGroup {
   std::optional<TensorRole> role{};
   std::optional<std::string> module{};
   std::vector<std::string>
-      operations{};           // functions, classes of modules and autograd nodes; the earliest first
+      operations{};  // functions, classes of modules and autograd nodes; the earliest first
+  bool is_of_backward = false;
   int64_t element_bytes = 0;  // of logits, where it is known
 };
 
 struct ActivationBytes {
-  int64_t layers = 0, head = 0, weight_copies = 0, other = 0;
+  int64_t layers = 0, head = 0, casts = 0, gathered = 0, other = 0;
   std::string layer_type{};
 };
 

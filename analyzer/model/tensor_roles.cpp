@@ -15,17 +15,18 @@ using trace::Kind;
 using trace::Stage;
 using trace::Trace;
 
-// A call of a module, or the backward pass through it, copies each weight once at most. Any further tensor of
-// that size is an activation whose batch happens to be as long as the weight is wide.
+// A batch can be as long as a weight is wide, and activations then have the weight's size. But a call of a
+// module, or the backward pass through it, has one copy of each weight.
 class WeightCopies {
  public:
-  bool claim(const Tensor& tensor, int element_bytes) {
+  // `is_telling` if no activation is of about that size.
+  bool claim(const Tensor& tensor, int element_bytes, bool is_telling = false) {
     if (!tensor.module) return false;
     if (std::exchange(module_, tensor.module) != tensor.module) claimed_.clear();
     return std::ranges::any_of(std::array{module_->weight_elements, module_->other_elements},
                                [&](int64_t elements) {
                                  return elements && is_block_for(tensor.bytes, elements * element_bytes) &&
-                                        claimed_.insert(elements * element_bytes).second;
+                                        (claimed_.insert(elements * element_bytes).second || is_telling);
                                });
   }
 
@@ -100,14 +101,14 @@ void RoleFinder::find_casts() {
 void RoleFinder::find_copies() {
   std::map<int64_t, std::pair<int64_t, int64_t>> by_site;  // bytes and blocks; 0 is the weights
   for (const Tensor& tensor : iteration_.tensors) {
-    if (tensor.role != kWeight && (tensor.role != kOther || !tensor.is_open())) continue;
+    if (tensor.born >= iteration_.start || (tensor.role != kWeight && tensor.role != kOther)) continue;
     auto& [bytes, blocks] = by_site[tensor.role == kWeight ? 0 : tensor.row->site];
     bytes += tensor.bytes;
     blocks += tensor.row->blocks;
   }
   const auto [weights, count] = by_site[0];
   for (Tensor& tensor : iteration_.tensors) {
-    if (tensor.role != kOther || !tensor.is_open()) continue;
+    if (tensor.role != kOther || tensor.born >= iteration_.start) continue;
     const auto [bytes, blocks] = by_site[tensor.row->site];
     if (std::abs(blocks - count) <= kCopyOfWeights.of(count) &&
         std::abs(bytes - weights) <= kCopyOfWeights.of(weights))
@@ -116,13 +117,20 @@ void RoleFinder::find_copies() {
 }
 
 void RoleFinder::find_gradients() {
+  std::set<int64_t> activation_sizes;
+  for (const Tensor& tensor : iteration_.tensors) {
+    if (tensor.is_activation() && !tensor.row->node) activation_sizes.insert(tensor.bytes);
+  }
   WeightCopies gradients;
   for (Tensor& tensor : iteration_.tensors) {
     if (site_of(tensor).stage != Stage::kBackward ||
         (tensor.role != kGradient && !tensor.is_activation() && tensor.row->kind != Kind::kOther))
       continue;
-    const bool is_like_weight = tensor.row->node && tensor.module && tensor.module->trainable &&
-                                (gradients.claim(tensor, 2) || gradients.claim(tensor, 4));
+    const auto similar = activation_sizes.lower_bound(kMost.of(tensor.bytes) - kLargestSlack / 2);
+    const bool is_telling = similar == activation_sizes.end() || *similar > 2 * tensor.bytes;
+    const bool is_like_weight =
+        tensor.row->node && tensor.module && tensor.module->trainable &&
+        (gradients.claim(tensor, 2, is_telling) || gradients.claim(tensor, 4, is_telling));
     const bool lasts = tensor.born < iteration_.start ||
                        (tensor.freed >= iteration_.backward_end && !iteration_.row->failure);
     if (is_like_weight || (lasts && tensor.role != kOther) || is_made_for_other_ranks(tensor))

@@ -179,8 +179,7 @@ constexpr int64_t kLeastPeakForRemedies = 256 << 20;
 constexpr Fraction kTellingWeights{1, 4};
 // Of what PyTorch may reserve. The rest lies in pieces between tensors.
 constexpr Fraction kUsableCache{19, 20};
-// Likewise, where every tensor is larger than any that was seen.
-constexpr Fraction kUsableAtLargestBatch{9, 10};
+
 // Times the batch. So far from what was seen, the tensors that were too small to be listed would count.
 constexpr double kMostBatchGrowth = 1024;
 // Of the whole, for work that is done in chunks.

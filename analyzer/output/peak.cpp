@@ -38,24 +38,35 @@ std::string group_text(const TensorGroup& group) {
   if (group.element_bytes) text += group.element_bytes == 4 ? " in float32" : " in 16 bits";
   const bool is_models = *group.role <= TensorRole::kState || group.kind == Kind::kBuffers;
   if (is_models || made.empty()) return fmt::format("{} of {}", text, short_module(*group.module));
+  // The user's own line says more than the class that it is in.
+  if (const trace::Frame* line = group.line.location; line && line->line && group.line.inside.empty() &&
+                                                      group.operations.size() == 1 &&
+                                                      line->function == "forward" && !group.is_of_backward)
+    return fmt::format("{} made at {}:{}, under {}", text,
+                       std::filesystem::path(line->file).filename().string(), line->line.value_or(0),
+                       short_module(*group.module));
   return fmt::format("{} made by {}, under {}", text, made, short_module(*group.module));
 }
 
 std::string activations_text(const ActivationBytes& bytes) {
-  const int64_t least = (bytes.layers + bytes.head + bytes.other) / 20;
+  const int64_t least = (bytes.layers + bytes.head + bytes.casts + bytes.other) / 20;
   std::vector<std::string> parts;
   if (bytes.layers > least)
     parts.push_back(fmt::format("{} in the layers ({})", size_text(bytes.layers), bytes.layer_type));
   if (bytes.head > least) parts.push_back(size_text(bytes.head) + " in the head and the loss");
-  if (bytes.weight_copies > least)
-    parts.push_back(size_text(bytes.weight_copies) + " in copies of weights, whatever the batch");
+  if (bytes.casts > least)
+    parts.push_back(size_text(bytes.casts) + " in autocast's copies of weights, whatever the batch");
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-std::string kind_note(const Breakdown& kinds, const Makeup& makeup, Kind kind) {
+std::string kind_note(const Breakdown& kinds, const Makeup& makeup, Kind kind, Detail detail) {
   if (kind == Kind::kWorkspace) return std::string(label_of(kind).meaning);
   if (kind == Kind::kKvCache && makeup.kv_bytes_per_token)
     return size_text(*makeup.kv_bytes_per_token) + " for each token of each sequence";
+  if (kind == Kind::kParameters && detail == Detail::kBrief)
+    return makeup.activations && makeup.activations->gathered
+               ? size_text(makeup.activations->gathered) + " gathered from all ranks, whatever the batch"
+               : "";
   if (kind == Kind::kActivations && makeup.activations) return activations_text(*makeup.activations);
   std::map<std::string, int64_t> by_module;
   std::set<std::string> dtypes;
@@ -88,9 +99,10 @@ void print_kinds(Terminal& out, const Breakdown& kinds, const Makeup& makeup, De
   for (const Kind kind : kKinds) {
     const bool is_minor = kinds.bytes(kind) < all / 25;
     if (kinds.bytes(kind) == 0 || (is_minor && detail == Detail::kBrief)) continue;
-    const bool has_note = detail == Detail::kBrief ? kind == Kind::kActivations || kind == Kind::kKvCache
+    const bool has_note = detail == Detail::kBrief ? kind == Kind::kActivations || kind == Kind::kKvCache ||
+                                                         kind == Kind::kParameters
                                                    : !is_minor || kind == Kind::kParameters;
-    const std::string note = has_note ? kind_note(kinds, makeup, kind) : "";
+    const std::string note = has_note ? kind_note(kinds, makeup, kind, detail) : "";
     out.line("  {:>10}  {:<{}}{}", size_text(kinds.bytes(kind)), label_of(kind).name, note.empty() ? 0 : 17,
              note);
   }
@@ -128,7 +140,7 @@ Json activations_json(const std::optional<ActivationBytes>& bytes) {
   if (!bytes) return nullptr;
   return {{"layers", bytes->layers},
           {"head", bytes->head},
-          {"weight_copies", bytes->weight_copies},
+          {"weight_copies", bytes->casts + bytes->gathered},
           {"other", bytes->other},
           {"text", activations_text(*bytes)}};
 }

@@ -69,13 +69,6 @@ void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
 }
 
-void print_answer_on_fit(Terminal& out, const Summary& summary, Detail detail) {
-  const auto fit = fit_of(summary);
-  if (!fit) return;
-  print_fit(out, summary, *fit, detail);
-  out.blank();
-}
-
 void print_set_up(Terminal& out, const SetUp& set_up) {
   if (const std::string text = set_up_text(set_up); !text.empty()) out.line("  set-up: {}", text);
 }
@@ -198,7 +191,7 @@ void print_verdicts(Terminal& out, const Summary& summary, const Suppressions& s
 void print_summary(Terminal& out, const Summary& summary, const Suppressions& suppressions,
                    const std::vector<int64_t>& ranks) {
   const std::vector<size_t> shown = processes_to_show(summary, ranks);
-  print_answer_on_fit(out, summary, Detail::kWhole);
+
   print_findings(out, summary, "No leak or other fault was found");
   print_suppressions(out, suppressions);
   print_failures(out, summary);
@@ -217,10 +210,17 @@ void print_summary(Terminal& out, const Summary& summary, const Suppressions& su
       print_device(out, process, process.devices.at(trace::kHost), highest);
     print_sources(out, *process.trace);
   }
+  if (const auto fit = fit_of(summary)) {
+    out.blank();
+    print_fit(out, summary, *fit, Detail::kWhole);
+  }
 }
 
 void print_answer(Terminal& out, const Summary& summary) {
-  print_answer_on_fit(out, summary, Detail::kBrief);
+  if (const auto fit = fit_of(summary)) {
+    print_fit(out, summary, *fit, Detail::kBrief);
+    out.blank();
+  }
   print_findings(out, summary, "No leak or other fault was found", Detail::kBrief);
   print_failures(out, summary, Detail::kBrief);
   if (std::ranges::none_of(summary.processes, &ProcessSummary::fatal_failure))

@@ -112,11 +112,11 @@ void note_on_success(const Summary& summary, Fit& fit) {
     fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
   if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
       std::ranges::any_of(summary.unclear_growth, &Finding::keeps_growing)) {
-    fit.notes.emplace_back("its memory grows, as shown below, so a longer run may not fit");
+    fit.notes.emplace_back("its memory grows, so a longer run may not fit");
   } else if (std::ranges::any_of(summary.unclear_growth, [](const Finding& growth) {
                return growth.shape() != GrowthShape::kPlateau;
              })) {
-    fit.notes.emplace_back("its memory grows within each round, as shown below, so more data may not fit");
+    fit.notes.emplace_back("its memory grows within each round, so more data may not fit");
   }
   if (std::ranges::any_of(summary.processes,
                           [](const ProcessSummary& one) { return one.trace->process.progress.steps == 1; }))

@@ -39,6 +39,7 @@ constexpr auto kFrameworkFiles = std::to_array<std::pair<Framework, std::string_
     {Framework::kTransformers, "transformers/models/"},
     {Framework::kTrainer, "transformers/trainer.py"},
     {Framework::kTrl, "trl/"},
+    {Framework::kPeft, "peft/"},
     {Framework::kDiffusers, "diffusers/models/"},
     {Framework::kTimm, "timm/"},
     {Framework::kAccelerate, "accelerate/accelerator.py"},

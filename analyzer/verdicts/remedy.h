@@ -52,7 +52,15 @@ constexpr bool is_replayed(RemedyId id) {
 }
 
 // What a remedy asks of the user.
-enum class Cost : uint8_t { kNothing, kLittleTime, kTime, kPrecision, kOtherTask, kHardware };
+enum class Cost : uint8_t {
+  kNothing,
+  kLittleTime,
+  kTime,
+  kLittlePrecision,
+  kPrecision,
+  kOtherTask,
+  kHardware
+};
 
 constexpr Cost cost_of(RemedyId id) {
   using enum RemedyId;
@@ -65,6 +73,7 @@ constexpr Cost cost_of(RemedyId id) {
     case kSmallerBatch:
       return Cost::kTime;
     case kSmallerOptimizer:
+      return Cost::kLittlePrecision;
     case kBfloat16Weights:
     case kQuantizedWeights:
       return Cost::kPrecision;
@@ -87,6 +96,7 @@ enum class Framework : uint8_t {
   kTrainer,
   kTrainerEvaluating,
   kTrl,
+  kPeft,
   kDiffusers,
   kTimm,
   kAccelerate,

@@ -89,17 +89,23 @@ void sort_by_cost(std::vector<Remedy>& remedies) {
 
 std::optional<int64_t> largest_batch(const Workload& workload, int64_t limit_bytes) {
   const Iteration& highest = highest_of(workload);
-  const auto usable = static_cast<double>(kUsableAtLargestBatch.of(limit_bytes));
+  const auto usable = static_cast<double>(kUsableCache.of(limit_bytes));
   std::optional<double> factor;
   for (const Iteration& iteration : workload) {
     if (iteration.builds_graph != highest.builds_graph || !iteration.input.batch_size) continue;
     const std::vector<int64_t> all = iteration.levels(),
                                growing = iteration.levels(std::mem_fn(&Tensor::grows_with_batch));
+    // A free piece may be just too small for the largest tensor.
+    int64_t gap = 0;
+    for (const Tensor& tensor : iteration.tensors) {
+      if (tensor.grows_with_batch() && (!tensor.row || tensor.row->blocks == 1))
+        gap = std::max(gap, tensor.bytes);
+    }
     for (int moment = 0; moment < iteration.end; ++moment) {
       const double room = usable - static_cast<double>(all[moment] - growing[moment]);
       if (growing[moment] || room < 0)
         factor = std::min(factor.value_or(kMostBatchGrowth),
-                          room / static_cast<double>(std::max<int64_t>(1, growing[moment])));
+                          room / static_cast<double>(std::max<int64_t>(1, growing[moment] + gap)));
     }
   }
   if (!factor || !highest.input.batch_size || *factor >= kMostBatchGrowth) return std::nullopt;

@@ -74,14 +74,13 @@ for _ in range(4):
     assert answers == ["ready\n", *["once\n"] * 4]
 
 
-def test_the_summary_goes_to_stderr(tmp_path):
+def test_the_answer_goes_to_stderr(tmp_path):
     result = tool(*RUN, *JOB, cwd=tmp_path)
     assert result.stdout == ""
     assert "simulated" in result.stderr
-    assert (
-        result.stderr.strip()
-        == tool("summary", ".", cwd=tmp_path).stdout.replace("./gpumem", "gpumem").strip()
-    )
+    assert result.stderr.strip().startswith("FITS")
+    rest = result.stderr.splitlines()[-1].removeprefix("For the rest: gpumemtrace ").split()
+    assert "What nvidia-smi shows" in tool(*rest, cwd=tmp_path).stdout
 
 
 def test_output_patterns_and_no_overwriting(tmp_path):

@@ -49,7 +49,7 @@ def test_every_part_and_the_remainder(tmp_path):
     assert device["process"]["peak_bytes"] == 428 * MIB
     assert parts_of(end).get("modules", 0) <= 8 * MIB
     assert sum(parts_of(end).values()) + 14 * MIB == end["process_bytes"] == device["process"]["final_bytes"]
-    rows = [" ".join(line.split()) for line in run.stderr.splitlines()]
+    rows = [" ".join(line.split()) for line in run.summary_text.splitlines()]
     assert "unexplained 14.0 MiB 14.0 MiB" in rows
     assert "CUDA's context 300 MiB 300 MiB" in rows
 
@@ -106,7 +106,7 @@ def test_when_pids_do_not_match(tmp_path, pids, state):
         assert process["nvml"]["pid"] != process["pid"]
     else:
         assert (device["process"], total["process_bytes"], total["unexplained_bytes"]) == (None, None, None)
-        assert "not known" in run.stderr
+        assert "not known" in run.summary_text
 
 
 def test_entries_of_32_bytes(tmp_path):
@@ -223,7 +223,7 @@ def test_a_pool_taken_at_start_up_is_shown_as_one(tmp_path):
     """
     run = record_source(tmp_path, source, gpus="1x4GiB")
     assert run.summary["devices"][0]["sum_at_end"]["parts"][0]["pool_bytes"] == 3072 * MIB
-    assert "taken once at start-up, like a pool" in run.stderr
+    assert "taken once at start-up, like a pool" in run.summary_text
     assert run.summary["findings"] == []
 
 
@@ -329,7 +329,7 @@ def test_without_time_code_is_unexplained_and_each_kernel_counts_once(tmp_path):
     total = run.summary["devices"][0]["sum_at_end"]
     assert (parts_of(total), total["unexplained_bytes"]) == ({"context": CONTEXT}, 2 * MIB)
     assert 0 < total["unmeasured_loads"] <= 3 + 50
-    assert "could not be measured" in run.stderr
+    assert "could not be measured" in run.summary_text
 
 
 @pytest.mark.parametrize(("value", "is_refused"), [(" 2.5 ", False), ("2s", True), ("-1", True)])

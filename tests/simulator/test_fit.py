@@ -1,5 +1,7 @@
 """The answer with which `run --simulate` ends."""
 
+import re
+
 import pytest
 from support import MIB, record_source, tool
 
@@ -39,8 +41,9 @@ MODELS = """
 """
 
 
-def ending(recording):
-    return recording.stderr.rstrip().split("\n\n")[-1]
+def answer(recording):
+    """The first paragraph that `run` prints, after whatever the job has."""
+    return re.search(r"^(FITS|FAILS|UNKNOWN).*?(?=\n\n|\Z)", recording.stderr, re.DOTALL | re.MULTILINE)[0]
 
 
 def test_it_fits_with_what_the_card_has_left(tmp_path):
@@ -48,13 +51,32 @@ def test_it_fits_with_what_the_card_has_left(tmp_path):
     fit = recording.summary["fit"]
     assert (fit["answer"], fit["peak_bytes"]) == ("fits", [10000 * MIB + CONTEXT, 0])
     assert fit["spare_bytes"] == (14912 - 10000) * MIB - CONTEXT
-    assert ending(recording).startswith("FITS on 2 x T4 (simulated), with 4.28 GiB to spare")
-    assert "1 GPU went unused" in ending(recording)
+    assert answer(recording).startswith("FITS on 2 x T4 (simulated), with 4.28 GiB to spare")
+    assert "1 GPU went unused" in answer(recording)
+
+
+def test_cache_that_would_be_given_back_is_to_spare(tmp_path):
+    source = """
+        import torch
+
+        def block(mib):
+            return torch.empty(mib << 20, dtype=torch.uint8, device="cuda")
+
+        for mib in (100, 200, 400):
+            block(mib)
+        kept = block(60)  # in the segment of 100
+        block(800)
+    """
+    recording = record_source(tmp_path, source, gpus="1x4GiB")
+    fit = recording.summary["fit"]
+    assert fit["peak_bytes"] == [1500 * MIB + CONTEXT]
+    assert fit["spare_bytes"] == (4096 - 900) * MIB - CONTEXT
+    assert "nvidia-smi would show 600 MiB more" in answer(recording)
 
 
 def test_a_close_call_is_said_to_be_one(tmp_path):
     recording = record_source(tmp_path, ALLOCATE, "1400", gpus="1x2GiB")
-    assert "FITS" in ending(recording) and "within the simulator's error" in ending(recording)
+    assert "FITS" in answer(recording) and "within the simulator's error" in answer(recording)
 
 
 def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
@@ -62,8 +84,9 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
     fit = recording.summary["fit"]
     assert (fit["answer"], fit["shortfall_is"]) == ("fails", "at least")
     assert fit["shortfall_bytes"] == (16000 - 14912) * MIB + CONTEXT
-    assert ending(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.58 GiB")
-    assert "in allocate" in ending(recording)
+    assert answer(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.58 GiB")
+    assert "in allocate" in recording.stderr
+    assert "in allocate" in recording.summary_text.split("\n\n")[-1]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +105,7 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
 def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, status, reason):
     recording = record_source(tmp_path, f"{ALLOCATE}    {last_line}\n", "100", status=status)
     assert (recording.summary["fit"]["answer"], recording.summary["fit"]["spare_bytes"]) == ("unknown", None)
-    assert ending(recording).startswith("UNKNOWN whether it fits") and reason in ending(recording)
+    assert answer(recording).startswith("UNKNOWN whether it fits") and reason in answer(recording)
     assert reason in tool("summary", recording.folder).stdout
 
 
@@ -102,11 +125,11 @@ def test_only_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_path, work, 
 
 def test_a_recurrent_model_is_told_the_way_round_cudnn(tmp_path):
     recording = record_source(tmp_path, "import torch; torch.nn.LSTM(8, 8).cuda()", status=1)
-    assert "torch.backends.cudnn.enabled = False" in ending(recording)
+    assert "torch.backends.cudnn.enabled = False" in answer(recording)
 
 
 def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):
-    assert "the job used no GPU" in ending(record_source(tmp_path, "print('on the CPU')"))
+    assert "the job used no GPU" in answer(record_source(tmp_path, "print('on the CPU')"))
 
 
 def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory(tmp_path):
@@ -116,4 +139,4 @@ def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory
     assert (printed["length"], printed["has_state"]) == (12, True)
     assert printed["host_bytes"] < printed["device_bytes"] / 2
     assert recording.summary["fit"]["answer"] == "fits"
-    assert "generate ran to its greatest length" in ending(recording)
+    assert "generate ran to its greatest length" in answer(recording)

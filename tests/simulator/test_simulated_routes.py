@@ -37,9 +37,8 @@ def test_libraries_allocate_through_dlsym_and_get_proc_address(probe: Path) -> N
         "cuMemFree null",
         "cuMemAlloc 1000",
         "cuMemFree block",
-        f"cuMemAlloc {32 * MIB}",
-        f"cuMemCreate {388 * MIB} returned {api.NOT_PERMITTED}",
-        f"cuMemCreate {388 * MIB} returned 0",
+        f"cuMemAlloc {64 * MIB}",
+        *[f"cuMemCreate {2 * MIB} returned {status}" for status in (api.NOT_PERMITTED, 0)] * 194,
     ]
 
 

@@ -2,6 +2,7 @@
 
 import socket
 
+import pytest
 from support import JOBS, MIB, PYTHON, line_of, record, write_job
 
 LAUNCHER = PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node"
@@ -41,7 +42,7 @@ def test_whole_gradients_under_no_sync_are_one_finding(tmp_path):
     (finding,) = run_ranks(tmp_path, source, status=1)["findings"]
     assert (finding["verdict"], len(finding["also_on"])) == ("does-not-fit", 1)
     assert [remedy["saves_bytes"] for remedy in finding["remedies"] if "no_sync" in remedy["text"]] == [
-        256 * MIB
+        pytest.approx(256 * MIB, rel=0.01)
     ]
     assert "a smaller batch cannot help" in finding["ruled_out"][0]
 

@@ -37,11 +37,13 @@ Wording word(const trace::Trace&, const Finding& finding, const causes::Need& ne
                     size_text(need.kv_cache_to_come)));
   if (need.largest_batch)
     words.evidence.push_back(
-        fmt::format("a batch of up to {} should fit; that is an estimate", need.largest_batch));
+        fmt::format("the largest batch that should fit is {}; that is an estimate", need.largest_batch));
   if (!need.enough_together.empty()) {
-    std::vector<std::string_view> names;
-    for (const RemedyId id : need.enough_together) names.push_back(name_of(id));
-    words.evidence.push_back(fmt::format("these together should be enough: {}", fmt::join(names, ", ")));
+    std::vector<std::string> names;
+    for (const RemedyId id : need.enough_together)
+      std::ranges::replace(names.emplace_back(name_of(id)), '-', ' ');
+    words.evidence.push_back(
+        fmt::format("no remedy is enough alone, but these together should be: {}", fmt::join(names, ", ")));
   }
   if (const auto& fixed = need.fixed) {
     words.evidence.push_back(fixed_costs_text(*fixed));

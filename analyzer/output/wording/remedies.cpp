@@ -123,7 +123,7 @@ constexpr auto kRemedyWords = [] {
       {kSmallerBatch, "smaller-batch", "halve the batch, from {batch} to {half}"},
       {kSmallerOptimizer, "smaller-optimizer", "keep the optimizer's state in 8 bits"},
       {kBfloat16Weights, "bfloat16-weights", "keep the weights in bfloat16"},
-      {kQuantizedWeights, "quantized-weights", "keep the frozen weights in 4 bits (QLoRA)"},
+      {kQuantizedWeights, "quantized-weights", "keep the frozen weights in 4 bits"},
       {kAdapters, "adapters", "freeze the model and train adapters (LoRA)"},
       {kShorterInput, "shorter-input", "halve the input's length"},
       {kShard, "shard", "shard over two GPUs"},
