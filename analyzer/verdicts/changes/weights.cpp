@@ -71,6 +71,7 @@ void train_adapters(const Setting& job, Iteration& iteration) {
       job.highest.bytes(is_adaptable) < kLeastAdaptable.of(weights))
     return;
   scale(iteration, kAdapterShare, is_any(kGradient, kState, kStepTemporary));
+ iteration.tensors.push_back({kCopy, kAdapterShare.of(iteration.bytes(kWeight))});
   // By module, the large tensors that its call keeps. Its result is the last.
   std::map<std::pair<int, const trace::Module*>, std::vector<Tensor*>> kept;
   for (Tensor& tensor : iteration.tensors) {
