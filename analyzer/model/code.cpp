@@ -110,6 +110,11 @@ bool uses_file(const trace::Trace& trace, std::string_view start) {
   });
 }
 
+bool uses_function(const trace::Trace& trace, std::string_view name) {
+  return std::ranges::any_of(
+      trace.frames, [&](const trace::Frame& frame) { return frame.function == name && !is_users(frame); });
+}
+
 bool is_building_module(const trace::Trace& trace, const trace::Site& site) {
   return std::ranges::any_of(path_of(trace, site.stack), [&](const trace::Stack* node) {
     const Frame& frame = trace.frame(node->frame);

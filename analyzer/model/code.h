@@ -30,6 +30,7 @@ bool is_under_file(const trace::Trace& trace, const trace::Site& site, std::stri
 
 // Whether any stack has a frame in an installed file whose path begins so.
 bool uses_file(const trace::Trace& trace, std::string_view start);
+bool uses_function(const trace::Trace& trace, std::string_view name);
 
 // Whether one of PyTorch's layers is making its weights.
 bool is_building_module(const trace::Trace& trace, const trace::Site& site);

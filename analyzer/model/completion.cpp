@@ -10,7 +10,7 @@ namespace {
 using enum TensorRole;
 using trace::Stage;
 
-constexpr size_t kMostForeseen = 1 << 20;
+constexpr size_t kMostForeseen = 1 << 20, kMostLayers = 2048;
 
 bool is_saved(const Tensor& tensor) {
   return tensor.is_open() && (tensor.is_activation() || tensor.role == kCast);
@@ -64,12 +64,13 @@ std::map<int64_t, int64_t> Completion::weights_by_layer(int64_t model) const {
   std::map<int64_t, int64_t> weights;
   for (const Tensor& tensor : iteration_.tensors) {
     if (tensor.role == kWeight && tensor.module && tensor.module->layer && tensor.module->model == model)
-      weights[tensor.module->layer] += tensor.bytes;
+      weights[tensor.module->layer] += tensor.is_trainable ? 2 * tensor.bytes : tensor.bytes;
   }
   return weights;
 }
 
-// Layers are alike if their weights are as large. A layer's stretch lasts until the next begins.
+// Layers are alike if their weights and gradients are as large. A layer's stretch lasts until the next
+// begins.
 std::optional<int64_t> Completion::finish_layers() {
   const std::vector<LayerCall> all = iteration_.calls;
   const std::span calls(std::ranges::lower_bound(all, iteration_.start, {}, &LayerCall::first), all.end());
@@ -83,6 +84,7 @@ std::optional<int64_t> Completion::finish_layers() {
   to_run.erase(to_run.begin(), to_run.lower_bound(calls.front().layer->id));
   if (to_run.empty() && iteration_.bytes(kInHead) + iteration_.bytes(kLogits)) return 0;
   // The fate of what the last whole layer made is not yet known, so one before it is better.
+  if (std::max(weights.size(), calls.size()) > kMostLayers) return std::nullopt;
   const auto find_like = [&](int64_t bytes) {
     const LayerCall* like = nullptr;
     for (const LayerCall& call : calls.first(calls.size() - 1)) {
@@ -111,7 +113,7 @@ std::optional<int64_t> Completion::finish_layers() {
 
 // Cross-entropy works in float32. It keeps the log-probabilities, and its backward pass makes two gradients
 // of their size.
-void Completion::finish_loss(bool makes_logits) {
+bool Completion::finish_loss(bool makes_logits) {
   const auto is_new_logits = [&](const Tensor& tensor) {
     return tensor.role == kLogits && tensor.born >= iteration_.start;
   };
@@ -125,7 +127,11 @@ void Completion::finish_loss(bool makes_logits) {
   const int64_t elements = first != iteration_.tensors.end()
                                ? first->bytes / width
                                : static_cast<int64_t>(std::min(foreseen, 0x1p48));
-  if (!elements) return;
+  if (!elements) return true;
+  const auto live = std::ranges::count_if(
+      iteration_.tensors, [&](const Tensor& tensor) { return is_new_logits(tensor) && tensor.is_open(); });
+  if (failure_.stage != Stage::kBackward && live > (uses_function(trace_, "cross_entropy") ? 3 : 2))
+    return false;
   int gradients = 2;
   if (failure_.stage == Stage::kBackward) {
     for (const Tensor& tensor : iteration_.tensors) {
@@ -146,11 +152,12 @@ void Completion::finish_loss(bool makes_logits) {
     add(kLogits, elements * 4, moment);
     iteration_.backward = iteration_.end;
   }
-  if (!failure_.fixed) return;
+  if (!failure_.fixed) return true;
   const int moment = next_moment();
   for (; gradients > 0; --gradients) add(kLogits, elements * 4, moment, moment);
   for (Tensor& tensor : iteration_.tensors)
     tensor.freed = is_new_logits(tensor) ? std::min(tensor.freed, moment) : tensor.freed;
+  return true;
 }
 
 // Each layer in turn works beside what it saved, lets go of that, and leaves gradients in proportion to it. A

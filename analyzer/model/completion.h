@@ -14,7 +14,8 @@ class Completion {
   void add_request();
   // Returns how many were to come, or nothing unless all of them are like one that has run.
   std::optional<int64_t> finish_layers();
-  void finish_loss(bool makes_logits);
+  // Returns false if the job is in a loss of its own making, whose rest is not known.
+  bool finish_loss(bool makes_logits);
   void finish_backward(const FixedCosts& fixed, bool is_whole);
   void finish_step(const FixedCosts& fixed);
   void finish_generating(int64_t full_bytes);

@@ -165,6 +165,7 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   const Workload cut_short = read_iterations(trace, failure.id, failure.device);
   summary.makeup =
       cut_short.empty() ? makeup_of(trace, summary.shares) : makeup_at(trace, cut_short[0], Tensor::kNever);
+  correct_kinds(summary.kinds, summary.makeup);
   summary.forecast = foresee(trace, summary);
   summary.need_bytes = std::max(summary.need_bytes, peak_of(summary.forecast.workload));
   summary.is_estimated |= summary.forecast.is_whole;

@@ -78,9 +78,9 @@ Forecast foresee(const Trace& trace, const FailureSummary& failure) {
              is_decoding =
                  is_generating && carried(kKvCache) && iteration.input.elements == iteration.input.batch_size,
              is_in_pass = !failure.is_copying && !iteration.has_step() && failure.stage != Stage::kOptimizer,
-             is_in_forward = is_in_pass && !iteration.has_backward() && failure.stage != Stage::kBackward,
-             // Earlier passes that wait for the same backward show that any number may follow.
-      is_one_of_several = carried(kInLayer) > kMost.of(iteration.open_bytes(kInLayer));
+             is_in_forward = is_in_pass && !iteration.has_backward() && failure.stage != Stage::kBackward;
+  // Earlier passes that wait for the same backward show that any number may follow.
+  const bool is_one_of_several = carried(kInLayer) > kMost.of(iteration.open_bytes(kInLayer));
   const int64_t full_kv_bytes = is_generating ? failure.facts.number("kv_full_bytes").value_or(0) : 0;
   forecast.kv_cache_to_come =
       std::max<int64_t>(0, full_kv_bytes - failure.kinds.bytes(trace::Kind::kKvCache));
@@ -92,11 +92,11 @@ Forecast foresee(const Trace& trace, const FailureSummary& failure) {
     forecast.is_whole = layers.has_value();
   }
   if (is_in_pass && iteration.builds_graph && forecast.is_whole)
-    completion.finish_loss(makes_logits(trace, forecast.workload));
+    forecast.is_whole = completion.finish_loss(makes_logits(trace, forecast.workload));
   if (const auto& fixed = failure.fixed) {
+    forecast.is_whole &= failure.progress.steps > 0 || failure.facts.number("expected_optimizer_bytes");
     if (is_in_pass) completion.finish_backward(*fixed, forecast.is_whole);
     if (is_in_pass || failure.stage == Stage::kOptimizer) completion.finish_step(*fixed);
-    forecast.is_whole &= failure.progress.steps > 0 || failure.facts.number("expected_optimizer_bytes");
   } else if (is_generating) {
     if (!is_decoding) completion.finish_generating(full_kv_bytes);
     forecast.is_whole &= full_kv_bytes > 0;

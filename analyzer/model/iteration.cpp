@@ -35,7 +35,12 @@ void find_layer_calls(const Trace& trace, Iteration& iteration) {
   const trace::Module* running = nullptr;
   for (Tensor& tensor : iteration.tensors) {
     if (trace.site(tensor.row->site).stage != Stage::kForward || tensor.element_bytes) continue;
-    iteration.builds_graph |= tensor.born >= iteration.start && !tensor.row->no_grad;
+    if (tensor.born >= iteration.start && !tensor.row->no_grad) {
+      iteration.builds_graph = true;
+      iteration.is_evaluation =
+          trace.category(trace.site(tensor.row->site).phase) == trace::Category::kEval &&
+          !iteration.has_backward();
+    }
     const trace::Module* layer = tensor.module ? module_of(trace, tensor.module->layer) : nullptr;
     const bool is_new = std::exchange(running, layer) != layer;
     if (!layer) continue;
@@ -106,6 +111,13 @@ Iteration iteration_of(const Breakdown& kinds, int64_t total_bytes) {
                                  .is_trainable = part.trainable.value_or(false)});
   }
   return iteration;
+}
+
+std::optional<int64_t> batch_size_of(const Facts& facts, const Iteration& iteration) {
+  const int64_t size = iteration.input.batch_size,
+                beams = iteration.builds_graph ? 1 : facts.number("sequences_per_prompt").value_or(1);
+  if (!size || facts.text("sequence_first")) return std::nullopt;
+  return beams > 1 && size % beams == 0 ? size / beams : size;
 }
 
 bool has_mixed_precision(const Facts& facts) {

@@ -19,6 +19,7 @@ enum class TensorRole : uint8_t {
   kCast,      // autocast's copy of a weight
   kCopy,      // the job's own, such as a moving average
   kGradient,  // of a weight
+  kBucket,    // in which DDP reduces gradients
   kState,
   kStepTemporary,
   kKvCache,  // These from here on grow with the batch. An activation's gradient has the activation's role.
@@ -31,8 +32,8 @@ enum class TensorRole : uint8_t {
 };
 constexpr auto names_of(TensorRole) {
   return trace::names("weights", "gathered-weights", "cast-weights", "copied-weights", "gradients",
-                      "optimizer-state", "step-temporaries", "kv-cache", "layer-activations", "logits",
-                      "head-activations", "activations", "inputs", "other");
+                      "gradient-buckets", "optimizer-state", "step-temporaries", "kv-cache",
+                      "layer-activations", "logits", "head-activations", "activations", "inputs", "other");
 }
 
 struct Tensor {
@@ -44,6 +45,7 @@ struct Tensor {
   int call = kNoCall;            // of a layer, in whose forward pass it was made
   int element_bytes = 0;         // if a census met it
   bool is_trainable = false;
+  bool is_pairwise = false;  // It has a value for each pair of samples, as for a contrastive loss.
   const trace::Module* module = nullptr;
   const trace::IterationTensor* row = nullptr;  // null for one that is foreseen
 
@@ -66,7 +68,7 @@ struct Iteration {
   const trace::Iteration* row = nullptr;
   trace::ModelInput input{};
   const trace::Module* head = nullptr;  // that makes the logits
-  bool builds_graph = false;
+  bool builds_graph = false, is_evaluation = false;
 
   bool has_backward() const { return backward < backward_end; }
   bool has_step() const { return step < step_end; }
@@ -116,6 +118,9 @@ Workload read_iterations(const trace::Trace& trace, int64_t failure, int device)
 
 // Where the trace has no iteration: one moment, with a tensor for each part.
 Iteration iteration_of(const Breakdown& kinds, int64_t total_bytes);
+
+// As the user counts it. Nothing if the first dimension may be another.
+std::optional<int64_t> batch_size_of(const Facts& facts, const Iteration& iteration);
 
 // Whether passes compute in 16 bits, whatever the weights are.
 bool has_mixed_precision(const Facts& facts);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analyzer/model/tensor_roles.h"
+#include "analyzer/model/thresholds.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -69,6 +70,7 @@ TensorGroup describe_group(const Trace& trace, const Iteration& iteration, const
 Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
   std::map<std::tuple<TensorRole, trace::Kind, std::string_view, int64_t, long>, std::pair<int64_t, Members>>
       alike;
+  std::map<trace::Kind, int64_t> kinds;
   ActivationBytes activations{.layer_type = layer_type_of(iteration)};
   for (const Tensor& tensor : iteration.tensors) {
     if (tensor.born > moment || tensor.freed < moment || !tensor.bytes) continue;
@@ -81,6 +83,7 @@ Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
                has_module || tensor.role == kLogits ? 0 : tensor.row->site, size}];
     bytes += tensor.bytes;
     members.push_back(&tensor);
+    kinds[kind_of(tensor)] += tensor.bytes;
     if (tensor.role == kInLayer) activations.layers += tensor.bytes;
     if (tensor.role == kInHead || tensor.role == kLogits) activations.head += tensor.bytes;
     if (tensor.role == kCast) activations.casts += tensor.bytes;
@@ -91,7 +94,8 @@ Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
   std::multimap<int64_t, const Members*, std::greater<>> by_size;
   for (const auto& [key, group] : alike) by_size.emplace(group.first, &group.second);
   Makeup makeup{.activations = activations,
-                .kv_bytes_per_token = Facts(trace, iteration.row->failure).number("kv_bytes_per_token")};
+                .kv_bytes_per_token = Facts(trace, iteration.row->failure).number("kv_bytes_per_token"),
+                .kinds = std::move(kinds)};
   for (const auto& [bytes, members] : by_size) {
     if (makeup.groups.size() < kMostGroups)
       makeup.groups.push_back(describe_group(trace, iteration, *members));
@@ -110,6 +114,31 @@ Makeup makeup_of(const Trace& trace, std::vector<Share> shares) {
     }
   }
   return makeup;
+}
+
+void correct_kinds(Breakdown& kinds, const Makeup& makeup) {
+  using enum trace::Kind;
+  const int64_t least = kLeastCorrection.of(kinds.total_bytes());
+  const auto excess_of = [&](trace::Kind kind) {
+    return kinds.bytes(kind) - (makeup.kinds.contains(kind) ? makeup.kinds.at(kind) : 0);
+  };
+  for (const auto& [from, to] : {std::pair(kOther, kKvCache),
+                                 {kActivations, kKvCache},
+                                 {kOther, kGradients},
+                                 {kActivations, kGradients},
+                                 {kOther, kActivations}}) {
+    int64_t left = std::min(excess_of(from), -excess_of(to));
+    if (left <= least) continue;
+    const trace::KindShare moved{.kind = to, .bytes = left};
+    for (trace::KindShare& part : kinds.parts) {
+      const int64_t taken = part.kind == from ? std::min(left, part.bytes) : 0;
+      part.bytes -= taken;
+      left -= taken;
+    }
+    kinds.parts.push_back(moved);
+  }
+  std::erase_if(kinds.parts, [](const trace::KindShare& part) { return part.bytes == 0; });
+  std::ranges::stable_sort(kinds.parts, std::greater(), &trace::KindShare::bytes);
 }
 
 std::string layer_type_of(const Iteration& iteration) {

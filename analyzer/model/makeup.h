@@ -1,6 +1,8 @@
 // What a device's tensors were at one moment: the largest groups of like ones, and the activations by how
 // they would shrink.
 #pragma once
+#include <map>
+
 #include "analyzer/model/iteration.h"
 #include "analyzer/model/lines.h"
 
@@ -26,11 +28,15 @@ struct Makeup {
   std::vector<TensorGroup> groups{};  // the largest first
   std::optional<ActivationBytes> activations{};
   std::optional<int64_t> kv_bytes_per_token{};
+  std::map<trace::Kind, int64_t> kinds{};  // by the tensors' roles
 };
 
 Makeup makeup_at(const trace::Trace& trace, const Iteration& iteration, int moment);
 // Where the trace has no iteration, a group is a site.
 Makeup makeup_of(const trace::Trace& trace, std::vector<Share> shares);
+
+// Roles know more than the recorder did of what it took for activations or other tensors.
+void correct_kinds(Breakdown& kinds, const Makeup& makeup);
 
 // Of most of its layers. Empty if it has none.
 std::string layer_type_of(const Iteration& iteration);

@@ -40,15 +40,17 @@ class RoleFinder {
   RoleFinder(const Trace& trace, Iteration& iteration) : trace_(trace), iteration_(iteration) {}
 
   void by_kind();
+  void by_library();
   void find_casts();
   void find_copies();
   void find_gradients();
   void find_head();
+  void find_pairwise();
 
  private:
   const trace::Site& site_of(const Tensor& tensor) const { return trace_.site(tensor.row->site); }
   bool is_made_for_batch(const Tensor& tensor) const;
-  bool is_made_for_other_ranks(const Tensor& tensor) const;
+  std::string_view file_of(const Tensor& tensor) const;
 
   const Trace& trace_;
   Iteration& iteration_;
@@ -61,11 +63,37 @@ bool RoleFinder::is_made_for_batch(const Tensor& tensor) const {
          site.frees > 0 && trace_.category(site.phase) == Category::kEval;
 }
 
-bool RoleFinder::is_made_for_other_ranks(const Tensor& tensor) const {
+// The installed file of its innermost frame.
+std::string_view RoleFinder::file_of(const Tensor& tensor) const {
   const int64_t stack = site_of(tensor).stack;
-  const std::string_view file =
-      stack ? installed_path(trace_.frame(trace_.stack(stack).frame).file).value_or("") : "";
-  return file.starts_with("torch/distributed/") || file.starts_with("deepspeed/");
+  return stack ? installed_path(trace_.frame(trace_.stack(stack).frame).file).value_or("") : "";
+}
+
+// What libraries make that no census meets.
+void RoleFinder::by_library() {
+  std::map<int64_t, std::string_view> files;  // by site
+  for (Tensor& tensor : iteration_.tensors) {
+    if (!tensor.is_activation() && tensor.role != kOther) continue;
+    const auto [known, is_new] = files.try_emplace(tensor.row->site);
+    const std::string_view file = is_new ? known->second = file_of(tensor) : known->second;
+    const bool is_for_other_ranks = file.starts_with("torch/distributed/") || file.starts_with("deepspeed/");
+    if (is_for_other_ranks && site_of(tensor).stage == Stage::kBackward) tensor.role = kGradient;
+    if (file == "torch/nn/parallel/distributed.py") tensor.role = kBucket;
+    if (file == "transformers/cache_utils.py" && tensor.row->no_grad && !iteration_.builds_graph)
+      tensor.role = kKvCache;
+  }
+}
+
+// A module's result may only happen to be as wide as the batch is long.
+void RoleFinder::find_pairwise() {
+  const int64_t size = iteration_.input.batch_size;
+  if (size < kLeastPairwiseBatch || size > INT32_MAX / 2) return;
+  for (Tensor& tensor : iteration_.tensors) {
+    tensor.is_pairwise =
+        tensor.is_activation() && tensor.role != kInLayer &&
+        (!tensor.module || !tensor.module->weight_rows) &&
+        (is_block_for(tensor.bytes, 2 * size * size) || is_block_for(tensor.bytes, 4 * size * size));
+  }
 }
 
 void RoleFinder::by_kind() {
@@ -133,8 +161,7 @@ void RoleFinder::find_gradients() {
         (gradients.claim(tensor, 2, is_telling) || gradients.claim(tensor, 4, is_telling));
     const bool lasts = tensor.born < iteration_.start ||
                        (tensor.freed >= iteration_.backward_end && !iteration_.row->failure);
-    if (is_like_weight || (lasts && tensor.role != kOther) || is_made_for_other_ranks(tensor))
-      tensor.role = kGradient;
+    if (is_like_weight || (lasts && tensor.role != kOther)) tensor.role = kGradient;
   }
 }
 
@@ -188,17 +215,21 @@ TensorRole role_of(Kind kind, bool is_counted) {
 }
 
 Kind kind_of(const Tensor& tensor) {
-  if (tensor.role == kGradient) return Kind::kGradients;
+  if (tensor.role == kGradient || tensor.role == kBucket) return Kind::kGradients;
+  if (tensor.role == kKvCache) return Kind::kKvCache;
+  if (tensor.is_activation() || tensor.role == kCast) return Kind::kActivations;
   return tensor.row ? tensor.row->kind : Kind::kOther;
 }
 
 void assign_roles(const Trace& trace, Iteration& iteration) {
   RoleFinder finder(trace, iteration);
   finder.by_kind();
+  finder.by_library();
   finder.find_casts();
   finder.find_copies();
   finder.find_gradients();
   finder.find_head();
+  finder.find_pairwise();
 }
 
 bool is_block_for(int64_t block_bytes, int64_t bytes) {

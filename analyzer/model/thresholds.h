@@ -163,6 +163,10 @@ constexpr Fraction kLargestInput{16, 1};
 constexpr Fraction kLeastWidening{4, 1};
 // Of the logits. A loss that leaves out the first or last token makes slightly smaller ones.
 constexpr Fraction kLogitsSize{3, 4};
+// With fewer samples, a value for each pair takes no more than their features do.
+constexpr int64_t kLeastPairwiseBatch = 256;
+// Of the tensors. The kinds are not corrected by less, since an iteration lacks its smallest tensors.
+constexpr Fraction kLeastCorrection{1, 50};
 // Of the largest that a layer makes last. What is smaller is a statistic, and not its output.
 constexpr Fraction kLayerOutput{1, 16};
 // Of the weights. One line that keeps so nearly as much, in as many tensors, has copied them.

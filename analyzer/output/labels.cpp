@@ -49,10 +49,10 @@ Label label_of(trace::Kind kind) {
 }
 
 Label label_of(TensorRole role) {
-  constexpr auto kNouns =
-      trace::names("weights", "gathered weights", "autocast's copies of the weights", "copies of the weights",
-                   "gradients", "optimizer state", "the optimizer's temporaries", "keys and values",
-                   "activations", "logits", "activations", "activations", "inputs", "other tensors");
+  constexpr auto kNouns = trace::names(
+      "weights", "gathered weights", "autocast's copies of the weights", "copies of the weights", "gradients",
+      "DDP's buckets for gradients", "optimizer state", "the optimizer's temporaries", "keys and values",
+      "activations", "logits", "activations", "activations", "inputs", "other tensors");
   static_assert(kNouns.size() == names_of(TensorRole{}).size());
   return {kNouns[static_cast<size_t>(role)], ""};
 }

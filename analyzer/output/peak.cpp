@@ -23,7 +23,9 @@ std::string_view short_module(std::string_view name) {
 
 // "the logits in float32, in cross_entropy under lm_head"
 std::string group_text(const TensorGroup& group) {
-  const std::string made = fmt::format("{}", fmt::join(group.operations, ", "));
+  const size_t most = group.role == TensorRole::kLogits ? 3 : 2;
+  const std::string made = fmt::format(
+      "{}", fmt::join(std::span(group.operations).first(std::min(most, group.operations.size())), ", "));
   if (!group.role || !group.module) {
     const std::string noun(group.role == TensorRole::kOther ? label_of(*group.kind).name
                            : group.role                     ? label_of(*group.role).name
@@ -116,13 +118,15 @@ std::string when_text(const trace::Trace& trace, const PeakSummary& peak) {
 }
 
 std::string batch_text(const PeakSummary& peak) {
-  if (!peak.largest_batch) return "";
-  if (*peak.largest_batch == 0) return "no batch is small enough for this GPU, by an estimate";
-  if (peak.largest_batch == peak.batch_size)
-    return fmt::format("no more than {} should fit on this GPU, as now; that is an estimate",
-                       *peak.largest_batch);
-  return fmt::format("up to {} should fit on this GPU, against {} now; that is an estimate",
-                     *peak.largest_batch, peak.batch_size.value_or(0));
+  const auto& [factor, size] = peak.largest_batch;
+  if (!factor) return "";
+  if (!size)
+    return fmt::format("up to {:.3g} times as large should fit on this GPU; that is an estimate", *factor);
+  if (size == 0) return "no batch is small enough for this GPU, by an estimate";
+  if (size == peak.batch_size)
+    return fmt::format("no more than {} should fit on this GPU, as now; that is an estimate", *size);
+  return fmt::format("up to {} should fit on this GPU, against {} now; that is an estimate", *size,
+                     peak.batch_size.value_or(0));
 }
 
 Json group_json(const TensorGroup& group) {
@@ -224,7 +228,7 @@ Json peak_json(const ProcessSummary& process, const DeviceSummary& device) {
                  {"holders", array_of(peak.holders, holder_json)},
                  {"remedies", array_of(peak.remedies, remedy_json)},
                  {"batch_size", or_null(peak.batch_size)},
-                 {"largest_batch", or_null(peak.largest_batch)},
+                 {"largest_batch", or_null(peak.largest_batch.size)},
                  {"batch_text", batch_text(peak)}});
 }
 

@@ -1,7 +1,6 @@
 #include "analyzer/results/peak.h"
 
 #include "analyzer/model/tensor_roles.h"
-#include "analyzer/verdicts/savings.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -52,8 +51,8 @@ std::optional<int64_t> cache_limit(const Trace& trace, int device, const Sum* hi
 void advise(const Trace& trace, const Facts& facts, const Workload& workload, std::optional<int64_t> limit,
             PeakSummary& peak) {
   peak.remedies = remedies_for(trace, facts, workload);
-  if (const int64_t size = highest_of(workload).input.batch_size) peak.batch_size = size;
-  if (limit) peak.largest_batch = largest_batch(workload, *limit);
+  peak.batch_size = batch_size_of(facts, highest_of(workload));
+  if (limit) peak.largest_batch = largest_batch(facts, workload, *limit);
 }
 
 }  // namespace
@@ -91,7 +90,8 @@ PeakSummary summarise_peak(const Trace& trace, const trace::LayerTotals& tensors
     // Where the job went on from an error, its peak is that of work that it gave up.
     advise(trace, Facts(trace, trace::kNoFailure), workload, cache_limit(trace, tensors.device, highest),
            peak);
-    if (peak.largest_batch) peak.largest_batch = std::max(peak.largest_batch, peak.batch_size);
+    auto& [factor, size] = peak.largest_batch;
+    if (factor) std::tie(factor, size) = std::pair(std::max(*factor, 1.0), std::max(size, peak.batch_size));
   }
   sort_by_cost(peak.remedies);
   return peak;

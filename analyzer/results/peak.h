@@ -1,7 +1,7 @@
 // When a device's tensors peaked, what they were, and what would lower them.
 #pragma once
 #include "analyzer/model/failure.h"
-#include "analyzer/verdicts/remedy.h"
+#include "analyzer/verdicts/savings.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -24,7 +24,8 @@ struct PeakSummary {
   std::vector<Holder> holders{};
   // After a fatal failure, these are for the peak that the job was heading for.
   std::vector<Remedy> remedies{};
-  std::optional<int64_t> batch_size{}, largest_batch{};
+  std::optional<int64_t> batch_size{};
+  LargestBatch largest_batch{};
   StepProfile step{};
 };
 

@@ -120,9 +120,10 @@ ProcessSummary summarise_process(const Trace& trace) {
     summary.failures.push_back(summarise_failure(trace, failure));
   for (auto& [number, device] : summary.devices) {
     const trace::LayerTotals* tensors = totals_of(trace, number, Layer::kTensor);
-    if (tensors && tensors->peak_bytes)
-      device.peak = summarise_peak(trace, *tensors, summary.fatal_failure(),
-                                   device.sum_at_peak ? &*device.sum_at_peak : nullptr);
+    if (!tensors || !tensors->peak_bytes) continue;
+    device.peak = summarise_peak(trace, *tensors, summary.fatal_failure(),
+                                 device.sum_at_peak ? &*device.sum_at_peak : nullptr);
+    correct_kinds(device.kinds_at_peak, device.peak->makeup);
   }
   summary.phases = summarise_phases(trace);
   summary.set_up = set_up_of(trace, Facts(trace, trace::kNoFailure));

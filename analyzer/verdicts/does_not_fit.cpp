@@ -40,6 +40,7 @@ std::optional<Finding> explain_by_need(const Case& job, const FailureSummary& fa
       .is_estimated = failure.is_estimated,
       .limit_bytes = failure.limit_bytes,
       .is_forward_unfinished = failure.stage == Stage::kForward && !failure.is_estimated &&
+                               !failure.forecast.layers_to_come &&
                                trace.category(failure.phase) == Category::kTrain,
       .fixed = failure.fixed,
       .layers_to_come = failure.forecast.layers_to_come,
@@ -49,12 +50,13 @@ std::optional<Finding> explain_by_need(const Case& job, const FailureSummary& fa
       .outsize_request_bytes = is_outsize ? failure.requested_bytes : 0,
       .exceeds_without_batch =
           failure.fixed && failure.limit_bytes && failure.fixed->total() > *failure.limit_bytes};
-  if (batch && batch->batch_size == 1 && !need.exceeds_without_batch) need.single_input = batch;
+  if (batch && batch->batch_size == 1 && !failure.facts.text("sequence_first") && !need.exceeds_without_batch)
+    need.single_input = batch;
   finding.remedies = remedies_at(trace, failure, need);
   if (failure.is_estimated && failure.limit_bytes)
-    need.largest_batch = largest_batch(failure.forecast.workload, *failure.limit_bytes).value_or(0);
-  if (const auto together = enough_together(trace, failure); together.size() > 1)
-    need.enough_together = together;
+    need.largest_batch =
+        largest_batch(failure.facts, failure.forecast.workload, *failure.limit_bytes).size.value_or(0);
+  need.enough_together = enough_together(trace, failure);
   finding.cause = std::move(need);
   return finding;
 }

@@ -51,13 +51,16 @@ constexpr auto kFrameworkFiles = std::to_array<std::pair<Framework, std::string_
 
 }  // namespace
 
-Frameworks frameworks_of(const trace::Trace& trace, bool builds_graph) {
+Frameworks frameworks_of(const trace::Trace& trace, const Facts& facts, bool builds_graph) {
   Frameworks used;
   const auto bit = [&](Framework framework) { return used[static_cast<size_t>(framework)]; };
   for (const auto& [framework, file] : kFrameworkFiles)
     bit(framework) = bit(framework) || uses_file(trace, file);
   bit(Framework::kTrainerEvaluating) = bit(Framework::kTrainer) && !builds_graph;
   bit(Framework::kGenerate) = !builds_graph && uses_file(trace, "transformers/generation/");
+  bit(Framework::kFloat16) = facts.text("autocast") == "float16" ||
+                             facts.text("precision").value_or("").ends_with(" float16 compute");
+  bit(Framework::kCrossEntropy) = uses_function(trace, "cross_entropy") && !uses_function(trace, "kl_div");
   return used;
 }
 

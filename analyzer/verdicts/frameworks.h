@@ -1,5 +1,6 @@
 // The remedies that only one framework or library has.
 #pragma once
+#include "analyzer/model/facts.h"
 #include "analyzer/model/shares.h"
 #include "analyzer/verdicts/remedy.h"
 
@@ -15,7 +16,7 @@ struct Clues {
 
 std::optional<RemedyId> framework_remedy(const trace::Trace& trace, Trouble trouble, const Clues& clues);
 
-Frameworks frameworks_of(const trace::Trace& trace, bool builds_graph);
+Frameworks frameworks_of(const trace::Trace& trace, const Facts& facts, bool builds_graph);
 
 bool has_phase(const trace::Trace& trace, const std::vector<Share>& shares, std::string_view name);
 

@@ -143,7 +143,7 @@ std::optional<Finding> explain_by_imbalance(const Case& job, const FailureSummar
     finding.remedies.push_back({RemedyId::kGpuForEachRank, finding.bytes});
     return finding;
   }
-  std::map<int, int64_t> held;
+  std::map<int, int64_t> held, models;
   for (const LayerTotals& totals : trace.layers) {
     // Odds and ends land on GPU 0 by default. Any other is used on purpose.
     if (totals.layer == Layer::kTensor && (totals.device != 0 || totals.peak_bytes >= kLeastStray))
@@ -151,8 +151,10 @@ std::optional<Finding> explain_by_imbalance(const Case& job, const FailureSummar
   }
   for (const trace::Holding& holding : trace.holdings) {
     const trace::Site& site = trace.site(holding.site);
-    if (holding.failure == failure.id && site.layer == Layer::kTensor && held.contains(site.device))
-      held[site.device] += holding.bytes;
+    if (holding.failure != failure.id || site.layer != Layer::kTensor || !held.contains(site.device))
+      continue;
+    held[site.device] += holding.bytes;
+    if (site.stage == trace::Stage::kNone) models[site.device] += std::min(holding.bytes, site.model_bytes);
   }
   int64_t most_elsewhere = -1;
   for (const auto& [device, bytes] : held) {
@@ -167,6 +169,16 @@ std::optional<Finding> explain_by_imbalance(const Case& job, const FailureSummar
   if (most_elsewhere < 0) return std::nullopt;
   // It is about evenly spread. Away from its home, a process should hold less than there.
   if (most_elsewhere > (is_away ? failure.allocated_bytes : kUnderusedGpu.of(failure.allocated_bytes)))
+    return std::nullopt;
+  // The pass has yet to reach a GPU with as much of the model.
+  const auto is_still_to_work = [&](const std::pair<const int, int64_t>& other) {
+    return other.first != failure.device && other.second > kMost.of(models[failure.device]) &&
+           models[failure.device] > 0 && std::ranges::none_of(trace.sites, [&](const trace::Site& site) {
+             return site.device == other.first && site.stage == trace::Stage::kForward;
+           });
+  };
+  models.try_emplace(failure.device);
+  if (failure.stage == trace::Stage::kForward && std::ranges::any_of(models, is_still_to_work))
     return std::nullopt;
   // The request would fit on no GPU.
   if (failure.requested_bytes > failure.limit_bytes.value_or(INT64_MAX)) return std::nullopt;

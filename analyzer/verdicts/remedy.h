@@ -102,6 +102,8 @@ enum class Framework : uint8_t {
   kAccelerate,
   kLightning,
   kDeepSpeed,
+  kFloat16,  // mixed precision
+  kCrossEntropy,
   kFsdp2
 };
 using Frameworks = std::bitset<static_cast<size_t>(Framework::kFsdp2) + 1>;

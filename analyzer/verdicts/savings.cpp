@@ -1,5 +1,7 @@
 #include "analyzer/verdicts/savings.h"
 
+#include <cmath>
+
 #include "analyzer/verdicts/changes/changes.h"
 #include "analyzer/verdicts/frameworks.h"
 
@@ -12,6 +14,30 @@ int64_t saved_by(std::span<const Change> changes, const Setting& setting, Worklo
     for (Iteration& iteration : workload) change.apply(setting, iteration);
   }
   return peak_bytes - peak_of(workload);
+}
+
+// How many times its batch an iteration could take, and stay within `usable` bytes at every moment.
+double room_to_grow(const Iteration& iteration, double usable) {
+  const std::vector<int64_t> all = iteration.levels(),
+                             growing = iteration.levels(std::mem_fn(&Tensor::grows_with_batch)),
+                             pairwise = iteration.levels(std::mem_fn(&Tensor::is_pairwise));
+  // A free piece may be just too small for the largest tensor.
+  Tensor gap;
+  for (const Tensor& tensor : iteration.tensors) {
+    const bool is_single = tensor.grows_with_batch() && (!tensor.row || tensor.row->blocks == 1);
+    if (is_single && std::pair(tensor.is_pairwise, tensor.bytes) > std::pair(gap.is_pairwise, gap.bytes))
+      gap = tensor;
+  }
+  double factor = kMostBatchGrowth;
+  for (int moment = 0; moment < iteration.end; ++moment) {
+    const double room = usable - static_cast<double>(all[moment] - growing[moment]),
+                 square = static_cast<double>(pairwise[moment] + (gap.is_pairwise ? gap.bytes : 0)),
+                 linear = static_cast<double>(growing[moment] + gap.bytes) - square;
+    if (room <= 0) return 0;
+    if (linear + square > 0)
+      factor = std::min(factor, 2 * room / (linear + std::sqrt(linear * linear + 4 * square * room)));
+  }
+  return factor;
 }
 
 // Never against a lower bound.
@@ -35,7 +61,7 @@ std::vector<Remedy> remedies_for(const trace::Trace& trace, const Facts& facts, 
                                  int64_t request_bytes) {
   const Setting setting{trace, facts, highest_of(workload), request_bytes};
   const int64_t peak = peak_of(workload);
-  const Frameworks frameworks = frameworks_of(trace, setting.highest.builds_graph);
+  const Frameworks frameworks = frameworks_of(trace, facts, setting.highest.builds_graph);
   std::vector<Remedy> remedies;
   for (const Change& change : kChanges) {
     const int64_t saved = saved_by({&change, 1}, setting, workload, peak);
@@ -43,7 +69,7 @@ std::vector<Remedy> remedies_for(const trace::Trace& trace, const Facts& facts, 
     remedies.push_back({.id = change.remedy,
                         .saves_bytes = saved,
                         .frameworks = frameworks,
-                        .batch_size = setting.highest.input.batch_size,
+                        .batch_size = batch_size_of(facts, setting.highest).value_or(0),
                         .layer = layer_type_of(setting.highest)});
   }
   return remedies;
@@ -57,6 +83,7 @@ std::vector<RemedyId> enough_together(const trace::Trace& trace, const FailureSu
     return is_enough(failure, saved_by(changes, setting, workload, peak)).value_or(false);
   };
   if (!failure.is_estimated || !suffices(kChanges)) return {};
+  if (std::ranges::any_of(kChanges, [&](const Change& change) { return suffices({&change, 1}); })) return {};
   std::vector<Change> chosen(kChanges.begin(), kChanges.end());
   // The table has the dearest last, so those are done without first.
   for (size_t index = chosen.size(); index-- > 0;) {
@@ -87,29 +114,18 @@ void sort_by_cost(std::vector<Remedy>& remedies) {
   });
 }
 
-std::optional<int64_t> largest_batch(const Workload& workload, int64_t limit_bytes) {
+LargestBatch largest_batch(const Facts& facts, const Workload& workload, int64_t limit_bytes) {
   const Iteration& highest = highest_of(workload);
   const auto usable = static_cast<double>(kUsableCache.of(limit_bytes));
-  std::optional<double> factor;
+  double factor = kMostBatchGrowth;
   for (const Iteration& iteration : workload) {
-    if (iteration.builds_graph != highest.builds_graph || !iteration.input.batch_size) continue;
-    const std::vector<int64_t> all = iteration.levels(),
-                               growing = iteration.levels(std::mem_fn(&Tensor::grows_with_batch));
-    // A free piece may be just too small for the largest tensor.
-    int64_t gap = 0;
-    for (const Tensor& tensor : iteration.tensors) {
-      if (tensor.grows_with_batch() && (!tensor.row || tensor.row->blocks == 1))
-        gap = std::max(gap, tensor.bytes);
-    }
-    for (int moment = 0; moment < iteration.end; ++moment) {
-      const double room = usable - static_cast<double>(all[moment] - growing[moment]);
-      if (growing[moment] || room < 0)
-        factor = std::min(factor.value_or(kMostBatchGrowth),
-                          room / static_cast<double>(std::max<int64_t>(1, growing[moment] + gap)));
-    }
+    if (iteration.builds_graph == highest.builds_graph && iteration.input.batch_size)
+      factor = std::min(factor, room_to_grow(iteration, usable));
   }
-  if (!factor || !highest.input.batch_size || *factor >= kMostBatchGrowth) return std::nullopt;
-  return static_cast<int64_t>(std::max(0.0, *factor) * static_cast<double>(highest.input.batch_size));
+  if (!highest.input.batch_size || factor >= kMostBatchGrowth) return {};
+  const std::optional<int64_t> size = batch_size_of(facts, highest);
+  return {factor,
+          size ? std::optional(static_cast<int64_t>(factor * static_cast<double>(*size))) : std::nullopt};
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -3,6 +3,7 @@
 #include "analyzer/model/steady_state.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/verdicts/rules.h"
+#include "analyzer/verdicts/savings.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -130,6 +131,13 @@ std::optional<Finding> explain_by_spike(const Case& job, const FailureSummary& f
   place_at(failure, spike);
   explain(trace, *steady, excess, failure.kinds, spike);
   auto& cause = std::get<causes::Spike>(spike.cause);
+  if (!failure.is_copying) {
+    const std::vector<Remedy> replayed = remedies_for(trace, failure.facts, failure.forecast.workload);
+    if (std::ranges::count(replayed, RemedyId::kSmallerBatch, &Remedy::id))
+      std::erase_if(spike.remedies,
+                    [](const Remedy& remedy) { return remedy.id == RemedyId::kSmallerBatchInPhase; });
+    std::ranges::copy(replayed, std::back_inserter(spike.remedies));
+  }
   if (is_odd_batch && batch && usual) cause.odd_batch = {*batch, *usual};
   const int64_t copied = failure.facts.number("copied_model_bytes").value_or(0);
   if (failure.is_copying && copied >= kMost.of(total_of(excess)) && copied > 0) {

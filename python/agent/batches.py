@@ -10,6 +10,7 @@ from typing import Any, Callable, Iterable
 
 import torch
 
+from .census.reading import field, integer
 from .kv_cache import KvCache
 
 # trace::input_in
@@ -59,6 +60,7 @@ class Batches:
         self.autocast = ""
         self.builds_graph = False
         self.kv_cache = KvCache()
+        self.sequences_per_prompt = 1
 
     def note(self, module: object, args: tuple[object, ...], kwargs: dict[str, object]) -> int:
         """Returns the bits that describe the first tensor, or 0."""
@@ -83,8 +85,15 @@ class Batches:
             self.autocast = str(_autocast_dtype()).rpartition(".")[2]
         return seen
 
+    def note_generation(self, settings: object) -> None:
+        counts = (integer(field(settings, name)) for name in ("num_beams", "num_return_sequences"))
+        self.sequences_per_prompt = max(1, *counts)
+        self.kv_cache.most_tokens = integer(field(settings, "max_length"))
+
     def facts(self) -> dict[str, str]:
         facts = {"autocast": self.autocast, "builds_graph": "yes" if self.builds_graph else ""}
+        if self.sequences_per_prompt > 1:
+            facts["sequences_per_prompt"] = str(self.sequences_per_prompt)
         calls = list(self.calls)
         if calls:
             module, shape = calls.pop()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import NamedTuple, Sequence
 
-from .census.reading import field, integer, lineage, members
+from .census.reading import can_refer_weakly, field, integer, lineage, members
 from .census.tensors import cuda_address, device_of, dtype_of, is_tensor, shape_of
 
 
@@ -46,11 +46,12 @@ class KvCache:
         self.most_tokens = self.bytes_per_token = 0
 
     def note(self, value: object) -> None:
-        if (self.cache is None or self.cache() is not value) and "Cache" in lineage(value):
+        if (
+            (self.cache is None or self.cache() is not value)
+            and "Cache" in lineage(value)
+            and can_refer_weakly(value)
+        ):
             self.cache = weakref.ref(value)
-
-    def note_limit(self, criteria: object) -> None:
-        self.most_tokens = integer(field(criteria, "max_length"))
 
     def read(self, inputs: Sequence[object], device: int) -> tuple[list[object], dict[str, str]]:
         """Its tensors on any GPU, and facts about those on this one."""

@@ -124,9 +124,10 @@ class Observer:
         if self.inspector and self.loads.is_due():
             self.inspector.take_census()
 
-    def after_length_limit(self, criteria: object = None, /, *args: object, **kwargs: object) -> None:
+    def after_stopping_criteria(self, /, *args: object, **kwargs: object) -> None:
+        """By then `generate` has settled its lengths."""
         if self.inspector:
-            self.inspector.batches.kv_cache.note_limit(criteria)
+            self.inspector.batches.note_generation(args[1] if args[1:] else kwargs.get("generation_config"))
 
     def after_joining_group(self, /, *args: object, **kwargs: object) -> None:
         if self.inspector:

@@ -15,7 +15,7 @@ from .opcodes import describe_opcodes
 # agent::WatchOption
 CALLED_FROM_C, RUNS_BACKWARD, COMPILES = 1, 2, 4
 COMPILER, GROUPS = "torch._dynamo.convert_frame", "torch.distributed.distributed_c10d"
-STOPPING = "transformers.generation.stopping_criteria"
+GENERATION = "transformers.generation.utils"
 
 # Any other entry point is only a name in the report, and versions differ in which they have.
 ESSENTIAL = [
@@ -28,7 +28,7 @@ BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
     "operation": observer.meet,
     "model": observer.before_model_call,
 }
-waiting = {*ENTRY_POINTS, "torch", "torch.cuda", COMPILER, GROUPS, STOPPING}
+waiting = {*ENTRY_POINTS, "torch", "torch.cuda", COMPILER, GROUPS}
 # Those whose import began before the agent did, and so will end unseen.
 under_way = {name for name in waiting if name in sys.modules}
 
@@ -98,12 +98,8 @@ def watch_module(name: str) -> None:
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
     if name == GROUPS:
         watch(find(module, "init_process_group"), after=observer.after_joining_group)
-    if name == STOPPING:
-        watch(
-            find(module, "MaxLengthCriteria.__init__"),
-            after=observer.after_length_limit,
-            options=CALLED_FROM_C,
-        )
+    if name == GENERATION:
+        watch(find(module, "GenerationMixin._get_stopping_criteria"), after=observer.after_stopping_criteria)
     # Later versions guard on a function's type, and would compile again when it changed.
     if name == COMPILER and sys.version_info[:2] == (3, 11) and compatibility.is_older_than((2, 2)):
         watch(find(module, "_compile"), options=CALLED_FROM_C | COMPILES)

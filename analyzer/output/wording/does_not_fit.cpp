@@ -29,8 +29,9 @@ Wording word(const trace::Trace&, const Finding& finding, const causes::Need& ne
     words.evidence.emplace_back(
         "the forward pass had not ended, so its remaining activations come on top of that");
   if (need.layers_to_come)
-    words.evidence.push_back(count_text(need.layers_to_come, "layer") +
-                             " had yet to finish, and each is counted like those before");
+    words.evidence.push_back(
+        count_text(need.layers_to_come, "layer") +
+        " had yet to finish; that counts each like those before, and no further forward pass");
   if (need.kv_cache_to_come)
     words.evidence.push_back(
         fmt::format("the KV cache had {} still to grow, if every text reaches its greatest length",

@@ -27,7 +27,7 @@ constexpr auto kFlags = [] {
       {kCheckpointing, kTimm, "model.set_grad_checkpointing()"},
       {kCheckpointing, kTorch, "torch.utils.checkpoint around each {layer}"},
       {kChunkedLoss, kTrainer, "use_liger_kernel=True"},
-      {kChunkedLoss, kTorch, "Liger's LigerFusedLinearCrossEntropyLoss"},
+      {kChunkedLoss, kCrossEntropy, "Liger's LigerFusedLinearCrossEntropyLoss"},
       {kFusedOptimizer, kTrainer, "optim=\"adamw_torch_fused\""},
       {kFusedOptimizer, kTorch, "fused=True"},
       {kSmallerOptimizer, kTrainer, "optim=\"adamw_bnb_8bit\""},
@@ -57,12 +57,15 @@ constexpr auto kFlags = [] {
 
 }  // namespace
 
-std::string_view flag_text(const Remedy& remedy) {
+std::string flag_text(const Remedy& remedy) {
   const auto* const found = std::ranges::find_if(kFlags, [&](const Flag& flag) {
     return flag.remedy == remedy.id &&
            (flag.framework == Framework::kTorch || remedy.frameworks[static_cast<size_t>(flag.framework)]);
   });
-  return found == kFlags.end() ? "" : found->text;
+  const std::string text(found == kFlags.end() ? "" : found->text);
+  const bool has_scaler =
+      remedy.id == RemedyId::kBfloat16Weights && remedy.frameworks[static_cast<size_t>(Framework::kFloat16)];
+  return has_scaler ? text + ", with bfloat16 in place of float16 and no GradScaler" : text;
 }
 
 }  // namespace gpumemtrace::analyzer

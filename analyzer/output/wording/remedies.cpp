@@ -99,15 +99,13 @@ constexpr auto kRemedyWords = [] {
        "run what is brought onto the GPU here on the CPU, or first free what the loop holds",
        "first free what the loop holds"},
       {kLimitInput, "limit-input", "limit the largest input: truncate it, split it, or batch by size"},
-      {kSmallerBatchInPhase, "smaller-batch",
-       "give it smaller batches, under torch.no_grad() if it needs no gradients"},
+      {kSmallerBatchInPhase, "smaller-batch", "give it smaller batches"},
       {kReuseModel, "reuse-model", "pass the model that is already on the GPU, and do not load it again"},
       // Work that does not fit
       {kReleaseOutputs, "release", "keep only the loss: delete the model's outputs before backward"},
       {kDropGradientsEarly, "release", "call zero_grad() before the forward pass, and not after it"},
       {kNoGrad, "no-grad",
-       "run the model under torch.no_grad(): it is keeping activations for backward, and the job has no "
-       "optimizer"},
+       "run the model under torch.no_grad(): it keeps activations for a backward pass that does not come"},
       {kAutocastCache, "autocast-cache",
        "have autocast cast each weight once: one autocast around the whole pass, with cache_enabled=True"},
       {kFusedOptimizer, "fused-optimizer",
@@ -120,7 +118,7 @@ constexpr auto kRemedyWords = [] {
       {kChunkTensor, "chunk-tensor",
        "compute that tensor in chunks, or check its shape for an unintended broadcast"},
       {kCheckpointing, "checkpointing", "turn on activation checkpointing"},
-      {kSmallerBatch, "smaller-batch", "halve the batch, from {batch} to {half}"},
+      {kSmallerBatch, "smaller-batch", "halve the batch"},
       {kSmallerOptimizer, "smaller-optimizer", "keep the optimizer's state in 8 bits"},
       {kBfloat16Weights, "bfloat16-weights", "keep the weights in bfloat16"},
       {kQuantizedWeights, "quantized-weights", "keep the frozen weights in 4 bits"},
@@ -232,9 +230,11 @@ std::string_view name_of(RemedyId id) { return kRemedyWords[static_cast<size_t>(
 std::string remedy_text(const Remedy& remedy) {
   const RemedyWords& words = kRemedyWords[static_cast<size_t>(remedy.id)];
   std::string text(remedy.lacks_host_room ? words.without_offloading : words.text);
-  if (const std::string_view flag = flag_text(remedy); !flag.empty()) text.append(": ").append(flag);
+  if (remedy.id == RemedyId::kSmallerBatch && remedy.batch_size) text += ", from {batch} to {half}";
+  if (const std::string flag = flag_text(remedy); !flag.empty()) text.append(": ").append(flag);
   return fmt::format(fmt::runtime(text), fmt::arg("saves", size_text(remedy.saves_bytes.value_or(0))),
-                     fmt::arg("batch", remedy.batch_size), fmt::arg("half", remedy.batch_size / 2),
+                     fmt::arg("batch", remedy.batch_size),
+                     fmt::arg("half", remedy.batch_size ? std::to_string(remedy.batch_size / 2) : "HALF"),
                      fmt::arg("layer", remedy.layer.empty() ? "block" : remedy.layer));
 }
 

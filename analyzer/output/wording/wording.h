@@ -22,7 +22,7 @@ std::string_view name_of(RemedyId id);
 std::string remedy_text(const Remedy& remedy);
 // "saves about 2.10 GiB, which is enough". It may be empty, as may the flag.
 std::string effect_text(const Remedy& remedy);
-std::string_view flag_text(const Remedy& remedy);
+std::string flag_text(const Remedy& remedy);
 
 // One for each cause, in the file that has the name of its rule's.
 template <class OneCause>

@@ -6,9 +6,10 @@
 namespace gpumemtrace::analyzer::changes {
 
 void halve_batch(const Setting& job, Iteration& iteration) {
-  const int64_t size = job.highest.input.batch_size;
-  if (size > 1 && is_like_highest(job, iteration))
-    scale(iteration, {size / 2, size}, std::mem_fn(&Tensor::grows_with_batch));
+  const int64_t size = batch_size_of(job.facts, job.highest).value_or(job.highest.input.batch_size ? 2 : 0);
+  if (size < 2 || !is_like_highest(job, iteration)) return;
+  scale(iteration, {size / 2, size}, std::mem_fn(&Tensor::grows_with_batch));
+  scale(iteration, {size / 2, size}, std::mem_fn(&Tensor::is_pairwise));
 }
 
 static bool is_softmax(const trace::Trace& trace, const Tensor& tensor) {
@@ -50,7 +51,8 @@ static std::vector<size_t>::iterator output_among(const Iteration& iteration, st
 
 // A layer keeps only its input, and makes the rest again as backward reaches it.
 void checkpoint_layers(const Setting& job, Iteration& iteration) {
-  if (!job.trains() || !iteration.builds_graph || has_checkpointed(job.trace)) return;
+  if (!job.trains() || !iteration.builds_graph || iteration.is_evaluation || has_checkpointed(job.trace))
+    return;
   std::vector<std::vector<size_t>> left(iteration.calls.size());
   for (size_t index = 0; index < iteration.tensors.size(); ++index) {
     const Tensor& tensor = iteration.tensors[index];
@@ -115,7 +117,7 @@ void release_logits(const Setting&, Iteration& iteration) {
 
 void drop_graph(const Setting& job, Iteration& iteration) {
   constexpr int kMomentsOfUse = 4;
-  if (job.trains() || !iteration.builds_graph) return;
+  if ((job.trains() && !iteration.is_evaluation) || !iteration.builds_graph) return;
   for (Tensor& tensor : iteration.tensors) {
     if (tensor.is_activation() || tensor.role == kCast)
       tensor.freed = std::min(tensor.freed, tensor.born + kMomentsOfUse);

@@ -42,6 +42,7 @@ void shard_over_two(const Setting& job, Iteration& iteration) {
       added.push_back({kGradient, tensor.bytes / 2, tensor.born, std::min(tensor.freed, last)});
   }
   scale(iteration, kHalf, is_any(kWeight, kCopy, kGradient, kState, kStepTemporary));
+  scale(iteration, kNothing, is_any(kBucket));
   if (iteration.input.elements) std::ranges::copy(added, std::back_inserter(iteration.tensors));
 }
 

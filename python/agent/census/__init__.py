@@ -12,7 +12,7 @@ from .facts import checkpointing_facts, optimizer_facts, placement_facts, precis
 from .fsdp1 import read_fsdp1
 from .fsdp2 import read_fsdp2
 from .inventory import Inventory, Label
-from .layers import Module, describe_modules, vocabulary_facts
+from .layers import Module, describe_modules, layout_facts, vocabulary_facts
 from .modules import Forest
 from .optimizers import Optimizer, find_optimizers
 from .reading import field, lineage, members
@@ -49,6 +49,7 @@ def take_census(used: Sequence[object], others: Sequence[object], device: int) -
     stepping = [each for each in optimizers.values() if each.in_use] or list(optimizers.values())
     facts.update(optimizer_facts(stepping, shardings, device))
     if at_work:
+        facts.update(layout_facts(at_work))
         facts.update(sharding_facts(shardings))
         facts.update(precision_facts(at_work, shardings, accelerators))
         facts.update(checkpointing_facts([node for node in forest.nodes if node.in_use]))

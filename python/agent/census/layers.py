@@ -83,6 +83,11 @@ def describe_modules(forest: Forest) -> list[Module]:
     return modules
 
 
+def layout_facts(nodes: list[Node]) -> dict[str, str]:
+    """PyTorch's recurrent and attention layers have the sequence before the batch, unless told otherwise."""
+    return {"sequence_first": "yes"} if any(node.fields.get("batch_first") is False for node in nodes) else {}
+
+
 def vocabulary_facts(modules: list[Module]) -> dict[str, str]:
     """A head that has a row for each row of an embedding makes logits for every token."""
     outside = [module for module in modules if not module.layer]

@@ -9,6 +9,7 @@ from typing import Any, Mapping
 _mro = vars(type)["__mro__"].__get__
 _namespace = vars(type)["__dict__"].__get__
 _name = vars(type)["__name__"].__get__
+_weak_list_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 def is_instance(value: object, kind: type) -> bool:
@@ -18,6 +19,10 @@ def is_instance(value: object, kind: type) -> bool:
 
 def class_name(value: object) -> str:
     return str(_name(type(value)))
+
+
+def can_refer_weakly(value: object) -> bool:
+    return bool(_weak_list_offset(type(value)))
 
 
 def lineage(value: object) -> list[str]:
