@@ -225,3 +225,50 @@ def test_without_a_model_the_groups_are_lines(tmp_path):
     assert (group["blocks"], group["bytes_each"], group["module"]) == (5, 4 * MIB, None)
     assert group["location"]["line"] == line_of(tmp_path / "job.py", "parts")
     assert (peak["remedies"], peak["largest_batch"]) == ([], None)
+
+
+def test_no_batch_is_given_where_the_sequence_may_come_first(tmp_path):
+    source = """
+        import torch
+
+        model = torch.nn.TransformerEncoderLayer(256, 4).cuda()
+        optimizer = torch.optim.SGD(model.parameters())
+        for _ in range(3):
+            model(torch.ones(512, 8, 256, device="cuda")).sum().backward()
+            optimizer.step()
+    """
+    peak = peak_of(record_source(tmp_path, source))
+    assert (peak["batch_size"], peak["largest_batch"]) == (None, None)
+
+
+def test_beams_are_not_counted_as_the_batch(tmp_path):
+    source = """
+        import torch
+        from transformers import LlamaConfig, LlamaForCausalLM
+
+        config = LlamaConfig(
+            vocab_size=512, hidden_size=512, intermediate_size=512, num_hidden_layers=2, num_attention_heads=4
+        )
+        with torch.device("cuda"):
+            model = LlamaForCausalLM(config).eval()
+            model.generate(torch.ones(16, 256, dtype=torch.long), max_new_tokens=4, num_beams=4)
+    """
+    assert peak_of(record_source(tmp_path, source))["batch_size"] == 16
+
+
+def test_a_loss_over_pairs_grows_with_the_square_of_the_batch(tmp_path):
+    source = """
+        import sys
+        import torch
+
+        model = torch.nn.Linear(64, 64).cuda()
+        optimizer = torch.optim.SGD(model.parameters())
+        for _ in range(3):
+            x = model(torch.ones(int(sys.argv[1]), 64, device="cuda"))
+            torch.nn.functional.cross_entropy(x @ x.T, torch.arange(len(x), device="cuda")).backward()
+            optimizer.step()
+    """
+    batch = peak_of(record_source(tmp_path, source, 4096, gpus="1x4GiB"))["largest_batch"]
+    (tmp_path / "largest").mkdir()
+    largest = record_source(tmp_path / "largest", source, batch, gpus="1x4GiB")
+    assert peak_of(largest)["bytes"] > 2048 * MIB
