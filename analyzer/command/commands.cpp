@@ -85,8 +85,7 @@ void notify(std::string_view message) {
 }
 
 int run(const Options& options) {
-  const Outcome outcome =
-      launch(options.command, options.recording, gpus_of(options), options.write_checkpoints);
+  const Outcome outcome = launch(options.command, options.recording, gpus_of(options), options.simulation);
   signal(SIGPIPE, SIG_IGN);
   Terminal out(stderr);
   try {
@@ -112,7 +111,7 @@ int run(const Options& options) {
 }
 
 int simulate(const Options& options) {
-  const Outcome outcome = launch(options.command, std::nullopt, gpus_of(options), options.write_checkpoints);
+  const Outcome outcome = launch(options.command, std::nullopt, gpus_of(options), options.simulation);
   return end_like_child(outcome.wait_status);
 }
 

@@ -9,7 +9,7 @@ constexpr int kFine = 0, kFound = 1, kTrouble = 2;
 struct Options {
   std::vector<std::string> command;
   std::optional<std::string> gpus;
-  bool write_checkpoints = false;
+  SimulationOptions simulation;
   RecordingOptions recording;
   std::vector<std::filesystem::path> traces, suppressions;
   std::filesystem::path old_trace, new_trace;

@@ -103,6 +103,11 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   set("GPUMEMTRACE_SIM_MULTIPROCESSORS", std::to_string(gpus.card->multiprocessors));
 }
 
+void set_up_shortcuts(const SimulationOptions& options) {
+  if (options.no_weights) set("GPUMEMTRACE_SIM_NO_WEIGHTS", "1");
+  if (options.steps) set("GPUMEMTRACE_SIM_STEPS", std::to_string(*options.steps));
+}
+
 void set_checkpoints_aside(const fs::path& libraries, const fs::path& store) {
   // A run within a run sees what the outer one has saved.
   if (!variable(simulator::checkpoints::kStoreVariable).empty()) return;
@@ -136,14 +141,15 @@ fs::path preload_library() {
 }
 
 Outcome launch(const std::vector<std::string>& command, const std::optional<RecordingOptions>& recording,
-               const std::optional<SimulatedGpus>& gpus, bool write_checkpoints) {
+               const std::optional<SimulatedGpus>& gpus, const SimulationOptions& simulation) {
   const TemporaryFolder scratch;
   const fs::path libraries = preloadable(library_folder(), scratch.path());
   if (recording) set_up_recording(*recording, libraries, scratch.path() / "manifest");
   if (gpus) set_up_simulator(*gpus, libraries, scratch.path() / "ledger");
+  if (gpus) set_up_shortcuts(simulation);
   if (gpus && recording) set_to_new_file("GPUMEMTRACE_SIM_LOG", scratch.path() / "log");
   const fs::path store = scratch.path() / "checkpoints";
-  if (gpus && !write_checkpoints) set_checkpoints_aside(libraries, store);
+  if (gpus && !simulation.write_checkpoints) set_checkpoints_aside(libraries, store);
   Outcome outcome{run_child(command), {}};
   remove_emptied_folders(store);
   if (const auto text = set_aside_text(store)) notify(*text);

@@ -13,6 +13,11 @@ struct RecordingOptions {
   bool native = false, full = false, kernels = false;
 };
 
+struct SimulationOptions {
+  bool write_checkpoints = false, no_weights = false;
+  std::optional<int64_t> steps, as_rank;
+};
+
 struct Outcome {
   int wait_status;
   std::vector<std::filesystem::path> traces;
@@ -23,6 +28,6 @@ struct Outcome {
 std::filesystem::path preload_library();
 
 Outcome launch(const std::vector<std::string>& command, const std::optional<RecordingOptions>& recording,
-               const std::optional<SimulatedGpus>& gpus, bool write_checkpoints);
+               const std::optional<SimulatedGpus>& gpus, const SimulationOptions& simulation);
 
 }  // namespace gpumemtrace::analyzer

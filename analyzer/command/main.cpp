@@ -57,9 +57,16 @@ CLI::App& as_gate(CLI::App& app, Options& options) {
   return app;
 }
 
-CLI::Option* add_write_checkpoints(CLI::App& app, Options& options) {
-  return app.add_flag("--write-checkpoints", options.write_checkpoints,
-                      "Let the simulated job's made-up checkpoints reach their real places");
+std::vector<CLI::Option*> add_simulation_options(CLI::App& app, SimulationOptions& options) {
+  return {app.add_option("--steps", options.steps, "End the job after so many optimizer steps")
+              ->type_name("N")
+              ->check(CLI::Range(1, 1 << 30).description("")),
+          app.add_flag("--no-weights", options.no_weights, "Load models from their configurations alone"),
+          app.add_option("--as-rank", options.as_rank, "Run one process, as this rank of all the GPUs")
+              ->type_name("R")
+              ->check(CLI::Range(0, 1 << 20).description("")),
+          app.add_flag("--write-checkpoints", options.write_checkpoints,
+                       "Let the simulated job's made-up checkpoints reach their real places")};
 }
 
 void describe(CLI::App& app, Options& options, Command& chosen) {
@@ -84,7 +91,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       .add_option_function<std::string>("--simulate", set_gpus,
                                         "Use simulated GPUs, and say whether the job fits")
       ->type_name("GPUS");
-  add_write_checkpoints(running, options)->needs("--simulate");
+  for (CLI::Option* option : add_simulation_options(running, options.simulation)) option->needs("--simulate");
   running.add_flag("--native", options.recording.native, "Record native stacks for tensors too");
   running.add_flag("--full", options.recording.full, "Keep every event");
   running.add_flag("--kernels", options.recording.kernels, "Put kernels and copies on the timeline");
@@ -97,7 +104,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
 
   CLI::App& simulating = add("simulate", simulate, "Run a job on simulated GPUs, without recording it");
   simulating.add_option_function<std::string>("GPUS", set_gpus, "Such as 6xA100-40GB or 2x24GiB")->required();
-  add_write_checkpoints(simulating, options);
+  add_simulation_options(simulating, options.simulation);
   add_job(simulating);
 
   CLI::App& summarising =

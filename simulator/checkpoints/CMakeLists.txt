@@ -5,4 +5,3 @@ add_stand_in(sim_checkpoints libgpumemtrace_checkpoints.so checkpoints
           store.cpp writes.cpp)
 target_link_libraries(sim_checkpoints PRIVATE sim_machine)
 target_link_options(sim_checkpoints PRIVATE LINKER:--exclude-libs,ALL)
-embed_file(sim_checkpoints python_checkpoints "${PROJECT_SOURCE_DIR}/simulator/python/checkpoints.py")

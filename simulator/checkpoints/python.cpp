@@ -3,7 +3,6 @@
 
 #include <cstring>
 
-#include "embedded/python_checkpoints.h"
 #include "simulator/checkpoints/changes.h"
 #include "simulator/checkpoints/hook.h"
 #include "simulator/checkpoints/layout.h"
@@ -16,9 +15,9 @@ EXPORT __attribute__((weak)) int Py_IsInitialized();
 namespace simulator::checkpoints {
 
 void watch_python_savers(const char* opened) {
-  static PythonScript script{"checkpoints.py", gpumemtrace::embedded::python_checkpoints};
+  static PythonModule module{"checkpoints"};
   // A program may also load Python later.
-  if (Py_IsInitialized || (opened && strstr(opened, "/torch/"))) run_in_python(script);
+  if (Py_IsInitialized || (opened && strstr(opened, "/torch/"))) run_in_python(module);
 }
 
 EXPORT void gpumemtrace_simulator_begin_saving() { begin_saving(); }

@@ -1,20 +1,18 @@
 #pragma once
 #include <atomic>
-#include <string_view>
 
 namespace simulator {
 
-// A file of simulator/python/.
-struct PythonScript {
+// Of simulator/python/.
+struct PythonModule {
   const char* name;
-  std::string_view (*text)();
   std::atomic<bool> is_started = false;
 };
 
-// If this process is a Python, has its main thread run imports.py and then the script, once.
-void run_in_python(PythonScript& script);
+// If this process is a Python, has its main thread import the module, once.
+void run_in_python(PythonModule& module);
 
-// Runs branches.py so.
-void decide_python_branches();
+// Runs cuda_job.py so.
+void prepare_python_for_cuda();
 
 }  // namespace simulator

@@ -1,28 +1,19 @@
 """Decides branches that libraries take on values from the device, which the simulator does not compute.
 
-Each is decided so that the job does all its work. This runs in every Python that loads CUDA code.
+Each is decided so that the job does all its work.
 """
 
 from __future__ import annotations
 
 import functools
-import os
 import threading
+
+from .imports import after_import
+from .log import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from imports import after_import
-
-
-@functools.lru_cache(maxsize=None)
-def log_shortcut(name: str) -> None:
-    """As in simulator/common/log.h."""
-    path = os.environ.get("GPUMEMTRACE_SIM_LOG", "")
-    if os.path.exists(path):
-        with open(path, "a") as log:
-            log.write(f"shortcut {name}\n")
 
 
 def generate_to_greatest_length(module: Any) -> None:
@@ -38,7 +29,7 @@ def generate_to_greatest_length(module: Any) -> None:
         is_done = apply(self, input_ids, *args, **kwargs)
         if input_ids.is_cuda and self.max_length is not None:
             latest.has_room = input_ids.shape[-1] < self.max_length
-            log_shortcut("generate")
+            log("shortcut", "generate")
         return is_done
 
     @functools.wraps(ask)

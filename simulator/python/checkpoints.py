@@ -5,11 +5,11 @@ This runs as every Python starts, so it imports nothing until it is needed.
 
 from __future__ import annotations
 
+from .imports import after_import
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
-
-    from imports import after_import
 
 HEAD_BYTES = 512  # as in store.h
 

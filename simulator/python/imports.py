@@ -1,4 +1,4 @@
-"""Changes the job's modules as they are imported. This runs before each other script, in its globals."""
+"""Changes the job's modules as they are imported."""
 
 from __future__ import annotations
 

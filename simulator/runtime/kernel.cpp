@@ -113,7 +113,7 @@ void simulator::note_copy() {
 }
 
 EXPORT void** __cudaRegisterFatBinary(void* binary) {
-  decide_python_branches();
+  prepare_python_for_cuda();
   return static_cast<void**>(binary);
 }
 

@@ -1,0 +1,1 @@
+"""What the simulator changes in a Python job."""
