@@ -3,9 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <regex>
 
 #include "analyzer/model/quantities.h"
+#include "simulator/machine/architecture.h"
+#include "trace/environment.h"
 #include "trace/sizes.h"
 
 namespace gpumemtrace::analyzer {
@@ -14,7 +17,7 @@ namespace {
 constexpr int kMostGpus = 16;
 constexpr size_t kLongestGpuText = 64;
 
-// docs/simulator.md says where the figures come from.
+// docs/cards.md says where the figures come from.
 constexpr Card kCards[] = {
     {"T4", 16, 14912, 75, 40},       {"V100", 16, 16130, 70, 80},      {"V100", 32, 32494, 70, 80},
     {"A10", 24, 22731, 86, 72},      {"A10G", 24, 22587, 86, 80},      {"A40", 48, 45467, 86, 84},
@@ -83,11 +86,29 @@ SimulatedGpus read_gpus(const std::string& text) {
                   text, card_names()));
 }
 
+// The simulator itself refuses a setting that is no number.
+int64_t context_unless_set(int64_t bytes) {
+  const std::string text = variable("GPUMEMTRACE_SIM_CONTEXT");
+  std::from_chars(text.data(), text.data() + text.size(), bytes);
+  return bytes;
+}
+
 }  // namespace
+
+std::span<const Card> cards() { return kCards; }
 
 std::string Card::name() const {
   const auto is_alike = [&](const Card& other) { return std::string_view(other.model) == model; };
   return std::ranges::count_if(kCards, is_alike) > 1 ? fmt::format("{}-{}GB", model, nominal_gb) : model;
+}
+
+int64_t Card::context_bytes() const {
+  const size_t bytes = simulator::context_bytes(*simulator::find_architecture(capability), multiprocessors);
+  return context_unless_set(static_cast<int64_t>(bytes));
+}
+
+int64_t SimulatedGpus::context_bytes() const {
+  return card ? card->context_bytes() : context_unless_set(simulator::kUnnamedCardContext);
 }
 
 std::string SimulatedGpus::text() const {

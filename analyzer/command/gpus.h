@@ -1,6 +1,7 @@
 // The simulated GPUs that people ask for: a number of cards, by name or by size.
 #pragma once
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace gpumemtrace::analyzer {
@@ -14,7 +15,12 @@ struct Card {
 
   // With the size, if the model comes in several.
   std::string name() const;
+
+  // What the simulator charges each process that uses the card, or what GPUMEMTRACE_SIM_CONTEXT says.
+  int64_t context_bytes() const;
 };
+
+std::span<const Card> cards();
 
 struct SimulatedGpus {
   int count;
@@ -23,6 +29,8 @@ struct SimulatedGpus {
 
   // "6 x A100-40GB", "2 x 24.0 GiB"
   std::string text() const;
+
+  int64_t context_bytes() const;
 };
 
 // "6xA100-40GB", "H100", "h100:8", "2x24GiB", "24GB". Throws std::invalid_argument with what is expected.

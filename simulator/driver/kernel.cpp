@@ -43,7 +43,7 @@ CUresult cuFuncGetAttribute(int* out, CUfunction_attribute attribute, CUfunction
       return succeed_with(out, 32);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return succeed_with(out, settings().architecture.major * 10 + settings().architecture.minor);
+      return succeed_with(out, settings().architecture.capability());
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return succeed_with(out, 48 * kKiB);
     default:

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "simulator/machine/architecture.h"
+
 namespace simulator {
 
 constexpr int kMaxDevices = 16;
@@ -13,13 +15,6 @@ enum class Pids {
   kHost,         // by other ids, as in a container
   kHidden,       // not at all
   kUnavailable,  // without their bytes, as under WSL
-};
-
-// What follows from a compute capability. PyTorch chooses kernels, and the sizes of their scratch memory, by
-// it.
-struct Architecture {
-  int major, minor;
-  int threads, blocks, shared_kib;  // the most of each multiprocessor
 };
 
 struct Settings {

@@ -5,7 +5,7 @@ import re
 import pytest
 from support import MIB, record_source, tool
 
-CONTEXT = 530 * MIB
+CONTEXT, T4_CONTEXT = 530 * MIB, 100 * MIB
 
 ALLOCATE = """
     import sys
@@ -49,9 +49,9 @@ def answer(recording):
 def test_it_fits_with_what_the_card_has_left(tmp_path):
     recording = record_source(tmp_path, ALLOCATE, "10000", gpus="2xT4")
     fit = recording.summary["fit"]
-    assert (fit["answer"], fit["peak_bytes"]) == ("fits", [10000 * MIB + CONTEXT, 0])
-    assert fit["spare_bytes"] == (14912 - 10000) * MIB - CONTEXT
-    assert answer(recording).startswith("FITS on 2 x T4 (simulated), with 4.28 GiB to spare")
+    assert (fit["answer"], fit["peak_bytes"]) == ("fits", [10000 * MIB + T4_CONTEXT, 0])
+    assert fit["spare_bytes"] == (14912 - 10000) * MIB - T4_CONTEXT
+    assert answer(recording).startswith("FITS on 2 x T4 (simulated), with 4.70 GiB to spare")
     assert "1 GPU went unused" in answer(recording)
 
 
@@ -83,8 +83,8 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
     recording = record_source(tmp_path, ALLOCATE, "16000", gpus="T4", status=1)
     fit = recording.summary["fit"]
     assert (fit["answer"], fit["shortfall_is"]) == ("fails", "at least")
-    assert fit["shortfall_bytes"] == (16000 - 14912) * MIB + CONTEXT
-    assert answer(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.58 GiB")
+    assert fit["shortfall_bytes"] == (16000 - 14912) * MIB + T4_CONTEXT
+    assert answer(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.16 GiB")
     assert "in allocate" in recording.stderr
     assert "in allocate" in recording.summary_text.split("\n\n")[-1]
 

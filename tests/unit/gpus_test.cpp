@@ -45,3 +45,14 @@ TEST_CASE("a card is not taken for another of a like name") {
     CHECK_THROWS_AS(parse_gpus(text), std::invalid_argument);
   }
 }
+
+TEST_CASE("a card's context is near what was measured on it") {
+  const std::pair<const char*, int64_t> measured_mib[] = {
+      {"T4", 105}, {"L4", 195}, {"RTX-3090", 256}, {"RTX-4090", 399}, {"A100-80GB", 420}, {"H100", 522}};
+  for (const auto& [card, mib] : measured_mib) {
+    CAPTURE(card);
+    CHECK(std::abs((parse_gpus(card).context_bytes() >> 20) - mib) <= 15);
+  }
+  for (const Card& card : cards()) CHECK(card.context_bytes() < card.capacity_mib << 15);
+  CHECK(parse_gpus("24GiB").context_bytes() == 530 << 20);
+}
