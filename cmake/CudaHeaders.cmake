@@ -22,7 +22,7 @@ endif()
 
 if(NOT CUDA_INCLUDE_DIR OR NOT CUPTI_INCLUDE_DIR)
   if(NOT EXISTS "${downloaded}/nvidia")
-    message(STATUS "Downloading NVIDIA's packages with pip (1.2 GB), for their headers; CUDA_ROOT saves this")
+    message(STATUS "Downloading NVIDIA's packages with pip (1.6 GB), for their headers; CUDA_ROOT saves this")
     find_package(Python REQUIRED)
     execute_process(
       COMMAND "${Python_EXECUTABLE}" -m pip install --quiet --no-deps --target "${downloaded}"

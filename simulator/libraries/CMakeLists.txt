@@ -34,15 +34,30 @@ foreach(major IN LISTS cuda_majors)
     STUBS ERROR 15
           SUCCEED "(Destroy|SetAttribute|Matmul|MatrixTransform|Init_internal)$")
 
+  # CUDA 11 has the SONAME of CUDA 12's.
+  if(major GREATER 11)
+    math(EXPR cusolver_version "${major} - 1")
+    add_library_stand_in(cusolver ${cusolver_version} VERSIONED
+      HEADERS cusolverDn.h cusolverSp.h cusolver_common.h
+      STUBS ERROR 9 # CUSOLVER_STATUS_NOT_SUPPORTED
+            SUCCEED "^cusolverDn(Set|Destroy|X[a-z]+Set)")
+  endif()
+
   math(EXPR cufft_version "${major} - 1")
   add_library_stand_in(cufft ${cufft_version} VERSIONED HEADERS cufft.h cufftXt.h
     STUBS ERROR 16 # CUFFT_NOT_SUPPORTED
           SUCCEED "^cufft(Exec|XtExec|SetStream|SetWorkArea)")
 endforeach()
 
+add_library_stand_in(cusparse 12 VERSIONED HEADERS cusparse.h
+  STUBS ERROR 10 # CUSPARSE_STATUS_NOT_SUPPORTED
+        SUCCEED "^cusparse(Destroy|SetStream|SetPointerMode)$")
+
 add_library_stand_in(cudnn 9 VERSIONED HEADERS cudnn_graph.h cudnn_ops.h cudnn_cnn.h cudnn_adv.h
+  SOURCES cudnn_ctc.cpp cudnn_rnn.cpp cudnn_tensor.cpp
   STUBS ERROR 3000 # CUDNN_STATUS_NOT_SUPPORTED
-        SUCCEED "^cudnn(Set|Destroy|Restore|Backend(Finalize|Execute)|BatchNormalization|Pooling|SpatialTf)")
+        SUCCEED "^cudnn(Set|Destroy|Restore|Backend(Finalize|Execute)|BatchNormalization|Pooling|SpatialTf)"
+                "^cudnn(RNNForward|RNNBackward|CTCLoss)")
 
 add_library_stand_in(nccl 2 HEADERS nccl.h nccl_device/core.h SOURCES nccl_split.cpp
   STUBS ERROR 5 # ncclInvalidUsage

@@ -275,7 +275,7 @@ def test_libraries_a_cache_pool_and_unmapped_tensors(tmp_path):
     assert {name: parts_of(peak)[name] // MIB for name in ("NCCL", "cuBLAS", "cuDNN")} == {
         "NCCL": 388,
         "cuBLAS": 64,
-        "cuDNN": 2,
+        "cuDNN": 8,
     }
     assert parts_of(peak)["cuFFT"] > 0
     assert parts_of(peak)["tensors"] + parts_of(peak)["cache"] == device["reserved"]["peak_bytes"]

@@ -123,9 +123,11 @@ def test_only_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_path, work, 
     assert record_source(tmp_path, source).summary["fit"]["answer"] == answer
 
 
-def test_a_recurrent_model_is_told_the_way_round_cudnn(tmp_path):
-    recording = record_source(tmp_path, "import torch; torch.nn.LSTM(8, 8).cuda()", status=1)
-    assert "torch.backends.cudnn.enabled = False" in answer(recording)
+@pytest.mark.parametrize(("layer", "is_counted"), [("LSTM(8, 8)", True), ("Conv1d(8, 8, 3)", False)])
+def test_the_answer_says_when_cudnns_workspaces_are_not_counted(tmp_path, layer, is_counted):
+    recording = record_source(tmp_path, f"import torch; torch.nn.{layer}.cuda()(torch.ones(8, 8, 8).cuda())")
+    assert answer(recording).startswith("FITS")
+    assert ("cuDNN's workspaces are not counted" not in answer(recording)) == is_counted
 
 
 def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):

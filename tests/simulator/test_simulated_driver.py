@@ -245,9 +245,9 @@ def test_a_refused_library_says_so_and_keeps_nothing() -> None:
     assert ctypes.CDLL("libcublas.so.13").cublasCreate_v2(handles) == 3
     assert ctypes.CDLL("libcufft.so.12").cufftPlan1d(handles, 1024, 0x29, 1024) == 2
     assert ctypes.CDLL("libnccl.so.2").ncclCommInitAll(handles, 2, None) == 1
-    assert (api.nvml_processes(0), api.used_bytes()) == ({}, GIB - 2 * MIB)
-    assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(handles) == 0
     assert ctypes.CDLL("libcudnn.so.9").cudnnCreate(handles) != 0
+    assert ctypes.CDLL("libcusolver.so.12").cusolverDnCreate(handles) == 2
+    assert (api.nvml_processes(0), api.used_bytes()) == ({}, GIB - 2 * MIB)
 
 
 @on_simulator("1x1GiB")
