@@ -26,6 +26,7 @@ constexpr Error kErrors[] = {
     ERROR(CUDA_ERROR_NO_DEVICE, "no CUDA-capable device is detected"),
     ERROR(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"),
     ERROR(CUDA_ERROR_INVALID_CONTEXT, "invalid device context"),
+    ERROR(CUDA_ERROR_NO_BINARY_FOR_GPU, "no kernel image is available for execution on the device"),
     ERROR(CUDA_ERROR_OPERATING_SYSTEM, "OS call failed or operation not supported on this OS"),
     ERROR(CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"),
     ERROR(CUDA_ERROR_ILLEGAL_STATE, "the operation cannot be performed in the present state"),
@@ -52,5 +53,10 @@ CUresult cuGetErrorString(CUresult code, const char** out) { return succeed_with
 
 CUresult simulator::unimplemented(const char* what) {
   simulator_log("unimplemented", what);
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult simulator::unanswered(const char* query) {
+  simulator_log("unanswered", query);
   return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -36,7 +36,7 @@ CUresult read_attribute(void* out, CUpointer_attribute attribute, const Region& 
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       return succeed_with(static_cast<CUmemoryPool*>(out), region.pool);
     default:
-      return unimplemented("cuPointerGetAttribute (rarer attributes)");
+      return unanswered("cuPointerGetAttribute (rarer attributes)");
   }
 }
 
