@@ -30,6 +30,7 @@ struct Settings {
   size_t copy_limit;    // longer copies and fills are skipped
   Pids pids;
   size_t nvml_entry;  // bytes between the processes in NVML's list
+  bool is_named;      // or else it is given by its size alone
   char name[64];
   Architecture architecture;
   int multiprocessors;

@@ -8,7 +8,7 @@ foreach(major IN LISTS cuda_majors)
   string(REPLACE "11" "11.0" soname libcudart.so.${major})
   add_stand_in(${target} ${soname} preload VERSIONED EXPORTS "cuda*" "__cuda*" SOURCES
     array.cpp copy.cpp device.cpp entry_points.cpp errors.cpp fat_binary.cpp graph.cpp imports.cpp kernel.cpp
-    memory.cpp properties.cpp stream.cpp)
+    memory.cpp missing_code.cpp properties.cpp stream.cpp)
   target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
   target_link_libraries(${target} PRIVATE sim_machine)
 

@@ -27,6 +27,8 @@ EXPORT const char* cudaGetErrorName(CUresult code) {
       return "cudaErrorNoDevice";
     case CUDA_ERROR_INVALID_DEVICE:
       return "cudaErrorInvalidDevice";
+    case CUDA_ERROR_NO_BINARY_FOR_GPU:
+      return "cudaErrorNoKernelImageForDevice";
     case CUDA_ERROR_NOT_SUPPORTED:
       return "cudaErrorNotSupported";
     case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
