@@ -10,6 +10,7 @@
 #include "simulator/machine/activity.h"
 #include "simulator/machine/python.h"
 #include "simulator/runtime/fat_binary.h"
+#include "simulator/runtime/missing_code.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
@@ -45,6 +46,7 @@ constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 
 struct Kernel {
   const char* name = "unregistered kernel";
   const void* binary = nullptr;
+  bool lacks_code = false;
   CUfunction function = nullptr;
   int count_argument = -1;
 };
@@ -62,6 +64,7 @@ class Kernels {
     const std::lock_guard guard(mutex_);
     Kernel& kernel = kernels_[key];
     if (kernel.function) return kernel;
+    kernel.lacks_code = lacks_code(kernel.binary);
     DRIVER(cuModuleGetFunction)(&kernel.function, nullptr, kernel.name);
     for (const CountingKernel& counting : kCountingKernels) {
       if (strstr(kernel.name, counting.name)) kernel.count_argument = counting.count_argument;
@@ -97,6 +100,10 @@ void clear_count(const void* argument) {
 
 CUresult launch(const void* function, const LaunchShape& shape, void** arguments) {
   const Kernel kernel = immortal<Kernels>().find(function);
+  if (kernel.lacks_code) {
+    report_missing_code(kernel.binary);
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
   ++launches_since_count;
   if (kernel.count_argument >= 0) clear_count(arguments[kernel.count_argument]);
   return DRIVER(cuLaunchKernel)(kernel.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
