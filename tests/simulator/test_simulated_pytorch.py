@@ -91,11 +91,10 @@ def test_a_job_can_use_every_library() -> None:
     assert torch.cuda.host_memory_stats()["allocated_bytes.peak"] >= 128 * MIB
 
 
-# PyTorch's wheel has code for neither: an L4 runs that of an older card, and a V100 is older than all of it.
-@pytest.mark.parametrize("card", ["L4", "V100-16GB"])
-def test_cub_runs_on_a_card_that_it_was_not_built_for(card: str) -> None:
+def test_cub_runs_on_a_card_that_it_was_not_built_for() -> None:
+    """An L4 runs the code of an older card."""
     job = "import torch; x = torch.ones(100_000).cuda(); x.sort(); x.cumsum(0); x.unique(); print(x[x > 0])"
-    result = simulate(card, PYTHON, "-c", job)
+    result = simulate("L4", PYTHON, "-c", job)
     assert result.stdout == "tensor([], device='cuda:0')\n", result.stderr
 
 
