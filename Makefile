@@ -4,9 +4,11 @@ BIN := .venv/bin
 BUILD := build/native
 CUDA_ROOT = $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/nvidia/cu13
 CONFIGURE = cmake -S . -G Ninja -DCUDA_ROOT="$(CUDA_ROOT)" -DGPUMEMTRACE_TESTS=ON --log-level=WARNING
+EDITABLE := --editable . --config-settings=wheel.cmake=false --config-settings=editable.mode=inplace
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test test-newest-torch checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed .venv/package
@@ -33,7 +35,7 @@ system-packages:
 
 # The Python package alone, read from where it is. It finds the command and the library in .venv.
 .venv/package: pyproject.toml .venv/headers
-	$(BIN)/pip install --quiet --editable . --config-settings=wheel.cmake=false --config-settings=editable.mode=inplace
+	$(BIN)/pip install --quiet $(EDITABLE)
 	touch $@
 
 browser: .venv/installed
@@ -49,7 +51,18 @@ screenshot: all browser
 test: all browser
 	$(BUILD)/tests/unit/unit_tests
 	cd $(BUILD)/viewer && node "$(CURDIR)/viewer/test.js"
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/$(PYTEST)
+
+# The same build and the same tests, in an environment where only PyTorch and its CUDA are not pinned.
+NEWEST := build/newest-torch
+test-newest-torch: all browser
+	$(PYTHON) -m venv $(NEWEST)
+	grep -vE '^(torch==|-r |clang-|mypy|ruff)' requirements.txt >$(NEWEST)/requirements.txt
+	$(NEWEST)/bin/pip install --quiet --upgrade torch -r $(NEWEST)/requirements.txt
+	$(NEWEST)/bin/pip install --quiet $(EDITABLE)
+	cmake --install $(BUILD) --prefix $(NEWEST) >/dev/null
+	@$(NEWEST)/bin/python -c 'import torch; print("Testing on torch", torch.__version__)'
+	TEST_PREFIX="$(CURDIR)/$(NEWEST)" $(NEWEST)/bin/$(PYTEST)
 
 # Clang builds, which sanitizers check. -O0 builds several times as fast, and runs more slowly.
 CHECKED_LEVEL ?= -O1
