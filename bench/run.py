@@ -1,21 +1,24 @@
-"""Measures the figures of docs/performance.md. The exit status is 1 if a goal is missed."""
+"""Measures the figures of docs/performance.md and docs/cards.md. The exit status is 1 if a goal is missed."""
 
 from __future__ import annotations
 
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Callable, Iterator
 
+import answers
 import holders
 import long_trace
+import measured
 import overhead
 import ranks
 import remedies
 import shapes
-from figures import HEADING
+from figures import HEADING, Figure
 from workers import Machine
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "allocations": overhead.allocations,
     "steps": overhead.steps,
     "native": overhead.native,
@@ -29,22 +32,36 @@ BENCHMARKS = {
     "blocks": long_trace.blocks,
     "long": long_trace.long,
     "longer": long_trace.long_and_longer,
+    "fit": answers.answers,
+    "measured": measured.measured,
 }
-ALL = [name for name in BENCHMARKS if name != "long"]  # "longer" begins with it
+# These are about the simulator, and have rows that can be picked.
+ROWS = {"fit": list(answers.ROWS), "measured": list(measured.ROWS)}
+# "longer" begins with "long", and "measured" rewrites the manual.
+ALL = [name for name in BENCHMARKS if name not in ("long", "measured")]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=ALL)
+    built = Path(__file__).resolve().parent.parent / "build/native"
+    parser.add_argument("build", type=Path, nargs="?", default=built, help="the build folder")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS)
+    parser.add_argument("--rows", nargs="+", default=[], metavar="ROW", help="only these of fit or measured")
     parser.add_argument("--real", action="store_true", help="use this machine's GPU, and not the simulator")
     options = parser.parse_args()
+    names = options.only or [name for name in ALL if not (options.real and name in ROWS)]
+    if options.real and set(names) & set(ROWS):
+        parser.error("fit and measured run only on the simulator")
+    rows = [row for name in names for row in ROWS.get(name, [])]
+    if set(options.rows) - set(rows):
+        parser.error(f"--rows takes {', '.join(rows) or 'the rows of fit or measured'}")
     machine = Machine(options.build.resolve(), options.real)
     print(f"On {'a real GPU' if options.real else 'the simulator'}:\n\n{HEADING}")
     is_missed = False
-    for name in options.only:
+    for name in names:
+        picked = [options.rows] if name in ROWS else []
         with tempfile.TemporaryDirectory() as folder:
-            for figure in BENCHMARKS[name](machine, Path(folder)):
+            for figure in BENCHMARKS[name](machine, Path(folder), *picked):
                 print(figure, flush=True)
                 is_missed |= figure.is_missed
     return int(is_missed)

@@ -37,6 +37,11 @@ add_subdirectory(nvml)
 add_subdirectory(cupti)
 add_subdirectory(libraries)
 
+# The benchmarks run the command from the build folder.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/${PRIVATE_LIB_DIR}/simulator")
+file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/${PRIVATE_LIB_DIR}/simulator/python"
+  SYMBOLIC)
+
 get_property(skipped GLOBAL PROPERTY SKIPPED_STAND_INS)
 if(skipped)
   list(REMOVE_DUPLICATES skipped)
