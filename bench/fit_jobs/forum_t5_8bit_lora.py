@@ -11,7 +11,8 @@ model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
     "flan-t5-xxl", quantization_config=quantization, device_map="auto"
 )
 adapter = peft.LoraConfig(r=16, target_modules=["q", "v"], task_type="SEQ_2_SEQ_LM")
-model = peft.get_peft_model(peft.prepare_model_for_kbit_training(model), adapter)
+model = peft.prepare_model_for_kbit_training(model)  # type: ignore[no-untyped-call]
+model = peft.get_peft_model(model, adapter)
 data: Any = [dict(input_ids=torch.randint(10, 999, (256,)), labels=torch.randint(10, 999, (50,)))] * 16
 arguments = transformers.Seq2SeqTrainingArguments(
     "out",

@@ -26,7 +26,7 @@ if options.quantized:
     )
 model: Any = transformers.AutoModelForCausalLM.from_pretrained(options.model, **loading)
 if options.quantized:
-    model = peft.prepare_model_for_kbit_training(model)
+    model = peft.prepare_model_for_kbit_training(model)  # type: ignore[no-untyped-call]
 model = peft.get_peft_model(model, peft.LoraConfig(r=16, target_modules="all-linear", task_type="CAUSAL_LM"))
 
 settings: dict[str, Any] = dict(

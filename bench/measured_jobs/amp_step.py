@@ -37,7 +37,7 @@ def train() -> None:
         else:
             output = model(data)
             loss = output.last_hidden_state.float().pow(2).mean()
-    loss.backward()
+    loss.backward()  # type: ignore[no-untyped-call]
     optimizer.step()
 
 

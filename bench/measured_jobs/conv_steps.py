@@ -18,6 +18,6 @@ for _ in range(4):
     scores = model(images)
     loss = torch.nn.functional.cross_entropy(scores, classes)
     optimizer.zero_grad()  # only now, as in the source
-    loss.backward()
+    loss.backward()  # type: ignore[no-untyped-call]
     optimizer.step()
 print_peaks()

@@ -51,7 +51,7 @@ for _ in range(3):
         txt_ids=text_places,
         img_ids=image_places,
     ).sample
-    torch.nn.functional.mse_loss(guess.float(), (noise - image).float()).backward()
+    torch.nn.functional.mse_loss(guess.float(), (noise - image).float()).backward()  # type: ignore[no-untyped-call]
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
 print_peaks()

@@ -53,7 +53,8 @@ class Layer(nn.Module):
         q, k = (t.bfloat16() for t in pairs)
         del pairs
         k, v = (t[:, :, :, None].expand(-1, -1, -1, 4, -1).flatten(2, 3) for t in (k, v))
-        mixed = F.scaled_dot_product_attention(*(t.transpose(1, 2) for t in (q, k, v)), is_causal=True)
+        q, k, v = (t.transpose(1, 2) for t in (q, k, v))
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         return self.o(mixed.transpose(1, 2).flatten(2))
 
     def feed_forward(self, x: torch.Tensor) -> Any:
@@ -74,7 +75,7 @@ def what_to_keep() -> Any:
             keep = next(alternation[context.is_recompute])
         return CheckpointPolicy.MUST_SAVE if keep else CheckpointPolicy.PREFER_RECOMPUTE
 
-    return create_selective_checkpoint_contexts(policy)
+    return create_selective_checkpoint_contexts(policy)  # type: ignore[no-untyped-call]
 
 
 if "RANK" in os.environ:
@@ -92,8 +93,8 @@ with torch.device("meta"):
     ]
     model = nn.Sequential(nn.Embedding(VOCABULARY, WIDTH), *layers, Norm(), linear(WIDTH, VOCABULARY))
 assert sum(p.numel() for p in model.parameters()) == 8_030_261_248  # as the source reports
-common = {
-    "mesh": dist.init_device_mesh("cuda", (8,)),
+common: Any = {
+    "mesh": dist.device_mesh.init_device_mesh("cuda", (8,)),
     "mp_policy": MixedPrecisionPolicy(torch.bfloat16, torch.float32),
 }
 for layer in layers:
@@ -111,7 +112,7 @@ for step in range(3):
     logits = model(tokens)
     loss = F.cross_entropy(logits.flatten(0, 1).float(), tokens[0])
     del logits
-    loss.backward()
+    loss.backward()  # type: ignore[no-untyped-call]
     nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
     optimizer.step()
 if dist.get_rank() == 0:

@@ -21,5 +21,5 @@ for _ in range(3):  # the source takes the median of ten passes, which is any bu
 
         LigerFusedLinearCrossEntropyFunction.apply(hidden, head.weight, labels).backward()
     else:
-        torch.nn.functional.cross_entropy(head(hidden), labels).backward()
+        torch.nn.functional.cross_entropy(head(hidden), labels).backward()  # type: ignore[no-untyped-call]
 print_peaks()

@@ -1,6 +1,7 @@
 """The second QLoRA step on 1024 tokens, checkpointed and with eager attention: qlora_step.py qwen|mistral."""
 
 import sys
+from typing import Any
 
 import bitsandbytes as bnb
 import peft
@@ -8,14 +9,20 @@ import torch
 import transformers
 from peaks import print_peaks
 
+config: Any
 if sys.argv[1] == "qwen":  # Qwen2.5 7B
-    sizes = {"vocab_size": 152064, "hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
-    config, count = (
-        transformers.Qwen2Config(num_attention_heads=28, num_key_value_heads=4, **sizes),
-        7_615_616_512,
+    count = 7_615_616_512
+    config = transformers.Qwen2Config(
+        vocab_size=152064,
+        hidden_size=3584,
+        intermediate_size=18944,
+        num_hidden_layers=28,
+        num_attention_heads=28,
+        num_key_value_heads=4,
     )
 else:  # Mistral 7B v0.3
-    config, count = transformers.MistralConfig(vocab_size=32768, sliding_window=None), 7_248_023_552
+    count = 7_248_023_552
+    config = transformers.MistralConfig(vocab_size=32768, sliding_window=None)
 config.use_cache = False
 with torch.device("meta"):
     model = transformers.AutoModelForCausalLM.from_config(
@@ -33,11 +40,11 @@ for name, old in list(model.named_modules()):
         new.weight = bnb.nn.Params4bit(
             old.weight.data, compress_statistics=False, quant_type="nf4", module=new
         ).cuda()
-        new.bias, old.weight = old.bias, None
+        new.bias, old.weight = old.bias, None  # type: ignore[assignment]
         model.set_submodule(name, new)
 model.is_loaded_in_4bit = True
 
-model = peft.prepare_model_for_kbit_training(model)
+model = peft.prepare_model_for_kbit_training(model)  # type: ignore[no-untyped-call]
 layers = ["q_proj", "k_proj", "v_proj", "o_proj"]
 model = peft.get_peft_model(model, peft.LoraConfig(task_type="CAUSAL_LM", r=16, target_modules=layers))
 model.gradient_checkpointing_enable({"use_reentrant": False})

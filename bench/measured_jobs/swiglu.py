@@ -4,7 +4,8 @@ import sys
 
 import torch
 from peaks import print_peaks
-from transformers.models.llama.modeling_llama import LlamaConfig, LlamaMLP
+from transformers import LlamaConfig
+from transformers.models.llama.modeling_llama import LlamaMLP
 
 kind = sys.argv[1]
 batch, length, width, inner = map(int, sys.argv[2:])
