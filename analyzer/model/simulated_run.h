@@ -12,13 +12,16 @@ struct SimulatedRun {
   std::vector<int64_t> peak_bytes{};  // of each GPU, by all processes together
   int64_t traces = 0;
   std::string bad_ending{};  // "exited with status 1"; empty if the job succeeded
-  std::set<std::string> unimplemented{};
-  std::set<std::string> shortcuts{};  // that the simulator took; simulator/common/log.h lists them
+  // simulator/common/log.h says what the rest are.
+  std::set<std::string> unimplemented{}, unanswered{}, shortcuts{}, guesses{};
+  std::string no_code{};
+  int64_t spared_host_bytes = 0;  // of all processes together
+  std::optional<int64_t> played_rank{};
 
   bool operator==(const SimulatedRun&) const = default;
 };
 
-// Adds the peaks, unimplemented calls and shortcuts that the simulator wrote down.
+// Adds what the simulator wrote down.
 void read_simulator_log(const std::filesystem::path& log, SimulatedRun& run);
 
 // Adds it to the trace's facts, and then to its file. Throws trace::Error if the file cannot take it.

@@ -9,13 +9,14 @@ namespace gpumemtrace::analyzer {
 namespace {
 
 std::optional<int64_t> shortfall_of(const Fit& fit) {
-  return fit.answer == FitAnswer::kFails ? fit.failure->shortfall_bytes() : std::nullopt;
+  return fit.answer == FitAnswer::kFails && fit.failure ? fit.failure->shortfall_bytes() : std::nullopt;
 }
 
 std::string fit_headline(const Fit& fit) {
   const std::string gpus = fit.run.gpus + " (simulated)";
   if (fit.spare_bytes) return fmt::format("FITS on {}, with {} to spare", gpus, size_text(*fit.spare_bytes));
   if (fit.answer == FitAnswer::kUnknown) return "UNKNOWN whether it fits on " + gpus;
+  if (!fit.failure) return fmt::format("FAILS on {}, for want of code for that card", gpus);
   const auto shortfall = shortfall_of(fit);
   if (!shortfall)
     return fmt::format("FAILS on {}, for want of {}", gpus, request_text(fit.failure->refused()));
@@ -35,6 +36,24 @@ void print_fullest(Terminal& out, const Fit& fit, size_t gpu) {
            unused ? fmt::format("; {} went unused", count_text(unused, "GPU")) : "");
 }
 
+Line line_of(const Guess& guess) {
+  Line line{.location = guess.location ? &*guess.location : nullptr};
+  if (guess.inside) line.inside.push_back({&*guess.inside, 0});
+  return line;
+}
+
+void print_guesses(Terminal& out, const std::vector<Guess>& guesses, Detail detail) {
+  const size_t shown = detail == Detail::kWhole ? guesses.size() : std::min<size_t>(guesses.size(), 2);
+  for (const Guess& guess : std::span(guesses).first(shown)) {
+    const Line line = line_of(guess);
+    out.line("{}a size may rest on a value at {}{}{}", fit_label("guessed"), frame_text(line.main_frame()),
+             guess.location && guess.inside ? ", inside " + frame_text(*guess.inside) : "",
+             &guess == &guesses[shown - 1] && shown < guesses.size()
+                 ? fmt::format(", and at {} more", guesses.size() - shown)
+                 : "");
+  }
+}
+
 }  // namespace
 
 void print_fit(Terminal& out, const Summary& summary, const Fit& fit, Detail detail) {
@@ -52,6 +71,7 @@ void print_fit(Terminal& out, const Summary& summary, const Fit& fit, Detail det
   } else if (fit.fullest_gpu && !fit.failure) {
     print_fullest(out, fit, *fit.fullest_gpu);
   }
+  print_guesses(out, fit.guesses, detail);
   for (const std::string& note : fit.notes) out.line("{}{}", fit_label("note"), note);
 }
 
@@ -75,6 +95,9 @@ Json fit_json(const Summary& summary) {
           {"shortfall_is", !shortfall ? Json() : Json(fit->failure->is_estimated ? "estimated" : "at least")},
           {"failure", failure},
           {"unimplemented", fit->run.unimplemented},
+          {"guesses", array_of(fit->guesses, [](const Guess& guess) { return place_json(line_of(guess)); })},
+          {"host_bytes", or_null(fit->host_bytes)},
+          {"played_rank", or_null(fit->run.played_rank)},
           {"reasons", fit->reasons},
           {"notes", fit->notes}};
 }

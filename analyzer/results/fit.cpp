@@ -2,7 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include "analyzer/model/facts.h"
 #include "analyzer/model/quantities.h"
+#include "analyzer/model/shares.h"
+#include "trace/fact_names.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -45,9 +48,18 @@ bool has_done_without(const ProcessSummary& process) {
          std::ranges::any_of(process.refusals, [](const trace::Refusal& one) { return !one.in_cache; });
 }
 
-bool has_generated(const ProcessSummary& process) {
-  return std::ranges::any_of(process.trace->phases, [](const trace::Phase& phase) {
-    return phase.name == "GenerationMixin.generate" && phase.calls > 0;
+bool has_generated(const Summary& summary) {
+  return std::ranges::any_of(summary.processes, [](const ProcessSummary& process) {
+    return std::ranges::any_of(process.trace->phases, [](const trace::Phase& phase) {
+      return phase.name == "GenerationMixin.generate" && phase.calls > 0;
+    });
+  });
+}
+
+bool has_idle_optimizer(const Summary& summary) {
+  return std::ranges::any_of(summary.processes, [](const ProcessSummary& process) {
+    return process.trace->process.progress.steps == 0 &&
+           Facts(*process.trace, trace::kNoFailure).text("optimizer");
   });
 }
 
@@ -57,6 +69,9 @@ void doubt_success(const Summary& summary, Fit& fit) {
   if (!run.bad_ending.empty()) {
     fit.reasons.push_back(
         fmt::format("the job {}, and was not seen to die for want of GPU memory", run.bad_ending));
+    if (!run.unanswered.empty())
+      fit.reasons.push_back(fmt::format("that may be for want of {}, which the simulator does not answer",
+                                        fmt::join(run.unanswered, ", ")));
   } else if (const auto doubtful = std::ranges::find_if(
                  summary.processes, [](const ProcessSummary& one) { return !doubt_about(one).empty(); });
              doubtful != summary.processes.end()) {
@@ -78,8 +93,10 @@ void doubt_success(const Summary& summary, Fit& fit) {
         "some sizes depend on values, as with nonzero, unique or a boolean mask, and those were taken as "
         "zero");
   }
-  if (!run.shortcuts.contains("generate") && std::ranges::any_of(summary.processes, has_generated))
+  if (run.shortcuts.contains("no-values") && has_generated(summary))
     fit.reasons.emplace_back("generate stopped at an arbitrary length, since no values are computed");
+  if (fit.reasons.empty() && has_idle_optimizer(summary))
+    fit.reasons.emplace_back("the job has an optimizer that never stepped, so its state was never made");
 }
 
 // What PyTorch had reserved at the highest reading, and would have given back had memory been short.
@@ -123,7 +140,11 @@ void note_on_success(const Summary& summary, Fit& fit) {
     fit.notes.emplace_back("it took one optimizer step, and training mostly peaks in the second");
   if (fit.run.shortcuts.contains("cudnn"))
     fit.notes.emplace_back("cuDNN's workspaces are not counted, and on a real card they take more");
-  if (fit.run.shortcuts.contains("generate")) fit.notes.emplace_back("generate ran to its greatest length");
+  if (fit.run.shortcuts.contains("cut"))
+    fit.notes.emplace_back(
+        "--steps ended the job, so what follows, such as evaluation or saving, was not run");
+  if (fit.run.shortcuts.contains("stopped"))
+    fit.notes.emplace_back("--steps stopped the trainer early, so a later batch may be larger");
   const int64_t idle = fit.run.peak_bytes[*fit.fullest_gpu] - (fit.run.capacity_bytes - *fit.spare_bytes);
   if (idle > fit.run.capacity_bytes / 20)
     fit.notes.push_back(fmt::format(
@@ -138,9 +159,39 @@ void note_on_failure(const FailureSummary& failure, Fit& fit) {
   } else if (failure.is_estimated && failure.shortfall_bytes() < kCloseCall) {
     fit.notes.emplace_back("that is within the simulator's error, so a real card may just do");
   }
-  if (fit.run.shortcuts.contains("generate"))
-    fit.notes.emplace_back(
-        "generate was made to go on to its greatest length, and may stop sooner on a real card");
+}
+
+void note_on_either(const Summary& summary, Fit& fit) {
+  if (fit.run.shortcuts.contains("no-values")) {
+    fit.notes.emplace_back("a PyTorch before 2.9 gets no values, so branches on them were arbitrary");
+  } else if (has_generated(summary)) {
+    fit.notes.emplace_back("generate was given no end of text, so that it ran to its greatest length");
+  }
+  if (fit.run.played_rank)
+    fit.notes.push_back(
+        fmt::format("only rank {} was run, and the others were taken to be like it", *fit.run.played_rank));
+  if (fit.host_bytes) {
+    fit.notes.push_back(fmt::format("the host would need about {} of memory{}", size_text(*fit.host_bytes),
+                                    fit.run.played_rank ? " for each such rank" : ""));
+  }
+}
+
+void read_guesses(const Summary& summary, Fit& fit) {
+  const std::string folder =
+      summary.processes.empty()
+          ? ""
+          : Facts(*summary.processes[0].trace, trace::kNoFailure).text(trace::fact::kFolder).value_or("");
+  for (const std::string& stack : fit.run.guesses) fit.guesses.push_back(guess_in(stack, folder));
+}
+
+std::optional<int64_t> host_need(const SimulatedRun& run, const Summary& summary) {
+  if (!run.spared_host_bytes) return std::nullopt;
+  int64_t bytes = run.spared_host_bytes;
+  for (const ProcessSummary& process : summary.processes) {
+    if (const auto* resident = totals_of(*process.trace, trace::kHost, trace::Layer::kResident))
+      bytes += resident->peak_bytes;
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -149,15 +200,18 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   Fit fit{run};
   const auto fullest = std::ranges::max_element(run.peak_bytes);
   if (fullest != run.peak_bytes.end() && *fullest > 0) fit.fullest_gpu = fullest - run.peak_bytes.begin();
+  if (!run.no_code.empty()) {
+    fit.answer = FitAnswer::kFails;
+    fit.reasons.push_back(run.no_code);
+    return fit;
+  }
+  read_guesses(summary, fit);
+  fit.host_bytes = host_need(run, summary);
   find_failure(summary, fit);
   const bool has_failed = fit.failure && !fit.failure->survived;
   if (!run.unimplemented.empty())
     fit.reasons.push_back(
         fmt::format("the simulator does not implement {}", fmt::join(run.unimplemented, ", ")));
-  if (std::ranges::any_of(run.unimplemented,
-                          [](const std::string& name) { return name.starts_with("cudnn"); }))
-    fit.notes.emplace_back(
-        "with torch.backends.cudnn.enabled = False, PyTorch uses its own code, whose memory differs");
   if (!has_failed) doubt_success(summary, fit);
   if (!fit.reasons.empty()) return fit;
   if (has_failed) {
@@ -170,6 +224,7 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
     fit.spare_bytes = run.capacity_bytes - needed[*fit.fullest_gpu];
     note_on_success(summary, fit);
   }
+  note_on_either(summary, fit);
   return fit;
 }
 

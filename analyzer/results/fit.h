@@ -1,5 +1,6 @@
 // Will it fit? The answer of a job that ran under `run --simulate`. docs/simulator.md has the rules in words.
 #pragma once
+#include "analyzer/model/guesses.h"
 #include "analyzer/model/simulated_run.h"
 #include "analyzer/results/summary.h"
 
@@ -14,11 +15,14 @@ struct Fit {
   FitAnswer answer = FitAnswer::kUnknown;
   std::optional<size_t> fullest_gpu{};
   std::optional<int64_t> spare_bytes{};  // on that GPU, if the job fits
-  // Where it failed or, if the answer is unknown, where memory ran out all the same.
+  // Where it failed or, if the answer is unknown, where memory ran out all the same. A job that fails for
+  // want of code has neither.
   const ProcessSummary* process = nullptr;
   const FailureSummary* failure = nullptr;
   std::vector<std::string> reasons{};  // why it is unknown
   std::vector<std::string> notes{};    // what to bear in mind if it is not
+  std::vector<Guess> guesses{};
+  std::optional<int64_t> host_bytes{};  // that all processes would need, if they were spared some
 };
 
 Fit judge_fit(const SimulatedRun& run, const Summary& summary);

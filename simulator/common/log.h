@@ -2,10 +2,18 @@
 // file that GPUMEMTRACE_SIM_LOG names. Valid as C too, for the generated stubs.
 //
 //   peak DEVICE BYTES    all processes together held this much
+//   host PID BYTES       a process would have held this much more on the host
+//   rank R               one process played this rank of all
+//   guess STACK          a size may rest on a value that was guessed
+//   no-code TEXT         the job has no code for the card, but only that
 //   unimplemented NAME   the job made a call that is not simulated
+//   unanswered NAME      it asked a question that is not simulated, and may do without the answer
 //   shortcut counts      a size that depends on values was taken as zero
 //   shortcut cudnn       cuDNN ran, with no workspace
-//   shortcut generate    Transformers' generate was run to its greatest length
+//   shortcut no-values   its PyTorch is too old to be given values
+//   shortcut no-weights  a model was loaded from its configuration
+//   shortcut stopped     a trainer was told to stop after --steps
+//   shortcut cut         the job was ended after --steps
 #pragma once
 
 #include <errno.h>

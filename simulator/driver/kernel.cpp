@@ -10,6 +10,7 @@
 #include "simulator/driver/lock.h"
 #include "simulator/driver/stream.h"
 #include "simulator/machine/settings.h"
+#include "simulator/machine/values.h"
 
 using namespace simulator;
 
@@ -22,6 +23,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (const CUresult status = check_headroom()) return status;
   const char* name = nullptr;
   if (const CUresult status = prepare_launch(function, context, &name)) return status;
+  count_launch();
   report(KernelActivity{name, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, context->device});
   return CUDA_SUCCESS;
 }

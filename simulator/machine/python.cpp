@@ -12,11 +12,6 @@ namespace {
 
 constexpr int kFileInput = 257;  // Py_file_input
 
-template <class Signature>
-Signature* python(const char* name) {
-  return reinterpret_cast<Signature*>(dlsym(RTLD_DEFAULT, name));
-}
-
 std::string package_folder() {
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(package_folder), &library);

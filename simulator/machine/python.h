@@ -1,7 +1,15 @@
 #pragma once
+#include <dlfcn.h>
+
 #include <atomic>
 
 namespace simulator {
+
+// A function of the process's Python, or null.
+template <class Signature>
+Signature* python(const char* name) {
+  return reinterpret_cast<Signature*>(dlsym(RTLD_DEFAULT, name));
+}
 
 // Of simulator/python/.
 struct PythonModule {

@@ -9,6 +9,7 @@
 #include "simulator/common/log.h"
 #include "simulator/machine/activity.h"
 #include "simulator/machine/python.h"
+#include "simulator/machine/values.h"
 #include "simulator/runtime/fat_binary.h"
 #include "simulator/runtime/runtime.h"
 
@@ -38,7 +39,8 @@ struct CountingKernel {
 };
 
 // These CUB kernels produce the count by which nonzero, boolean indexing and unique size their results.
-// Left alone, the count would be whatever its block last held, so a launch sets it to zero.
+// Left alone, the count would be whatever its block last held, so a launch sets it: to zero, if it is not
+// known.
 constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 1},
                                                {"DeviceCompactInitKernel", 2}};
 
@@ -47,6 +49,7 @@ struct Kernel {
   const void* binary = nullptr;
   CUfunction function = nullptr;
   int count_argument = -1;
+  bool is_pytorchs = false;
 };
 
 // By a kernel's twin on the host, or by its handle. A program registers thousands and launches few, so the
@@ -63,6 +66,8 @@ class Kernels {
     Kernel& kernel = kernels_[key];
     if (kernel.function) return kernel;
     DRIVER(cuModuleGetFunction)(&kernel.function, nullptr, kernel.name);
+    Dl_info file{};
+    kernel.is_pytorchs = dladdr(key, &file) && strstr(file.dli_fname, "/libtorch_cuda");
     for (const CountingKernel& counting : kCountingKernels) {
       if (strstr(kernel.name, counting.name)) kernel.count_argument = counting.count_argument;
     }
@@ -85,20 +90,22 @@ class Kernels {
 constexpr uint64_t kMostLaunchesBeforeReading = 1;
 thread_local uint64_t launches_since_count = kMostLaunchesBeforeReading + 1;
 
-void clear_count(const void* argument) {
+void set_count(const void* argument) {
   CUdeviceptr count = 0, base = 0;
   size_t size = 0;
   memcpy(&count, argument, sizeof count);
   // The argument may be an iterator rather than a pointer.
   if (DRIVER(cuMemGetAddressRange)(&base, &size, count) != CUDA_SUCCESS) return;
-  launches_since_count = 0;
-  memset(reinterpret_cast<void*>(count), 0, std::min<size_t>(sizeof(int64_t), base + size - count));
+  if (expected_count() < 0) launches_since_count = 0;
+  const int64_t found = std::max<int64_t>(expected_count(), 0);
+  memcpy(reinterpret_cast<void*>(count), &found, std::min<size_t>(sizeof(int64_t), base + size - count));
 }
 
 CUresult launch(const void* function, const LaunchShape& shape, void** arguments) {
   const Kernel kernel = immortal<Kernels>().find(function);
   ++launches_since_count;
-  if (kernel.count_argument >= 0) clear_count(arguments[kernel.count_argument]);
+  if (kernel.is_pytorchs) announce_pytorch_launch();
+  if (kernel.count_argument >= 0) set_count(arguments[kernel.count_argument]);
   return DRIVER(cuLaunchKernel)(kernel.function, shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x,
                                 shape.block.y, shape.block.z, shape.shared_bytes, shape.stream, arguments,
                                 nullptr);

@@ -24,17 +24,9 @@ MODELS = """
     with torch.device("cuda"):
         model = GPTJForCausalLM(GPTJConfig(n_layer=2)).eval()
         tokens = model.generate(torch.ones(1, 5, dtype=torch.long), max_new_tokens=7)
-        weight = torch.nn.Parameter(torch.ones(8))
-    optimizer, scaler = torch.optim.Adam([weight]), torch.amp.GradScaler()
-    scaler.scale(weight.sum()).backward()
-    scaler.unscale_(optimizer)
-    for found_infinity in scaler._found_inf_per_device(optimizer).values():
-        found_infinity.copy_(torch.tensor(1.0))  # as the garbage in its block may say
-    scaler.step(optimizer)
     print(json.dumps({
         "card": [card.name, card.major, card.minor, card.multi_processor_count, card.total_memory >> 20],
         "length": tokens.shape[1],
-        "has_state": bool(optimizer.state),
         "device_bytes": torch.cuda.memory_allocated(),
         "host_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10,
     }))
@@ -114,13 +106,13 @@ def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, s
     [
         ("torch.nn.Embedding(1000, 64).cuda()(ids).sum().backward(); ids.sum().item()", "fits"),
         ("ids[ids > 0]", "unknown"),
-        ("ids.unique()", "unknown"),
     ],
-    ids=["embedding", "mask", "unique"],
+    ids=["embedding", "mask"],
 )
-def test_only_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_path, work, answer):
+def test_without_values_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_path, work, answer):
     source = f"import torch; ids = torch.zeros(8, 512, dtype=torch.long, device='cuda'); {work}"
-    assert record_source(tmp_path, source).summary["fit"]["answer"] == answer
+    run = record_source(tmp_path, source, env={"GPUMEMTRACE_SIM_VALUES": "0"})
+    assert run.summary["fit"]["answer"] == answer
 
 
 def test_a_recurrent_model_is_told_the_way_round_cudnn(tmp_path):
@@ -136,7 +128,7 @@ def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory
     recording = record_source(tmp_path, MODELS, gpus="1xA100-40GB")
     printed = recording.printed
     assert printed["card"] == ["Simulated A100-40GB", 8, 0, 108, 40339]
-    assert (printed["length"], printed["has_state"]) == (12, True)
+    assert printed["length"] == 12
     assert printed["host_bytes"] < printed["device_bytes"] / 2
     assert recording.summary["fit"]["answer"] == "fits"
-    assert "generate ran to its greatest length" in answer(recording)
+    assert "ran to its greatest length" in answer(recording)

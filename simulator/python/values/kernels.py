@@ -1,0 +1,82 @@
+"""Puts an operator's rule around each CUDA kernel. A dispatch mode would make autograd take other paths."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from typing import Any
+
+import torch
+from torch._C._dynamo import eval_frame
+
+from . import rules
+from .native import wrap_kernel
+from .operators import Computed, Operator
+
+# By an operator's name without its underscores. The first that matches decides.
+RULES: list[tuple[str, type[Operator] | None]] = [
+    # These write no values.
+    (r"empty.*|resize.*|set|record_stream|is_pinned|is_set_to|assert_async", None),
+    # It finds nothing, so that no step is skipped.
+    (r"amp_foreach_non_finite_check_and_unscale", None),
+    # What a model's layers and optimizer compute is never known, and would take the host long.
+    (r".*(backward|conv(?!ert)|attention|norm|cudnn|cslt|rnn|fused|foreach|sparse|nested).*", Operator),
+    (r"(.*_|b|add|addb|baddb)?m[mv](_.*)?", Operator),
+    (r"local_scalar_dense", rules.Item),
+    (r"copy", rules.Copy),
+    (r"fill|zero", rules.Fill),
+    (r"multinomial", rules.Sample),
+    (r"argmax|argmin|topk|sort", rules.Choice),
+    (r"[gl][te]", rules.Comparison),
+    (r"any|all", rules.Check),
+    (r"sum", rules.Sum),
+    (r"nonzero", rules.Count),
+    (r"unique.*", rules.Unique),
+]
+BY_NAME = re.compile("|".join(f"(?P<rule{index}>{pattern})" for index, (pattern, _) in enumerate(RULES)))
+# Another overload calls these with a number in a tensor on the GPU, which Python cannot be handed.
+GIVEN_NUMBERS_ON_GPU = {"pow.Tensor_Tensor_out"}
+libraries = {space: torch._C._dispatch_library("IMPL", space, "CUDA") for space in ("aten", "c10d")}
+
+
+def rule_for(op: Any) -> type[Operator] | None:
+    schema = op._schema
+    if op.namespace == "c10d":
+        return rules.Collective
+    match = BY_NAME.fullmatch(schema.name.partition("::")[2].strip("_"))
+    if op.is_view or match:
+        return None if op.is_view or not match else RULES[int(str(match.lastgroup)[len("rule") :])][1]
+    names = [formal.name for formal in schema.arguments]
+    if "dim" in names and [returned.name for returned in schema.returns] == ["values", "indices"]:
+        return rules.Choice
+    if torch.Tag.nondeterministic_seeded in op.tags:
+        return rules.Random if "generator" in names else Operator
+    return Computed
+
+
+def hide_from_compiler(rule: type[Operator]) -> None:
+    """Between compiled graphs, Dynamo would try to compile any Python function that is called."""
+    skip = eval_frame._FrameAction.SKIP
+    for method in rule.before, rule.after:
+        eval_frame.set_code_exec_strategy(method.__code__, eval_frame._FrameExecStrategy(skip, skip))
+
+
+def wrap(full_name: str) -> None:
+    space, _, rest = full_name.partition("::")
+    name, _, overload = rest.partition(".")
+    if space not in libraries or rest in GIVEN_NUMBERS_ON_GPU:
+        return
+    op = getattr(getattr(getattr(torch.ops, space), name), overload or "default")
+    rule = rule_for(op)
+    if rule is not None:
+        hide_from_compiler(rule)
+        follower, kernel = rule(op), torch.library.get_kernel(op, "CUDA")
+        wrapped = wrap_kernel((follower.before, kernel.call_boxed, follower.after))
+        libraries[space].impl(rest, "CUDA", wrapped, True)
+
+
+def wrap_all() -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        for name in ["aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")]:
+            wrap(name)
