@@ -49,6 +49,8 @@ def rule_for(op: Any) -> type[Operator] | None:
     names = [formal.name for formal in schema.arguments]
     if "dim" in names and [returned.name for returned in schema.returns] == ["values", "indices"]:
         return rules.Choice
+    if schema.returns and schema.returns[-1].name == "info":
+        return rules.Factorization
     if torch.Tag.nondeterministic_seeded in op.tags:
         return rules.Random if "generator" in names else Operator
     return Computed

@@ -158,6 +158,17 @@ class Check(Computed):
         return True
 
 
+class Factorization(Computed):
+    """Its last result is LAPACK's `info`. A matrix that is not known is taken not to be singular."""
+
+    def give_values(self, outputs: list[Tensor], named: Kwargs) -> bool:
+        if certainty_of(self.inputs(named)) == Certainty.KNOWN and super().give_values(outputs, named):
+            return True
+        self.forget(outputs)
+        write(outputs[-1], 0, Certainty.GUESSED)
+        return True
+
+
 class Sum(Computed):
     """Of a mask that is guessed, every row counts."""
 
