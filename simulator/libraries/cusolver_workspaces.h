@@ -28,7 +28,7 @@ constexpr int64_t syevd(int64_t n) {
 
 constexpr int64_t syevj_of_batch(int64_t n) { return n * n + 39 * n + 1024; }
 constexpr int64_t syevj(int64_t n) { return n < 4096 ? syevj_of_batch(n) : n * n + 4096 * (n + 2048); }
-constexpr int64_t geev(int64_t n) { return 4 * n * n + 16 * n + (n < 512 ? 256 * (n + 512) : 0); }
+constexpr int64_t geev(int64_t n) { return n * n + (n < 512 ? std::max<int64_t>(196 * n, 33088) : 4 * n); }
 
 constexpr int64_t gesvd(int64_t m, int64_t n) {
   return 3 * m * n + (m > n ? 3 * n * n : 0) + 260 * m + 65792;

@@ -1,5 +1,5 @@
-// cuSPARSE's handle, which PyTorch makes before it gives a batch of dense matrices to MAGMA. Sparse matrices are
-// not simulated.
+// cuSPARSE's handle, which PyTorch makes before it gives a batch of dense matrices to MAGMA. Sparse matrices
+// are not simulated.
 #include "simulator/common/api.h"
 
 EXPORT int cusparseCreate(void** out) { return simulator::succeed_with_handle(out); }

@@ -20,9 +20,9 @@ std::string other_code_in(const void* wrapper) {
 bool lacks_code(const void* wrapper) { return settings().is_named && !other_code_in(wrapper).empty(); }
 
 void report_missing_code(const void* wrapper) {
-  // A job may catch the error and try again at every step.
-  static std::atomic<const void*> reported;
-  if (reported.exchange(wrapper) == wrapper) return;
+  // A library may go on launching, and a job may catch the error and try again at every step.
+  static std::atomic<bool> is_reported;
+  if (is_reported.exchange(true)) return;
   Dl_info file{};
   const std::string path = dladdr(wrapper, &file) ? file.dli_fname : "the program";
   const std::string text = path.substr(path.rfind('/') + 1) + " has code for " + other_code_in(wrapper);

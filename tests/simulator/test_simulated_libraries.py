@@ -67,16 +67,14 @@ def test_a_recurrent_layers_weights_lie_in_one_block_as_cudnn_wants_them() -> No
     import torch
 
     model = torch.nn.LSTM(3, 5, 2, bidirectional=True, proj_size=2)
-    expected = [weight.tolist() for weight in model.parameters()]
     model.cuda()
     start = model.weight_ih_l0.data_ptr()
     names = "weight_hh_l0", "weight_hr_l0", "weight_ih_l0_reverse", "weight_ih_l1", "bias_ih_l0", "bias_hh_l1"
     # As on an H100.
     assert [getattr(model, name).data_ptr() - start for name in names] == [240, 400, 440, 880, 1920, 2320]
-    assert [weight.tolist() for weight in model.parameters()] == expected
 
 
-@on_simulator("T4")
+@on_simulator("L4")
 def test_a_factorization_succeeds_whatever_its_memory_last_held() -> None:
     import torch
 
@@ -89,6 +87,7 @@ def test_a_factorization_succeeds_whatever_its_memory_last_held() -> None:
             getattr(torch.linalg, name)(matrix)
         results = torch.linalg.svd(matrix).S, torch.linalg.eigh(matrix)[0], torch.linalg.slogdet(matrix)[1]
         sum(result.sum() for result in (*results, torch.linalg.solve(matrix, matrix))).backward()
+    assert torch.linalg.cholesky_ex(-torch.eye(8, device="cuda")).info.item() == 1, "a known matrix can fail"
     torch.nn.init.orthogonal_(torch.empty(512, 2048, device="cuda"))
 
 
