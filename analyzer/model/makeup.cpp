@@ -18,7 +18,7 @@ constexpr size_t kMostGroups = 24, kMostOperations = 3;
 // A module's `forward` says less than its class.
 std::optional<std::string> operation_of(const Trace& trace, const trace::Site& site,
                                         const trace::Module* module) {
-  const auto function = site.stack ? trace.frame(trace.stack(site.stack).frame).function : std::nullopt;
+  auto function = site.stack ? trace.frame(trace.stack(site.stack).frame).function : std::nullopt;
   if (function && !function->starts_with('<') && !function->starts_with("__") && *function != "forward" &&
       *function != "_conv_forward")
     return function;
@@ -58,7 +58,7 @@ TensorGroup describe_group(const Trace& trace, const Iteration& iteration, const
           ? static_cast<double>(iteration.input.elements) * static_cast<double>(module->weight_rows)
           : 0;
   for (const int64_t width : {2, 4}) {
-    if (std::abs(static_cast<double>(share.bytes / share.blocks) / static_cast<double>(width) - logits) <
+    if (std::abs(static_cast<double>(share.bytes) / static_cast<double>(share.blocks * width) - logits) <
         logits / 16)
       group.element_bytes = width;
   }

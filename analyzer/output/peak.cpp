@@ -26,17 +26,16 @@ std::string group_text(const TensorGroup& group) {
   const size_t most = group.role == TensorRole::kLogits ? 3 : 2;
   const std::string made = fmt::format(
       "{}", fmt::join(std::span(group.operations).first(std::min(most, group.operations.size())), ", "));
+  std::string text(group.role == TensorRole::kOther && group.kind ? label_of(*group.kind).name
+                   : group.role                                   ? label_of(*group.role).name
+                                                                  : "tensors");
   if (!group.role || !group.module) {
-    const std::string noun(group.role == TensorRole::kOther ? label_of(*group.kind).name
-                           : group.role                     ? label_of(*group.role).name
-                                                            : "tensors");
     const bool is_named =
         !made.empty() && (!group.line.main_frame() || group.line.main_frame()->function != made);
-    return fmt::format("{}{}, at {}", noun, is_named ? " made by " + made : "",
+    return fmt::format("{}{}, at {}", text, is_named ? " made by " + made : "",
                        frame_text(group.line.main_frame()));
   }
-  std::string text(group.role == TensorRole::kOther ? label_of(*group.kind).name
-                                                    : label_of(*group.role).name);
+
   if (group.element_bytes) text += group.element_bytes == 4 ? " in float32" : " in 16 bits";
   const bool is_models = *group.role <= TensorRole::kState || group.kind == Kind::kBuffers;
   if (is_models || made.empty()) return fmt::format("{} of {}", text, short_module(*group.module));
@@ -179,9 +178,8 @@ void print_remedies(Terminal& out, std::span<const Remedy> remedies) {
 }
 
 static void print_peak(Terminal& out, const Summary& summary, const ProcessSummary& process,
-                       const DeviceSummary& device, Detail detail) {
+                       const DeviceSummary& device, const PeakSummary& peak, Detail detail) {
   constexpr size_t kMostRemedies = 3;
-  const PeakSummary& peak = *device.peak;
   out.line(Style::kHeading, "PEAK on {}: {} of tensors{}",
            owners_text(summary, {{process.index, device.device.device}}), size_text(peak.bytes),
            when_text(*process.trace, peak));
@@ -202,14 +200,15 @@ static void print_peak(Terminal& out, const Summary& summary, const ProcessSumma
 const DeviceSummary* print_highest_peak(Terminal& out, const Summary& summary, Detail detail) {
   const ProcessSummary* owner = nullptr;
   const DeviceSummary* highest = nullptr;
+  const PeakSummary* peak = nullptr;
   for (const ProcessSummary& process : summary.processes) {
     for (const auto& [number, device] : process.devices) {
-      if (device.peak && (!highest || device.peak->bytes > highest->peak->bytes))
-        std::tie(owner, highest) = std::pair(&process, &device);
+      if (device.peak && (!peak || device.peak->bytes > peak->bytes))
+        std::tie(owner, highest, peak) = std::tuple(&process, &device, &*device.peak);
     }
   }
-  if (!highest || highest->peak->is_at_failure) return highest;
-  print_peak(out, summary, *owner, *highest, detail);
+  if (!peak || peak->is_at_failure) return highest;
+  print_peak(out, summary, *owner, *highest, *peak, detail);
   out.blank();
   return highest;
 }

@@ -124,7 +124,8 @@ void note_on_success(const Summary& summary, Fit& fit) {
   if (fit.run.shortcuts.contains("cudnn"))
     fit.notes.emplace_back("cuDNN's workspaces are not counted, and on a real card they take more");
   if (fit.run.shortcuts.contains("generate")) fit.notes.emplace_back("generate ran to its greatest length");
-  const int64_t idle = fit.run.peak_bytes[*fit.fullest_gpu] - (fit.run.capacity_bytes - *fit.spare_bytes);
+  const int64_t idle = fit.run.peak_bytes[fit.fullest_gpu.value_or(0)] -
+                       (fit.run.capacity_bytes - fit.spare_bytes.value_or(0));
   if (idle > fit.run.capacity_bytes / 20)
     fit.notes.push_back(fmt::format(
         "nvidia-smi would show {} more, which PyTorch keeps only while there is room", size_text(idle)));

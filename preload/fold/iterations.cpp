@@ -111,7 +111,7 @@ void Iterations::list(const Span& span, trace::Iteration row, trace::Rows& out) 
     if (!span.has(block, freed_after)) return;
     size_t index = lives.size();
     if (block.number <= span.start.allocations && freed_after > row.last_allocation) {
-      const int magnitude = std::bit_width(static_cast<uint64_t>(block.bytes));
+      const int magnitude = std::countl_zero(static_cast<uint64_t>(block.bytes));
       index = lasting.try_emplace({block.site, block.module, block.label, magnitude}, index).first->second;
     }
     if (index == lives.size()) lives.push_back({&block, freed_after, 0, 0});
