@@ -27,6 +27,7 @@ def programs(torch, draw):
         lambda x: x + torch.bincount(x.flatten().abs() % 9).argmax(),
         lambda x: x + len(x.nonzero()) + x.masked_select(x > 1).sum() + len(x.unique_consecutive()),
         lambda x: x + len(x.unique(dim=0)) + x.unique(return_inverse=True, return_counts=True)[1],
+        lambda x: 2 ** (x % 4) + torch.isin(x, number) + torch.bucketize(2.5, x[0].sort()[0]),
         lambda x: torch.zeros_like(x).scatter_(1, x.abs() % x.shape[1], number),
         lambda x: torch.arange(x.numel(), device=x.device).view(x.shape).triu() - x,
     ]
@@ -142,7 +143,9 @@ def test_only_a_guess_that_can_be_a_size_is_reported_with_its_line(tmp_path):
     """
     run = record_source(tmp_path, source)
     fit = run.summary["fit"]
-    inside = {guess["location"]["line"]: [one["package"] for one in guess["inside"]] for guess in fit["guesses"]}
+    inside = {
+        guess["location"]["line"]: [one["package"] for one in guess["inside"]] for guess in fit["guesses"]
+    }
     lines = [line_of(tmp_path / "job.py", name) for name in ("mask", "item", "library")]
     assert (fit["answer"], inside) == ("fits", dict(zip(lines, [[], [], ["torch"]])))
     assert f"job.py:{lines[0]} in <module>" in run.summary_text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import warnings
 from typing import Any
@@ -34,8 +35,8 @@ RULES: list[tuple[str, type[Operator] | None]] = [
     (r"unique.*", rules.Unique),
 ]
 BY_NAME = re.compile("|".join(f"(?P<rule{index}>{pattern})" for index, (pattern, _) in enumerate(RULES)))
-# Another overload calls these with a number in a tensor on the GPU, which Python cannot be handed.
-GIVEN_NUMBERS_ON_GPU = {"pow.Tensor_Tensor_out"}
+# These mark a tensor on the GPU as a mere number, and Python cannot be handed such a one.
+MAKES_NUMBER_ON_GPU = re.compile(r"(pow|bucketize|searchsorted)\.Scalar(_out)?|isin\..*Scalar.*")
 libraries = {space: torch._C._dispatch_library("IMPL", space, "CUDA") for space in ("aten", "c10d")}
 
 
@@ -54,28 +55,37 @@ def rule_for(op: Any) -> type[Operator] | None:
     return Computed
 
 
-def hide_from_compiler(rule: type[Operator]) -> None:
+def call_with_tensors(overloads: Any, first: Any, second: Any, **options: Any) -> Any:
+    tensor, number = (first, second) if isinstance(first, torch.Tensor) else (second, first)
+    made = tensor.new_full((), number, dtype=torch.result_type(tensor, number))
+    return overloads(*((tensor, made) if tensor is first else (made, tensor)), **options)
+
+
+def hide_from_compiler(*functions: Any) -> None:
     """Between compiled graphs, Dynamo would try to compile any Python function that is called."""
     skip = eval_frame._FrameAction.SKIP
-    for method in rule.before, rule.after:
-        eval_frame.set_code_exec_strategy(method.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    for function in functions:
+        eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
 
 
 def wrap(full_name: str) -> None:
     space, _, rest = full_name.partition("::")
     name, _, overload = rest.partition(".")
-    if space not in libraries or rest in GIVEN_NUMBERS_ON_GPU:
+    if space not in libraries:
         return
     op = getattr(getattr(getattr(torch.ops, space), name), overload or "default")
     rule = rule_for(op)
-    if rule is not None:
-        hide_from_compiler(rule)
+    if MAKES_NUMBER_ON_GPU.fullmatch(rest):
+        libraries[space].impl(rest, "CUDA", functools.partial(call_with_tensors, op.overloadpacket), False)
+    elif rule is not None:
+        hide_from_compiler(rule.before, rule.after)
         follower, kernel = rule(op), torch.library.get_kernel(op, "CUDA")
         wrapped = wrap_kernel((follower.before, kernel.call_boxed, follower.after))
         libraries[space].impl(rest, "CUDA", wrapped, True)
 
 
 def wrap_all() -> None:
+    hide_from_compiler(call_with_tensors)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
         for name in ["aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")]:

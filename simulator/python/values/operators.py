@@ -188,10 +188,20 @@ class Computed(Operator):
             outputs, named, Certainty.GUESSED
         )
 
+    def run_on_host(self, named: Kwargs) -> Any:
+        given = {name: to_host(value) for name, value in named.items()}
+        like = next((value for value in given.values() if isinstance(value, Tensor)), 1)
+        for name in (self.names[index] for index in self.operands):
+            if type(given.get(name)) in NUMBERS:
+                given[name] = torch.tensor(
+                    given[name], dtype=torch.result_type(like, given[name]), device=HOST
+                )
+        return self.op(**given)
+
     def compute(self, outputs: list[Tensor], named: Kwargs, certainty: Certainty) -> bool:
         if self.written and not all(prepare_output(output, certainty) for output in outputs):
             return False
-        results = self.op(**{name: to_host(value) for name, value in named.items()})
+        results = self.run_on_host(named)
         if not self.written:
             for output, computed in zip(
                 outputs, results if isinstance(results, (list, tuple)) else [results]

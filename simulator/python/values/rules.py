@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
@@ -198,7 +197,7 @@ class Count(Computed):
         return False
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
-        return self.compute(outputs, named, Certainty.GUESSED)
+        return is_small(named["self"]) and self.compute(outputs, named, Certainty.GUESSED)
 
 
 class Unique(Count):
@@ -207,12 +206,26 @@ class Unique(Count):
     def count(self, source: Tensor, named: Kwargs) -> int:
         dimension = named.get("dim")
         if values_of(source) is not None:
-            source = self.op(**{name: to_host(value) for name, value in named.items()})[0]
+            source = self.run_on_host(named)[0]
         return source.numel() if dimension is None else source.shape[dimension]
+
+    def after(self, result: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Most of its forms count in kernels that cannot be told."""
+        with torch._C.DisableTorchFunction():
+            named = self.named(args, kwargs)
+            count, dimension = self.count(args[1], named), named.get("dim")
+            shape = [count] if dimension is None else list(args[1].shape)
+            shape[dimension or 0] = count
+            result[0].resize_(shape)
+            if named.get("return_counts"):
+                result[2].resize_(count)
+        return super().after(result, args, kwargs)
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
         source = named["self"]
-        different = torch.arange(math.prod(source.shape), device=HOST).view(source.shape).to(source.dtype)
+        if not is_small(source):
+            return False
+        different = torch.arange(source.numel(), device=HOST).view(source.shape).to(source.dtype)
         return self.compute(outputs, {**named, "self": different}, Certainty.GUESSED)
 
 

@@ -49,6 +49,11 @@ def is_small(tensor: torch.Tensor, size: int | None = None) -> bool:
     return size <= (MOST_FLOAT_BYTES if is_inexact(tensor) else MOST_INTEGER_BYTES)
 
 
+def is_gradient(tensor: torch.Tensor) -> bool:
+    """Autograd would not add to one in place, once its storage has a Python object."""
+    return is_inexact(tensor) and not torch.is_grad_enabled() and torch._C._current_graph_task_id() >= 0
+
+
 def discard(key: int) -> None:
     global total_bytes
     values = stored.pop(key, None)
@@ -78,7 +83,7 @@ def values_of(tensor: torch.Tensor) -> Values | None:
 def add_values(tensor: torch.Tensor) -> Values | None:
     """Nothing if its storage is too large. The caller fills them."""
     global total_bytes
-    if not is_small(tensor):
+    if not is_small(tensor) or is_gradient(tensor):
         return None
     storage = tensor.untyped_storage()
     address, size = storage.data_ptr(), storage.nbytes()
