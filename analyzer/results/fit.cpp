@@ -145,7 +145,8 @@ void note_on_success(const Summary& summary, Fit& fit) {
         "--steps ended the job, so what follows, such as evaluation or saving, was not run");
   if (fit.run.shortcuts.contains("stopped"))
     fit.notes.emplace_back("--steps stopped the trainer early, so a later batch may be larger");
-  const int64_t idle = fit.run.peak_bytes[*fit.fullest_gpu] - (fit.run.capacity_bytes - *fit.spare_bytes);
+  const int64_t idle = fit.run.peak_bytes[fit.fullest_gpu.value_or(0)] -
+                       (fit.run.capacity_bytes - fit.spare_bytes.value_or(0));
   if (idle > fit.run.capacity_bytes / 20)
     fit.notes.push_back(fmt::format(
         "nvidia-smi would show {} more, which PyTorch keeps only while there is room", size_text(idle)));
