@@ -39,6 +39,8 @@ class Torch {
   bool is_shared_with_cpp(Object* tensor) const;
   // Whether that shows in the Python object's count. An older PyTorch revives the object in place of that.
   bool counts_cpp_reference() const { return counts_cpp_reference_ != nullptr; }
+  // Likewise for a built-in node of autograd, whose object C++ did not keep before.
+  bool counts_node_reference() const { return counts_node_reference_ != nullptr; }
 
   // Whether this PyTorch gives the next two. Each count has one for the Python object.
   bool shows_use_counts() const { return use_count_ && storage_of_ && storage_use_count_; }
@@ -93,7 +95,8 @@ class Torch {
          *saved_data_ = name("saved_data"), *unpack_hook_ = name("unpack_hook"),
          *sparse_parts_ = name("sparse_parts"), *hooks_ = name("hooks"), *storage_of_ = name("storage_of"),
          *storage_use_count_ = name("storage_use_count"),
-         *counts_cpp_reference_ = name("counts_cpp_reference");
+         *counts_cpp_reference_ = name("counts_cpp_reference"),
+         *counts_node_reference_ = name("counts_node_reference");
   AddressMap<Object*, Kind> kinds_;
   AddressMap<Object*, NodeGetters> node_getters_;
 };

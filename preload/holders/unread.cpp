@@ -49,6 +49,8 @@ bool has_other_owners(const Subgraph& graph, const Subgraph::Node& node, int64_t
     known += std::ranges::none_of(node.parents, [&](Subgraph::Edge edge) {
       return edge.via == Via::kReference && graph.nodes[edge.node].kind == Kind::kTensor;
     });
+  } else if (node.kind == Kind::kAutogradNode && torch.counts_node_reference()) {
+    known += std::ranges::any_of(node.parents, [](Subgraph::Edge edge) { return edge.via == Via::kCpp; });
   }
   return reference_count(node.object) > known;
 }

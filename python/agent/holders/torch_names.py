@@ -29,6 +29,7 @@ TORCH_NAMES: dict[str, object] = {
     "storage_of": getattr(torch._C, "_storage_address", None),
     "storage_use_count": getattr(torch._C, "_storage_Use_Count", None),
     "counts_cpp_reference": True if _VERSION >= (2, 10) else None,
+    "counts_node_reference": True if _VERSION >= (2, 16) else None,
     "storage_device": _storage.device,
     "storage_address": _storage.data_ptr,
     "storage_bytes": _storage.nbytes,
