@@ -135,7 +135,9 @@ def wrapped():
 
 
 def scripted():
-    return census([torch.jit.script(nn.Sequential(nn.Linear(128, 128, bias=False, device="cuda")))])
+    from torch.jit._script import script  # PyTorch 2.16 has it under no public name
+
+    return census([script(nn.Sequential(nn.Linear(128, 128, bias=False, device="cuda")))])
 
 
 def lora():

@@ -206,9 +206,11 @@ def compilation():
 @case
 def tracers():
     from torch.fx.experimental.proxy_tensor import make_fx
+    from torch.jit._script import script  # PyTorch 2.16 has these two under no public name
+    from torch.jit._trace import trace
 
     model = network()
-    scripted = torch.jit.script(model)
+    scripted = script(model)
     weights = dict(model.named_parameters())
 
     def call(weights, inputs):
@@ -217,7 +219,7 @@ def tracers():
     symbolic = make_fx(torch.func.functionalize(call), tracing_mode="symbolic")(weights, batch())
     run_out_of_memory()
     return [
-        torch.jit.trace(model, batch()).code,
+        trace(model, batch()).code,
         [scripted.code, scripted(batch()).shape],
         torch.fx.symbolic_trace(model).code,
         torch.export.export(model, (batch(),)).graph_module.code,

@@ -153,7 +153,8 @@ def test_a_new_workspace_at_the_old_address_is_a_workspace(tmp_path):
         model(batch)
         peak = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
     """
-    run = record_source(tmp_path, source)
+    # Without this, PyTorch 2.16 frees the workspace after each product.
+    run = record_source(tmp_path, source, env={"TORCH_CUBLAS_WORKSPACE_CACHE": "1"})
     assert run.summary["devices"][0]["kinds_at_peak"]["workspace"] == int(run.stdout) > 0
 
 

@@ -257,8 +257,9 @@ def test_libraries_a_cache_pool_and_unmapped_tensors(tmp_path):
         import torch.distributed as distributed
         from driver import cuda
 
-        distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
-        distributed.all_reduce(torch.ones(8, device="cuda"))  # reduces
+        # One line has both calls, since PyTorch's versions differ in which makes the communicator.
+        group, data = dict(store=distributed.HashStore(), rank=0, world_size=1), torch.ones(8, device="cuda")
+        distributed.init_process_group("nccl", **group); distributed.all_reduce(data)  # reduces
         torch.fft.rfft(torch.ones(2**20, device="cuda"))
         cache = [torch.empty(100 * 2**20, dtype=torch.uint8, device="cuda") for _ in range(24)]  # pool
         square = torch.ones(64, 64, device="cuda")

@@ -12,13 +12,13 @@ FILL_THE_CACHE = """
 
     square = torch.ones(64, 64, device="cuda")
     torch.empty(torch.cuda.mem_get_info()[0] // 2**21 * 2**21 - 2**22, dtype=torch.uint8, device="cuda")
-    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    group = dict(store=distributed.HashStore(), rank=0, world_size=1)
 """
+# PyTorch's versions differ in which of the two calls makes the communicator.
+REDUCE = "distributed.init_process_group('nccl', **group); distributed.all_reduce(square)"
 
 
-@pytest.mark.parametrize(
-    ("library", "call"), [("NCCL", "distributed.all_reduce(square)"), ("cuBLAS", "square @ square")]
-)
+@pytest.mark.parametrize(("library", "call"), [("NCCL", REDUCE), ("cuBLAS", "square @ square")])
 def test_starved(tmp_path, library, call):
     run = record_source(tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1)
     (failure,), finding = run.summary["failures"], run.summary["findings"][0]
