@@ -89,7 +89,8 @@ def test_a_job_can_use_every_library() -> None:
 # PyTorch's wheel has code for neither: an L4 runs that of an older card, and a V100 is older than all of it.
 @pytest.mark.parametrize("card", ["L4", "V100-16GB"])
 def test_cub_runs_on_a_card_that_it_was_not_built_for(card: str) -> None:
-    job = "import torch; x = torch.ones(100_000).cuda(); x.sort(); x.cumsum(0); x.unique(); print(len(x[x > 0]))"
+    job = "import torch; x = torch.ones(100_000).cuda(); x.sort(); x.cumsum(0); x.unique(); "
+    job += "print(len(x[x > 0]))"
     result = simulate(card, PYTHON, "-c", job)
     assert result.stdout == "100000\n", result.stderr
 

@@ -1,4 +1,4 @@
-"""Small tensors have values on the simulator: the host's own where they are known, and else useful guesses."""
+"""Small tensors have values on the simulator: the host's own where they are known, or else guesses."""
 
 import random
 
@@ -17,7 +17,7 @@ def programs(torch, draw):
         lambda x: x[x.sum(1) > x.sum(1).min() - 1],
         lambda x: torch.cat([x, x[:, :number]], 1)[:, 1:9],
         lambda x: x.t().contiguous(),
-        lambda x: x.sort(1, stable=True)[1],
+        lambda x: x.sort(dim=1, stable=True)[1],
         lambda x: x.masked_fill_(x % 2 == 0, number),
         lambda x: (x[1:].add_(1), x)[1],
         lambda x: (x.float() / 2).ceil().long(),
@@ -118,7 +118,8 @@ SAME_WITH_VALUES = """
         loss_of(model(x) + x).backward()
         optimizer.step()
         optimizer.zero_grad()
-    print(torch.cuda.memory_stats(), counters["stats"], counters["frames"])
+    figures = {name: value for name, value in torch.cuda.memory_stats().items() if "split" not in name}
+    print(figures, counters["stats"], counters["frames"])
 """
 
 

@@ -1,7 +1,7 @@
 """Gives small tensors values, since sizes and branches depend on them.
 
-Each CUDA kernel of PyTorch's still runs, so the allocator sees what it would see on a GPU. Its results are then
-computed on the host, or guessed.
+Each CUDA kernel of PyTorch's still runs, so the allocator sees what it would see on a GPU.
+Its results are then computed on the host, or guessed.
 """
 
 from __future__ import annotations

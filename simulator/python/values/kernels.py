@@ -37,7 +37,9 @@ RULES: list[tuple[str, type[Operator] | None]] = [
 BY_NAME = re.compile("|".join(f"(?P<rule{index}>{pattern})" for index, (pattern, _) in enumerate(RULES)))
 # These mark a tensor on the GPU as a mere number, and Python cannot be handed such a one.
 MAKES_NUMBER_ON_GPU = re.compile(r"(pow|bucketize|searchsorted)\.Scalar(_out)?|isin\..*Scalar.*")
-libraries = {space: torch._C._dispatch_library("IMPL", space, "CUDA") for space in ("aten", "c10d")}
+libraries: dict[str, Any] = {
+    space: torch._C._dispatch_library("IMPL", space, "CUDA") for space in ("aten", "c10d")
+}
 
 
 def rule_for(op: Any) -> type[Operator] | None:

@@ -25,7 +25,8 @@ from .store import (
 )
 
 Tensor = torch.Tensor
-Args, Kwargs = Tuple[Any, ...], Dict[str, Any]
+Args = Tuple[Any, ...]
+Kwargs = Dict[str, Any]
 NUMBERS = frozenset({bool, int, float, complex})
 
 

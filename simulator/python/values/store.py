@@ -101,7 +101,7 @@ def add_values(tensor: torch.Tensor) -> Values | None:
 def on_host(tensor: torch.Tensor, values: Values) -> torch.Tensor:
     """The same memory, as a tensor of the host's."""
     alias = torch.empty(0, dtype=tensor.dtype, device=HOST)
-    return alias.set_(values.memory, tensor.storage_offset(), tensor.shape, tensor.stride())  # type: ignore[call-overload,no-any-return]
+    return alias.set_(values.memory, tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def whole_on_host(tensor: torch.Tensor, values: Values) -> torch.Tensor:
