@@ -78,6 +78,21 @@ def cuda_is_ready() -> None:
     observer.cuda_is_ready()
 
 
+def guard_by_attribute(method: str, attribute: str) -> None:
+    """Dynamo reads a function's defaults through a C call that refuses the subtype of a watched function."""
+    manager = find(sys.modules.get("torch._C"), "_dynamo.guards.GuardManager")
+    direct = find(manager, method)
+    if direct is None or find(manager, "get_type_of_guarded_value") is None:
+        return
+
+    def choose(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if FunctionType in self.get_type_of_guarded_value().__mro__[1:]:
+            return self.getattr_manager(attribute, *args, **kwargs)
+        return direct(self, *args, **kwargs)
+
+    setattr(manager, method, choose)
+
+
 def watch_module(name: str) -> None:
     module = sys.modules.get(name)
     package = name if name.startswith("torch.") and name != "torch.serialization" else name.partition(".")[0]
@@ -103,6 +118,9 @@ def watch_module(name: str) -> None:
     # Later versions guard on a function's type, and would compile again when it changed.
     if name == COMPILER and sys.version_info[:2] == (3, 11) and compatibility.is_older_than((2, 2)):
         watch(find(module, "_compile"), options=CALLED_FROM_C | COMPILES)
+    if name == COMPILER and sys.version_info[:2] == (3, 11) and not compatibility.is_older_than((2, 12)):
+        guard_by_attribute("func_defaults_manager", "__defaults__")
+        guard_by_attribute("func_kwdefaults_manager", "__kwdefaults__")
     if name == "torch.cuda":
         set_eval_frame = find(sys.modules.get("torch._C"), "_dynamo.eval_frame.set_eval_frame")
         callbacks = cuda_is_ready, observer.check_growth, observer.at_failure
