@@ -32,6 +32,7 @@ RULES: list[tuple[str, type[Operator] | None]] = [
     (r"any|all", rules.Check),
     (r"sum", rules.Sum),
     (r"nonzero", rules.Count),
+    (r"unique_dim.*", rules.UniqueRows),
     (r"unique.*", rules.Unique),
 ]
 BY_NAME = re.compile("|".join(f"(?P<rule{index}>{pattern})" for index, (pattern, _) in enumerate(RULES)))
@@ -81,13 +82,13 @@ def wrap(full_name: str) -> None:
         libraries[space].impl(rest, "CUDA", functools.partial(call_with_tensors, op.overloadpacket), False)
     elif rule is not None:
         hide_from_compiler(rule.before, rule.after)
-        follower, kernel = rule(op), torch.library.get_kernel(op, "CUDA")
-        wrapped = wrap_kernel((follower.before, kernel.call_boxed, follower.after))
+        follower = rule(op)
+        wrapped = wrap_kernel((follower.before, follower.kernel(), follower.after))
         libraries[space].impl(rest, "CUDA", wrapped, True)
 
 
 def wrap_all() -> None:
-    hide_from_compiler(call_with_tensors)
+    hide_from_compiler(call_with_tensors, rules.UniqueRows.allocate)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
         for name in ["aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")]:

@@ -98,6 +98,9 @@ class Operator:
         self.operands = [index for index, formal in enumerate(formals) if formal.type.kind() == "TensorType"]
         self.written = [formal.name for formal in formals if formal.is_write]
 
+    def kernel(self) -> Any:
+        return torch.library.get_kernel(self.op, "CUDA").call_boxed
+
     def before(self, args: Args, kwargs: Kwargs) -> Args:
         """Returns the kernel's arguments, of which the first is the set of dispatch keys."""
         for index in self.operands:

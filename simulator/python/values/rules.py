@@ -229,6 +229,18 @@ class Unique(Count):
         return self.compute(outputs, {**named, "self": different}, Certainty.GUESSED)
 
 
+class UniqueRows(Unique):
+    """Its kernel would allocate by a count of garbage, so only its results are made."""
+
+    def kernel(self) -> Any:
+        return self.allocate
+
+    def allocate(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+        named = self.named(args, kwargs)
+        rows = args[1].shape[named["dim"]] if named.get("return_inverse") else 0
+        return args[1].new_empty(0), *(args[1].new_empty(size, dtype=torch.long) for size in (rows, 0))
+
+
 class Collective(Operator):
     """The stand-in for NCCL moves the values. Integers that have none are being received."""
 

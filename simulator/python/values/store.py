@@ -27,11 +27,10 @@ class Certainty(enum.IntEnum):
 
 
 class Values(weakref.ref):  # type: ignore[type-arg]
-    __slots__ = ("address", "certainty", "key", "memory", "size", "zeroed_at")
+    __slots__ = ("address", "certainty", "key", "size", "zeroed_at")
     address: int
     certainty: Certainty
     key: int
-    memory: torch.UntypedStorage
     size: int
     zeroed_at: int | None  # the count of foreign launches, while it has only been filled with zeros
 
@@ -92,17 +91,16 @@ def add_values(tensor: torch.Tensor) -> Values | None:
     values = Values(storage, _discard_dead)
     values.key, values.address, values.size = storage_id(tensor), address, size
     values.certainty, values.zeroed_at = Certainty.KNOWN, None
-    values.memory = torch._C._construct_storage_from_data_pointer(address, HOST, size)  # type: ignore[assignment]
     stored[values.key] = values
     total_bytes += size
     return values
 
 
-def on_host(tensor: torch.Tensor, values: Values) -> torch.Tensor:
-    """The same memory, as a tensor of the host's."""
-    alias = torch.empty(0, dtype=tensor.dtype, device=HOST)
-    return alias.set_(values.memory, tensor.storage_offset(), tensor.shape, tensor.stride())
-
-
 def whole_on_host(tensor: torch.Tensor, values: Values) -> torch.Tensor:
-    return torch.empty(0, dtype=tensor.dtype, device=HOST).set_(values.memory)
+    """Its storage's memory, as a tensor of the host's. That is not kept, or it would pass for a holder."""
+    memory = torch._C._construct_storage_from_data_pointer(values.address, HOST, values.size)
+    return torch.empty(0, dtype=tensor.dtype, device=HOST).set_(memory)
+
+
+def on_host(tensor: torch.Tensor, values: Values) -> torch.Tensor:
+    return whole_on_host(tensor, values).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
