@@ -392,7 +392,7 @@ def collection_is_due():
     wanted = {kept.data_ptr(): 1 << 20}
     gc.callbacks.append(note), gc.set_threshold(20, 10**6), gc.enable()
     for count in range(40):
-        lists = [[] for _ in range(count)]
+        boxes = [Box() for _ in range(count)]  # Lists would come from a free list, and not be counted.
         search(wanted, 60, False, {})
     gc.disable(), gc.set_threshold(*thresholds), gc.callbacks.remove(note)
     return {**walk(), "intervals_at_collections": sorted(intervals)}
