@@ -66,13 +66,16 @@ class Copy(Fill):
         return True
 
     def hand_to_host(self, source: Tensor, destination: Tensor) -> None:
-        """A large one is left as zeros, which take no memory."""
+        """A large one is left as zeros, which take no memory. So are bytes, as which storages are saved."""
         values = values_of(source)
+        if values is None and source.dtype == torch.uint8:
+            return
         if values is not None:
             destination.copy_(on_host(source, values))
         elif is_small(source):
             destination.fill_(guess_for(destination))
-        if is_integer(source) and is_small(source) and certainty_of([source]) != Certainty.KNOWN:
+        is_size = source.dtype in (torch.int32, torch.int64) and is_small(source)
+        if is_size and certainty_of([source]) != Certainty.KNOWN:
             report_guess()
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
