@@ -147,6 +147,10 @@ Outcome launch(const std::vector<std::string>& command, const std::optional<Reco
   if (recording) set_up_recording(*recording, libraries, scratch.path() / "manifest");
   if (gpus) set_up_simulator(*gpus, libraries, scratch.path() / "ledger");
   if (gpus) set_up_shortcuts(simulation);
+  if (gpus && simulation.no_weights) {
+    set("LD_PRELOAD",
+        joined(variable("LD_PRELOAD"), libraries / "gpumemtrace/simulator/host/libgpumemtrace_host.so"));
+  }
   if (gpus && recording) set_to_new_file("GPUMEMTRACE_SIM_LOG", scratch.path() / "log");
   const fs::path store = scratch.path() / "checkpoints";
   if (gpus && !simulation.write_checkpoints) set_checkpoints_aside(libraries, store);
