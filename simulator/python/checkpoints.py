@@ -5,7 +5,9 @@ This runs as every Python starts, so it imports nothing until it is needed.
 
 from __future__ import annotations
 
-from .imports import after_import
+import os
+
+from .imports import after_import, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,19 +56,6 @@ def native(name: str, *arguments: object) -> int:
     return int(native_functions[name](*arguments))
 
 
-def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    """Has `around` called in its place, with the function as its first argument."""
-    import functools
-
-    function = vars(owner)[name]
-
-    @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return around(function, *args, **kwargs)
-
-    setattr(owner, name, wrapper)
-
-
 def wrap_all(module: Any, names: Any, around: Callable[..., Any]) -> None:
     """Wraps the module's own functions of these names, and the plain methods of its own classes."""
     own = {
@@ -95,7 +84,6 @@ def saving(save: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def torch_save(save: Any, /, *args: Any, **kwargs: Any) -> None:
     import io
-    import os
 
     file = args[1] if len(args) > 1 else kwargs.get("f")
     try:
@@ -124,8 +112,6 @@ def serialize(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def serialize_file(function: Any, /, tensors: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
     """It renames by a bare system call, which no hook sees. So it is given the file's place in the store."""
-    import os
-
     # The old one may be mapped, and so must not be truncated.
     if os.path.isfile(filename):
         saving(os.remove, filename)
@@ -136,8 +122,6 @@ def serialize_file(function: Any, /, tensors: Any, filename: Any, *args: Any, **
 
 def has_checkpoint(sent: Any) -> bool:
     """Of a path, bytes, an open file, an operation of a commit, or a list of these."""
-    import os
-
     if isinstance(sent, list):
         return any(has_checkpoint(each[0] if isinstance(each, tuple) else each) for each in sent)
     if isinstance(sent, (str, os.PathLike)) and os.path.isdir(sent):
@@ -235,3 +219,6 @@ def change_for(name: str) -> Callable[[Any], None] | None:
 
 
 after_import(change_for)
+# A job may download a snapshot before it imports PyTorch.
+if os.environ.get("GPUMEMTRACE_SIM_NO_WEIGHTS"):
+    from . import weights  # noqa: F401

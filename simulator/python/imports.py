@@ -48,3 +48,18 @@ def after_import(change_for: ChangeFor) -> None:
         change = change_for(name)
         if change is not None:
             change(module)
+
+
+def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """Has `around` called in its place, with the function as its first argument."""
+    import functools
+
+    member = vars(owner)[name]
+    is_decorated = isinstance(member, (classmethod, staticmethod))
+    function = member.__func__ if is_decorated else member
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return around(function, *args, **kwargs)
+
+    setattr(owner, name, type(member)(wrapper) if is_decorated else wrapper)
