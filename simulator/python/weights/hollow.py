@@ -111,6 +111,8 @@ def note_parameter(module: torch.nn.Module, name: str, parameter: torch.Tensor) 
         return
     storage = parameter.untyped_storage()
     # One use is the parameter's, and one is `storage`. Values that another tensor shares may be data.
-    is_alone = torch._C._storage_Use_Count(storage._cdata) <= 2 and parameter.is_floating_point()
-    if getattr(storage, MARK, None) or ((is_alone or pages.is_zeros(parameter)) and pages.clear(parameter)):
+    is_alone = torch._C._storage_Use_Count(storage._cdata) <= 2 and storage.resizable()
+    if getattr(storage, MARK, None) or (
+        ((is_alone and parameter.is_floating_point()) or pages.is_zeros(parameter)) and pages.clear(parameter)
+    ):
         mark(parameter, Origin.WEIGHTS)

@@ -8,15 +8,11 @@ import mmap
 import torch
 
 SAMPLES = 32
+MADV_FREE = 8  # some builds of Python lack the name
 
 libc = ctypes.CDLL(None)
 libc.madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 libc.memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
-
-
-def is_private(storage: torch.UntypedStorage) -> bool:
-    """Whether PyTorch allocated it for this process alone, unlike a NumPy array, a file or shared memory."""
-    return storage.resizable() and not storage.is_shared()
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
@@ -31,11 +27,12 @@ def is_dense(tensor: torch.Tensor) -> bool:
 
 def clear(tensor: torch.Tensor) -> bool:
     """Makes it zeros by giving its pages back, if that can be done."""
-    if not is_dense(tensor) or not is_private(tensor.untyped_storage()):
-        return False
     start, end = tensor.data_ptr(), tensor.data_ptr() + tensor.nbytes
     first, last = start + -start % mmap.PAGESIZE, end - end % mmap.PAGESIZE
-    if first >= last or libc.madvise(first, last - first, mmap.MADV_DONTNEED) != 0:
+    if first >= last or not is_dense(tensor):
+        return False
+    # The first is refused for a file or shared memory, whose contents the second would leave.
+    if any(libc.madvise(first, last - first, advice) for advice in (MADV_FREE, mmap.MADV_DONTNEED)):
         return False
     for address, size in (start, first - start), (last, end - last):
         if not are_zeros(address, size):
