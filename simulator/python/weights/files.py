@@ -22,14 +22,32 @@ def new_folder() -> str:
     return tempfile.mkdtemp(prefix="weights-", dir=run_folder or None)
 
 
+def write_sparse(path: str, name: str, like: torch.Tensor) -> str:
+    """A file of one tensor, whose zeros take no room."""
+    from safetensors.torch import _TYPES
+
+    dtype = next(text for text, each in _TYPES.items() if each == like.dtype)
+    header = json.dumps({name: {"dtype": dtype, "shape": like.shape, "data_offsets": [0, like.nbytes]}}).encode()
+    header += b" " * (-len(header) % LENGTH_BYTES)
+    with open(path, "wb") as file:
+        file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
+        file.truncate(file.tell() + like.nbytes)
+    return path
+
+
+def write_shards(state: dict[str, torch.Tensor]) -> tuple[list[str], dict[str, Any]]:
+    """Their paths and their index. Each has one tensor, since a file is mapped whole when it is read."""
+    folder = new_folder()
+    shards = {name: f"{number}.safetensors" for number, name in enumerate(state)}
+    paths = [write_sparse(os.path.join(folder, shard), name, state[name]) for name, shard in shards.items()]
+    return paths, {"weight_map": shards}
+
+
 @functools.lru_cache(maxsize=None)
 def placeholder(name: str = "model") -> str:
     """A library looks into it before the model exists, to learn the type where the configuration has none."""
-    header = json.dumps({"placeholder": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}}).encode()
-    path = os.path.join(new_folder(), f"{name}.safetensors")
-    with open(path, "wb") as file:
-        file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header + bytes(4))
-    return path
+    like = torch.empty(1, dtype=torch.float32, device="meta")
+    return write_sparse(os.path.join(new_folder(), f"{name}.safetensors"), "placeholder", like)
 
 
 def read_header(path: str) -> tuple[dict[str, Any], int] | None:
@@ -54,14 +72,14 @@ def are_readable(paths: Any) -> bool:
 
 def read_state(paths: list[str]) -> dict[str, torch.Tensor]:
     """Only the small tensors are read. They may say how the others are quantized."""
-    from safetensors.torch import _getdtype
+    from safetensors.torch import _TYPES
 
     state = {}
     for path in paths:
         tensors, start = read_header(path) or ({}, 0)
         with open(path, "rb") as file:
             for name, tensor in tensors.items():
-                shape, dtype, (first, end) = tensor["shape"], _getdtype(tensor["dtype"]), tensor["data_offsets"]
+                shape, dtype, (first, end) = tensor["shape"], _TYPES[tensor["dtype"]], tensor["data_offsets"]
                 if 0 < end - first <= hollow.LARGEST_KEPT:
                     file.seek(start + first)
                     state[name] = torch.frombuffer(bytearray(file.read(end - first)), dtype=dtype).view(shape)

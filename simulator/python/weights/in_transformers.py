@@ -59,14 +59,14 @@ def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         log("shortcut", "no-weights")
         if paths == [files.placeholder()]:
             given["state_dict"] = model_state(model, config.hf_quantizer)
+            # What is offloaded to disk is read from the checkpoint's own files.
+            if "disk" in (config.device_map or {}).values():
+                given["checkpoint_files"], index = files.write_shards(given["state_dict"])
+                given["load_config"] = dataclasses.replace(config, sharded_metadata=index)
         elif paths == [files.placeholder(ADAPTER)]:
             given["state_dict"] = adapter_state(model)
         else:
             given["state_dict"] = files.read_state(paths)
-        # With no files to point at, what is offloaded to disk is saved anew.
-        given["checkpoint_files"] = None
-        if "disk" in (config.device_map or {}).values():
-            given["load_config"] = dataclasses.replace(config, disk_offload_folder=files.new_folder())
     return function(*call.args, **call.kwargs)
 
 
