@@ -5,11 +5,13 @@ This runs as every Python starts, so each part is imported only once the library
 
 from __future__ import annotations
 
+import sys
+
 from ..imports import after_import
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any
 
 # The file here, and its function, that changes each module.
 CHANGES = {
@@ -23,11 +25,16 @@ CHANGES = {
 }
 
 
-def change_for(name: str) -> Callable[[Any], None] | None:
-    if name not in CHANGES:
-        return None
-    file, function = CHANGES[name]
-    return lambda module: getattr(__import__(f"{__name__}.{file}", fromlist=[function]), function)(module)
+def change(module: Any) -> None:
+    file, function = CHANGES[module.__name__]
+    try:
+        getattr(__import__(f"{__name__}.{file}", fromlist=[function]), function)(module)
+    except (AttributeError, KeyError) as error:
+        print(
+            f"gpumemtrace simulator: --no-weights cannot change this version of {module.__name__.partition('.')[0]}"
+            f" ({error!r}), so it loads and holds weights as usual",
+            file=sys.stderr,
+        )
 
 
-after_import(change_for)
+after_import(lambda name: change if name in CHANGES else None)

@@ -40,7 +40,7 @@ def write_shards(state: dict[str, torch.Tensor]) -> tuple[list[str], dict[str, A
     folder = new_folder()
     shards = {name: f"{number}.safetensors" for number, name in enumerate(state)}
     paths = [write_sparse(os.path.join(folder, shard), name, state[name]) for name, shard in shards.items()]
-    return paths, {"weight_map": shards}
+    return paths, {"weight_map": shards, "all_checkpoint_keys": list(shards)}
 
 
 @functools.lru_cache(maxsize=None)

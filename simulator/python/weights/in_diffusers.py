@@ -57,11 +57,11 @@ def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def change_models(module: Any) -> None:
+    wrap(module.ModelMixin, "_load_pretrained_model", load)
     wrap(module, "_fetch_index_file", find_index)
     wrap(module, "_fetch_index_file_legacy", find_index)
     wrap(module, "_get_model_file", find_file)
     wrap(module, "load_state_dict", read_file)
-    wrap(module.ModelMixin, "_load_pretrained_model", load)
 
 
 def find_variants(find: Any, /, **kwargs: Any) -> Any:

@@ -36,5 +36,5 @@ def load_weights(load: Any, name: Any, /, device: Any = None, **kwargs: Any) -> 
 
 
 def change_models(module: Any) -> None:
-    wrap(module, "load_peft_weights", load_weights)
     wrap(module.PeftModel, "load_adapter", load_adapter)
+    wrap(module, "load_peft_weights", load_weights)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import os
+import sys
 from typing import Any
 
 import torch
@@ -34,15 +34,17 @@ def resolve_files(resolve: Any, /, *args: Any, **kwargs: Any) -> Any:
     return [files.placeholder(ADAPTER) if is_adapter else files.placeholder()], None
 
 
-def model_state(model: Any, quantizer: Any) -> dict[str, torch.Tensor]:
-    from transformers.core_model_loading import revert_weight_conversion
-
-    tied = model.all_tied_weights_keys
-    layout = {name: state.layout_of(each) for name, each in state.tensors_of(model).items() if name not in tied}
-    packed = state.packed_weights(model, quantizer, model.config.dtype)
-    layout = {name: like for name, like in layout.items() if name not in packed}
+def model_state(model: Any, quantizer: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+    packed = state.packed_weights(model, quantizer, dtype)
+    # Version 5 ties weights after it has loaded them, and version 4 before.
+    left_out = {*packed, *getattr(model, "all_tied_weights_keys", ())}
+    tensors = {name: each for name, each in state.tensors_of(model).items() if name not in left_out}
+    first_names = {id(each): name for name, each in reversed(tensors.items())}
+    layout = {name: state.layout_of(each) for name, each in tensors.items() if first_names[id(each)] == name}
     # A checkpoint has each expert apart, for example, and joining them takes memory on the GPU.
-    return {**state.made_up(revert_weight_conversion(model, layout)), **packed}
+    conversions = sys.modules.get("transformers.core_model_loading")
+    saved = conversions.revert_weight_conversion(model, layout) if conversions else layout
+    return {**state.made_up(saved), **packed}
 
 
 def adapter_state(model: Any) -> dict[str, torch.Tensor]:
@@ -54,15 +56,16 @@ def adapter_state(model: Any) -> dict[str, torch.Tensor]:
 def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(function).bind(*args, **kwargs)
     given = call.arguments
-    model, paths, config = given["model"], given["checkpoint_files"], given["load_config"]
+    model, paths = given["model"], given["checkpoint_files"]
+    # In version 4 they are arguments.
+    options = vars(given["load_config"]) if "load_config" in given else given
     if given["state_dict"] is None and paths:
         log("shortcut", "no-weights")
         if paths == [files.placeholder()]:
-            given["state_dict"] = model_state(model, config.hf_quantizer)
+            given["state_dict"] = model_state(model, options.get("hf_quantizer"), options["dtype"])
             # What is offloaded to disk is read from the checkpoint's own files.
-            if "disk" in (config.device_map or {}).values():
-                given["checkpoint_files"], index = files.write_shards(given["state_dict"])
-                given["load_config"] = dataclasses.replace(config, sharded_metadata=index)
+            if "disk" in (options.get("device_map") or {}).values():
+                given["checkpoint_files"], options["sharded_metadata"] = files.write_shards(given["state_dict"])
         elif paths == [files.placeholder(ADAPTER)]:
             given["state_dict"] = adapter_state(model)
         else:
@@ -71,5 +74,5 @@ def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def change_models(module: Any) -> None:
-    wrap(module, "_get_resolved_checkpoint_files", resolve_files)
     wrap(module.PreTrainedModel, "_load_pretrained_model", load)
+    wrap(module, "_get_resolved_checkpoint_files", resolve_files)

@@ -6,7 +6,6 @@ An operator that is not listed here runs as usual, on zeros. That costs time and
 from __future__ import annotations
 
 import functools
-import sys
 from typing import Any
 
 import torch
@@ -137,10 +136,6 @@ def skipped_operators() -> list[Any]:
 
 
 def change_torch(_: Any) -> None:
-    if not hasattr(torch.library, "get_kernel"):
-        message = "needs PyTorch 2.9 to spare the host's memory, so weights there take their full size"
-        print(f"gpumemtrace simulator: --no-weights {message}", file=sys.stderr)
-        return
     aten = torch.ops.aten
     kernels: dict[Any, Kernel] = {each: functools.partial(compute, each) for each in skipped_operators()}
     kernels[aten.zero_.default] = zero
