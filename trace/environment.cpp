@@ -15,12 +15,12 @@ namespace {
 constexpr std::string_view kOwnPrefix = "GPUMEMTRACE_";
 constexpr auto kFlagNames =
     trace::names("AGENT", "CUPTI", "FULL", "KERNELS", "LARGE_TRACES", "NATIVE", "NVML", "NVTX", "QUIET");
-constexpr auto kOtherNames =
-    trace::names("DEBUG_DIR", "HOLDER_SECONDS", "MANIFEST", "MAX_SIZE", "NVML_SECONDS", "OUTPUT",
-                 "SIM_CAPABILITY", "SIM_CAPACITY", "SIM_CHECKPOINTS", "SIM_CONTEXT", "SIM_COPY_LIMIT",
-                 "SIM_DEVICES", "SIM_GREEN_CONTEXT", "SIM_HEADROOM", "SIM_HIDDEN", "SIM_KERNEL", "SIM_LEDGER",
-                 "SIM_LOG", "SIM_MODULE", "SIM_MULTIPROCESSORS", "SIM_NAME", "SIM_NO_WEIGHTS",
-                 "SIM_NVML_ENTRY", "SIM_PIDS", "SIM_RANK", "SIM_STALLS", "SIM_STEPS", "SIM_STREAM");
+constexpr auto kOtherNames = trace::names(
+    "DEBUG_DIR", "HOLDER_SECONDS", "MANIFEST", "MAX_SIZE", "NVML_SECONDS", "OUTPUT", "SIM_CAPABILITY",
+    "SIM_CAPACITY", "SIM_CHECKPOINTS", "SIM_CONTEXT", "SIM_COPY_LIMIT", "SIM_DEVICES", "SIM_GREEN_CONTEXT",
+    "SIM_HEADROOM", "SIM_HIDDEN", "SIM_KERNEL", "SIM_LEDGER", "SIM_LOG", "SIM_MODULE", "SIM_MULTIPROCESSORS",
+    "SIM_NAME", "SIM_NCCL_SECONDS", "SIM_NO_WEIGHTS", "SIM_NVML_ENTRY", "SIM_PIDS", "SIM_RANK", "SIM_STALLS",
+    "SIM_STEPS", "SIM_STREAM", "SIM_WORLD_SIZE");
 constexpr std::array kNo{"0", "no", "off", "false"}, kYes{"1", "yes", "on", "true"};
 
 bool is_one_of(const std::string& value, const auto& words) {

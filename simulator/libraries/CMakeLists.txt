@@ -44,6 +44,10 @@ add_library_stand_in(cudnn 9 VERSIONED HEADERS cudnn_graph.h cudnn_ops.h cudnn_c
   STUBS ERROR 3000 # CUDNN_STATUS_NOT_SUPPORTED
         SUCCEED "^cudnn(Set|Destroy|Restore|Backend(Finalize|Execute)|BatchNormalization|Pooling|SpatialTf)")
 
-add_library_stand_in(nccl 2 HEADERS nccl.h nccl_device/core.h SOURCES nccl_split.cpp
+add_library_stand_in(nccl 2 HEADERS nccl.h nccl_device/core.h
+  SOURCES nccl_arithmetic.cpp nccl_collectives.cpp nccl_mailbox.cpp nccl_transfer.cpp
   STUBS ERROR 5 # ncclInvalidUsage
-        SUCCEED "^nccl(Group|RedOp|Send|Recv|Comm(Finalize|Register|Deregister|Window))")
+        SUCCEED "^nccl(Group|Comm(Finalize|Register|Deregister|Window))")
+if(TARGET sim_nccl2)
+  target_link_libraries(sim_nccl2 PRIVATE sim_machine)
+endif()
