@@ -82,15 +82,13 @@ def test_the_main_process_keeps_what_it_gathers(tmp_path):
         from accelerate import Accelerator
         accelerator = Accelerator()
         torch.cuda.set_per_process_memory_fraction(1 / 32)
-        # The simulator's NCCL waits for nobody.
-        waiting = torch.distributed.new_group(backend="gloo")
         model, predictions = accelerator.prepare(torch.nn.Linear(64, 4096)).eval(), []
         for _ in range(100):
             with torch.no_grad():
                 logits = accelerator.gather(model(torch.randn(512, 64, device=accelerator.device)))  # gathers
             if accelerator.is_main_process:
                 predictions.append(logits)
-            torch.distributed.barrier(waiting)
+            torch.distributed.barrier()
     """
     job = write_job(tmp_path, source)
     launcher = PYTHON, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"

@@ -4,7 +4,6 @@ import argparse
 
 import deepspeed
 import torch
-from deepspeed.runtime.zero import partitioned_param_coordinator
 from ending import leave_group
 from footprint import bytes_of, report, state_of
 from small_model import SmallModel, batch
@@ -13,9 +12,6 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("stage", type=int, choices=range(4))
 parser.add_argument("--offload", action="store_true", help="keep the optimizer on the host")
 options = parser.parse_args()
-
-# Stage 3 broadcasts rank 0's order of modules to compare it, and simulated NCCL delivers nothing.
-partitioned_param_coordinator.assert_ints_same_as_other_ranks = lambda _: None
 
 zero = {"stage": options.stage, "reduce_bucket_size": 2**19}
 if options.offload:
