@@ -11,7 +11,7 @@
 namespace gpumemtrace::analyzer {
 namespace {
 
-constexpr int kMostGpus = 16;
+constexpr int kMostGpus = 999999;  // of which all but one host's are only played
 constexpr size_t kLongestGpuText = 64;
 
 // docs/simulator.md says where the figures come from.
@@ -71,7 +71,7 @@ SimulatedGpus gpus_like(int count, const std::string& kind) {
 SimulatedGpus read_gpus(const std::string& text) {
   if (text.size() <= kLongestGpuText) {
     static const std::regex kCountFirst = any_case(R"( *(\d{1,6}) *(?:x|×|\*)[ -]*(.+))");
-    static const std::regex kCountLast = any_case(R"( *(.+?) *(?:x|×|\*|:) *(\d{1,2}) *)");
+    static const std::regex kCountLast = any_case(R"( *(.+?) *(?:x|×|\*|:) *(\d{1,6}) *)");
     std::smatch parts;
     if (std::regex_match(text, parts, kCountFirst)) return gpus_like(std::stoi(parts[1]), parts[2]);
     if (std::regex_match(text, parts, kCountLast)) return gpus_like(std::stoi(parts[2]), parts[1]);

@@ -40,7 +40,7 @@ TEST_CASE("cards are read as people type them") {
 
 TEST_CASE("a card is not taken for another of a like name") {
   for (const char* text : {"A100", "2xV100", "H100-NVL", "H100-94GB", "A100-20GB", "GH200", "RTX 4090 Laptop",
-                           "3090 Ti", "RTX 6000", "1x4080", "0xT4", "T4:17", "24", "GB", "NVIDIA"}) {
+                           "3090 Ti", "RTX 6000", "1x4080", "0xT4", "T4:1000000", "24", "GB", "NVIDIA"}) {
     CAPTURE(text);
     CHECK_THROWS_AS(parse_gpus(text), std::invalid_argument);
   }
