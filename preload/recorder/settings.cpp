@@ -63,7 +63,8 @@ std::vector<trace::Variable> read_memory_variables() {
                            "XLA_PYTHON_CLIENT_ALLOCATOR",
                            "TF_GPU_ALLOCATOR",
                            "TF_FORCE_GPU_ALLOW_GROWTH",
-                           "CUPY_GPU_MEMORY_LIMIT"}) {
+                           "CUPY_GPU_MEMORY_LIMIT",
+                           "GPUMEMTRACE_SIM_RANK"}) {
     if (std::string value = variable(name); !value.empty()) variables.push_back({name, std::move(value)});
   }
   return variables;
