@@ -24,7 +24,7 @@ endforeach()
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
 add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor}
-  command/for_python.cpp command/help.cpp command/checkpoint_store.cpp command/signal_witness.cpp)
+  command/for_python.cpp command/help.cpp command/checkpoint_store.cpp command/one_rank.cpp command/signal_witness.cpp)
 compile_in_batches(gpumemtrace)
 # None of this takes any time to run, and optimising the parser takes a minute.
 target_compile_options(gpumemtrace PRIVATE -O0)

@@ -11,7 +11,9 @@
 #include "analyzer/command/checkpoint_store.h"
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
+#include "analyzer/command/one_rank.h"
 #include "simulator/checkpoints/layout.h"
+#include "simulator/machine/settings.h"
 #include "trace/environment.h"
 #include "trace/sizes.h"
 #include "trace/temporary_folder.h"
@@ -79,7 +81,8 @@ void set_up_recording(const RecordingOptions& options, const fs::path& libraries
   if (options.kernels) set("GPUMEMTRACE_KERNELS", "1");
 }
 
-void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, const fs::path& ledger) {
+void set_up_simulator(const SimulatedGpus& gpus, int devices, const fs::path& libraries,
+                      const fs::path& ledger) {
   const fs::path simulator = libraries / "gpumemtrace/simulator";
   if (!fs::is_directory(simulator))
     throw std::runtime_error("the simulator is not installed in " + simulator.string());
@@ -94,7 +97,7 @@ void set_up_simulator(const SimulatedGpus& gpus, const fs::path& libraries, cons
   set("LD_LIBRARY_PATH", joined(joined(simulator / "driver", links), variable("LD_LIBRARY_PATH")));
   // A newer PyTorch refuses the version of cuDNN that the stand-in was built from.
   set("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK", "1");
-  set("GPUMEMTRACE_SIM_DEVICES", std::to_string(gpus.count));
+  set("GPUMEMTRACE_SIM_DEVICES", std::to_string(devices));
   set("GPUMEMTRACE_SIM_CAPACITY", std::to_string(gpus.capacity_bytes));
   set_to_new_file("GPUMEMTRACE_SIM_LEDGER", ledger);
   if (!gpus.card) return;
@@ -118,7 +121,8 @@ void set_checkpoints_aside(const fs::path& libraries, const fs::path& store) {
 }
 
 SimulatedRun simulated_run(const SimulatedGpus& gpus, const Outcome& outcome, const fs::path& log) {
-  SimulatedRun run{gpus.text(), gpus.capacity_bytes, std::vector<int64_t>(gpus.count),
+  const int devices = std::min(gpus.count, simulator::kMaxDevices);
+  SimulatedRun run{gpus.text(), gpus.capacity_bytes, std::vector<int64_t>(devices),
                    std::ssize(outcome.traces)};
   const int status = outcome.wait_status;
   if (WIFSIGNALED(status)) {
@@ -142,12 +146,15 @@ fs::path preload_library() {
 
 Outcome launch(const std::vector<std::string>& command, const std::optional<RecordingOptions>& recording,
                const std::optional<SimulatedGpus>& gpus, const SimulationOptions& simulation) {
+  const int devices = gpus ? gpus_on_host(*gpus, simulation.as_rank) : 0;
+  if (gpus && simulation.as_rank) set_up_one_rank(*gpus, *simulation.as_rank, command.front());
   const TemporaryFolder scratch;
   const fs::path libraries = preloadable(library_folder(), scratch.path());
   if (recording) set_up_recording(*recording, libraries, scratch.path() / "manifest");
-  if (gpus) set_up_simulator(*gpus, libraries, scratch.path() / "ledger");
+  if (gpus) set_up_simulator(*gpus, devices, libraries, scratch.path() / "ledger");
   if (gpus) set_up_shortcuts(simulation);
   if (gpus && recording) set_to_new_file("GPUMEMTRACE_SIM_LOG", scratch.path() / "log");
+  if (simulation.as_rank) std::ofstream(scratch.path() / "log") << "rank " << *simulation.as_rank << '\n';
   const fs::path store = scratch.path() / "checkpoints";
   if (gpus && !simulation.write_checkpoints) set_checkpoints_aside(libraries, store);
   Outcome outcome{run_child(command), {}};

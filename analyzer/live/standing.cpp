@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analyzer/model/ending.h"
+#include "analyzer/model/one_rank.h"
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/words.h"
 
@@ -89,6 +90,7 @@ std::string absent_of(const Watch& watch, const std::vector<Read>& read) {
   std::set<std::optional<int64_t>> present;
   int64_t world_size = 0;
   for (const auto& [member, trace] : read) {
+    if (is_only_rank(*trace)) return "";
     present.insert(trace->process.rank);
     world_size = std::max(world_size, trace->process.world_size.value_or(0));
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analyzer/model/one_rank.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {
@@ -71,6 +72,7 @@ void find_missing(const Job& job, const std::map<int, Members>& attempts, Ranks&
     present.insert(*trace.process.rank);
     ranks.world_size = std::max(ranks.world_size, trace.process.world_size);
   }
+  if (std::ranges::any_of(job, is_only_rank)) return;
   for (int64_t rank = 0; job.is_meant_whole && rank < ranks.world_size.value_or(0); ++rank) {
     if (!present.contains(rank)) ranks.missing.push_back(rank);
   }
