@@ -64,7 +64,8 @@ def repeat_in_gather(c10d: Any) -> None:
 def tell_of_placeholder(source: int) -> None:
     log("unanswered", f"an object that rank {source} sends")
     say(
-        f"rank {source} does not run, so None stands for an object that it sends; if that matters, use --as-rank {source}"
+        f"rank {source} does not run, so None stands for an object that it sends; "
+        f"if that matters, use --as-rank {source}"
     )
 
 

@@ -118,7 +118,7 @@ def answer_operators() -> Any:
     """The kernels last as long as the result."""
     import torch
 
-    library = torch.library.Library("c10d", "IMPL")
+    library: Any = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
     for answer, names in ANSWERS.items():
         for name in names.split():
             if hasattr(torch.ops.c10d, name):

@@ -1,4 +1,4 @@
-"""Trains under each way of sharing a model among ranks, and prints the peaks of each, and what was gathered."""
+"""Trains under each way of sharing a model among ranks. The rank that is named prints the peaks of each."""
 
 import gc
 import json
@@ -11,6 +11,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
 from ending import leave_group
 from small_model import Block, SmallModel, batch
+from torch.distributed.checkpoint.state_dict import StateDictOptions, set_model_state_dict
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.fsdp.wrap import ModuleWrapPolicy
@@ -27,6 +28,7 @@ def train(model):
         model(batch()).backward()
         optimizer.step()
         optimizer.zero_grad()
+    return optimizer
 
 
 def ddp():
@@ -34,7 +36,9 @@ def ddp():
 
 
 def fsdp():
-    train(FullyShardedDataParallel(SmallModel().cuda(), auto_wrap_policy=ModuleWrapPolicy({Block})))
+    policy = ModuleWrapPolicy({Block})
+    model = FullyShardedDataParallel(SmallModel().cuda(), auto_wrap_policy=policy, use_orig_params=True)
+    FullyShardedDataParallel.optim_state_dict(model, train(model))
 
 
 def fsdp2_over_tensor_parallel():
@@ -46,9 +50,14 @@ def fsdp2_over_tensor_parallel():
 
 
 def fsdp2():
-    model = SmallModel()
+    with torch.device("meta"):
+        model = SmallModel()
     for unit in [*model.blocks, model]:
         fully_shard(unit)
+    whole = SmallModel().state_dict() if dist.get_rank() == 0 else {}
+    set_model_state_dict(
+        model, whole, options=StateDictOptions(full_state_dict=True, broadcast_from_rank0=True)
+    )
     train(model)
     checkpoint.save(model.state_dict(), checkpoint_id="saved")
     checkpoint.load(model.state_dict(), checkpoint_id="saved")
