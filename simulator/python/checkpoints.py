@@ -5,7 +5,7 @@ This runs as every Python starts, so it imports nothing until it is needed.
 
 from __future__ import annotations
 
-import os
+import posix  # `os` may be half imported
 
 from .imports import after_import, wrap
 
@@ -84,6 +84,7 @@ def saving(save: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def torch_save(save: Any, /, *args: Any, **kwargs: Any) -> None:
     import io
+    import os
 
     file = args[1] if len(args) > 1 else kwargs.get("f")
     try:
@@ -112,6 +113,8 @@ def serialize(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def serialize_file(function: Any, /, tensors: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
     """It renames by a bare system call, which no hook sees. So it is given the file's place in the store."""
+    import os
+
     # The old one may be mapped, and so must not be truncated.
     if os.path.isfile(filename):
         saving(os.remove, filename)
@@ -122,6 +125,8 @@ def serialize_file(function: Any, /, tensors: Any, filename: Any, *args: Any, **
 
 def has_checkpoint(sent: Any) -> bool:
     """Of a path, bytes, an open file, an operation of a commit, or a list of these."""
+    import os
+
     if isinstance(sent, list):
         return any(has_checkpoint(each[0] if isinstance(each, tuple) else each) for each in sent)
     if isinstance(sent, (str, os.PathLike)) and os.path.isdir(sent):
@@ -220,5 +225,5 @@ def change_for(name: str) -> Callable[[Any], None] | None:
 
 after_import(change_for)
 # A job may download a snapshot before it imports PyTorch.
-if os.environ.get("GPUMEMTRACE_SIM_NO_WEIGHTS"):
+if posix.environ.get(b"GPUMEMTRACE_SIM_NO_WEIGHTS"):
     from . import weights  # noqa: F401

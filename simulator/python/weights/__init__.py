@@ -30,11 +30,9 @@ def change(module: Any) -> None:
     try:
         getattr(__import__(f"{__name__}.{file}", fromlist=[function]), function)(module)
     except (AttributeError, KeyError) as error:
-        print(
-            f"gpumemtrace simulator: --no-weights cannot change this version of {module.__name__.partition('.')[0]}"
-            f" ({error!r}), so it loads and holds weights as usual",
-            file=sys.stderr,
-        )
+        library = module.__name__.partition(".")[0]
+        message = f"--no-weights does not apply to this version of {library}: {error!r}"
+        print(f"gpumemtrace simulator: {message}", file=sys.stderr)
 
 
 after_import(lambda name: change if name in CHANGES else None)

@@ -27,7 +27,9 @@ def write_sparse(path: str, name: str, like: torch.Tensor) -> str:
     from safetensors.torch import _TYPES
 
     dtype = next(text for text, each in _TYPES.items() if each == like.dtype)
-    header = json.dumps({name: {"dtype": dtype, "shape": like.shape, "data_offsets": [0, like.nbytes]}}).encode()
+    header = json.dumps(
+        {name: {"dtype": dtype, "shape": like.shape, "data_offsets": [0, like.nbytes]}}
+    ).encode()
     header += b" " * (-len(header) % LENGTH_BYTES)
     with open(path, "wb") as file:
         file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
@@ -51,7 +53,7 @@ def placeholder(name: str = "model") -> str:
 
 
 def read_header(path: str) -> tuple[dict[str, Any], int] | None:
-    """Its tensors, and where their data starts. None unless it is safetensors, as Git LFS's pointer is not."""
+    """Its tensors, and where their data starts. None for another kind of file, such as Git LFS's pointer."""
     try:
         with open(path, "rb") as file:
             length = int.from_bytes(file.read(LENGTH_BYTES), "little")

@@ -38,7 +38,9 @@ def read_file(read: Any, path: str, /, **kwargs: Any) -> Any:
 def model_state(model: Any, quantizer: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
     """Buffers were built for real, and the small ones keep their values."""
     tensors = state.tensors_of(model)
-    kept = {name: each for name, each in model.named_buffers() if name in tensors and not hollow.is_large(each)}
+    kept = {
+        name: each for name, each in model.named_buffers() if name in tensors and not hollow.is_large(each)
+    }
     layout = {name: state.layout_of(each) for name, each in tensors.items()}
     return {**state.made_up(layout), **kept, **state.packed_weights(model, quantizer, dtype)}
 

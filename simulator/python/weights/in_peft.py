@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import inspect
 import os
+import sys
 from typing import Any
 
 from ..imports import wrap
@@ -24,14 +25,14 @@ def load_adapter(load: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def load_weights(load: Any, name: Any, /, device: Any = None, **kwargs: Any) -> Any:
-    from peft.utils import SAFETENSORS_WEIGHTS_NAME, get_peft_model_state_dict
+    peft = sys.modules["peft.utils"]
 
-    if files.are_readable([os.path.join(name, kwargs.get("subfolder") or "", SAFETENSORS_WEIGHTS_NAME)]):
+    if files.are_readable([os.path.join(name, kwargs.get("subfolder") or "", peft.SAFETENSORS_WEIGHTS_NAME)]):
         return load(name, device=device, **kwargs)
     log("shortcut", "no-weights")
     model, adapter = loading.get()
     layout = {key: state.layout_of(each) for key, each in state.tensors_of(model).items()}
-    saved = get_peft_model_state_dict(model, layout, adapter_name=adapter, save_embedding_layers=False)
+    saved = peft.get_peft_model_state_dict(model, layout, adapter_name=adapter, save_embedding_layers=False)
     return {key: each.to(device) for key, each in state.made_up(saved).items()}
 
 

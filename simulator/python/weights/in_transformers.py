@@ -65,7 +65,9 @@ def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             given["state_dict"] = model_state(model, options.get("hf_quantizer"), options["dtype"])
             # What is offloaded to disk is read from the checkpoint's own files.
             if "disk" in (options.get("device_map") or {}).values():
-                given["checkpoint_files"], options["sharded_metadata"] = files.write_shards(given["state_dict"])
+                given["checkpoint_files"], options["sharded_metadata"] = files.write_shards(
+                    given["state_dict"]
+                )
         elif paths == [files.placeholder(ADAPTER)]:
             given["state_dict"] = adapter_state(model)
         else:

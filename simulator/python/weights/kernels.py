@@ -10,47 +10,65 @@ from typing import Any, Callable
 
 import torch
 
+from ..values.native import wrap_kernel
+
 Kernel = Callable[..., Any]
 NUMBERS = {bool, int, float, complex}
 
-libraries = []  # a library's kernels last as long as it does
+library = torch._C._dispatch_library("IMPL", "aten", "")
 bindings = ctypes.PyDLL("libtorch_python.so", os.RTLD_NOLOAD | os.RTLD_LAZY)
+make_guard = bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsC1Eb
+end_guard = bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsD1Ev
 
 
 def allowing_numbers(call: Kernel, /, *args: Any, **kwargs: Any) -> Any:
     """Python is handed the 2 of `x * 2` as a number. A tensor in its place would round or promote otherwise.
 
-    So this holds PyTorch's own guard, torch::jit::ToIValueAllowNumbersAsTensors, which Python has no name for.
+    So this holds torch::jit::ToIValueAllowNumbersAsTensors, a guard that Python has no name for.
     """
     guard = ctypes.byref(ctypes.c_int64())
-    bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsC1Eb(guard, True)
+    make_guard(guard, True)
     try:
         return call(*args, **kwargs)
     finally:
-        bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsD1Ev(guard)
+        end_guard(guard)
 
 
-def kernel_for(operator: Any, key: str, around: Kernel) -> Kernel:
-    call = torch.library.get_kernel(operator, key).call_boxed
+def hidden(function: Kernel) -> Kernel:
+    """Between compiled graphs, Dynamo would try to compile any Python function that is called."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
+
+
+def register(operator: Any, key: str, kernel: Kernel) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        library.impl(operator.name(), key, kernel, True)
+
+
+def around_host_kernel(operator: Any, around: Kernel) -> None:
+    """`around` is given the kernel, and then the operator's arguments."""
+    call = torch.library.get_kernel(operator, "CPU").call_boxed
 
     def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
-        has_numbers = not NUMBERS.isdisjoint(map(type, args))
-        run = functools.partial(allowing_numbers, call, keys) if has_numbers else functools.partial(call, keys)
+        run = functools.partial(call, keys)
+        if not NUMBERS.isdisjoint(map(type, args)):
+            run = functools.partial(allowing_numbers, run)
         with torch._C.DisableTorchFunction():
             return around(run, *args, **kwargs)
 
-    # Between compiled graphs, Dynamo would try to compile any Python function that is called.
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
-    return kernel
+    register(operator, "CPU", hidden(kernel))
 
 
-def stand_in_front(key: str, functions: dict[Any, Kernel]) -> None:
-    """Each operator's function is given the kernel, and then its arguments."""
-    library = torch.library.Library("aten", "IMPL")
-    libraries.append(library)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # that kernels are overridden
-        for operator, around in functions.items():
-            library.impl(operator, kernel_for(operator, key, around), key, with_keyset=True, allow_override=True)
+def before_device_kernel(operator: Any, look: Kernel) -> None:
+    """`look` is given the operator's arguments. It has returned before the recorder can see the stack."""
+
+    def before(args: Any, kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            look(*args[1:])
+        return args
+
+    call = torch.library.get_kernel(operator, "CUDA").call_boxed
+    register(operator, "CUDA", wrap_kernel((hidden(before), call, hidden(lambda result, *_: result))))

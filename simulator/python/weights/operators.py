@@ -12,17 +12,16 @@ import torch
 
 from . import hollow, pages
 from .hollow import Origin, is_large, origin_of
-from .kernels import Kernel, stand_in_front
+from .kernels import Kernel, around_host_kernel, before_device_kernel
 
 # Beside those that PyTorch tags as pointwise or as reductions.
 SKIPPED = {
-    *("fill_", "uniform_", "normal_", "bernoulli_", "exponential_", "log_normal_", "cauchy_", "eye"),
+    *("uniform_", "normal_", "bernoulli_", "exponential_", "log_normal_", "cauchy_", "eye"),
     *("cat", "mm", "addmm", "addmm_", "bmm", "dot", "norm", "linalg_vector_norm"),
     *("_fused_adam_", "_fused_adamw_", "_fused_sgd_", "_fused_adagrad_"),
     "_amp_foreach_non_finite_check_and_unscale_",
 }
 SKIPPED_TAGS = {"pointwise", "reduction"}
-
 
 
 def tensors_in(values: Any) -> list[torch.Tensor]:
@@ -41,7 +40,9 @@ def on_meta(value: Any) -> Any:
 def skip_in_place(operator: Any, origin: Origin, args: Any) -> bool:
     written = tensors_in(args[:1])
     if operator._schema.returns:
-        return is_large(written[0]) and written[0].is_floating_point() and hollow.take_over(written[0], origin)
+        return (
+            is_large(written[0]) and written[0].is_floating_point() and hollow.take_over(written[0], origin)
+        )
     return any(origin_of(tensor) for tensor in written)
 
 
@@ -116,11 +117,10 @@ def copy_on_host(run: Kernel, target: torch.Tensor, source: Any, *args: Any) -> 
     return run(target, source, *args)
 
 
-def copy_with_device(run: Kernel, target: torch.Tensor, source: Any, *args: Any) -> Any:
+def note_copy_from_device(target: torch.Tensor, source: torch.Tensor, *_: Any) -> None:
     """The driver skips a long copy, and leaves zeros."""
-    if target.is_cpu and is_large(target) and source.nbytes > hollow.LARGEST_KEPT:
+    if is_large(target) and target.is_floating_point() and source.nbytes > hollow.LARGEST_KEPT:
         hollow.take_over(target, Origin.BUFFER)
-    return run(target, source, *args)
 
 
 def skipped_operators() -> list[Any]:
@@ -142,6 +142,7 @@ def change_torch(_: Any) -> None:
     kernels[aten.fill_.Scalar] = fill
     kernels[aten.empty_like.default] = empty_like
     kernels[aten.copy_.default] = copy_on_host
-    stand_in_front("CPU", kernels)
-    stand_in_front("CUDA", {aten.copy_.default: copy_with_device})
+    for operator, around in kernels.items():
+        around_host_kernel(operator, around)
+    before_device_kernel(aten.copy_.default, note_copy_from_device)
     torch.nn.modules.module.register_module_parameter_registration_hook(hollow.note_parameter)

@@ -41,7 +41,9 @@ def clear(tensor: torch.Tensor) -> bool:
 
 
 def are_zeros(address: int, size: int) -> bool:
-    return size == 0 or (ctypes.string_at(address, 1) == b"\0" and not libc.memcmp(address, address + 1, size - 1))
+    return size == 0 or (
+        ctypes.string_at(address, 1) == b"\0" and not libc.memcmp(address, address + 1, size - 1)
+    )
 
 
 def is_zeros(tensor: torch.Tensor) -> bool:

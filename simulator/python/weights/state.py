@@ -43,7 +43,9 @@ def packed_4bit(layer: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
             "state2": QuantState(nested, blocksize=NESTED_BLOCK, code=code, dtype=torch.float32),
         }
     code = hollow.from_checkpoint([2**4], torch.float32)
-    state = QuantState(shape=shape, code=code, blocksize=BLOCK, quant_type=weight.quant_type, dtype=dtype, **scales)
+    state = QuantState(
+        shape=shape, code=code, blocksize=BLOCK, quant_type=weight.quant_type, dtype=dtype, **scales
+    )
     length = math.ceil(shape.numel() / (2 * weight.quant_storage.itemsize))
     packed = {f"weight.{name}": tensor for name, tensor in state.as_dict(packed=True).items()}
     return {"weight": hollow.from_checkpoint([length, 1], weight.quant_storage), **packed}
@@ -57,7 +59,7 @@ def packed_8bit(layer: Any) -> dict[str, torch.Tensor]:
 
 
 def packed_weights(model: torch.nn.Module, quantizer: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
-    """Of a checkpoint that bitsandbytes saved. Other quantizers' layers have the checkpoint's shapes already."""
+    """Of a checkpoint that bitsandbytes saved. Other quantizers' layers have its shapes already."""
     layers = sys.modules.get("bitsandbytes.nn")
     if layers is None or quantizer is None or not quantizer.pre_quantized:
         return {}
