@@ -41,13 +41,28 @@ class Finder:
         return spec
 
 
+def once_run(module: Any, change: Callable[[Any], None]) -> None:
+    """It may be the one whose `import torch` started us. Python clears a flag once it has run."""
+    spec: Any = getattr(module, "__spec__", None)
+    if not getattr(spec, "_initializing", False):
+        return change(module)
+    plain = type(spec)
+
+    def set_attribute(self: Any, name: str, value: Any) -> None:
+        plain.__setattr__(self, name, value)
+        if name == "_initializing" and not value and sys.modules.get(spec.name) is module:
+            change(module)
+
+    spec.__class__ = type(plain.__name__, (plain,), {"__setattr__": set_attribute})
+
+
 def after_import(change_for: ChangeFor) -> None:
     """`change_for` gives the function that changes the module of a name, or None."""
     sys.meta_path.insert(0, Finder(change_for))
     for name, module in list(sys.modules.items()):
         change = change_for(name)
         if change is not None:
-            change(module)
+            once_run(module, change)
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:

@@ -73,6 +73,15 @@ def test_a_snapshot_has_no_weights_even_before_pytorch_is_imported(tmp_path):
     assert [path.name for path in (tmp_path / "got").iterdir() if path.is_file()] == ["config.json"]
 
 
+def test_transformers_may_be_what_first_imports_pytorch(tmp_path):
+    config = {"model_type": "gpt2", "n_layer": 1}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    job = "import transformers.modeling_utils; transformers.GPT2Model.from_pretrained('.')"
+    # With checkpoints let through, nothing of the simulator's runs in Python before PyTorch loads.
+    log = simulate(tmp_path, "-c", job, flags=["--no-weights", "--write-checkpoints"])
+    assert "shortcut no-weights" in log
+
+
 def test_a_job_loads_the_checkpoints_that_it_saved(tmp_path):
     result, _ = run_job(tmp_path, "own_checkpoint")
     assert result == {"norms": [[3], [3]], "missing": []}

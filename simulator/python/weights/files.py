@@ -81,7 +81,8 @@ def read_state(paths: list[str]) -> dict[str, torch.Tensor]:
         tensors, start = read_header(path) or ({}, 0)
         with open(path, "rb") as file:
             for name, tensor in tensors.items():
-                shape, dtype, (first, end) = tensor["shape"], _TYPES[tensor["dtype"]], tensor["data_offsets"]
+                dtype: Any = _TYPES[tensor["dtype"]]
+                shape, (first, end) = tensor["shape"], tensor["data_offsets"]
                 if 0 < end - first <= hollow.LARGEST_KEPT:
                     file.seek(start + first)
                     state[name] = torch.frombuffer(bytearray(file.read(end - first)), dtype=dtype).view(shape)

@@ -55,7 +55,7 @@ def adapter_state(model: Any) -> dict[str, torch.Tensor]:
 
 def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(function).bind(*args, **kwargs)
-    given = call.arguments
+    given: Any = call.arguments
     model, paths = given["model"], given["checkpoint_files"]
     # In version 4 they are arguments.
     options = vars(given["load_config"]) if "load_config" in given else given

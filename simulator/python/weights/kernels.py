@@ -15,7 +15,7 @@ from ..values.native import wrap_kernel
 Kernel = Callable[..., Any]
 NUMBERS = {bool, int, float, complex}
 
-library = torch._C._dispatch_library("IMPL", "aten", "")
+library: Any = torch._C._dispatch_library("IMPL", "aten", "")
 bindings = ctypes.PyDLL("libtorch_python.so", os.RTLD_NOLOAD | os.RTLD_LAZY)
 make_guard = bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsC1Eb
 end_guard = bindings._ZN5torch3jit29ToIValueAllowNumbersAsTensorsD1Ev
