@@ -46,7 +46,7 @@ def once_run(module: Any, change: Callable[[Any], None]) -> None:
     spec: Any = getattr(module, "__spec__", None)
     if not getattr(spec, "_initializing", False):
         return change(module)
-    plain = type(spec)
+    plain: Any = type(spec)
 
     def set_attribute(self: Any, name: str, value: Any) -> None:
         plain.__setattr__(self, name, value)

@@ -55,19 +55,17 @@ def adapter_state(model: Any) -> dict[str, torch.Tensor]:
 
 def load(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(function).bind(*args, **kwargs)
-    given: Any = call.arguments
+    given = call.arguments
     model, paths = given["model"], given["checkpoint_files"]
     # In version 4 they are arguments.
     options = vars(given["load_config"]) if "load_config" in given else given
     if given["state_dict"] is None and paths:
         log("shortcut", "no-weights")
         if paths == [files.placeholder()]:
-            given["state_dict"] = model_state(model, options.get("hf_quantizer"), options["dtype"])
+            given["state_dict"] = made_up = model_state(model, options.get("hf_quantizer"), options["dtype"])
             # What is offloaded to disk is read from the checkpoint's own files.
             if "disk" in (options.get("device_map") or {}).values():
-                given["checkpoint_files"], options["sharded_metadata"] = files.write_shards(
-                    given["state_dict"]
-                )
+                given["checkpoint_files"], options["sharded_metadata"] = files.write_shards(made_up)
         elif paths == [files.placeholder(ADAPTER)]:
             given["state_dict"] = adapter_state(model)
         else:
