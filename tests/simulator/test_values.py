@@ -1,4 +1,4 @@
-"""Small tensors have values on the simulator: the host's own where they are known, and else useful guesses."""
+"""Small tensors have values on the simulator: the host's own where they are known, or else guesses."""
 
 import random
 
@@ -17,7 +17,7 @@ def programs(torch, draw):
         lambda x: x[x.sum(1) > x.sum(1).min() - 1],
         lambda x: torch.cat([x, x[:, :number]], 1)[:, 1:9],
         lambda x: x.t().contiguous(),
-        lambda x: x.sort(1, stable=True)[1],
+        lambda x: x.sort(dim=1, stable=True)[1],
         lambda x: x.masked_fill_(x % 2 == 0, number),
         lambda x: (x[1:].add_(1), x)[1],
         lambda x: (x.float() / 2).ceil().long(),
@@ -27,6 +27,7 @@ def programs(torch, draw):
         lambda x: x + torch.bincount(x.flatten().abs() % 9).argmax(),
         lambda x: x + len(x.nonzero()) + x.masked_select(x > 1).sum() + len(x.unique_consecutive()),
         lambda x: x + len(x.unique(dim=0)) + x.unique(return_inverse=True, return_counts=True)[1],
+        lambda x: 2 ** (x % 4) + torch.isin(x, number) + torch.bucketize(2.5, x[0].sort()[0]),
         lambda x: torch.zeros_like(x).scatter_(1, x.abs() % x.shape[1], number),
         lambda x: torch.arange(x.numel(), device=x.device).view(x.shape).triu() - x,
     ]
@@ -117,7 +118,8 @@ SAME_WITH_VALUES = """
         loss_of(model(x) + x).backward()
         optimizer.step()
         optimizer.zero_grad()
-    print(torch.cuda.memory_stats(), counters["stats"], counters["frames"])
+    figures = {name: value for name, value in torch.cuda.memory_stats().items() if "split" not in name}
+    print(figures, counters["stats"], counters["frames"])
 """
 
 
@@ -142,7 +144,9 @@ def test_only_a_guess_that_can_be_a_size_is_reported_with_its_line(tmp_path):
     """
     run = record_source(tmp_path, source)
     fit = run.summary["fit"]
-    inside = {guess["location"]["line"]: [one["package"] for one in guess["inside"]] for guess in fit["guesses"]}
+    inside = {
+        guess["location"]["line"]: [one["package"] for one in guess["inside"]] for guess in fit["guesses"]
+    }
     lines = [line_of(tmp_path / "job.py", name) for name in ("mask", "item", "library")]
     assert (fit["answer"], inside) == ("fits", dict(zip(lines, [[], [], ["torch"]])))
     assert f"job.py:{lines[0]} in <module>" in run.summary_text
