@@ -5,7 +5,9 @@ This runs as every Python starts, so it imports nothing until it is needed.
 
 from __future__ import annotations
 
-from .imports import after_import
+import posix  # `os` may be half imported
+
+from .imports import after_import, wrap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,19 +54,6 @@ def native(name: str, *arguments: object) -> int:
 
         native_functions[name] = ctypes.CDLL(None)[f"gpumemtrace_simulator_{name}"]
     return int(native_functions[name](*arguments))
-
-
-def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
-    """Has `around` called in its place, with the function as its first argument."""
-    import functools
-
-    function = vars(owner)[name]
-
-    @functools.wraps(function)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return around(function, *args, **kwargs)
-
-    setattr(owner, name, wrapper)
 
 
 def wrap_all(module: Any, names: Any, around: Callable[..., Any]) -> None:
@@ -235,3 +224,6 @@ def change_for(name: str) -> Callable[[Any], None] | None:
 
 
 after_import(change_for)
+# A job may download a snapshot before it imports PyTorch.
+if posix.environ.get(b"GPUMEMTRACE_SIM_NO_WEIGHTS"):
+    from . import weights  # noqa: F401

@@ -66,13 +66,16 @@ class Copy(Fill):
         return True
 
     def hand_to_host(self, source: Tensor, destination: Tensor) -> None:
-        """A large one is left as zeros, which take no memory."""
+        """A large one is left as zeros, which take no memory. So are bytes, as which storages are saved."""
         values = values_of(source)
+        if values is None and source.dtype == torch.uint8:
+            return
         if values is not None:
             destination.copy_(on_host(source, values))
         elif is_small(source):
             destination.fill_(guess_for(destination))
-        if is_integer(source) and is_small(source) and certainty_of([source]) != Certainty.KNOWN:
+        is_size = source.dtype in (torch.int32, torch.int64) and is_small(source)
+        if is_size and certainty_of([source]) != Certainty.KNOWN:
             report_guess()
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
@@ -238,6 +241,18 @@ class Unique(Count):
             return False
         different = torch.arange(source.numel(), device=HOST).view(source.shape).to(source.dtype)
         return self.compute(outputs, {**named, "self": different}, Certainty.GUESSED)
+
+
+class UniqueRows(Unique):
+    """Its kernel would allocate by a count of garbage, so only its results are made."""
+
+    def kernel(self) -> Any:
+        return self.allocate
+
+    def allocate(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+        named = self.named(args, kwargs)
+        rows = args[1].shape[named["dim"]] if named.get("return_inverse") else 0
+        return args[1].new_empty(0), *(args[1].new_empty(size, dtype=torch.long) for size in (rows, 0))
 
 
 class Collective(Operator):
