@@ -20,7 +20,11 @@ REDUCE = "distributed.init_process_group('nccl', **group); distributed.all_reduc
 
 @pytest.mark.parametrize(("library", "call"), [("NCCL", REDUCE), ("cuBLAS", "square @ square")])
 def test_starved(tmp_path, library, call):
-    run = record_source(tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1)
+    # PyTorch 2.16 takes the workspace first, and a large one would pin the cached segment.
+    small = {"CUBLAS_WORKSPACE_CONFIG": ":16:8", "CUBLASLT_WORKSPACE_SIZE": "128"}
+    run = record_source(
+        tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1, env=small
+    )
     (failure,), finding = run.summary["failures"], run.summary["findings"][0]
     assert (failure["library"], failure["layer"], failure["survived"]) == (library, "driver", False)
     assert (finding["verdict"], finding["layer"], finding["library"]) == ("starved", "driver", library)
