@@ -84,6 +84,15 @@ void notify(std::string_view message) {
   fputs(fmt::format("gpumemtrace: {}\n", printable(message)).c_str(), stderr);
 }
 
+Job load_recording(const Outcome& outcome) {
+  // The next build replaces the binaries, and a diff then needs this run's names.
+  Job job = load_job_and_store_names(outcome.traces, notify);
+  store_in_each(job, [](trace::Trace& trace) { store_ending(last_child(), trace); });
+  if (outcome.simulated)
+    store_in_each(job, [&](trace::Trace& trace) { store_simulated_run(*outcome.simulated, trace); });
+  return job;
+}
+
 int run(const Options& options) {
   const Outcome outcome = launch(options.command, options.recording, gpus_of(options), options.simulation);
   signal(SIGPIPE, SIG_IGN);
@@ -91,11 +100,7 @@ int run(const Options& options) {
   try {
     if (outcome.traces.empty())
       throw std::runtime_error("no trace was written: no process on this host was seen to use a GPU");
-    // The next build replaces the binaries, and a diff then needs this run's names.
-    Job job = load_job_and_store_names(outcome.traces, notify);
-    store_in_each(job, [](trace::Trace& trace) { store_ending(last_child(), trace); });
-    if (outcome.simulated)
-      store_in_each(job, [&](trace::Trace& trace) { store_simulated_run(*outcome.simulated, trace); });
+    const Job job = load_recording(outcome);
     out.blank();
     const Summary found = summarise(job);
     print_answer(out, found);

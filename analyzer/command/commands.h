@@ -1,13 +1,14 @@
 // The subcommands. Each returns the exit status.
 #pragma once
 #include "analyzer/command/launch.h"
+#include "analyzer/model/job.h"
 
 namespace gpumemtrace::analyzer {
 
 constexpr int kFine = 0, kFound = 1, kTrouble = 2;
 
 struct Options {
-  std::vector<std::string> command;
+  std::vector<std::string> command, varied;
   std::optional<std::string> gpus;
   SimulationOptions simulation;
   RecordingOptions recording;
@@ -28,6 +29,7 @@ struct Options {
 
 int run(const Options& options);
 int simulate(const Options& options);
+int find_what_fits(const Options& options);
 int summary(const Options& options);
 int leaks(const Options& options);
 int report(const Options& options);
@@ -41,6 +43,9 @@ int lib(const Options& options);
 int load_for_python(const Options& options);
 int explain_for_python(const Options& options);
 int explain_for_notebook(const Options& options);
+
+// The traces of the command that was last launched, with what only its parent knows stored in them.
+Job load_recording(const Outcome& outcome);
 
 // One line on stderr.
 void notify(std::string_view message);

@@ -15,15 +15,23 @@ struct Example {
 
 constexpr Example kExamples[] = {
     {"", "Record a job, and learn where its memory went", "gpumemtrace run -o new/ python train.py"},
-    {"", "Will it fit? This needs no GPU", "gpumemtrace run --simulate A100-40GB python train.py"},
+    {"", "Will it fit? This needs no GPU", "gpumemtrace fit --simulate A100-40GB python train.py"},
     {"", "Draw a recorded job's timeline", "gpumemtrace report -o report.html new/"},
     {"", "More on a subcommand", "gpumemtrace run --help"},
     {"run", "Record into a folder; give each run its own", "gpumemtrace run -o new/ python train.py"},
     {"run", "Will it fit on six cards? This needs no GPU",
      "gpumemtrace run --simulate 6xA100-40GB torchrun --nproc-per-node 6 train.py"},
+    {"run", "The same in one process, for three steps, and with no weights on disk",
+     "gpumemtrace run --simulate 6xA100-40GB --as-rank 0 --steps 3 --no-weights python train.py"},
     {"run", "Keep every event, within a size", "gpumemtrace run --full --max-size 200MB python train.py"},
     {"simulate", "Run CUDA code on a machine with no GPU", "gpumemtrace simulate H100 python train.py"},
     {"simulate", "Two cards of any size", "gpumemtrace simulate 2x24GiB python train.py"},
+    {"fit", "What does it need, and which cards would hold it?",
+     "gpumemtrace fit --simulate L4 python train.py"},
+    {"fit", "The largest batch",
+     "gpumemtrace fit --simulate L4 --vary batch=1..256 python train.py --batch {batch}"},
+    {"fit", "With a flag and without; an empty value drops the word",
+     "gpumemtrace fit --simulate L4 --vary flag=,--gradient_checkpointing python train.py {flag}"},
     {"summary", "All that is known of a job", "gpumemtrace summary new/"},
     {"summary", "Only the verdicts", "gpumemtrace summary --brief new/"},
     {"summary", "For a script", "gpumemtrace summary --json new/"},
@@ -57,7 +65,13 @@ std::string cards_paragraph() {
 }  // namespace
 
 std::string help_footer(std::string_view subcommand) {
-  std::string text = subcommand == "run" || subcommand == "simulate" ? cards_paragraph() : "";
+  std::string text;
+  if (subcommand == "fit") {
+    text +=
+        "It implies --no-weights and --steps 10. The exit status is 0 if something fits,\n"
+        "1 if nothing does, and 2 if that is unknown.\n\n";
+  }
+  if (subcommand == "run" || subcommand == "simulate" || subcommand == "fit") text += cards_paragraph();
   text += "Examples:";
   for (const Example& example : kExamples) {
     if (example.subcommand == subcommand)

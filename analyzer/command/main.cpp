@@ -27,7 +27,7 @@ void add_job(CLI::App& app) { app.add_option("CMD", "The job and its arguments")
 // not see the job's arguments: it would take "--full" as ours, and "[1,2]" as two words.
 int find_job(const CLI::App& app, int count, char** words) {
   const std::string_view name = count > 1 ? words[1] : "";
-  if (name != "run" && name != "simulate") return count;
+  if (name != "run" && name != "simulate" && name != "fit") return count;
   bool awaits_gpus = name == "simulate";
   for (int index = 2; index < count; ++index) {
     const std::string word = words[index];
@@ -57,16 +57,21 @@ CLI::App& as_gate(CLI::App& app, Options& options) {
   return app;
 }
 
-std::vector<CLI::Option*> add_simulation_options(CLI::App& app, SimulationOptions& options) {
+std::vector<CLI::Option*> add_shortcuts(CLI::App& app, SimulationOptions& options) {
   return {app.add_option("--steps", options.steps, "End the job after so many optimizer steps")
               ->type_name("N")
               ->check(CLI::Range(1, 1 << 30).description("")),
           app.add_flag("--no-weights", options.no_weights, "Load models from their configurations alone"),
           app.add_option("--as-rank", options.as_rank, "Run one process, as this rank of all the GPUs")
               ->type_name("R")
-              ->check(CLI::Range(0, 1 << 20).description("")),
-          app.add_flag("--write-checkpoints", options.write_checkpoints,
-                       "Let the simulated job's made-up checkpoints reach their real places")};
+              ->check(CLI::Range(0, 1 << 20).description(""))};
+}
+
+std::vector<CLI::Option*> add_simulation_options(CLI::App& app, SimulationOptions& options) {
+  std::vector<CLI::Option*> added = add_shortcuts(app, options);
+  added.push_back(app.add_flag("--write-checkpoints", options.write_checkpoints,
+                               "Let the simulated job's made-up checkpoints reach their real places"));
+  return added;
 }
 
 void describe(CLI::App& app, Options& options, Command& chosen) {
@@ -106,6 +111,20 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   simulating.add_option_function<std::string>("GPUS", set_gpus, "Such as 6xA100-40GB or 2x24GiB")->required();
   add_simulation_options(simulating, options.simulation);
   add_job(simulating);
+
+  CLI::App& fitting =
+      add("fit", find_what_fits, "Find what a job needs, or the largest batch that fits, with no GPU");
+  fitting.add_option_function<std::string>("--simulate", set_gpus, "Such as 6xA100-40GB or 2x24GiB")
+      ->type_name("GPUS")
+      ->required();
+  fitting
+      .add_option("--vary", options.varied,
+                  "What {NAME} in CMD stands for: the largest of LOW..HIGH that fits, or each of A,B,...")
+      ->type_name("NAME=VALUES")
+      ->allow_extra_args(false);
+  fitting.add_flag("--json", options.json, "Print JSON");
+  add_shortcuts(fitting, options.simulation);
+  add_job(fitting);
 
   CLI::App& summarising =
       add("summary", summary, "Print the verdicts, then peaks, phases and the lines that held the memory");

@@ -15,6 +15,6 @@ target_compile_definitions(fuzz PRIVATE SAMPLE_BINARY="$<TARGET_FILE:sample_bina
 
 compile_in_batches(fuzz)
 target_compile_definitions(fuzz PRIVATE SAMPLE_TRACE="${PROJECT_SOURCE_DIR}/tests/samples/format-4.db")
-target_link_libraries(fuzz PRIVATE exports live recording)
+target_link_libraries(fuzz PRIVATE exports fit_plan live recording)
 target_compile_options(fuzz PRIVATE -O0)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

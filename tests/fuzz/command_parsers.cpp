@@ -7,6 +7,7 @@
 
 #include "analyzer/command/amounts.h"
 #include "analyzer/command/gpus.h"
+#include "analyzer/fit/variables.h"
 #include "analyzer/model/gpu_work.h"
 #include "analyzer/model/simulated_run.h"
 #include "analyzer/output/terminal.h"
@@ -35,6 +36,19 @@ void gpu_specs(Input input) try {
   if (gpus.card) expect(analyzer::parse_gpus(gpus.text()).card == gpus.card);
 } catch (const std::invalid_argument& refusal) {
   expect(*refusal.what() == '\'');
+}
+
+// Two of --vary, and then the command.
+void varied_values(Input input) try {
+  const analyzer::Words parts = parts_of(input, 3), command(parts.begin() + 2, parts.end());
+  const analyzer::Variation variation = analyzer::parse_variation({parts[0], parts[1]}, command);
+  expect(!variation.range || (variation.range->low >= 0 && variation.range->low <= variation.range->high));
+  for (const analyzer::Settings& listed : variation.combinations) {
+    const size_t words = analyzer::command_with(command, listed).size();
+    expect(words >= 1 && words <= command.size());
+  }
+} catch (const std::invalid_argument& refusal) {
+  expect(*refusal.what() != 0);
 }
 
 void suppressions(Input input) {

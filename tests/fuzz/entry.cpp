@@ -30,7 +30,8 @@ constexpr std::array kTargets{TARGET(trace_reader),      TARGET(amounts),
                               TARGET(simulator_log),     TARGET(allocator_messages),
                               TARGET(memory_map),        TARGET(variable_names),
                               TARGET(debug_information), TARGET(fat_binaries),
-                              TARGET(visible_devices),   TARGET(secrets)};
+                              TARGET(visible_devices),   TARGET(secrets),
+                              TARGET(varied_values)};
 
 const Target* chosen = nullptr;
 

@@ -14,6 +14,7 @@ void trace_reader(Input input);
 
 void amounts(Input input);
 void gpu_specs(Input input);
+void varied_values(Input input);
 void suppressions(Input input);
 void function_names(Input input);
 void terminal_text(Input input);
