@@ -35,3 +35,5 @@ target_link_libraries(gpumemtrace PRIVATE exports live CLI11::CLI11 nlohmann_jso
 target_link_options(gpumemtrace PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(gpumemtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 install_binary(gpumemtrace bin)
+
+add_subdirectory(fit)
