@@ -5,10 +5,12 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
+import glob
 import io
 import multiprocessing
 import os
 import threading
+from pathlib import Path
 
 # For `finally` blocks and exit handlers, which may wait for a thread or a process that waits for more work.
 GRACE_SECONDS = 10
@@ -45,8 +47,24 @@ def run_handlers_and_exit() -> None:
         # A forked process has its parent's handlers, which would remove its parent's files.
         if multiprocessing.parent_process() is None:
             atexit._run_exitfuncs()
+        wait_for_ranks()
     finally:
         exit_now()
+
+
+def wait_for_ranks() -> None:
+    """Under Fabric, rank 0 starts the others, and the job is taken to be over when rank 0 is."""
+
+    def rank_of(pid: str) -> list[bytes]:
+        variables = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        return [variable for variable in variables if variable.startswith(b"LOCAL_RANK=")]
+
+    for children in glob.glob("/proc/self/task/*/children"):
+        with contextlib.suppress(OSError):
+            for pid in Path(children).read_text().split():
+                with contextlib.suppress(OSError):
+                    if rank_of(pid) not in ([], [b"LOCAL_RANK=0"], rank_of("self")):
+                        os.waitpid(int(pid), 0)
 
 
 def exit_now() -> None:

@@ -7,6 +7,7 @@ import atexit
 import contextlib
 import multiprocessing
 import os
+import subprocess
 import sys
 import threading
 
@@ -162,6 +163,12 @@ def untidy():
         plain()
     finally:
         say("finally")
+
+
+def starts_a_slower_rank():
+    source = "import time; time.sleep(1); print('starts_a_slower_rank ended', flush=True)"
+    subprocess.Popen([sys.executable, "-c", source], env={**os.environ, "LOCAL_RANK": "1"})
+    plain()
 
 
 def compiled():

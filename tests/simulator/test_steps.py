@@ -116,7 +116,7 @@ def by_job(stdout):
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
-    names = [*CUT, "ends_in_time", "untidy", "compiled"]
+    names = [*CUT, "ends_in_time", "untidy", "starts_a_slower_rank", "compiled"]
     return record(folder / "trace", PYTHON, STEPS_JOBS, *names, flags=["--steps", 3], cwd=folder)
 
 
@@ -127,7 +127,7 @@ def test_a_loop_ends_after_its_steps(jobs, name):
 
 def test_every_trace_is_whole(jobs):
     processes = jobs.summary["processes"]
-    assert [(one["ended"], one["exit_status"]) for one in processes] == [("exit", 0)] * (len(CUT) + 3)
+    assert [(one["ended"], one["exit_status"]) for one in processes] == [("exit", 0)] * (len(CUT) + 4)
     assert "Traceback" not in jobs.stderr
 
 
@@ -140,6 +140,11 @@ def test_the_job_cleans_up_and_leaves_no_worker(jobs):
     assert rest == ["step", "step", "step", "finally", "atexit", "status 0"]
     assert [os.path.exists(f"/proc/{pid}") for pid in workers.split()[1:]] == [False, False]
     assert (jobs.folder.parent / "log.txt").read_text() == "batch 0"
+
+
+def test_a_rank_waits_for_those_that_it_started(jobs):
+    assert by_job(jobs.stdout)["starts_a_slower_rank"][-1] == "status 0"
+    assert "ended" in by_job(jobs.stdout)["starts_a_slower_rank"]
 
 
 def test_compiled_steps_are_counted_and_keep_their_graphs_and_memory(jobs):
