@@ -65,10 +65,11 @@ Crossing interpolate(Points points, double limit) {
   if (bend < 0 || rise + bend * (nearest.value - second.value) <= 0) bend = 0;
   rise += bend * (nearest.value - second.value);
   const double room = limit - nearest.bytes;
-  const double distance = 2 * room / (rise + std::sqrt(std::max(0.0, rise * rise + 4 * bend * room)));
+  const double rise_there = std::sqrt(std::max(0.0, rise * rise + 4 * bend * room));
+  const double distance = 2 * room / (rise + rise_there);
   const bool are_both_above = std::min(nearest.bytes, second.bytes) > limit;
-  return {nearest.value + distance,
-          chosen.size() == 3 || are_both_above || std::abs(distance) <= kNear * nearest.value};
+  const bool is_sure = chosen.size() == 3 || are_both_above || std::abs(distance) <= kNear * nearest.value;
+  return {nearest.value + distance, is_sure, std::max(rise_there, 1.0)};
 }
 
 }  // namespace

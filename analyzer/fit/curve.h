@@ -7,6 +7,7 @@ namespace gpumemtrace::analyzer {
 struct Crossing {
   double value;          // infinite if the peak has not been seen to rise
   bool is_sure = false;  // or else it assumes a shape that no reading has tested
+  double slope = 0;      // in bytes, if it is sure
 };
 
 // At least one of the readings must have a usage.

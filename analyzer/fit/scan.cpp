@@ -41,9 +41,9 @@ class Scanner {
       if (!trial) return;
       readings.push_back({*probe, takes_what_there_is(*trial) ? std::nullopt : trial->usage});
       if (!probe->has_limit) continue;
+      readings.back().shortfall_bytes = trial->shortfall_bytes();
       (trial->usage ? result.best : result.next) = trial;
-      // A job that ran out of memory and went on does not fit as it is, and a smaller one may.
-      if (!trial->usage && !trial->fit.failure) return;
+      if (trial->is_undecided()) return;
     }
     result.is_settled = result.shown()->answer() != FitAnswer::kUnknown;
   }

@@ -80,6 +80,17 @@ int64_t halfway(const Readings& readings, Bracket open) {
   return within(mean, open.fits + 1, open.fails - 1);
 }
 
+int64_t step_back(Bracket open, int64_t furthest) {
+  return roundest(std::max(open.fits + 1, open.fails - furthest), open.fails - 1);
+}
+
+// For a value that has failed although the curve says that it fits.
+double crossing_by_shortfall(const Readings& readings, int64_t value, double slope) {
+  const auto is_failure = [&](const Reading& one) { return one.has_limit && one.value == value; };
+  const int64_t shortfall = std::ranges::find_if(readings, is_failure)->shortfall_bytes;
+  return static_cast<double>(value) - static_cast<double>(shortfall) / slope;
+}
+
 int64_t value_on_card(const Readings& readings, Bracket open, Crossing crossing, bool has_failed) {
   if (readings.size() > kMostTrustedRuns && readings.size() % 2)
     return std::min(std::midpoint(open.fits, open.fails), 2 * open.fits + 1);
@@ -88,8 +99,10 @@ int64_t value_on_card(const Readings& readings, Bracket open, Crossing crossing,
     return open.fits + 1;
   if (has_failed && crossing.value >= static_cast<double>(open.fails)) {
     if (!crossing.is_sure) return halfway(readings, open);
-    const int64_t back = stride(readings, false) * (may_be_padded(readings) ? kPadding : 1);
-    return roundest(std::max(open.fits + 1, open.fails - back), open.fails - 1);
+    if (may_be_padded(readings)) return step_back(open, kPadding * stride(readings, false));
+    crossing.value = crossing_by_shortfall(readings, open.fails, crossing.slope);
+    if (!readings.back().usage || crossing.value >= static_cast<double>(open.fits + 1))
+      return within(crossing.value, open.fits + 1, step_back(open, stride(readings, false)));
   }
   const int64_t furthest = std::min(open.fits + stride(readings, true), open.fails - 1);
   return within(crossing.value, roundest(open.fits + 1, furthest), open.fails - 1);

@@ -10,7 +10,8 @@ struct Range {
   int64_t low, high;
 };
 
-// A run that fails tells only that. One with no limit tells how far off the value is, but proves nothing.
+// A run that fails tells little more than that. One with no limit tells how far off the value is, but proves
+// nothing.
 struct Probe {
   int64_t value;
   bool has_limit = true;
@@ -24,6 +25,7 @@ struct Usage {
 
 struct Reading : Probe {
   std::optional<Usage> usage{};
+  int64_t shortfall_bytes = 0;  // if it failed; an estimate or a lower bound
 };
 
 // Empty once a value has fitted and the next has failed or is past the range, or the lowest has failed.

@@ -176,6 +176,7 @@ void print_remarks(Terminal& out, const Question& question, const Scan& found) {
     out.line("{}{}{}", Rows(label).lead(), text,
              where.size() == rows ? "" : fmt::format(" ({})", fmt::join(where, "; ")));
   }
+  if (!remarks.empty()) out.blank();
 }
 
 // The first with the largest value or, failing that, the one that lacks least.
@@ -184,7 +185,7 @@ const Trial* most_promising(const Question& question, const Scan& found) {
     if (result.best)
       return {2, question.variation.range ? std::stoll(result.best->settings.back().value) : 0};
     if (result.answer() != FitAnswer::kFails) return {result.next ? 0 : -1, 0};
-    return {1, -result.next->fit.failure->shortfall_bytes().value_or(0)};
+    return {1, -result.next->shortfall_bytes()};
   };
   return std::ranges::max_element(found.results, {}, promise)->shown();
 }
@@ -205,7 +206,6 @@ void print_table(Terminal& out, const Question& question, const Scan& found) {
   print_columns(out, rows);
   out.blank();
   print_remarks(out, question, found);
-  out.blank();
   if (const Trial& nearest = *most_promising(question, found); !fitting && nearest.fit.failure) {
     out.line("The nearest was {}.", settings_text(nearest.settings));
     print_causes(out, nearest);
@@ -239,11 +239,11 @@ std::string outcome_text(const Trial& trial) {
   if (trial.usage && trial.has_limit)
     return fmt::format("fits, with {} to spare", size_text(trial.usage->spare_bytes));
   if (trial.usage) return fmt::format("{} of tensors", size_text(trial.usage->tensor_bytes));
-  if (trial.answer() == FitAnswer::kUnknown) return "unknown, because " + trial.fit.reasons.front();
-  const FailureSummary& failure = *trial.fit.failure;
-  const int64_t shortfall = failure.shortfall_bytes().value_or(0);
-  if (!shortfall) return "fails";
-  return fmt::format("fails by {} {}", failure.is_estimated ? "about" : "at least", size_text(shortfall));
+  const Fit& fit = trial.fit;
+  if (!fit.reasons.empty()) return fmt::format("{}, because {}", name_of(fit.answer), fit.reasons.front());
+  if (!trial.shortfall_bytes()) return "fails";
+  return fmt::format("fails by {} {}", fit.failure->is_estimated ? "about" : "at least",
+                     size_text(trial.shortfall_bytes()));
 }
 
 Words notes_on(const Question& question, const Scan& found, const Result& result) {

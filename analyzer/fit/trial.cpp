@@ -117,7 +117,7 @@ Trial::Trial(const Question& question, Settings values, bool is_limited)
   }
   fit = judge_fit(outcome.simulated.value(), summary);
   peak_bytes = highest_peak(summary);
-  if (fit.spare_bytes) {
+  if (fit.answer == FitAnswer::kFits && fit.spare_bytes) {
     const int64_t used = gpus.capacity_bytes - *fit.spare_bytes;
     usage = Usage{peak_bytes.value_or(used - gpus.context_bytes()), question.gpus.capacity_bytes - used};
   }

@@ -23,6 +23,17 @@ ALLOCATE = """
     assert "" not in sys.argv and not sys.stdin.read()
 """
 
+DO_WITHOUT = """
+    import contextlib, sys
+    import driver
+
+    driver.start()
+    with contextlib.suppress(AssertionError):
+        driver.allocate(int(sys.argv[1]) * 90 * driver.MIB)
+    for _ in range(40):
+        driver.free(driver.allocate(driver.MIB))
+"""
+
 TRAIN = """
     import sys, torch
 
@@ -90,6 +101,12 @@ def test_a_job_that_sizes_itself_by_the_card(fit):
     text = fit("", "free // 2").stdout
     assert "FITS on 1 x 4.00 GiB (simulated), with 1.95 GiB to spare" in text
     assert "it sizes itself by the card" in text and "NEEDS" not in text
+
+
+def test_running_out_and_going_on_is_too_large(fit):
+    write_job(fit.job.parent, DO_WITHOUT)
+    answer = fit("--json --vary n=1..256", "{n}").json
+    assert (answer["best"][0]["values"], on_card(answer)["45"]) == ({"n": "44"}, "unknown")
 
 
 def test_the_need_and_the_cards_that_hold_it(fit):

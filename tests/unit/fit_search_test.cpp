@@ -43,7 +43,7 @@ MadeUpJob made_up_job(std::mt19937& random, PeakShape shape, Range range, double
 }
 
 // Checks that the answer rests on runs on the card, and returns how many runs it took.
-size_t runs_to_settle(Range range, const MadeUpJob& job) {
+size_t runs_to_settle(Range range, const MadeUpJob& job, bool knows_shortfall) {
   std::vector<Reading> readings;
   int64_t fits = range.low - 1, fails = range.high + 1;
   while (const auto probe = next_probe(range, readings)) {
@@ -51,6 +51,7 @@ size_t runs_to_settle(Range range, const MadeUpJob& job) {
     const Usage usage = job(*probe);
     const bool has_ended = usage.spare_bytes >= 0 || !probe->has_limit;
     readings.push_back({*probe, has_ended ? std::optional(usage) : std::nullopt});
+    if (!has_ended && knows_shortfall) readings.back().shortfall_bytes = -usage.spare_bytes;
     if (probe->has_limit) (has_ended ? fits : fails) = probe->value;
   }
   REQUIRE(fails == fits + 1);
@@ -67,13 +68,13 @@ TEST_CASE("the largest of 256 values is found in few runs") {
   };
   using enum PeakShape;
   const Case cases[] = {{kLinear, 0, 0},        {kLinear, 0.01, 0},       {kLinear, 0.03, 10},
-                        {kQuadratic, 0.02, 10}, {kFlatAtFirst, 0.02, 60}, {kStepped, 0.02, 80}};
+                        {kQuadratic, 0.02, 10}, {kFlatAtFirst, 0.02, 60}, {kStepped, 0.02, 60}};
   for (const auto& [shape, noise, most_over_eight] : cases) {
     std::mt19937 random(22);
     size_t all = 0;
     int over_eight = 0;
     for (int job = 0; job < kSearchedJobs; ++job) {
-      const size_t runs = runs_to_settle({1, 256}, made_up_job(random, shape, {1, 256}, noise));
+      const size_t runs = runs_to_settle({1, 256}, made_up_job(random, shape, {1, 256}, noise), job % 2);
       all += runs;
       over_eight += runs > 8;
     }
@@ -87,8 +88,20 @@ TEST_CASE("a straight peak takes no more runs in a longer range") {
   std::mt19937 random(23);
   for (int job = 0; job < kSearchedJobs; ++job) {
     const Range range{static_cast<int64_t>(random() % 129), 131072};
-    CHECK(runs_to_settle(range, made_up_job(random, PeakShape::kLinear, range, 0)) <= 8);
+    CHECK(runs_to_settle(range, made_up_job(random, PeakShape::kLinear, range, 0), job % 2) <= 8);
   }
+}
+
+TEST_CASE("a failure's shortfall corrects a curve that left too little for the gaps") {
+  constexpr int64_t kEach = 40 << 20;
+  const size_t runs = runs_to_settle(
+      {1, 1024},
+      [](const Probe& probe) {
+        const int64_t gaps = probe.has_limit && probe.value > 300 ? 11 * kEach : 0;
+        return Usage{(30 + probe.value) * kEach, (355 - probe.value) * kEach - gaps};
+      },
+      true);
+  CHECK(runs <= 6);
 }
 
 TEST_CASE("readings that mean nothing cost a bounded number of runs") {
@@ -97,10 +110,13 @@ TEST_CASE("readings that mean nothing cost a bounded number of runs") {
     const int64_t low = random() % 3,
                   high = job % 10 ? low + static_cast<int64_t>(random() % 300) : 1'000'000'000'000;
     const auto largest = static_cast<int64_t>(drawn_between(random, 0, 1.1 * static_cast<double>(high)));
-    const size_t runs = runs_to_settle({low, high}, [&](const Probe& probe) {
-      const auto bytes = [&] { return job % 3 ? static_cast<int64_t>(random() % 1000) : 0; };
-      return Usage{bytes(), probe.value <= largest ? bytes() : -1 - bytes()};
-    });
+    const size_t runs = runs_to_settle(
+        {low, high},
+        [&](const Probe& probe) {
+          const auto bytes = [&] { return job % 3 ? static_cast<int64_t>(random() % 1000) : 0; };
+          return Usage{bytes(), probe.value <= largest ? bytes() : -1 - bytes()};
+        },
+        job % 2);
     CHECK(static_cast<double>(runs) <= 10 + 4 * std::log2(high - low + 1));
   }
 }
