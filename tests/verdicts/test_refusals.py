@@ -20,11 +20,7 @@ REDUCE = "distributed.init_process_group('nccl', **group); distributed.all_reduc
 
 @pytest.mark.parametrize(("library", "call"), [("NCCL", REDUCE), ("cuBLAS", "square @ square")])
 def test_starved(tmp_path, library, call):
-    # PyTorch 2.16 takes the workspace first, and a large one would pin the cached segment.
-    small = {"CUBLAS_WORKSPACE_CONFIG": ":16:8", "CUBLASLT_WORKSPACE_SIZE": "128"}
-    run = record_source(
-        tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1, env=small
-    )
+    run = record_source(tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1)
     (failure,), finding = run.summary["failures"], run.summary["findings"][0]
     assert (failure["library"], failure["layer"], failure["survived"]) == (library, "driver", False)
     assert (finding["verdict"], finding["layer"], finding["library"]) == ("starved", "driver", library)
@@ -35,7 +31,9 @@ def test_starved(tmp_path, library, call):
         > 1400 * MIB
     )
     assert finding["figures"]["requested_bytes"] == failure["requested_bytes"] >= 2 * MIB
-    assert "empty_cache" in finding["advice"]
+    # PyTorch 2.16 empties its cache for cuBLAS, but by then the workspace lies in the cached segment.
+    is_pinned = library == "cuBLAS" and failure["allocated_bytes"] > MIB
+    assert ("expandable_segments" if is_pinned else "empty_cache") in finding["advice"]
     assert failure["sum"]["unexplained_bytes"] == 0
 
 
