@@ -10,11 +10,13 @@ import torch
 from torch._C._dynamo import eval_frame
 
 from . import rules
+from .collectives import Collective, Resize
 from .native import wrap_kernel
 from .operators import Computed, Operator
 
 # By an operator's name without its underscores. The first that matches decides.
 RULES: list[tuple[str, type[Operator] | None]] = [
+    (r"resize", Resize),
     # These write no values.
     (r"empty.*|resize.*|set|record_stream|is_pinned|is_set_to|assert_async", None),
     # It finds nothing, so that no step is skipped.
@@ -42,7 +44,7 @@ libraries = {space: torch._C._dispatch_library("IMPL", space, "CUDA") for space 
 def rule_for(op: Any) -> type[Operator] | None:
     schema = op._schema
     if op.namespace == "c10d":
-        return rules.Collective
+        return Collective
     match = BY_NAME.fullmatch(schema.name.partition("::")[2].strip("_"))
     if op.is_view or match:
         return None if op.is_view or not match else RULES[int(str(match.lastgroup)[len("rule") :])][1]

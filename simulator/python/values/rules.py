@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from .collectives import delivers
 from .guesses import guess_for, report_guess, spread_indices
 from .native import expect_count, foreign_launches
 from .operators import (
@@ -16,7 +17,6 @@ from .operators import (
     Operator,
     Tensor,
     certainty_of,
-    prepare_output,
     tensors_in,
     to_host,
     write,
@@ -57,6 +57,9 @@ class Fill(Computed):
 
 
 class Copy(Fill):
+    def after(self, result: Any, args: Args, kwargs: Kwargs) -> Any:
+        return result if delivers(args[2], result) else super().after(result, args, kwargs)
+
     def is_hopeless(self, result: Any, args: Args) -> bool:
         source = args[2]
         is_on_gpu = isinstance(source, Tensor) and source.is_cuda
@@ -214,22 +217,3 @@ class Unique(Count):
         source = named["self"]
         different = torch.arange(math.prod(source.shape), device=HOST).view(source.shape).to(source.dtype)
         return self.compute(outputs, {**named, "self": different}, Certainty.GUESSED)
-
-
-class Collective(Operator):
-    """The stand-in for NCCL moves the values. Integers that have none are being received."""
-
-    def before(self, args: Args, kwargs: Kwargs) -> Args:
-        with torch._C.DisableTorchFunction():
-            named = self.named(args, kwargs)
-            sent = tensors_in([value for name, value in named.items() if not name.startswith("output")])
-            for tensor in sent:
-                if values_of(tensor) is None:
-                    write(tensor, guess_for(tensor), Certainty(is_inexact(tensor)))
-            certainty = certainty_of(sent)
-            for tensor in tensors_in([value for name, value in named.items() if name.startswith("output")]):
-                self.forget([tensor]) if certainty is None else prepare_output(tensor, certainty)
-        return args
-
-    def after(self, result: Any, args: Args, kwargs: Kwargs) -> Any:
-        return result
