@@ -29,10 +29,12 @@ bool receives(const Transfer& transfer) {
 
 bool has_slots(const Transfer& transfer) { return transfer.sender == kEveryRank && !transfer.reduction; }
 
-// All ranks come to the same answer. A gather from thousands would touch too much of the host's memory.
+// All ranks come to the same answer. Whole numbers, which carry masks, tokens and pickled objects, may be as
+// many as all the floats that a host's ranks can gather.
 bool is_small(const Transfer& transfer) {
   const size_t size = piece_size(transfer), limit = settings().copy_limit;
-  return size <= limit && (!has_slots(transfer) || size * transfer.member.size <= limit * kMaxDevices);
+  const size_t output = has_slots(transfer) ? size * transfer.member.size : size;
+  return output <= limit * kMaxDevices && (size <= limit || is_whole(transfer.type));
 }
 
 Channel channel_of(const Transfer& transfer) {

@@ -26,6 +26,8 @@ for group, device in (row, "cuda"), (row, "cpu"), (gloo, "cuda"):
         assert own.tolist() == result, (device, operation, own.tolist())
     dist.all_gather_into_tensor(output := tensor(0, 0, 0, 0), tensor(7), group)
     assert output.tolist() == [7, 7, 7, 7]
+    dist.all_gather(outputs := [tensor(0) for _ in range(4)], tensor(5), group)
+    assert [one.tolist() for one in outputs] == [[5]] * 4
     dist.gather(tensor(6), outputs := [tensor(0) for _ in range(4)], 37, group)
     assert [one.tolist() for one in outputs] == [[6]] * 4
     dist.reduce_scatter_tensor(output := tensor(0), tensor(1, 2, 3, 4), group=group)
@@ -38,8 +40,8 @@ for group, device in (row, "cuda"), (row, "cpu"), (gloo, "cuda"):
 
 dist.all_reduce(everyone := torch.tensor([1.5], dtype=torch.bfloat16).cuda())
 assert everyone.item() == 768
-dist.all_gather_object(objects := [None] * 512, {"rank": 37})
-assert objects == [{"rank": 37}] * 512
+dist.all_gather_object(objects := [None] * 512, {"text": "x" * 20000})
+assert objects == [{"text": "x" * 20000}] * 512
 dist.broadcast_object_list(objects := ["own", None], src=0)
 assert objects == ["own", None]
 

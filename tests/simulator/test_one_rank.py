@@ -23,7 +23,7 @@ def test_a_rank_peaks_alone_as_it_does_among_real_ranks(tmp_path):
     real = last_line(tool("simulate", "2xH100", "--", *command, cwd=tmp_path))
     alone = last_line(play("2xH100", 1, *command, cwd=tmp_path))
     assert len(real["peaks"]) == 7 and alone["peaks"] == real["peaks"]
-    assert (real["gathered"], alone["gathered"]) == (["", "r"], ["r", "r"])
+    assert (real["gathered"], alone["gathered"]) == ([0, 400_000], [400_000, 400_000])
 
 
 def test_the_others_send_what_this_rank_does_and_none_is_missing(tmp_path):

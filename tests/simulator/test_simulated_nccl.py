@@ -139,8 +139,8 @@ def test_short_floats_are_summed_as_pytorch_rounds_them():
 
 @on_simulator("1x16GiB", copy_limit=KIB)
 def test_a_large_collective_neither_waits_nor_writes():
-    output = np.zeros(257, np.int32)
-    assert call("AllReduce", output + 1, output, 257, INT32, SUM, communicators(2)[0]) == 0
+    output = np.zeros(257, np.float32)
+    assert call("AllReduce", output + 1, output, 257, FLOAT32, SUM, communicators(2)[0]) == 0
     assert not output.any()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import pickle
 from typing import Any, Callable
 
 from ..log import log
@@ -107,6 +108,31 @@ def own_share(given: dict[str, Any], rank: int) -> list[Any]:
     return [output[0]]
 
 
+def repeat_objects(c10d: Any) -> None:
+    """Those of hundreds of ranks would be too large for NCCL's stand-in, so only None goes through it."""
+    to_all, to_one = c10d.all_gather_object, c10d.gather_object
+
+    def repeat(objects: list[Any] | None, own: Any, group: Any) -> None:
+        if objects is not None and not c10d._rank_not_in_group(group):
+            pickled = pickle.dumps(own)
+            for rank in range(c10d.get_world_size(group)):
+                objects[rank] = pickle.loads(pickled)
+
+    @functools.wraps(to_all)
+    def all_gather_object(object_list: Any, obj: Any, group: Any = None) -> None:
+        to_all(object_list, None, group)
+        repeat(object_list, obj, group)
+
+    @functools.wraps(to_one)
+    def gather_object(
+        obj: Any, object_gather_list: Any = None, dst: Any = None, group: Any = None, **options: Any
+    ) -> None:
+        to_one(None, object_gather_list, dst, group, **options)
+        repeat(object_gather_list or None, obj, group)
+
+    c10d.all_gather_object, c10d.gather_object = all_gather_object, gather_object
+
+
 def refuse_objects(*_: Any, **__: Any) -> None:
     raise lacking("an object that another rank sends to it")
 
@@ -114,6 +140,7 @@ def refuse_objects(*_: Any, **__: Any) -> None:
 def change_collectives(c10d: Any) -> None:
     echo_numbers(c10d)
     repeat_in_gather(c10d)
+    repeat_objects(c10d)
     keep_own_objects(c10d, "broadcast_object_list", lambda given, _: given["object_list"])
     keep_own_objects(c10d, "scatter_object_list", own_share)
     c10d.recv_object_list = refuse_objects

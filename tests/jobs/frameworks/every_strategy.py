@@ -22,10 +22,19 @@ torch.cuda.set_device(device)
 dist.init_process_group("nccl", device_id=device)
 
 
+def settle():
+    """PyTorch's watchdog thread holds a collective's tensors until it wakes, which would be left to chance."""
+    for group in dist.distributed_c10d._world.pg_map:
+        group._wait_for_pending_works()
+    dist.all_reduce(torch.zeros(1, device=device), async_op=True).wait()
+
+
 def train(model):
     optimizer = torch.optim.AdamW(model.parameters(), foreach=False)
     for _ in range(3):
+        settle()
         model(batch()).backward()
+        settle()
         optimizer.step()
         optimizer.zero_grad()
     return optimizer
@@ -70,7 +79,9 @@ def zero(stage):
         model=model, optimizer=torch.optim.AdamW(model.parameters()), config=config
     )
     for _ in range(3):
+        settle()
         engine.backward(engine(batch()))
+        settle()
         engine.step()
     engine.destroy()
 
@@ -80,13 +91,14 @@ strategies.update({f"zero{stage}": lambda stage=stage: zero(stage) for stage in 
 peaks = {}
 gc.disable()
 for name, strategy in strategies.items():
+    settle()
     gc.collect()
     torch.cuda.reset_peak_memory_stats()
     strategy()
     free, _ = torch.cuda.mem_get_info()
     peaks[name] = [torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved(), free]
 ranks = [None] * dist.get_world_size()
-dist.all_gather_object(ranks, "r" * dist.get_rank())
+dist.all_gather_object(ranks, "r" * 400_000 * dist.get_rank())
 if dist.get_rank() == int(sys.argv[-1]):
-    print(json.dumps({"peaks": peaks, "gathered": ranks}))
+    print(json.dumps({"peaks": peaks, "gathered": [text.count("r") for text in ranks]}))
 leave_group()
