@@ -23,7 +23,7 @@ dist.init_process_group("nccl", device_id=device)
 
 
 def settle():
-    """PyTorch's watchdog thread holds a collective's tensors until it wakes, which would be left to chance."""
+    """PyTorch's watchdog thread holds a collective's tensors until it happens to wake."""
     for group in dist.distributed_c10d._world.pg_map:
         group._wait_for_pending_works()
     dist.all_reduce(torch.zeros(1, device=device), async_op=True).wait()
