@@ -69,13 +69,14 @@ class Resize(Operator):
     def before(self, args: Args, kwargs: Kwargs) -> Args:
         with torch._C.DisableTorchFunction():
             values = values_of(args[1])
+        self.earlier.values = None
         if values is not None and values.size:
             self.earlier.values = ctypes.string_at(values.address, values.size), values.certainty
         return args
 
     def after(self, result: Any, args: Args, kwargs: Kwargs) -> Any:
         with torch._C.DisableTorchFunction():
-            earlier = vars(self.earlier).pop("values", None)
+            earlier = self.earlier.values
             values = add_values(result) if earlier and values_of(result) is None else None
             if values is not None:
                 ctypes.memmove(values.address, earlier[0].ljust(values.size, b"\0"), values.size)
