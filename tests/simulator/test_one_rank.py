@@ -6,7 +6,7 @@ import pytest
 from support import JOBS, PYTHON, record, tool, write_job
 
 TORCHRUN = PYTHON, "-m", "torch.distributed.run"
-# If a launcher went there after all, it would find nobody, and the test would fail.
+# The first host of a job in which this one is the second. Nobody would answer there.
 NOWHERE = "127.0.0.1"
 
 

@@ -119,8 +119,8 @@ def repeat_objects(c10d: Any) -> None:
                 objects[rank] = pickle.loads(pickled)
 
     @functools.wraps(to_all)
-    def all_gather_object(object_list: Any, obj: Any, group: Any = None) -> None:
-        to_all(object_list, None, group)
+    def all_gather_object(object_list: Any, obj: Any, group: Any = None, **options: Any) -> None:
+        to_all(object_list, None, group, **options)
         repeat(object_list, obj, group)
 
     @functools.wraps(to_one)

@@ -1,15 +1,16 @@
 """Gloo's collectives, as they would be if every rank held this one's data.
 
-Gloo cannot be told of ranks that never come. So each group gets a Gloo of one rank, and PyTorch's operators,
-through which both Python and C++ call it, are answered here.
+Gloo is told to connect to a rank only at its first use, and is then never used: PyTorch's operators, through
+which both Python and C++ call it, are answered here.
 """
 
 from __future__ import annotations
 
+import datetime
 import functools
 from typing import Any, Callable
 
-from .place import lacking
+from .place import CannotPlay, lacking
 
 
 def flattened(tensors: Any) -> list[Any]:
@@ -80,7 +81,8 @@ def refuse_any_source(*_: Any) -> None:
 ANSWERS: dict[Callable[..., None], str] = {
     reduce: "allreduce_ allreduce_coalesced_",
     reduce_to_root: "reduce_",
-    gather: "allgather_ _allgather_base_ allgather_coalesced_ allgather_into_tensor_coalesced_ gather_",
+    gather: "allgather_ _allgather_base_ allgather_coalesced_ allgather_into_tensor_coalesced_ "
+    "gather_ gather_into_tensor_",
     deal: "scatter_",
     reduce_scatter: "reduce_scatter_ _reduce_scatter_base_ reduce_scatter_tensor_coalesced_",
     exchange_lists: "alltoall_",
@@ -130,13 +132,17 @@ def answer_operators() -> Any:
 def start_alone(backend: Any) -> None:
     initialize = backend.__init__
 
-    def alone(self: Any, *_: Any, **__: Any) -> None:
+    def alone(self: Any, store: Any, rank: int, size: int, *_: Any, **__: Any) -> None:
         from torch._C._distributed_c10d import HashStore
 
-        answer_operators()
         options = backend._Options()
+        options._timeout = datetime.timedelta(seconds=5)  # for an operator that is newer than ANSWERS
         # Not the interface that the job names, which is its cluster's.
-        options._devices = [backend.create_device(hostname="127.0.0.1")]
-        initialize(self, HashStore(), 0, 1, options)
+        try:
+            options._devices = [backend.create_device(hostname="127.0.0.1", lazy_init=True)]
+        except TypeError:
+            raise CannotPlay("its Gloo groups need a newer PyTorch, such as 2.11") from None
+        answer_operators()
+        initialize(self, HashStore(), rank, size, options)
 
     backend.__init__ = alone

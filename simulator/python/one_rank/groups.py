@@ -118,18 +118,18 @@ def make_groups_alone(c10d: Any) -> None:
         timeout: Any = None,
         pg_options: Any = None,
         group_desc: Any = None,
-        **_: Any,
+        backend: Any = None,
     ) -> Any:
         parent = parent_pg or c10d.group.WORLD
         ranks = c10d.get_process_group_ranks(parent)
         own = [[ranks[index] for index in part] for part in split_ranks if parent.rank() in part]
-        backend = c10d.get_backend(parent)
+        backend = backend or c10d.get_backend(parent)
         return c10d.new_group(own[0], timeout, backend, pg_options, group_desc=group_desc) if own else None
 
     c10d.init_process_group = init_process_group
     c10d._store_based_barrier = lambda *_, **__: None
     # NCCL would learn a split's size from the other ranks. A new communicator is told it, and costs the same.
-    c10d._get_split_source = lambda _: None
+    c10d._get_split_source = lambda *_: None
     if hasattr(c10d, "split_group"):
         c10d.split_group = split_group
     if c10d.is_nccl_available():

@@ -1,5 +1,6 @@
 """Trains under each way of sharing a model among ranks. The rank that is named prints the peaks of each."""
 
+import contextlib
 import gc
 import json
 import os
@@ -25,7 +26,8 @@ dist.init_process_group("nccl", device_id=device)
 def settle():
     """PyTorch's watchdog thread holds a collective's tensors until it happens to wake."""
     for group in dist.distributed_c10d._world.pg_map:
-        group._wait_for_pending_works()
+        with contextlib.suppress(RuntimeError):  # A newer PyTorch's backend cannot be asked.
+            group._wait_for_pending_works()
     dist.all_reduce(torch.zeros(1, device=device), async_op=True).wait()
 
 
