@@ -71,7 +71,8 @@ SimulatedGpus gpus_like(int count, const std::string& kind) {
 SimulatedGpus read_gpus(const std::string& text) {
   if (text.size() <= kLongestGpuText) {
     static const std::regex kCountFirst = any_case(R"( *(\d{1,6}) *(?:x|×|\*)[ -]*(.+))");
-    static const std::regex kCountLast = any_case(R"( *(.+?) *(?:x|×|\*|:) *(\d{1,6}) *)");
+    // The X of an RTX 3090 is no sign.
+    static const std::regex kCountLast = any_case(R"( *(.+?) *(?:(?:x|×|\*)(?! *\d{4})|:) *(\d{1,6}) *)");
     std::smatch parts;
     if (std::regex_match(text, parts, kCountFirst)) return gpus_like(std::stoi(parts[1]), parts[2]);
     if (std::regex_match(text, parts, kCountLast)) return gpus_like(std::stoi(parts[2]), parts[1]);
