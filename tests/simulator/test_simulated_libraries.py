@@ -109,6 +109,18 @@ data + 1
     assert log[1].startswith("no-code libtorch_cuda.so has code for sm_75, sm_80, sm_86, sm_90")
 
 
+@pytest.mark.parametrize(("minor", "status"), [(10, 0), (11, 1)])
+def test_a_v100_needs_a_pytorch_with_an_older_cudnn(tmp_path, minor, status) -> None:
+    job = f"""
+import torch
+torch._C._cudnn.getCompileVersion = lambda: (9, {minor}, 0)
+torch.backends.cudnn.is_acceptable(torch.ones(8).cuda())
+"""
+    result, log = run_with_log(tmp_path, "V100-16GB", job)
+    assert result.returncode == status, result.stderr
+    assert log == ["no-code cuDNN 9.11 has code for sm_75 and later"] * status
+
+
 # A library with one kernel, whose container has one image with no code in it.
 LIBRARY = """
 import ctypes, struct
