@@ -1,5 +1,6 @@
 #include "analyzer/fit/need.h"
 #include "analyzer/fit/output.h"
+#include "analyzer/output/fit.h"
 #include "analyzer/output/json_parts.h"
 
 namespace gpumemtrace::analyzer {
@@ -44,9 +45,10 @@ Json result_json(const Question& question, const Scan& found, const Result& resu
   return {{"values", values},
           {"spare_bytes", spare_json(result.best)},
           {"answer", name_of(result.answer())},
-          {"reasons", result.next && !result.is_settled ? result.next->fit.reasons : Words()},
+          {"reasons", result.reasons()},
           {"notes", notes},
-          {"remedies", remedies_json(result.shown())}};
+          {"remedies", remedies_json(result.shown())},
+          {"fit", result.shown() ? fit_json(result.shown()->summary) : Json()}};
 }
 
 }  // namespace

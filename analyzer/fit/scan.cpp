@@ -78,7 +78,7 @@ Scan scan(const Question& question, const Watcher& watcher) {
   // Even a job that fits is run again, since only that shows whether it sizes itself by the card.
   if (variation.is_empty() && found.is_complete()) {
     const Trial& on_card = found.trials.front();
-    if (on_card.usage || on_card.fit.failure) found.without_limit = scanner.run({}, false);
+    if (on_card.usage || on_card.has_run_out()) found.without_limit = scanner.run({}, false);
   }
   return found;
 }

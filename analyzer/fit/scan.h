@@ -15,6 +15,8 @@ struct Result {
   bool is_settled = false;
 
   FitAnswer answer() const;
+  // Why it is unknown, or why it fails if that is not for want of memory.
+  Words reasons() const { return next && !(best && is_settled) ? next->fit.reasons : Words(); }
   // The run that shows the answer. Null if none was made.
   Trial* shown() const { return best ? best : next; }
 };

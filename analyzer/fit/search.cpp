@@ -101,6 +101,8 @@ int64_t value_on_card(const Readings& readings, Bracket open, Crossing crossing,
     if (!crossing.is_sure) return halfway(readings, open);
     if (may_be_padded(readings)) return step_back(open, kPadding * stride(readings, false));
     crossing.value = crossing_by_shortfall(readings, open.fails, crossing.slope);
+    // A shortfall can be a bad forecast, which a value that has fitted gives away.
+    if (!readings.back().usage && crossing.value < static_cast<double>(open.fits)) crossing.value = HUGE_VAL;
     if (!readings.back().usage || crossing.value >= static_cast<double>(open.fits + 1))
       return within(crossing.value, open.fits + 1, step_back(open, stride(readings, false)));
   }

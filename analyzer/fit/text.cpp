@@ -109,8 +109,9 @@ void print_single(Terminal& out, const Question& question, const Scan& found) {
   if (question.variation.range) out.line(Style::kHeading, "{}", range_headline(question, result));
   if (result.best && result.next) {
     const Fit& next = result.next->fit;
-    out.line("{}{}: {}", Rows("next").lead(), settings_text({result.next->settings.back()}),
-             outcome_text(*result.next));
+    out.line(
+        "{}{}: {}", Rows("next").lead(), settings_text({result.next->settings.back()}),
+        next.answer == FitAnswer::kFails && next.failure ? "runs out of memory" : outcome_text(*result.next));
     if (next.failure) print_line(out, Rows("at").lead(), Line{next.failure->request.main_frame()});
   }
   if (question.variation.range) out.blank();
@@ -150,6 +151,16 @@ void print_columns(Terminal& out, const std::vector<Words>& rows) {
   }
 }
 
+Words guess_texts(const Fit& fit) {
+  Words texts;
+  for (const auto& [location, inside] : fit.guesses) {
+    const std::optional<trace::Frame>& frame = location ? location : inside;
+    const std::string text = "a size may rest on a value at " + frame_text(frame ? &*frame : nullptr);
+    if (!std::ranges::count(texts, text)) texts.push_back(text);
+  }
+  return texts;
+}
+
 // Each once, and with its rows unless it is true of all.
 void print_remarks(Terminal& out, const Question& question, const Scan& found) {
   struct Remark {
@@ -168,7 +179,8 @@ void print_remarks(Terminal& out, const Question& question, const Scan& found) {
         remark.rows.push_back(settings_text(result.listed));
       }
     };
-    if (result.next && !result.is_settled) add("because", result.next->fit.reasons);
+    add("because", result.reasons());
+    add("guessed", guess_texts(result.shown()->fit));
     add("note", result.shown()->fit.notes);
     add("note", notes_on(question, found, result));
   }

@@ -126,6 +126,13 @@ Trial::Trial(const Question& question, Settings values, bool is_limited)
 
 FitAnswer Trial::answer() const { return usage && usage->spare_bytes < 0 ? FitAnswer::kFails : fit.answer; }
 
+bool Trial::has_run_out() const {
+  const auto was_refused = [](const ProcessSummary& process) {
+    return std::ranges::count(process.refusals, false, &trace::Refusal::in_cache) > 0;
+  };
+  return fit.failure || std::ranges::any_of(summary.processes, was_refused);
+}
+
 void catch_stop_signals() {
   for (const int number : {SIGINT, SIGTERM}) {
     // One that is ignored stays so, for the job too.

@@ -24,8 +24,9 @@ struct Trial {
 
   // For the card that was asked about, even if the run had no limit.
   FitAnswer answer() const;
+  bool has_run_out() const;
   // A job that ran out of memory and went on is too large as it is, although its answer is unknown.
-  bool is_undecided() const { return fit.answer == FitAnswer::kUnknown && !fit.failure; }
+  bool is_undecided() const { return fit.answer == FitAnswer::kUnknown && !has_run_out(); }
   // The job ended badly, and not for want of GPU memory.
   bool has_error() const { return is_undecided() && !fit.run.bad_ending.empty(); }
   int64_t shortfall_bytes() const { return fit.failure ? fit.failure->shortfall_bytes().value_or(0) : 0; }

@@ -197,3 +197,11 @@ def test_a_training_job_is_told_its_need_and_its_remedies(tmp_path):
     assert [(run["limited"], run["answer"]) for run in answer["runs"]] == [(True, "fails"), (False, "fails")]
     assert "smaller-batch" in [remedy["id"] for remedy in answer["best"][0]["remedies"]]
     assert answer["cards"][0] == "T4"
+    assert answer["best"][0]["fit"]["failure"]["location"]["file"] == str(job)
+
+
+def test_more_gpus_than_can_run_are_played_by_one_rank(fit):
+    result = fit("--json", "int(__import__('os').environ['WORLD_SIZE'])", gpus="512x4GiB")
+    assert "one process plays rank 0 of 512" in result.stderr
+    assert result.json["best"][0]["spare_bytes"] == (4000 - 512) * MIB
+    assert fit("--json --as-rank 3", "1", gpus="4x4GiB").json["best"][0]["fit"]["played_rank"] == 3
