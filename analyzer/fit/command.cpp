@@ -16,7 +16,7 @@ constexpr int64_t kDefaultSteps = 10;
 
 Question question_of(const Options& options) {
   Question question{options.command, parse_variation(options.varied, options.command),
-                    parse_gpus(options.gpus.value()), options.simulation};
+                    parse_gpus(options.gpus.value_or("")), options.simulation};
   SimulationOptions& simulation = question.simulation;
   simulation.no_weights = true;
   simulation.steps = simulation.steps.value_or(kDefaultSteps);

@@ -24,12 +24,11 @@ double slope(Point one, Point other) { return (other.bytes - one.bytes) / (other
 
 // The tensors that would fill the card, by the reading that came nearest to it.
 double limit_of(const std::vector<Reading>& readings) {
-  const Reading* nearest = nullptr;
+  Usage nearest{0, INT64_MAX};
   for (const Reading& one : readings) {
-    if (one.usage && (!nearest || std::abs(one.usage->spare_bytes) <= std::abs(nearest->usage->spare_bytes)))
-      nearest = &one;
+    if (one.usage && std::abs(one.usage->spare_bytes) <= std::abs(nearest.spare_bytes)) nearest = *one.usage;
   }
-  return std::max(1.0, static_cast<double>(nearest->usage->tensor_bytes + nearest->usage->spare_bytes));
+  return std::max(1.0, static_cast<double>(nearest.tensor_bytes + nearest.spare_bytes));
 }
 
 // By value. None is at zero, so that each has a ratio to the others.

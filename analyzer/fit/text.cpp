@@ -130,7 +130,7 @@ Words row_of(const Question& question, const Result& result) {
   if (question.variation.range) {
     row.push_back(!result.best ? "-" : (result.is_settled ? "" : "at least ") + shown->settings.back().value);
   }
-  row.push_back(result.best ? size_text(result.best->usage->tensor_bytes) : "-");
+  row.push_back(shown && shown->peak_bytes && result.best ? size_text(*shown->peak_bytes) : "-");
   const bool is_of_lowest = question.variation.range && shown && !result.best;
   row.push_back(!shown ? "not run"
                        : (is_of_lowest ? settings_text({shown->settings.back()}) + ": " : "") +

@@ -107,7 +107,7 @@ TEST_CASE("a failure's shortfall corrects a curve that left too little for the g
 TEST_CASE("readings that mean nothing cost a bounded number of runs") {
   std::mt19937 random(24);
   for (int job = 0; job < kSearchedJobs; ++job) {
-    const int64_t low = random() % 3,
+    const int64_t low = static_cast<int64_t>(random() % 3),
                   high = job % 10 ? low + static_cast<int64_t>(random() % 300) : 1'000'000'000'000;
     const auto largest = static_cast<int64_t>(drawn_between(random, 0, 1.1 * static_cast<double>(high)));
     const size_t runs = runs_to_settle(

@@ -6,8 +6,10 @@ using namespace gpumemtrace::analyzer;
 TEST_CASE("lists are combined, and one name has a range") {
   const Variation variation = parse_variation({"flag=,--fast", "batch=0..64", "data=../a,../b"},
                                               {"job", "{flag}", "-b{batch}", "{data}"});
-  CHECK((variation.range_name == "batch" && variation.range->low == 0 && variation.range->high == 64));
+  const Range range = variation.range.value_or(Range{-1, -1});
+  CHECK((variation.range_name == "batch" && range.low == 0 && range.high == 64));
   std::vector<Words> commands;
+  commands.reserve(variation.combinations.size());
   for (const Settings& listed : variation.combinations)
     commands.push_back(command_with({"job", "{flag}", "{data}"}, listed));
   CHECK(commands ==
