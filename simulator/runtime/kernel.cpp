@@ -11,6 +11,7 @@
 #include "simulator/machine/python.h"
 #include "simulator/machine/values.h"
 #include "simulator/runtime/fat_binary.h"
+#include "simulator/runtime/missing_code.h"
 #include "simulator/runtime/runtime.h"
 
 using namespace simulator;
@@ -47,6 +48,7 @@ constexpr CountingKernel kCountingKernels[] = {{"DeviceReduceSingleTileKernel", 
 struct Kernel {
   const char* name = "unregistered kernel";
   const void* binary = nullptr;
+  bool lacks_code = false;
   CUfunction function = nullptr;
   int count_argument = -1;
   bool is_pytorchs = false;
@@ -65,6 +67,7 @@ class Kernels {
     const std::lock_guard guard(mutex_);
     Kernel& kernel = kernels_[key];
     if (kernel.function) return kernel;
+    kernel.lacks_code = lacks_code(kernel.binary);
     DRIVER(cuModuleGetFunction)(&kernel.function, nullptr, kernel.name);
     Dl_info file{};
     kernel.is_pytorchs = dladdr(key, &file) && strstr(file.dli_fname, "/libtorch_cuda");
@@ -103,6 +106,10 @@ void set_count(const void* argument) {
 
 CUresult launch(const void* function, const LaunchShape& shape, void** arguments) {
   const Kernel kernel = immortal<Kernels>().find(function);
+  if (kernel.lacks_code) {
+    report_missing_code(kernel.binary);
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
   ++launches_since_count;
   if (kernel.is_pytorchs) announce_pytorch_launch();
   if (kernel.count_argument >= 0) set_count(arguments[kernel.count_argument]);

@@ -86,12 +86,10 @@ def test_a_job_can_use_every_library() -> None:
     assert torch.cuda.host_memory_stats()["allocated_bytes.peak"] >= 128 * MIB
 
 
-# PyTorch's wheel has code for neither: an L4 runs that of an older card, and a V100 is older than all of it.
-@pytest.mark.parametrize("card", ["L4", "V100-16GB"])
-def test_cub_runs_on_a_card_that_it_was_not_built_for(card: str) -> None:
-    job = "import torch; x = torch.ones(100_000).cuda(); x.sort(); x.cumsum(0); x.unique(); "
-    job += "print(len(x[x > 0]))"
-    result = simulate(card, PYTHON, "-c", job)
+def test_cub_runs_on_a_card_that_it_was_not_built_for() -> None:
+    """An L4 runs the code of an older card."""
+    job = "import torch; x = torch.ones(100_000).cuda(); x.sort(); x.cumsum(0); x.unique()"
+    result = simulate("L4", PYTHON, "-c", f"{job}; print(len(x[x > 0]))")
     assert result.stdout == "100000\n", result.stderr
 
 

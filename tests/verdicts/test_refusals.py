@@ -12,15 +12,19 @@ FILL_THE_CACHE = """
 
     square = torch.ones(64, 64, device="cuda")
     torch.empty(torch.cuda.mem_get_info()[0] // 2**21 * 2**21 - 2**22, dtype=torch.uint8, device="cuda")
-    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    group = dict(store=distributed.HashStore(), rank=0, world_size=1)
 """
+# PyTorch's versions differ in which of the two calls makes the communicator.
+REDUCE = "distributed.init_process_group('nccl', **group); distributed.all_reduce(square)"
 
 
-@pytest.mark.parametrize(
-    ("library", "call"), [("NCCL", "distributed.all_reduce(square)"), ("cuBLAS", "square @ square")]
-)
+@pytest.mark.parametrize(("library", "call"), [("NCCL", REDUCE), ("cuBLAS", "square @ square")])
 def test_starved(tmp_path, library, call):
-    run = record_source(tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1)
+    # PyTorch 2.16 takes the workspace first, and a large one would pin the cached segment.
+    small = {"CUBLAS_WORKSPACE_CONFIG": ":16:8", "CUBLASLT_WORKSPACE_SIZE": "128"}
+    run = record_source(
+        tmp_path, f"{FILL_THE_CACHE}\n    {call}  # refused", gpus="1x2GiB", status=1, env=small
+    )
     (failure,), finding = run.summary["failures"], run.summary["findings"][0]
     assert (failure["library"], failure["layer"], failure["survived"]) == (library, "driver", False)
     assert (finding["verdict"], finding["layer"], finding["library"]) == ("starved", "driver", library)
