@@ -58,9 +58,10 @@ Iteration cut_short_by(const Trace& trace, const FailureSummary& failure) {
   return iteration;
 }
 
-// A loss that is fused with the head never makes them.
+// A loss that is fused with the head never makes them. Liger and TRL wrap the model's forward pass to do
+// that.
 bool makes_logits(const Trace& trace, const Workload& earlier) {
-  return !uses_file(trace, "liger_kernel/") &&
+  return !uses_file(trace, "liger_kernel/") && !uses_function(trace, "_fused_forward") &&
          std::ranges::none_of(earlier, [](const Iteration& one) { return one.has_backward() && !one.head; });
 }
 
