@@ -115,7 +115,7 @@ Trial::Trial(const Question& question, Settings values, bool is_limited)
     job = load_recording(outcome);
     summary = summarise(job);
   }
-  fit = judge_fit(outcome.simulated.value(), summary);
+  fit = judge_fit(outcome.simulated.value_or(SimulatedRun{}), summary);
   peak_bytes = highest_peak(summary);
   if (fit.answer == FitAnswer::kFits && fit.spare_bytes) {
     const int64_t used = gpus.capacity_bytes - *fit.spare_bytes;
@@ -125,6 +125,13 @@ Trial::Trial(const Question& question, Settings values, bool is_limited)
 }
 
 FitAnswer Trial::answer() const { return usage && usage->spare_bytes < 0 ? FitAnswer::kFails : fit.answer; }
+
+bool Trial::has_run_out() const {
+  const auto was_refused = [](const ProcessSummary& process) {
+    return std::ranges::count(process.refusals, false, &trace::Refusal::in_cache) > 0;
+  };
+  return fit.failure || std::ranges::any_of(summary.processes, was_refused);
+}
 
 void catch_stop_signals() {
   for (const int number : {SIGINT, SIGTERM}) {
