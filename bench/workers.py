@@ -40,6 +40,8 @@ class Machine:
         recording = [f"LD_PRELOAD={self.library}", f"GPUMEMTRACE_OUTPUT={traces}/", "GPUMEMTRACE_QUIET=1"]
         return [
             *["env", "PYTHONHASHSEED=0", "TRANSFORMERS_VERBOSITY=error"],
+            # Values would slow the bare job, and so flatter a recorder.
+            "GPUMEMTRACE_SIM_VALUES=0",
             *(recording if variant in RECORDED else []),
             *(["GPUMEMTRACE_NATIVE=1"] if variant == NATIVE else []),
             *([] if self.is_real else [str(self.tool), "simulate", "1x80GiB", "--"]),

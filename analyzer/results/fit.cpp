@@ -164,7 +164,8 @@ void note_on_failure(const FailureSummary& failure, Fit& fit) {
 
 void note_on_either(const Summary& summary, Fit& fit) {
   if (fit.run.shortcuts.contains("no-values")) {
-    fit.notes.emplace_back("a PyTorch before 2.9 gets no values, so branches on them were arbitrary");
+    fit.notes.emplace_back(
+        "tensors had no values, as before PyTorch 2.9, so branches on them were arbitrary");
   } else if (has_generated(summary)) {
     fit.notes.emplace_back("generate was given no end of text, so that it ran to its greatest length");
   }

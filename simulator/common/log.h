@@ -10,7 +10,7 @@
 //   unanswered NAME      it asked a question that is not simulated, and may do without the answer
 //   shortcut counts      a size that depends on values was taken as zero
 //   shortcut cudnn       cuDNN ran, with no workspace
-//   shortcut no-values   its PyTorch is too old to be given values
+//   shortcut no-values   values are off, or its PyTorch is too old for them
 //   shortcut no-weights  a model was loaded from its configuration
 //   shortcut stopped     a trainer was told to stop after --steps
 //   shortcut cut         the job was ended after --steps

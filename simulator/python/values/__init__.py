@@ -6,6 +6,7 @@ Its results are then computed on the host, or guessed.
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from ..imports import after_import
@@ -15,7 +16,7 @@ from ..log import log
 def start() -> None:
     import torch
 
-    if not hasattr(torch.library, "get_kernel"):
+    if os.environ.get("GPUMEMTRACE_SIM_VALUES") == "0" or not hasattr(torch.library, "get_kernel"):
         return log("shortcut", "no-values")
     from .kernels import wrap_all
 
