@@ -123,6 +123,17 @@ def note_copy_from_device(target: torch.Tensor, source: torch.Tensor, *_: Any) -
         hollow.take_over(target, Origin.BUFFER)
 
 
+def skip_truncated_normal() -> None:
+    """PyTorch 2.16 draws until a mask is empty, and masks are computed."""
+    draw = torch.nn.init._no_grad_trunc_normal_
+
+    @functools.wraps(draw)
+    def draw_unless_hollow(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        return tensor if origin_of(tensor) is Origin.WEIGHTS else draw(tensor, *args, **kwargs)
+
+    torch.nn.init._no_grad_trunc_normal_ = draw_unless_hollow
+
+
 def skipped_operators() -> list[Any]:
     operators = []
     for full_name in torch._C._dispatch_get_registrations_for_dispatch_key("CPU"):
@@ -146,3 +157,4 @@ def change_torch(_: Any) -> None:
         around_host_kernel(operator, around)
     before_device_kernel(aten.copy_.default, note_copy_from_device)
     torch.nn.modules.module.register_module_parameter_registration_hook(hollow.note_parameter)
+    skip_truncated_normal()
