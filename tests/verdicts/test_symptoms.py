@@ -1,6 +1,7 @@
 """The examples get the answers that docs/symptoms.md prints, word for word."""
 
 import re
+from importlib.metadata import version
 
 import pytest
 from support import MIB, PYTHON, ROOT, alarms, record, tool
@@ -20,6 +21,10 @@ def test_the_page_shows_real_output(tmp_path, gpus, job, text):
     run = record(tmp_path, PYTHON, job, gpus=gpus, cwd=ROOT, status=None)
     assert run.summary["findings"]
     printed = tool("summary", run.folder, cwd=ROOT).stdout
+    if not version("torch").startswith("2.11."):
+        # The page is of 2.11. Another version keeps other workspaces, so only the verdict is the same.
+        assert printed.partition(":")[0] == text.partition(":")[0]
+        return
     assert SIZE.sub("SIZE", printed).startswith(SIZE.sub("SIZE", text))
     # Libraries branch on values that the simulator does not compute, which can move a size's last digit.
     shown = [float(number) for number in SIZE.findall(text)]
