@@ -202,7 +202,7 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   Fit fit{run};
   const auto fullest = std::ranges::max_element(run.peak_bytes);
   if (fullest != run.peak_bytes.end() && *fullest > 0) fit.fullest_gpu = fullest - run.peak_bytes.begin();
-  if (!run.no_code.empty()) {
+  if (!run.no_code.empty() && !run.bad_ending.empty()) {
     fit.answer = FitAnswer::kFails;
     fit.reasons.push_back(run.no_code);
     return fit;
@@ -214,6 +214,8 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   if (!run.unimplemented.empty())
     fit.reasons.push_back(
         fmt::format("the simulator does not implement {}", fmt::join(run.unimplemented, ", ")));
+  if (!run.no_code.empty())
+    fit.reasons.push_back("the job went on after a launch had failed: " + run.no_code);
   if (!has_failed) doubt_success(summary, fit);
   if (!fit.reasons.empty()) return fit;
   if (has_failed) {
