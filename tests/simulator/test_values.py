@@ -28,6 +28,7 @@ def programs(torch, draw):
         lambda x: x + len(x.nonzero()) + x.masked_select(x > 1).sum() + len(x.unique_consecutive()),
         lambda x: x + len(x.unique(dim=0)) + x.unique(return_inverse=True, return_counts=True)[1],
         lambda x: 2 ** (x % 4) + torch.isin(x, number) + torch.bucketize(2.5, x[0].sort()[0]),
+        lambda x: torch.empty_like(x).scatter_(1, x.sort(dim=1, stable=True)[1], x),
         lambda x: torch.zeros_like(x).scatter_(1, x.abs() % x.shape[1], number),
         lambda x: torch.arange(x.numel(), device=x.device).view(x.shape).triu() - x,
     ]
@@ -63,7 +64,9 @@ def test_guesses_let_a_job_do_all_its_work():
     assert torch.bincount(chosen.flatten()).tolist() == [1024] * 8
     assert [len(scores[(chosen == expert).any(1)]) for expert in range(8)] == [1024] * 8
     assert sorted(scores[0].argsort().tolist()) == list(range(8))
-    assert scores[0, 0].round().long().item() == 1
+    lengths = scores[:3, 0].round().long()
+    lengths[0] = 5
+    assert lengths.tolist() == [5, 1, 1]
 
     optimizer, scaler = torch.optim.Adam(model.parameters()), torch.amp.GradScaler()
     scaler.scale(loss).backward()

@@ -28,6 +28,7 @@ RULES: list[tuple[str, type[Operator] | None]] = [
     (r"local_scalar_dense", rules.Item),
     (r"copy", rules.Copy),
     (r"fill|zero", rules.Fill),
+    (r"scatter|index_put_impl|index_copy", rules.Scatter),
     (r"multinomial", rules.Sample),
     (r"argmax|argmin|topk|sort", rules.Choice),
     (r"[gl][te]", rules.Comparison),

@@ -27,6 +27,7 @@ from .store import (
 Tensor = torch.Tensor
 Args = Tuple[Any, ...]
 Kwargs = Dict[str, Any]
+SIZE_TYPES = torch.int32, torch.int64
 NUMBERS = frozenset({bool, int, float, complex})
 
 
@@ -186,7 +187,12 @@ class Computed(Operator):
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
         """Only a truth is worked out from stand-ins, so that `isnan` and `isfinite` agree."""
-        if len(outputs) != 1 or outputs[0].dtype != torch.bool or not all(map(is_small, outputs)):
+        if len(outputs) != 1:
+            return False
+        if outputs[0].dtype in SIZE_TYPES:
+            write(outputs[0], guess_for(outputs[0]), Certainty.GUESSED)
+            return True
+        if outputs[0].dtype != torch.bool:
             return False
         return all(tensor.numel() <= outputs[0].numel() for tensor in self.inputs(named)) and self.compute(
             outputs, named, Certainty.GUESSED

@@ -10,6 +10,7 @@ from .collectives import delivers
 from .guesses import guess_for, report_guess, spread_indices
 from .native import expect_count, foreign_launches
 from .operators import (
+    SIZE_TYPES,
     Args,
     Computed,
     Kwargs,
@@ -77,18 +78,28 @@ class Copy(Fill):
             destination.copy_(on_host(source, values))
         elif is_small(source):
             destination.fill_(guess_for(destination))
-        is_size = source.dtype in (torch.int32, torch.int64) and is_small(source)
+        is_size = source.dtype in SIZE_TYPES and is_small(source)
         if is_size and certainty_of([source]) != Certainty.KNOWN:
             report_guess()
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
-        """A guess is written into a part of a tensor, so that the rest keeps its values."""
+        """A guess is written into a part of a tensor too, so that the rest keeps its values."""
         (output,) = outputs
         values = values_of(output)
-        if values is None or values.size == output.numel() * output.element_size():
+        is_part = values is not None and values.size != output.numel() * output.element_size()
+        if not is_part and output.dtype not in SIZE_TYPES:
             return False
         write(output, guess_for(output), Certainty.GUESSED)
         return True
+
+
+class Scatter(Computed):
+    """It may fill integers that were never written, as when a permutation is inverted."""
+
+    def inputs(self, named: Kwargs) -> list[Tensor]:
+        target = named["self"]
+        is_unwritten = self.written == ["self"] and target.dtype in SIZE_TYPES and values_of(target) is None
+        return [tensor for tensor in super().inputs(named) if tensor is not target or not is_unwritten]
 
 
 class Item(Operator):
