@@ -105,6 +105,11 @@ int64_t value_on_card(const Readings& readings, Bracket open, Crossing crossing,
     if (!readings.back().usage && crossing.value < static_cast<double>(open.fits)) crossing.value = HUGE_VAL;
     if (!readings.back().usage || crossing.value >= static_cast<double>(open.fits + 1))
       return within(crossing.value, open.fits + 1, step_back(open, stride(readings, false)));
+    const double room =
+        static_cast<double>(readings.back().usage.value_or(Usage{}).spare_bytes) / crossing.slope;
+    if (room > kFewValues)
+      return within(static_cast<double>(open.fits) + room, open.fits + 1,
+                    std::midpoint(open.fits, open.fails));
   }
   const int64_t furthest = std::min(open.fits + stride(readings, true), open.fails - 1);
   return within(crossing.value, roundest(open.fits + 1, furthest), open.fails - 1);

@@ -99,6 +99,8 @@ bool is_whole_value(const std::string& word, const Placeholder& found) {
 void check_names(const std::set<std::string>& names, const Words& command) {
   std::set<std::string> unused = names;
   for (const std::string& word : command) {
+    if (names.empty() && (word == "--vary" || word.starts_with("--vary=")))
+      throw std::invalid_argument("--vary must come before the command, or the job would get it");
     for (const Placeholder& found : placeholders_in(word)) {
       unused.erase(found.name);
       if (names.contains(found.name) || !is_whole_value(word, found)) continue;

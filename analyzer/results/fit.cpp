@@ -95,7 +95,7 @@ void doubt_success(const Summary& summary, Fit& fit) {
   }
   if (run.shortcuts.contains("no-values") && has_generated(summary))
     fit.reasons.emplace_back("generate stopped at an arbitrary length, since no values are computed");
-  if (fit.reasons.empty() && has_idle_optimizer(summary))
+  if (fit.reasons.empty() && (run.shortcuts.contains("idle-optimizer") || has_idle_optimizer(summary)))
     fit.reasons.emplace_back("the job has an optimizer that never stepped, so its state was never made");
 }
 

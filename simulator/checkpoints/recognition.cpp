@@ -25,6 +25,9 @@ constexpr const char* kOtherFormats =
     "*.@(py|pyc|pyi|c|cpp|cu|h|o|so|sh|md|txt|log|out|err|csv|tsv|json|jsonl|yaml|yml|xml|html|jpg|jpeg|JPEG|"
     "png|"
     "wav|flac|mp3|mp4|npy|parquet|arrow)";
+// Weights, features or embeddings may be in these. Earlier ones are kept, though a folder of them is no
+// checkpoint.
+constexpr const char* kArrays = "*.@(npy|npz|pkl|pickle|joblib|h5|hdf5|onnx)";
 // Each is a sure sign of a folder that save_pretrained, save_state, a trainer or
 // torch.distributed.checkpoint wrote.
 constexpr const char* kMarkers[] = {"model.safetensors",
@@ -168,7 +171,11 @@ bool may_begin_checkpoint(std::string_view bytes) {
   return bytes.starts_with(kZip) || is_legacy_torch(bytes) || is_safetensors(bytes);
 }
 
-bool is_checkpoint(const fs::path& file) { return !is_own(file) && looks_like_checkpoint(file); }
+bool is_checkpoint(const fs::path& file) {
+  std::error_code ignored;
+  const bool has_arrays = is_named(file, kArrays) && !is_log(file) && fs::is_regular_file(file, ignored);
+  return !is_own(file) && (has_arrays || looks_like_checkpoint(file));
+}
 
 bool goes_with_checkpoint(const fs::path& file) {
   constexpr int kDepth = 2;  // as in run/checkpoints/best/model.pt

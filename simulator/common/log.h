@@ -12,6 +12,7 @@
 //   shortcut cudnn       cuDNN ran, with no workspace
 //   shortcut no-values   values are off, or its PyTorch is too old for them
 //   shortcut no-weights  a model was loaded from its configuration
+//   shortcut idle-optimizer  one of its optimizers had yet to step when it was ended
 //   shortcut stopped     a trainer was told to stop after --steps
 //   shortcut cut         the job was ended after --steps
 #pragma once

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import os
 import sys
@@ -17,6 +18,37 @@ if TYPE_CHECKING:
 
 LIMIT = int(os.environ["GPUMEMTRACE_SIM_STEPS"])
 OUTSIDE_BACKWARD = -1
+# A job goes on for an optimizer that steps seldom, as a generator's does, until that has reached its peak.
+MOST_EXTRA_STEPS, SETTLED = 256, min(LIMIT, 2)
+
+
+class Optimizers:
+    """How often the weights of each have been updated, by itself or by another."""
+
+    def __init__(self) -> None:
+        self.alive: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.steps: collections.Counter[int] = collections.Counter()  # by an optimizer's or a weight's id
+
+    def add(self, optimizer: Any, *_: object, **__: object) -> None:
+        self.alive[id(optimizer)] = optimizer
+        self.steps.pop(id(optimizer), None)
+
+    def count(self, optimizer: Any) -> None:
+        self.steps.update(map(id, [optimizer, *weights_of(optimizer)]))
+
+    def fewest_steps(self) -> int:
+        return min(
+            (
+                max(self.steps[id(one)] for one in [optimizer, *weights_of(optimizer)])
+                for optimizer in list(self.alive.values())
+                if any(weight.is_cuda and weight.requires_grad for weight in weights_of(optimizer))
+            ),
+            default=SETTLED,
+        )
+
+
+def weights_of(optimizer: Any) -> list[Any]:
+    return [weight for group in getattr(optimizer, "param_groups", ()) for weight in group["params"]]
 
 
 class Steps:
@@ -38,13 +70,16 @@ class Steps:
         if is_again or not self.begun:
             self.begun, self.updated, self.updated_before = self.begun + 1, {}, self.updated
         # Only now is it sure that the last step is whole, and that the job does not end with it.
-        if self.begun > LIMIT:
+        if self.begun > LIMIT and (
+            self.begun > LIMIT + MOST_EXTRA_STEPS or optimizers.fewest_steps() >= SETTLED
+        ):
             cut()
         self.updated[key] = backward_pass
 
     def count_compiled(self) -> None:
         key, self.compiled = self.compiled, None
         if key is not None:
+            optimizers.alive.clear()  # Their steps are not all seen.
             self.count(key)
             if self.begun == LIMIT and self.updated == self.updated_before:
                 cut()
@@ -65,13 +100,15 @@ class Graphs:
             steps.count(key)
 
 
-steps, graphs = Steps(), Graphs()
+optimizers, steps, graphs = Optimizers(), Steps(), Graphs()
 
 
 def cut() -> None:
     from .early_exit import unwind_and_exit
 
     log("shortcut", "cut")
+    if not optimizers.fewest_steps():
+        log("shortcut", "idle-optimizer")
     unwind_and_exit()
 
 
@@ -122,12 +159,16 @@ def count_optimizers(module: Any) -> None:
             steps.compiled = id(optimizer)
         elif torch.cuda.is_initialized() and not is_reentered(sys._getframe(1)):
             # ZeRO calls one optimizer for each group of parameters in turn.
-            key = hash(tuple(id(one) for group in optimizer.param_groups for one in group["params"]))
+            key = hash(tuple(map(id, weights_of(optimizer))))
             if torch.cuda.is_current_stream_capturing():
                 graphs.capturing.append(key)
+                optimizers.alive.pop(id(optimizer), None)
             else:
                 steps.count(key, torch._C._current_graph_task_id())
+        if not is_compiling():
+            optimizers.count(optimizer)
 
+    call_first(module.Optimizer, "__init__", optimizers.add)
     module.register_optimizer_step_pre_hook(before_step)
 
 

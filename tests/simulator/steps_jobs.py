@@ -56,6 +56,16 @@ def adversarial():
         say("step")
 
 
+def seldom():
+    nets = [model(), model()]
+    critic, generator = (torch.optim.Adam(net.parameters()) for net in nets)
+    for index in range(1, LONG):
+        train(nets[0], critic.step, 1)
+        if index % 5 == 0:
+            backward(nets[1])
+            generator.step()
+
+
 def wrapped():
     class Twice(torch.optim.Optimizer):
         def __init__(self, inner):

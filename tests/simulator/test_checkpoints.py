@@ -209,3 +209,12 @@ def test_trainers_resume_rotate_and_push_without_touching_the_real_run(work, hub
     assert hub.commits == {"results"}
     (line,) = told(result)
     assert "pushing to me/old, me/pushed, me/trained" in line
+
+
+def test_earlier_arrays_stay_as_they_were(tmp_path):
+    names = "features.npy", "weights.npz", "model.pkl"
+    for name in names:
+        (tmp_path / name).write_text("real")
+    job = "import pathlib; [file.write_text('made up') for file in pathlib.Path().iterdir()]"
+    tool("simulate", "1x1GiB", PYTHON, "-c", job, cwd=tmp_path)
+    assert [(tmp_path / name).read_text() for name in names] == ["real"] * 3

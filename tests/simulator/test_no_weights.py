@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import mock_hub
-from support import PYTHON, tool
+from support import PYTHON, tool, write_job
 
 JOBS = Path(__file__).with_name("weights_jobs.py")
 MIB, TIB = 2**20, 2**40
@@ -111,3 +111,16 @@ def test_data_on_the_host_keeps_its_values(tmp_path):
         **{"zeros": count, "shared": 0, "strided": count, "part": 10, "finite": count},
     }
     assert result["numbers"] == ["torch.float32", 1.0]
+
+
+def test_ddp_and_the_compilers_fake_tensors_work_beside_hollow_ones(tmp_path):
+    source = """
+        import torch
+
+        torch.distributed.init_process_group("nccl")
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(64, 64).cuda())
+        model(torch.ones(8, 64, device="cuda")).sum().backward()
+        with torch._subclasses.FakeTensorMode():
+            torch.tensor(2.0, device="cuda")
+    """
+    tool("simulate", "4xT4", "--no-weights", "--as-rank", 0, PYTHON, write_job(tmp_path, source))

@@ -116,7 +116,7 @@ def by_job(stdout):
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
-    names = [*CUT, "ends_in_time", "untidy", "starts_a_slower_rank", "compiled"]
+    names = [*CUT, "seldom", "ends_in_time", "untidy", "starts_a_slower_rank", "compiled"]
     return record(folder / "trace", PYTHON, STEPS_JOBS, *names, flags=["--steps", 3], cwd=folder)
 
 
@@ -125,9 +125,13 @@ def test_a_loop_ends_after_its_steps(jobs, name):
     assert by_job(jobs.stdout)[name] == ["step", "step", "step", "status 0"]
 
 
+def test_an_optimizer_that_steps_seldom_gets_two_steps(jobs):
+    assert by_job(jobs.stdout)["seldom"] == ["step"] * 10 + ["status 0"]
+
+
 def test_every_trace_is_whole(jobs):
     processes = jobs.summary["processes"]
-    assert [(one["ended"], one["exit_status"]) for one in processes] == [("exit", 0)] * (len(CUT) + 4)
+    assert [(one["ended"], one["exit_status"]) for one in processes] == [("exit", 0)] * (len(CUT) + 5)
     assert "Traceback" not in jobs.stderr
 
 

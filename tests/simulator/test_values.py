@@ -59,7 +59,9 @@ def test_guesses_let_a_job_do_all_its_work():
     assert torch.isfinite(loss) and not loss.isnan() and 0 < loss.item() < 1
     assert not scores.repeat(1, 1024).isnan().any() and scores.repeat(1, 1024).isfinite().all()
     assert len(scores[scores[:, 0] > 0.9]) == (scores[:, 0] < 0.1).sum() == 4096
-    assert scores[:4, 0].isnan().sum() == 0
+    assert scores[:4, 0].isnan().sum() == scores[:4, 0].isinf().sum() == 0
+    assert len(scores[scores[:, 0] == 1]) == len(scores[scores[:, 0].long() != scores[:, 1].long()]) == 4096
+    assert loss.item() == loss.item() > scores.mean().item()
     chosen = scores.topk(2)[1]
     assert torch.bincount(chosen.flatten()).tolist() == [1024] * 8
     assert [len(scores[(chosen == expert).any(1)]) for expert in range(8)] == [1024] * 8

@@ -11,8 +11,9 @@ import torch
 
 from .guesses import guess_for
 from .operators import Args, Kwargs, Operator, Tensor, certainty_of, prepare_output, tensors_in, write
-from .store import MOST_INTEGER_BYTES, Certainty, add_values, is_inexact, values_of
+from .store import Certainty, add_values, is_inexact, values_of
 
+MOST_MOVED_BYTES = 4 << 20  # by the stand-in
 IS_ALONE = bool(os.environ.get("GPUMEMTRACE_SIM_RANK"))
 
 
@@ -49,8 +50,7 @@ class Collective(Operator):
                 if values_of(tensor) is None:
                     write(tensor, guess_for(tensor), Certainty(is_inexact(tensor) or IS_ALONE))
             certainty = None if IS_ALONE and not sent else certainty_of(sent)
-            # NCCL's stand-in moves no more than one tensor of integers may hold.
-            if certainty is None or sum(tensor.nbytes for tensor in outputs) > MOST_INTEGER_BYTES:
+            if certainty is None or sum(tensor.nbytes for tensor in outputs) > MOST_MOVED_BYTES:
                 self.forget(outputs)
             else:
                 expected.addresses = {one.data_ptr() for one in outputs if prepare_output(one, certainty)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from types import FrameType
 
@@ -15,10 +16,17 @@ from .store import HOST, is_inexact
 FIRST_CHOICE = 0.382
 MOST_FRAMES = 64
 
+_reads = itertools.count()
+
 
 def guess_for(tensor: torch.Tensor) -> float:
     """Finite, a valid probability, and no size of zero."""
     return 0.5 if is_inexact(tensor) else 1
+
+
+def next_loss() -> float:
+    """Each float that the host reads is a little lower, so that nothing converges or stops early."""
+    return 0.25 + 250 / (1000 + next(_reads))
 
 
 def stand_in(tensor: torch.Tensor) -> torch.Tensor:

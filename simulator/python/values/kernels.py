@@ -8,12 +8,11 @@ import warnings
 from typing import Any
 
 import torch
-from torch._C._dynamo import eval_frame
 
 from . import rules
 from .collectives import Collective, Resize
-from .native import wrap_kernel
 from .operators import Computed, Operator
+from .wrapping import hidden, libraries, surround
 
 # By an operator's name without its underscores. The first that matches decides.
 RULES: list[tuple[str, type[Operator] | None]] = [
@@ -32,6 +31,7 @@ RULES: list[tuple[str, type[Operator] | None]] = [
     (r"multinomial", rules.Sample),
     (r"argmax|argmin|topk|sort", rules.Choice),
     (r"[gl][te]", rules.Comparison),
+    (r"eq|ne", rules.Equality),
     (r"any|all", rules.Check),
     (r"sum", rules.Sum),
     (r"nonzero", rules.Count),
@@ -41,9 +41,6 @@ RULES: list[tuple[str, type[Operator] | None]] = [
 BY_NAME = re.compile("|".join(f"(?P<rule{index}>{pattern})" for index, (pattern, _) in enumerate(RULES)))
 # These mark a tensor on the GPU as a mere number, and Python cannot be handed such a one.
 MAKES_NUMBER_ON_GPU = re.compile(r"(pow|bucketize|searchsorted)\.Scalar(_out)?|isin\..*Scalar.*")
-libraries: dict[str, Any] = {
-    space: torch._C._dispatch_library("IMPL", space, "CUDA") for space in ("aten", "c10d")
-}
 
 
 def rule_for(op: Any) -> type[Operator] | None:
@@ -63,17 +60,11 @@ def rule_for(op: Any) -> type[Operator] | None:
     return Computed
 
 
+@hidden
 def call_with_tensors(overloads: Any, first: Any, second: Any, **options: Any) -> Any:
     tensor, number = (first, second) if isinstance(first, torch.Tensor) else (second, first)
     made = tensor.new_full((), number, dtype=torch.result_type(tensor, number))
     return overloads(*((tensor, made) if tensor is first else (made, tensor)), **options)
-
-
-def hide_from_compiler(*functions: Any) -> None:
-    """Between compiled graphs, Dynamo would try to compile any Python function that is called."""
-    skip = eval_frame._FrameAction.SKIP
-    for function in functions:
-        eval_frame.set_code_exec_strategy(function.__code__, eval_frame._FrameExecStrategy(skip, skip))
 
 
 def wrap(full_name: str) -> None:
@@ -86,15 +77,12 @@ def wrap(full_name: str) -> None:
     if MAKES_NUMBER_ON_GPU.fullmatch(rest):
         libraries[space].impl(rest, "CUDA", functools.partial(call_with_tensors, op.overloadpacket), False)
     elif rule is not None:
-        hide_from_compiler(rule.before, rule.after)
         follower = rule(op)
-        wrapped = wrap_kernel((follower.before, follower.kernel(), follower.after))
-        libraries[space].impl(rest, "CUDA", wrapped, True)
+        surround(op, follower.before, follower.kernel(), follower.after)
 
 
 def wrap_all() -> None:
-    hide_from_compiler(call_with_tensors, rules.UniqueRows.allocate)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
-        for name in ["aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")]:
+        for name in {"aten::copy_", *torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")}:
             wrap(name)

@@ -23,6 +23,7 @@ from .store import (
     values_of,
     whole_on_host,
 )
+from .wrapping import kernel_of
 
 Tensor = torch.Tensor
 Args = Tuple[Any, ...]
@@ -100,7 +101,7 @@ class Operator:
         self.written = [formal.name for formal in formals if formal.is_write]
 
     def kernel(self) -> Any:
-        return torch.library.get_kernel(self.op, "CUDA").call_boxed
+        return kernel_of(self.op)
 
     def before(self, args: Args, kwargs: Kwargs) -> Args:
         """Returns the kernel's arguments, of which the first is the set of dispatch keys."""
@@ -190,7 +191,7 @@ class Computed(Operator):
         if len(outputs) != 1:
             return False
         if outputs[0].dtype in SIZE_TYPES:
-            write(outputs[0], guess_for(outputs[0]), Certainty.GUESSED)
+            write(outputs[0], guess_for(outputs[0]), Certainty.UNDECIDED)
             return True
         if outputs[0].dtype != torch.bool:
             return False

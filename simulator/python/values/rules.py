@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 
 from .collectives import delivers
-from .guesses import guess_for, report_guess, spread_indices
+from .guesses import guess_for, next_loss, report_guess, spread_indices
 from .native import expect_count, foreign_launches
 from .operators import (
     SIZE_TYPES,
@@ -22,6 +23,7 @@ from .operators import (
     write,
 )
 from .store import HOST, Certainty, is_inexact, is_small, on_host, storage_id, stored, values_of
+from .wrapping import hidden
 
 NO_COUNT = -1
 
@@ -89,7 +91,7 @@ class Copy(Fill):
         is_part = values is not None and values.size != output.numel() * output.element_size()
         if not is_part and output.dtype not in SIZE_TYPES:
             return False
-        write(output, guess_for(output), Certainty.GUESSED)
+        write(output, guess_for(output), Certainty.UNDECIDED)
         return True
 
 
@@ -108,7 +110,12 @@ class Item(Operator):
             values = values_of(args[1])
             if is_integer(args[1]) and (values is None or values.certainty != Certainty.KNOWN):
                 report_guess()
-            return result if values is not None else type(result)(guess_for(args[1]))
+            if values is not None:
+                return result
+            guess = next_loss() if args[1].is_floating_point() else guess_for(args[1])
+            write(args[1], guess, Certainty.GUESSED)
+            values = values_of(args[1])
+            return type(result)(guess) if values is None else on_host(args[1], values).item()
 
 
 class Random(Computed):
@@ -164,6 +171,16 @@ class Comparison(Computed):
             write(output, True, Certainty.UNDECIDED)
             return True
         return output.dtype == torch.bool and self.compute(outputs, named, Certainty.UNDECIDED)
+
+
+class Equality(Computed):
+    """`isnan` compares a tensor with itself, and `isinf` with infinity. Only their answers are settled."""
+
+    def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
+        other = named["other"]
+        is_check = other is named["self"] or (isinstance(other, float) and not math.isfinite(other))
+        certainty = Certainty.GUESSED if is_check else Certainty.UNDECIDED
+        return outputs[0].dtype == torch.bool and self.compute(outputs, named, certainty)
 
 
 class Check(Computed):
@@ -261,7 +278,7 @@ class UniqueRows(Unique):
     """Its kernel would allocate by a count of garbage, so only its results are made."""
 
     def kernel(self) -> Any:
-        return self.allocate
+        return hidden(self.allocate)
 
     def allocate(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
         named = self.named(args, kwargs)

@@ -9,8 +9,8 @@ import torch
 
 from .native import foreign_launches
 
-# Masks and indices are as large as a batch of tokens. The floats that matter are tables and scalars.
-MOST_INTEGER_BYTES, MOST_FLOAT_BYTES = 4 << 20, 64 << 10
+# Masks and indices are as large as a batch of tokens, pixels or edges. The floats that matter are smaller.
+MOST_INTEGERS, MOST_FLOAT_BYTES = 4 << 20, 256 << 10
 # Values take host memory, so once a job keeps this much, only the smallest tensors get more.
 MOST_BYTES_IN_ALL, SMALLEST_BLOCK = 256 << 20, 512
 
@@ -45,7 +45,7 @@ def is_inexact(tensor: torch.Tensor) -> bool:
 
 def is_small(tensor: torch.Tensor, size: int | None = None) -> bool:
     size = tensor.numel() * tensor.element_size() if size is None else size
-    return size <= (MOST_FLOAT_BYTES if is_inexact(tensor) else MOST_INTEGER_BYTES)
+    return size <= (MOST_FLOAT_BYTES if is_inexact(tensor) else MOST_INTEGERS * tensor.element_size())
 
 
 def is_gradient(tensor: torch.Tensor) -> bool:

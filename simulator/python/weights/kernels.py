@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..values.native import wrap_kernel
+from ..values.wrapping import hidden, kernel_of, surround
 
 Kernel = Callable[..., Any]
 NUMBERS = {bool, int, float, complex}
@@ -34,18 +34,10 @@ def allowing_numbers(call: Kernel, /, *args: Any, **kwargs: Any) -> Any:
         end_guard(guard)
 
 
-def hidden(function: Kernel) -> Kernel:
-    """Between compiled graphs, Dynamo would try to compile any Python function that is called."""
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
-    return function
-
-
-def register(operator: Any, key: str, kernel: Kernel) -> None:
+def register(operator: Any, kernel: Kernel) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
-        library.impl(operator.name(), key, kernel, True)
+        library.impl(operator.name(), "CPU", kernel, True)
 
 
 def around_host_kernel(operator: Any, around: Kernel) -> None:
@@ -59,7 +51,7 @@ def around_host_kernel(operator: Any, around: Kernel) -> None:
         with torch._C.DisableTorchFunction():
             return around(run, *args, **kwargs)
 
-    register(operator, "CPU", hidden(kernel))
+    register(operator, hidden(kernel))
 
 
 def before_device_kernel(operator: Any, look: Kernel) -> None:
@@ -70,5 +62,4 @@ def before_device_kernel(operator: Any, look: Kernel) -> None:
             look(*args[1:])
         return args
 
-    call = torch.library.get_kernel(operator, "CUDA").call_boxed
-    register(operator, "CUDA", wrap_kernel((hidden(before), call, hidden(lambda result, *_: result))))
+    surround(operator, before, kernel_of(operator), lambda result, *_: result)
