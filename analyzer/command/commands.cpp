@@ -5,6 +5,7 @@
 #include "analyzer/command/amounts.h"
 #include "analyzer/command/child.h"
 #include "analyzer/exports/export_file.h"
+#include "analyzer/live/early_warning.h"
 #include "analyzer/live/live.h"
 #include "analyzer/output/fit.h"
 #include "analyzer/output/html.h"
@@ -206,6 +207,11 @@ int watch_job(const Options& options) {
   // A folder with one trace can still lack ranks.
   if (options.traces.size() == 1) ended.traces = options.traces;
   return summary(ended);
+}
+
+int warn_early(const Options& options) {
+  fmt::print("{}", live::early_warnings(options.traces.front()));
+  return kFine;
 }
 
 int symbolize(const Options& options) {

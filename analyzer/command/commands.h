@@ -36,6 +36,7 @@ int report(const Options& options);
 int diff(const Options& options);
 int export_job(const Options& options);
 int watch_job(const Options& options);
+int warn_early(const Options& options);
 int symbolize(const Options& options);
 int run_doctor(const Options& options);
 int run_probe(const Options& options);

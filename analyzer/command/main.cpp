@@ -213,6 +213,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       ->add_option("NAME", options.probe)
       ->required();
 
+  add_traces(*add("early-warning", warn_early, "For the library").group(""), options);
   add_traces(*add("python-load", load_for_python, "For gpumemtrace.load()").group(""), options);
   add_traces(*add("python-explain", explain_for_python, "For gpumemtrace.holders()").group(""), options);
   add_traces(*add("python-traps", explain_for_notebook, "For %gpumemtrace").group(""), options);

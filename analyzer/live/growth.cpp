@@ -42,6 +42,7 @@ Growth describe_growth(const trace::Trace& trace, const Leak& leak) {
                 frame_text(frame),
                 frame ? frame->source.value_or("") : "",
                 finding.holders.empty() ? "" : holder_text(finding.holders.front())};
+  growth.bytes = finding.bytes;
   double rate = 0;
   for (const Share& share : leak.shares) rate += bytes_per_second_of(trace, *share.site);
   if (rate > 0) growth.bytes_per_second = rate;
@@ -70,6 +71,7 @@ std::vector<Growth> find_growth(trace::Trace read) {
     const auto room = growth.is_leak && growth.bytes_per_second ? room_on(trace, growth.device, growth.layer)
                                                                 : std::nullopt;
     if (!room) continue;
+    growth.free_bytes = room->free_bytes;
     constexpr double kLatestNs = 1e18;
     growth.full_ns = static_cast<int64_t>(
         std::min(kLatestNs, static_cast<double>(trace.process.duration_ns) +

@@ -70,6 +70,16 @@ constexpr int64_t kLeastVisibleGrowth = 16 << 20;
 // Of the leak. A phase whose calls keep less is innocent of it.
 constexpr Fraction kInnocentPhase{1, 100};
 
+// ---- Warning a running job
+
+// Of the room that a leak began with. Most growth that ends by itself takes less, and most of the time is
+// left.
+constexpr Fraction kRoomAtFirstWarning{1, 4};
+// Likewise. Fragmentation can end the job before all of it is gone.
+constexpr Fraction kRoomAtLastWarning{4, 5};
+// Of the room that is left.
+constexpr Fraction kRoomBetweenChecks{1, 8};
+
 // ---- Memory that is left over
 
 constexpr int64_t kLeastRetained = 16 << 20;

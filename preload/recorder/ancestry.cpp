@@ -70,6 +70,11 @@ int64_t launch_delay_ns(const Ancestor& launcher, const trace::Process& process)
 
 }  // namespace
 
+std::string launcher_name(const Settings& settings) {
+  const Ancestor launcher = outermost_preloaded(!settings.manifest.empty());
+  return fmt::format("{}:{}", launcher.pid, launcher.start_ticks);
+}
+
 std::vector<trace::Fact> launch_facts(const Settings& settings, const trace::Process& process) {
   const bool is_under_run = !settings.manifest.empty();
   const Ancestor launcher = outermost_preloaded(is_under_run);

@@ -8,4 +8,7 @@ namespace gpumemtrace::recorder {
 // of one launcher.
 std::vector<trace::Fact> launch_facts(const Settings& settings, const trace::Process& process);
 
+// The same for all of a host's processes that one preloaded launcher has started.
+std::string launcher_name(const Settings& settings);
+
 }  // namespace gpumemtrace::recorder

@@ -9,8 +9,8 @@
 #include <csignal>
 #include <thread>
 
+#include "preload/recorder/command.h"
 #include "preload/recorder/say.h"
-#include "preload/system/loader.h"
 
 namespace gpumemtrace::recorder {
 namespace {
@@ -34,10 +34,8 @@ bool succeeds_in_time(pid_t child) {
 }  // namespace
 
 bool print_verdict(const std::filesystem::path& trace) {
-  std::error_code ignored;
-  const auto library = std::filesystem::canonical(loader::own_module().path, ignored);
-  if (library.empty() || !is_stderr_open()) return false;
-  const auto command = library.parent_path().parent_path() / "bin/gpumemtrace";
+  if (!is_stderr_open()) return false;
+  const auto command = command_path();
   const std::array<const char*, 5> words{command.c_str(), "summary", "--brief", trace.c_str(), nullptr};
   // The job's preloads and library paths are not for the command.
   const std::array<const char*, 2> environment{"NO_COLOR=1", nullptr};

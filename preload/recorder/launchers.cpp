@@ -31,6 +31,16 @@ std::optional<int64_t> count_in(const char* name) {
 
 }  // namespace
 
+std::string job_of_ranks() {
+  trace::Process process;
+  add_place_in_job(process);
+  std::string job;
+  for (const char* name : {"MASTER_ADDR", "MASTER_PORT", "SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"}) {
+    if (process.rank && !variable(name).empty()) job += variable(name) + ' ';
+  }
+  return job;
+}
+
 void add_place_in_job(trace::Process& process) {
   process.restarts = count_in("TORCHELASTIC_RESTART_COUNT");
   if (const auto most = count_in("TORCHELASTIC_MAX_RESTARTS"); most && process.restarts)

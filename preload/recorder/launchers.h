@@ -7,4 +7,7 @@ namespace gpumemtrace::recorder {
 // Call it when the GPU is first used: a launcher that forks sets its variables after start-up.
 void add_place_in_job(trace::Process& process);
 
+// What the launcher calls the job. Empty if this process is no rank.
+std::string job_of_ranks();
+
 }  // namespace gpumemtrace::recorder

@@ -38,11 +38,15 @@ Pipeline::Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::P
       stacks_(stacks),
       queue_(kQueueCapacity, kQueuePatience, fold_bell_),
       output_(settings),
-      ledger_(settings.full) {}
+      ledger_(settings.full) {
+  if (!settings.quiet) early_warning_.emplace(settings);
+}
 
 void Pipeline::start_threads() {
   start_thread("gpumem-fold", [this] { fold_loop(); });
   start_thread("gpumem-write", [this] { write_loop(); });
+  if (early_warning_)
+    start_thread("gpumem-warn", [this] { early_warning_->run([this] { return !closed_ && !finishing_; }); });
 }
 
 // It inherits a full mask, so that the job's signals go to the job's threads.
@@ -246,8 +250,10 @@ void Pipeline::write_loop() {
     }
     if (!batch_is_ready_) continue;
     if (batch_.process.exited) cupti::finish();
+    if (early_warning_) early_warning_->count(batch_);
     stage_batch();
     if (!commit_when_possible()) return;
+    if (early_warning_) early_warning_->set_trace(output_.path());
     has_end = batch_.process.exited;
     if (has_end) {
       output_.close(batch_.process);

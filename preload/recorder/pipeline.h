@@ -7,6 +7,7 @@
 
 #include "preload/fold/ledger.h"
 #include "preload/recorder/commit_allowance.h"
+#include "preload/recorder/early_warning.h"
 #include "preload/recorder/event_queue.h"
 #include "preload/recorder/output.h"
 #include "preload/stacks/stack_tree.h"
@@ -80,6 +81,7 @@ class Pipeline {
   Bell fold_bell_, write_bell_, commit_bell_;
   EventQueue queue_;
   Output output_;
+  std::optional<EarlyWarning> early_warning_;
 
   // Whoever holds the mutex is the queue's reader.
   std::mutex ledger_mutex_;

@@ -99,6 +99,8 @@ Settings Settings::from_environment(std::filesystem::path start_folder) {
                     .output = variable("GPUMEMTRACE_OUTPUT"),
                     .manifest = variable("GPUMEMTRACE_MANIFEST"),
                     .python_path = variable("PYTHONPATH"),
+                    .temporary_folder = variable("TMPDIR").empty() ? "" : "TMPDIR=" + variable("TMPDIR"),
+                    .job_of_ranks = recorder::job_of_ranks(),
                     .native = flag("GPUMEMTRACE_NATIVE", false),
                     .full = flag("GPUMEMTRACE_FULL", false),
                     .kernels = flag("GPUMEMTRACE_KERNELS", false),

@@ -12,6 +12,8 @@ struct Settings {
   std::string output;                  // a folder or a file pattern
   std::string manifest;                // a file in which `gpumemtrace run` collects the paths of traces
   std::string python_path{};
+  std::string temporary_folder{};  // "TMPDIR=…", or empty
+  std::string job_of_ranks{};      // the same in all ranks of one job, or empty
   bool native = false, full = false, kernels = false, quiet = false, cupti = true, nvml = true;
   double nvml_seconds = 2;
   int64_t max_size = kUsualMaxSize;

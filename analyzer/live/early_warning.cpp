@@ -1,0 +1,57 @@
+#include "analyzer/live/early_warning.h"
+
+#include "analyzer/live/standing.h"
+#include "analyzer/model/room.h"
+#include "analyzer/model/thresholds.h"
+#include "analyzer/output/terminal.h"
+#include "analyzer/output/words.h"
+#include "trace/glimpse.h"
+
+namespace gpumemtrace::analyzer::live {
+namespace {
+
+int64_t bytes_until_next_check(const trace::Trace& trace) {
+  std::optional<int64_t> least;
+  for (const trace::Device& device : trace.devices) {
+    if (const auto room = room_on(trace, device.device, trace::Layer::kTensor))
+      least = std::min(least.value_or(INT64_MAX), room->free_bytes);
+  }
+  return std::max(kLeastLeak, kRoomBetweenChecks.of(least.value_or(INT64_MAX)));
+}
+
+// The device's largest leak speaks for all of them.
+std::string warning_of(const std::vector<Growth>& all, int device, const trace::Process& process) {
+  const Growth* largest = nullptr;
+  int64_t leaked_bytes = 0, leaks = 0;
+  for (const Growth& growth : all) {
+    if (growth.device != device || !growth.full_ns) continue;
+    if (!largest || growth.bytes > largest->bytes) largest = &growth;
+    leaked_bytes += growth.bytes;
+    ++leaks;
+  }
+  if (!largest) return "";
+  const int64_t room_bytes = leaked_bytes + largest->free_bytes;
+  if (leaked_bytes < kRoomAtFirstWarning.of(room_bytes)) return "";
+  const Alert alert{largest, device_text(process.world_size > 1 ? process.rank : std::nullopt, device),
+                    largest->full_ns.value_or(0) - process.duration_ns};
+  const std::string place = printable(largest->place);
+  return fmt::format("{}\t{}\t{} at {}{}: {} if it goes on{}\n",
+                     leaked_bytes < kRoomAtLastWarning.of(room_bytes) ? 1 : 2, place, alert.title(), place,
+                     largest->holder.empty() ? "" : ", held by " + printable(largest->holder),
+                     alert.outlook(), leaks > 1 ? ", with " + count_text(leaks - 1, "smaller leak") : "");
+}
+
+}  // namespace
+
+std::string early_warnings(const std::filesystem::path& path) {
+  auto trace = trace::is_being_written(path) ? trace::glimpse(path, trace::Depth::kTotals) : std::nullopt;
+  if (!trace) return "0\n";
+  std::string lines = fmt::format("{}\n", bytes_until_next_check(*trace));
+  const trace::Process process = trace->process;
+  const std::vector<trace::Device> devices = trace->devices;
+  const std::vector<Growth> growth = find_growth(std::move(*trace));
+  for (const trace::Device& device : devices) lines += warning_of(growth, device.device, process);
+  return lines;
+}
+
+}  // namespace gpumemtrace::analyzer::live

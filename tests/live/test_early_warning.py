@@ -1,0 +1,112 @@
+"""The warning in a running job's own log. Jobs wait for it, so no test depends on the machine's speed."""
+
+import re
+
+from support import JOBS, LIBRARY, PYTHON, tool, write_job
+
+PRELUDE = """
+    import os, pathlib, signal, time
+
+    log = pathlib.Path("log")
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+
+    def wait_for(count, seconds=60):
+        deadline = time.monotonic() + seconds
+        while log.read_text().count("warning:") < count and time.monotonic() < deadline:
+            time.sleep(0.05)
+        print(log.read_text().count("warning:"), flush=True)
+"""
+
+# The card has room for about 1,000 blocks.
+CARD = "2524MiB"
+DRIVER = """
+    import driver
+    driver.start()
+    kept = []
+
+    def leak(blocks):
+        for _ in range(blocks):
+            kept.append(driver.allocate(2 * driver.MIB))
+            driver.free(driver.allocate(2 * driver.MIB))
+            time.sleep(0.001)
+"""
+
+
+def run(folder, source, *launcher, gpus=CARD, **env):
+    """What the job printed, and the warnings in its log."""
+    job = write_job(folder, PRELUDE + source)
+    command = "sh", "-c", f'LD_PRELOAD="{LIBRARY} $LD_PRELOAD" "$@"', "sh", PYTHON, job
+    result = tool("simulate", gpus, *launcher, *command, cwd=folder, env={"PYTHONPATH": str(JOBS), **env})
+    lines = (folder / "log").read_text().splitlines()
+    return result.stdout.split(), [line for line in lines if line.startswith("gpumemtrace: warning:")]
+
+
+def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_path):
+    source = """
+    import torch
+
+    model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
+    torch.empty(1900 << 20, dtype=torch.uint8, device="cuda")  # an earlier peak hides nothing
+    torch.cuda.empty_cache()
+    for step in range(900):
+        with torch.no_grad():
+            kept.append(model(torch.empty(1024, 512, device="cuda")))
+        time.sleep(0.002)
+        if step in (150, 450, 700, 899):
+            wait_for(*{150: (1, 3), 450: (1,), 700: (2, 1), 899: (2,)}[step])
+    """
+    counts, warnings = run(tmp_path, source)
+    assert counts == ["0", "1", "1", "2"]
+    line = (tmp_path / "job.py").read_text().split("kept.append")[0].count("\n") + 1
+    for warning in warnings:
+        assert f"job.py:{line} " in warning and "kept[*]" in warning
+        assert re.search(r"\+[\d.]+ MiB/s, out of memory (in about \d+ (s|min)|at any moment)", warning)
+
+
+def test_a_job_that_is_full_and_steady_gets_none(tmp_path):
+    source = """
+    import torch
+
+    model = torch.nn.Linear(512, 512).cuda().eval()
+    cache = [torch.empty(58 << 20, dtype=torch.uint8, device="cuda") for _ in range(32)]
+    for step in range(400):
+        with torch.no_grad():
+            model(torch.empty(1 + step * 37 % 4096, 512, device="cuda"))
+        time.sleep(0.01)
+    """
+    assert run(tmp_path, source) == ([], [])
+
+
+def test_quiet_turns_it_off(tmp_path):
+    assert run(tmp_path, DRIVER + "    leak(450); wait_for(1, 4)", GPUMEMTRACE_QUIET="1") == (["0"], [])
+
+
+def test_the_job_sees_no_child_and_no_signal(tmp_path):
+    source = """
+    signal.signal(signal.SIGCHLD, lambda *_: print("signal"))
+    leak(450)
+    deadline = time.monotonic() + 60
+    while "warning:" not in log.read_text() and time.monotonic() < deadline:
+        try:
+            print("child", os.waitpid(-1, os.WNOHANG))
+        except ChildProcessError:
+            time.sleep(0.0005)
+    """
+    printed, warnings = run(tmp_path, DRIVER + source)
+    assert (printed, len(warnings)) == ([], 1)
+
+
+def test_a_job_that_ignores_its_children_is_warned(tmp_path):
+    source = "    signal.signal(signal.SIGCHLD, signal.SIG_IGN); leak(450); wait_for(1)"
+    assert run(tmp_path, DRIVER + source)[0] == ["1"]
+
+
+def test_a_host_says_it_once_for_each_job(tmp_path):
+    ranks = (
+        "for i in 0 1 2 3 4 5; do CUDA_VISIBLE_DEVICES=$i "
+        'RANK=$((i % 3)) WORLD_SIZE=3 MASTER_PORT=$(($$ * 2 + i / 3)) "$@" & done; wait'
+    )
+    source = DRIVER + "    leak(450); wait_for(2); wait_for(3, 2)"
+    _, warnings = run(tmp_path, source, "sh", "-c", ranks, "sh", gpus=f"6x{CARD}")
+    assert len(warnings) == 2
+    assert all(" of rank " in warning for warning in warnings)
