@@ -35,10 +35,11 @@ std::string warning_of(const std::vector<Growth>& all, int device, const trace::
   const Alert alert{largest, device_text(process.world_size > 1 ? process.rank : std::nullopt, device),
                     largest->full_ns.value_or(0) - process.duration_ns};
   const std::string place = printable(largest->place);
-  return fmt::format("{}\t{}\t{} at {}{}: {} if it goes on{}\n",
-                     leaked_bytes < kRoomAtLastWarning.of(room_bytes) ? 1 : 2, place, alert.title(), place,
+  return fmt::format("{}\t{}\t{}: {} if it goes on; allocated at {}{}{}\n",
+                     leaked_bytes < kRoomAtLastWarning.of(room_bytes) ? 1 : 2, place, alert.title(),
+                     alert.outlook(), place,
                      largest->holder.empty() ? "" : ", held by " + printable(largest->holder),
-                     alert.outlook(), leaks > 1 ? ", with " + count_text(leaks - 1, "smaller leak") : "");
+                     leaks > 1 ? "; the time counts " + count_text(leaks - 1, "smaller leak") + " too" : "");
 }
 
 }  // namespace

@@ -9,6 +9,20 @@ namespace gpumemtrace::analyzer {
 
 using trace::Layer;
 
+int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity_bytes) {
+  constexpr std::string_view kSetting = "per_process_memory_fraction:";
+  const Facts facts(trace, trace::kNoFailure);
+  std::optional<std::string> text = facts.text("memory_fraction_" + std::to_string(device));
+  for (const trace::Variable& variable : trace.variables) {
+    if (const size_t at = variable.value.find(kSetting); !text && at != std::string::npos)
+      text = variable.value.substr(at + kSetting.size());
+  }
+  const double fraction = text ? strtod(text->c_str(), nullptr) : 1;
+  if (fraction >= 0 && fraction < 1)
+    return static_cast<int64_t>(fraction * static_cast<double>(capacity_bytes));
+  return std::min(capacity_bytes, facts.number("allowed_bytes").value_or(capacity_bytes));
+}
+
 std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) {
   if (device == trace::kHost) {
     const trace::HostMemory* host = host_at(trace, trace::HostMoment::kLatest);
@@ -30,7 +44,7 @@ std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) 
   // Tensors can also have the cache, as far as the job allows.
   int64_t limit = *capacity, reach = *capacity - beside;
   if (layer == Layer::kTensor) {
-    limit = std::min(limit, Facts(trace, trace::kNoFailure).number("allowed_bytes").value_or(limit));
+    limit = allowed_bytes_on(trace, device, limit);
     reach = std::min(limit,
                      reach - std::max<int64_t>(0, live_bytes(Layer::kDriver) - live_bytes(Layer::kReserved)));
   }

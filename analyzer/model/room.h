@@ -8,6 +8,9 @@ struct Room {
   int64_t limit_bytes, free_bytes;
 };
 
+// The most that PyTorch may reserve on a card of that capacity.
+int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity_bytes);
+
 // Beside what the job holds, and what its iterations need for a moment. Nothing if the limit is not known.
 std::optional<Room> room_on(const trace::Trace& trace, int device, trace::Layer layer);
 

@@ -98,15 +98,16 @@ bool Shapes::waits_for_backward(const Growth& growth, const LoopHistory& history
   if (!growth.holder.path.empty() && !growth.holder.has(Trait::kGraph)) return false;
   if (growth.loop.kind == trace::LoopKind::kInOperation)
     return facts_.text("builds_graph") && site.stage == Stage::kForward;
-  if (!growth.failure || !growth.loop.id || trace_.category(site.phase) != Category::kTrain ||
-      !growth.holder.has(Trait::kGraph))
+  if ((!growth.failure && !trace_.running) || !growth.loop.id ||
+      trace_.category(site.phase) != Category::kTrain || !growth.holder.has(Trait::kGraph))
     return false;
   // A backward pass has followed each earlier run of the loop.
   if (growth.loop.parent && growth.loop.runs > 1 && growth.loop.backwards == 0 &&
       trace_.loops[growth.loop.parent - 1].backwards == growth.loop.runs - 1)
     return true;
   // The first round has shown nothing yet. The job has an optimizer, and has not come to its step.
-  return growth.failure->progress.steps == 0 && facts_.text("optimizer");
+  return (growth.failure ? growth.failure->progress : trace_.process.progress).steps == 0 &&
+         facts_.text("optimizer");
 }
 
 bool Shapes::follows_input(const Growth& growth) const {

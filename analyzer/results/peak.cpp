@@ -1,5 +1,6 @@
 #include "analyzer/results/peak.h"
 
+#include "analyzer/model/room.h"
 #include "analyzer/model/tensor_roles.h"
 
 namespace gpumemtrace::analyzer {
@@ -44,8 +45,7 @@ std::optional<int64_t> cache_limit(const Trace& trace, int device, const Sum* hi
   if (!capacity || !highest) return std::nullopt;
   const int64_t outside = highest->process_bytes.value_or(highest->explained_bytes()) -
                           highest->reserved_bytes() + highest->other_bytes().value_or(0);
-  return std::min(*capacity - outside,
-                  Facts(trace, trace::kNoFailure).number("allowed_bytes").value_or(*capacity));
+  return std::min(*capacity - outside, allowed_bytes_on(trace, device, *capacity));
 }
 
 void advise(const Trace& trace, const Facts& facts, const Workload& workload, std::optional<int64_t> limit,

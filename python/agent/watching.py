@@ -7,7 +7,7 @@ import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from . import compatibility, guard, native
+from . import compatibility, guard, memory_fraction, native
 from .entry_points import ENTRY_POINTS
 from .observer import Observer
 from .opcodes import describe_opcodes
@@ -122,6 +122,7 @@ def watch_module(name: str) -> None:
         guard_by_attribute("func_defaults_manager", "__defaults__")
         guard_by_attribute("func_kwdefaults_manager", "__kwdefaults__")
     if name == "torch.cuda":
+        watch(find(module, "memory.set_per_process_memory_fraction"), after=memory_fraction.after_setting)
         set_eval_frame = find(sys.modules.get("torch._C"), "_dynamo.eval_frame.set_eval_frame")
         callbacks = cuda_is_ready, observer.check_growth, observer.at_failure
         native.set_callbacks(set_eval_frame, *callbacks)

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from support import JOBS, LIBRARY, PYTHON, tool, write_job
 
 PRELUDE = """
@@ -41,10 +42,13 @@ def run(folder, source, *launcher, gpus=CARD, **env):
     return result.stdout.split(), [line for line in lines if line.startswith("gpumemtrace: warning:")]
 
 
-def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_path):
+@pytest.mark.parametrize("limit", ["card", "call", "variable"])
+def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_path, limit):
     source = """
     import torch
 
+    if os.environ["LIMIT"] == "call":
+        torch.cuda.set_per_process_memory_fraction(0.25)
     model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
     torch.empty(1900 << 20, dtype=torch.uint8, device="cuda")  # an earlier peak hides nothing
     torch.cuda.empty_cache()
@@ -55,7 +59,8 @@ def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_pa
         if step in (150, 450, 700, 899):
             wait_for(*{150: (1, 3), 450: (1,), 700: (2, 1), 899: (2,)}[step])
     """
-    counts, warnings = run(tmp_path, source)
+    conf = {"PYTORCH_ALLOC_CONF": "per_process_memory_fraction:0.25"} if limit == "variable" else {}
+    counts, warnings = run(tmp_path, source, gpus=CARD if limit == "card" else "8000MiB", LIMIT=limit, **conf)
     assert counts == ["0", "1", "1", "2"]
     line = (tmp_path / "job.py").read_text().split("kept.append")[0].count("\n") + 1
     for warning in warnings:
@@ -73,6 +78,19 @@ def test_a_job_that_is_full_and_steady_gets_none(tmp_path):
         with torch.no_grad():
             model(torch.empty(1 + step * 37 % 4096, 512, device="cuda"))
         time.sleep(0.01)
+    """
+    assert run(tmp_path, source) == ([], [])
+
+
+def test_a_graph_that_waits_for_its_first_backward_pass_gets_none(tmp_path):
+    source = """
+    import torch
+
+    model, state = torch.nn.Linear(512, 512).cuda(), torch.ones(1024, 512, device="cuda")
+    optimizer = torch.optim.SGD(model.parameters())
+    for _ in range(500):
+        state = model(state).tanh()
+        time.sleep(0.008)
     """
     assert run(tmp_path, source) == ([], [])
 
