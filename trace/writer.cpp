@@ -111,6 +111,10 @@ void Writer::open_database(const std::string& path) {
 // The file gets its name only with its first commit, so a job that is killed leaves no empty trace.
 void Writer::publish() {
   database_.reset();
+  // Closing would leave the lock with any other process that has the descriptor for a moment.
+  struct flock lock = writer_lock();
+  lock.l_type = F_UNLCK;
+  fcntl(lock_descriptor_, F_OFD_SETLK, &lock);
   close(std::exchange(lock_descriptor_, -1));
   const std::filesystem::path wanted = path_;
   for (int number = 1; !move_unless_taken(draft_, path_); ++number) path_ = numbered(wanted, number);
