@@ -48,14 +48,18 @@ demo: all
 screenshot: all browser
 	$(BIN)/python tools/screenshot.py .venv docs/report.png
 
-test: all browser
+build/prometheus/installed:
+	@tools/fetch-prometheus $(@D)
+	@mkdir -p $(@D) && touch $@
+
+test: all browser build/prometheus/installed
 	$(BUILD)/tests/unit/unit_tests
 	cd $(BUILD)/viewer && node "$(CURDIR)/viewer/test.js"
 	$(BIN)/$(PYTEST)
 
 # The same build and the same tests, in an environment where only PyTorch and its CUDA are not pinned.
 NEWEST := build/newest-torch
-test-newest-torch: all browser
+test-newest-torch: all browser build/prometheus/installed
 	$(PYTHON) -m venv $(NEWEST)
 	grep -vE '^(torch==|-r |clang-|mypy|ruff)' requirements.txt >$(NEWEST)/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --upgrade torch -r $(NEWEST)/requirements.txt

@@ -21,6 +21,10 @@ foreach(part exports live)
   target_compile_options(${part} PRIVATE ${lightly_optimised})
   target_link_libraries(${part} PUBLIC analysis)
 endforeach()
+target_link_libraries(live PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+target_include_directories(live SYSTEM PRIVATE "${BEAST_INCLUDE_DIR}")
+# Boost's templates are slow to optimise, and the server only copies text to a socket.
+set_source_files_properties(live/metrics_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
 add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor}

@@ -11,6 +11,7 @@ import answers
 import holders
 import long_trace
 import measured
+import metrics
 import overhead
 import ranks
 import remedies
@@ -26,6 +27,7 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "threads": overhead.threads,
     "start": overhead.start,
     "holders": holders.holders,
+    "metrics": metrics.metrics,
     "shapes": shapes.shapes,
     "ranks": ranks.ranks,
     "remedies": remedies.remedies,

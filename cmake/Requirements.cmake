@@ -32,6 +32,8 @@ expect_static_library(elf libelf-dev)
 expect_static_library(z zlib1g-dev)
 expect_static_library(zstd libzstd-dev)
 
+find_path(BEAST_INCLUDE_DIR boost/beast/http.hpp)
+expect(BEAST_INCLUDE_DIR "Boost's headers" libboost-dev)
 find_library(path_of_libunwind.so.8 libunwind.so.8)
 expect(path_of_libunwind.so.8 libunwind.so.8 libunwind-dev)
 find_program(PATCHELF patchelf)

@@ -9,6 +9,7 @@ dependencies:
   - tsl_robin_map
   - cli11
   - nlohmann_json
+  - libboost-headers
   - elfutils
   - zlib
   - zstd-static

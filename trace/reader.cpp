@@ -129,6 +129,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   } else {
     std::apply(load_each, trace.folded_tables());
   }
+  if (depth == Depth::kTotals) load_each(trace.site_kinds);
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());
   std::erase_if(trace.failures, [](const Failure& failure) { return failure.recovered; });
   mask_secrets(trace);

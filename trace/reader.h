@@ -31,9 +31,10 @@ struct Trace : Rows {
   std::set<int> devices_in_use() const;
 };
 
-// The tables of detail.sql are most of a trace, and no verdict needs them. The gauges are the few rows that
-// say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has `process`,
-// `devices`, `facts`, `layers` and, if several devices are in use, `sites`, whose references do not hold.
+// The tables of detail.sql are most of a trace, and the totals have only its `site_kinds`. The gauges are the
+// few rows that say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has
+// `process`, `devices`, `facts`, `layers` and, if several devices are in use, `sites`, whose references do
+// not hold.
 enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
 
 // Throws Error, with the path and the cause.

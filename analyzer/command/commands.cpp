@@ -199,6 +199,15 @@ int export_job(const Options& options) {
 }
 
 int watch_job(const Options& options) {
+  if (options.prometheus) {
+    live::MetricsServer server(*options.prometheus);
+    notify("serving " + server.url() + " until it is stopped");
+    live::follow_as_metrics(options.traces, options.interval_seconds, server);
+  }
+  if (options.json) {
+    live::follow_as_json(options.traces, options.interval_seconds);
+    return kFine;
+  }
   Options ended;
   ended.traces = live::follow(options.traces, options.interval_seconds);
   ended.brief = true;

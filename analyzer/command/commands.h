@@ -18,6 +18,7 @@ struct Options {
   std::filesystem::path exported;
   std::string format, moment, layer;
   std::optional<double> interval_seconds;
+  std::optional<std::string> prometheus;
   std::string tolerance = "5%";
   std::optional<std::string> python;
   int timeout_seconds = 120;

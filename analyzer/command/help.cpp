@@ -46,6 +46,7 @@ constexpr Example kExamples[] = {
     {"export", "For a flame graph of what was left", "gpumemtrace export --format folded --at end new/"},
     {"live", "In a second terminal, while the job runs", "gpumemtrace live new/"},
     {"live", "Update less often", "gpumemtrace live --interval 60 new/"},
+    {"live", "For Prometheus to scrape", "gpumemtrace live --prometheus 9835 new/"},
     {"symbolize", "After recording with LD_PRELOAD, and before rebuilding", "gpumemtrace symbolize new/"},
     {"doctor", "Check this machine", "gpumemtrace doctor"},
     {"doctor", "With the job's own interpreter", "gpumemtrace doctor --python .venv/bin/python"},

@@ -189,8 +189,15 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
               throw CLI::ValidationError("--interval", "it must be from 0.05 to 86400 seconds");
             options.interval_seconds = seconds;
           },
-          "Between updates: 1 on a terminal and 10 elsewhere, unless given")
+          "Between updates: 1 on a terminal or for Prometheus, and otherwise 10, unless given")
       ->type_name("SECONDS");
+  CLI::Option* as_json = watching.add_flag("--json", options.json, "Print a line of JSON for each update");
+  watching
+      .add_option_function<std::string>(
+          "--prometheus", [&options](const std::string& address) { options.prometheus = address; },
+          "Serve /metrics until stopped, on 127.0.0.1 unless a host is given")
+      ->type_name("[HOST:]PORT")
+      ->excludes(as_json);
   add_traces(watching, options);
 
   add_traces(

@@ -51,6 +51,7 @@ void read_member(const fs::path& path, Member& member, trace::Depth depth) {
       member.fault.clear();
     } else {
       member.judged_peaks = peaks_of(*trace);
+      member.uses = use_by_device(*trace);
       member.growth = find_growth(std::move(*trace));
     }
   } catch (const trace::Error& error) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analyzer/live/cpu_share.h"
+#include "analyzer/live/device_use.h"
 #include "analyzer/live/growth.h"
 
 namespace gpumemtrace::analyzer::live {
@@ -10,7 +11,8 @@ namespace gpumemtrace::analyzer::live {
 struct Member {
   std::optional<trace::Trace> gauges;  // as last read
   std::vector<Growth> growth;
-  std::string fault;  // why it could not be read
+  std::map<int, DeviceUse> uses;  // as old as the growth
+  std::string fault;              // why it could not be read
   bool is_alive = false;
   std::optional<int64_t> judged_peaks;  // the sum of its layers' peaks, when its growth was last looked for
 

@@ -58,6 +58,11 @@ char* gpumemtrace_python_commit() noexcept {
   return path.empty() ? nullptr : strdup(path.c_str());
 }
 
+char* gpumemtrace_python_metrics() noexcept {
+  const std::string text = recorder::metrics();
+  return text.empty() ? nullptr : strdup(text.c_str());
+}
+
 void gpumemtrace_python_finish() noexcept { recorder::process_ends(std::nullopt); }
 
 char* gpumemtrace_python_blocks(bool only_tallied) noexcept {

@@ -45,6 +45,9 @@ class Accounts {
   void set_total(int device, trace::Layer layer, int64_t bytes, int64_t time_ns);
 
   int64_t live_bytes(int device, trace::Layer layer) const;
+  void for_layers(auto visit) const {
+    for (const auto& [key, layer] : layers_) visit(layer.totals);
+  }
   int64_t site_count() const { return std::ssize(sites_); }
   const trace::Site& site(int64_t id) const { return sites_[id - 1]->row; }
   const SiteHistory& history(int64_t id) const { return sites_[id - 1]->history; }

@@ -39,6 +39,7 @@ class Ledger {
 
   // For the Python package.
   Tally& tally() { return tally_; }
+  const Accounts& accounts() const { return accounts_; }
   const trace::Site& site(int64_t id) const { return accounts_.site(id); }
   void for_blocks_in_use(const std::function<void(uint64_t, const Block&, const trace::Site&)>& visit);
 

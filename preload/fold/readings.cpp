@@ -112,6 +112,8 @@ bool Readings::add(const Look& look, int64_t failure) {
   if (has_pooled_tensors && pools < accounts_.live_bytes(device, Layer::kReserved))
     accounts_.set_total(device, Layer::kReserved, pools, look.time_ns);
 
+  if (look.card_bytes)
+    bytes_beside_driver_[device] = *look.card_bytes - accounts_.live_bytes(device, Layer::kDriver);
   int64_t& most = most_driver_bytes_read_[device];
   most = std::max(most, accounts_.live_bytes(device, Layer::kDriver));
   const auto [highest, is_first] = sums_.try_emplace({trace::kHighestReading, device}, *sum);

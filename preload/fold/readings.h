@@ -31,6 +31,8 @@ class Readings {
   bool has_unread_peak(int device, double margin) const;
 
   int64_t reserved_bytes(int device) const { return accounts_.live_bytes(device, trace::Layer::kReserved); }
+  // By device, what else was in use on the card at the last reading: contexts, code and other processes.
+  const std::map<int, int64_t>& bytes_beside_driver() const { return bytes_beside_driver_; }
 
   void add_host(const trace::HostMemory& now);
   void set_nvml(std::string state, std::optional<int64_t> pid) { nvml_ = {std::move(state), pid}; }
@@ -60,7 +62,7 @@ class Readings {
   std::vector<int8_t> devices_{0};  // by site
   std::vector<int64_t> other_sites_;
   std::map<std::pair<int64_t, int>, Sum> sums_;  // by moment and device
-  std::map<int, int64_t> most_driver_bytes_read_;
+  std::map<int, int64_t> most_driver_bytes_read_, bytes_beside_driver_;
   std::map<trace::HostMoment, trace::HostMemory> host_;
   trace::HostMemory next_previous_;
   std::pair<std::string, std::optional<int64_t>> nvml_{"it has not answered", std::nullopt};

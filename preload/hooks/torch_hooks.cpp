@@ -5,6 +5,7 @@
 #include "preload/hooks/allocator_message.h"
 #include "preload/hooks/call.h"
 #include "preload/hooks/forward.h"
+#include "preload/recorder/metrics.h"
 #include "preload/recorder/recorder.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
@@ -26,8 +27,10 @@ struct Device {
 [[gnu::always_inline]] inline void report_usage(Forward& forward, const void* caller, void* block,
                                                 int64_t change, int64_t allocated, int64_t reserved,
                                                 Device device) {
-  if (device.is_cuda()) [[likely]]
+  if (device.is_cuda()) [[likely]] {
+    recorder::Metrics::set_allocator_totals(device.index, allocated, reserved);
     recorder::record_tensor(reinterpret_cast<uint64_t>(block), change, reserved, device.index, caller);
+  }
   if (auto* original = forward.from<void(void*, int64_t, int64_t, int64_t, Device)>(caller)) {
     original(block, change, allocated, reserved, device);
   }

@@ -71,6 +71,7 @@ void Pipeline::start_thread(const char* name, std::function<void()> body) {
 }
 
 void Pipeline::add_device(trace::Device device) {
+  metrics_.add_device(device);
   const std::lock_guard lock(facts_mutex_);
   new_devices_.push_back(std::move(device));
 }
@@ -167,6 +168,7 @@ void Pipeline::fold_loop() {
     const bool final = finishing_;
     std::unique_lock lock(ledger_mutex_);
     fold_waiting_events();
+    metrics_.publish(ledger_, queue_.popped());
     bool has_backlog = ledger_.has_backlog();
     const auto is_urgent = [&] { return finishing_ || wanted_position_ > handed_over_ || has_backlog; };
     const nanoseconds interval = queue_.popped() > handed_over_ ? kCommitEvery : kIdleCommitEvery;
@@ -184,7 +186,8 @@ void Pipeline::fold_loop() {
     if (late_rounds > kRetryEvery / kFoldEvery && !finishing_ && !std::exchange(told_of_delay, true))
       tell_of_delay();
     fold_bell_.wait(kFoldEvery, [&] {
-      return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_);
+      return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_) ||
+             metrics_.is_wanted();
     });
   }
 }
@@ -211,6 +214,7 @@ void Pipeline::fill_batch(bool final) {
   batch_ = {};
   batch_.process = process_;
   ledger_.take_changes(final, batch_);
+  metrics_.publish(batch_);
   batch_.frames = std::exchange(new_frames_, {});
   batch_.process.duration_ns = elapsed_ns(monotonic_ns());
   batch_.process.dropped_events = queue_.dropped();

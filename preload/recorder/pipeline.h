@@ -8,6 +8,7 @@
 #include "preload/fold/ledger.h"
 #include "preload/recorder/commit_allowance.h"
 #include "preload/recorder/event_queue.h"
+#include "preload/recorder/metrics.h"
 #include "preload/recorder/output.h"
 #include "preload/stacks/stack_tree.h"
 
@@ -37,6 +38,7 @@ class Pipeline {
       return false;
     return growth_alert_.exchange(false);
   }
+  std::string metrics() { return metrics_.read(queue_.pushed(), queue_.dropped()); }
   void add_device(trace::Device device);
   void add_notice(std::string text);
   void add_fact(trace::Fact fact);
@@ -80,6 +82,7 @@ class Pipeline {
   Bell fold_bell_, write_bell_, commit_bell_;
   EventQueue queue_;
   Output output_;
+  Metrics metrics_{fold_bell_};
 
   // Whoever holds the mutex is the queue's reader.
   std::mutex ledger_mutex_;

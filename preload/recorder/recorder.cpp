@@ -194,6 +194,12 @@ std::string committed_trace() noexcept {
   return path;
 }
 
+std::string metrics() noexcept {
+  std::string text;
+  while_recording([&](Recording& current) { text = current.pipeline().metrics(); });
+  return text;
+}
+
 bool has_lost_events() noexcept {
   Recording* current = recording;
   return current ? current->pipeline().has_lost_events() : start_was_tried.load();

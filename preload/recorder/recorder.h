@@ -44,6 +44,8 @@ void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept;
 void commit_now() noexcept;
 // Commits, and waits for longer. The trace's path, or nothing if that failed.
 std::string committed_trace() noexcept;
+// See Metrics::read.
+std::string metrics() noexcept;
 
 // Whether events were dropped, or the recording has stopped.
 bool has_lost_events() noexcept;

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .explanation import Holder, Line, Route
     from .held import Holders, holders
     from .labels import mark, phase, step
-    from .recording import commit, is_active
+    from .recording import commit, is_active, metrics
     from .traces import Job, load
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "is_active",
     "load",
     "mark",
+    "metrics",
     "phase",
     "step",
 ]
@@ -35,7 +36,7 @@ _MODULES = {
     "explanation": ("Holder", "Line", "Route"),
     "held": ("Holders", "holders"),
     "labels": ("mark", "phase", "step"),
-    "recording": ("commit", "is_active"),
+    "recording": ("commit", "is_active", "metrics"),
     "traces": ("Job", "load"),
 }
 

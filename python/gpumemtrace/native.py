@@ -15,6 +15,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "python_is_recording": (c_bool,),
     "python_has_lost_events": (c_bool,),
     "python_commit": (c_void_p,),
+    "python_metrics": (c_void_p,),
     "python_finish": (None,),
     "python_blocks": (c_void_p, c_bool),
     "python_steer_tally": (None, c_bool, c_bool),

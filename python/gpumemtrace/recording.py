@@ -32,3 +32,9 @@ def commit() -> Path | None:
     if path is None and has_begun():
         raise Error("the trace cannot be written: its folder is full, read-only or does not answer")
     return None if path is None else Path(os.fsdecode(path))
+
+
+def metrics(prefix: str = "gpumemtrace/") -> dict[str, int]:
+    """This process's current figures, for `wandb.log` and the like. Empty if it is not being recorded."""
+    words = (native.call_for_text("python_metrics") or b"").decode().split()
+    return {prefix + name: int(value) for name, value in zip(words[::2], words[1::2])}

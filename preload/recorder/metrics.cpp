@@ -1,0 +1,88 @@
+#include "preload/recorder/metrics.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "preload/fold/ledger.h"
+
+namespace gpumemtrace::recorder {
+
+using trace::Layer;
+
+void Metrics::add_device(const trace::Device& device) {
+  at(device.device).capacity_bytes = device.capacity_bytes.value_or(0);
+  at(device.device).is_used = true;
+}
+
+void Metrics::publish(fold::Ledger& ledger, uint64_t position) {
+  ledger.accounts().for_layers([&](const trace::LayerTotals& totals) {
+    if (totals.device < trace::kHost) return;
+    Device& device = at(totals.device);
+    device.bytes[static_cast<size_t>(totals.layer)] = totals.live_bytes;
+    device.peak_bytes[static_cast<size_t>(totals.layer)] = totals.peak_bytes;
+  });
+  for (const auto& [device, bytes] : ledger.readings().bytes_beside_driver()) {
+    at(device).beside_driver_bytes = bytes;
+    at(device).has_reading = true;
+  }
+  position_ = position;
+  if (is_wanted_.exchange(false)) published_.ring();
+}
+
+void Metrics::publish(const trace::Rows& changes) {
+  failures_ = changes.process.failures;
+  std::map<int, std::array<int64_t, kKinds>> peaks;
+  for (const trace::KindShare& share : changes.kinds) {
+    if (share.failure == trace::kNoFailure)
+      peaks[share.device][static_cast<size_t>(share.kind)] += share.bytes;
+  }
+  for (const auto& [device, kinds] : peaks) std::ranges::copy(kinds, at(device).kinds_at_peak.begin());
+}
+
+void Metrics::describe(int device, bool is_behind, std::string& out) {
+  const Device& known = at(device);
+  const std::string owner = device == trace::kHost ? "host" : fmt::format("gpu{}", device);
+  const auto add = [&](std::string_view name, std::string_view suffix, int64_t bytes) {
+    fmt::format_to(std::back_inserter(out), "{}/{}{}_bytes {}\n", owner, name, suffix, bytes);
+  };
+  for (size_t index = 0; index < kLayers; ++index) {
+    const auto layer = static_cast<Layer>(index);
+    int64_t bytes = known.bytes[index];
+    if (device != trace::kHost && allocator_totals[device].reserved_bytes > 0) {
+      if (layer == Layer::kTensor) bytes = allocator_totals[device].allocated_bytes;
+      // PyTorch reports nothing when it empties its cache, so the ledger knows better once it has caught up.
+      if (layer == Layer::kReserved && is_behind) bytes = allocator_totals[device].reserved_bytes;
+    }
+    const int64_t peak_bytes = std::max<int64_t>(bytes, known.peak_bytes[index]);
+    if (peak_bytes == 0 && (layer != Layer::kDriver || device == trace::kHost)) continue;
+    add(name_of(layer), "", bytes);
+    add(name_of(layer), "_peak", peak_bytes);
+  }
+  if (std::ranges::any_of(known.kinds_at_peak, [](int64_t bytes) { return bytes > 0; })) {
+    for (size_t index = 0; index < kKinds; ++index)
+      add(names_of(trace::Kind{})[index], "_at_peak", known.kinds_at_peak[index]);
+  }
+  if (known.capacity_bytes == 0) return;
+  add("capacity", "", known.capacity_bytes);
+  const int64_t used_bytes = known.beside_driver_bytes + known.bytes[static_cast<size_t>(Layer::kDriver)];
+  if (known.has_reading) add("free", "", std::max<int64_t>(0, known.capacity_bytes - used_bytes));
+}
+
+std::string Metrics::read(uint64_t position, int64_t dropped_events) {
+  // Long enough to fold a training step's events, and short enough to keep the call within a millisecond.
+  constexpr std::chrono::microseconds kLongestWait{400};
+  const bool has_caught_up = published_.wait(kLongestWait, [&] {
+    if (position_ >= position) return true;
+    if (!is_wanted_.exchange(true)) fold_bell_.ring();
+    return false;
+  });
+  std::string text;
+  for (int device = 0; device < kDevices; ++device) {
+    if (at(device).is_used) describe(device, !has_caught_up, text);
+  }
+  describe(trace::kHost, !has_caught_up, text);
+  return text + fmt::format("out_of_memory_errors {}\ndropped_events {}\n", failures_.load(), dropped_events);
+}
+
+}  // namespace gpumemtrace::recorder
