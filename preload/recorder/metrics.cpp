@@ -50,9 +50,13 @@ void Metrics::describe(int device, bool is_behind, std::string& out) {
     const auto layer = static_cast<Layer>(index);
     int64_t bytes = known.bytes[index];
     if (device != trace::kHost && allocator_totals[device].reserved_bytes > 0) {
-      if (layer == Layer::kTensor) bytes = allocator_totals[device].allocated_bytes;
-      // PyTorch reports nothing when it empties its cache, so the ledger knows better once it has caught up.
-      if (layer == Layer::kReserved && is_behind) bytes = allocator_totals[device].reserved_bytes;
+      const int64_t allocated_bytes = allocator_totals[device].allocated_bytes;
+      if (layer == Layer::kTensor) bytes = allocated_bytes;
+      // PyTorch reports nothing when it empties its cache, so the ledger knows better unless it lacks
+      // tensors.
+      if (layer == Layer::kReserved && is_behind &&
+          allocated_bytes != known.bytes[static_cast<size_t>(Layer::kTensor)])
+        bytes = allocator_totals[device].reserved_bytes;
     }
     const int64_t peak_bytes = std::max<int64_t>(bytes, known.peak_bytes[index]);
     if (peak_bytes == 0 && (layer != Layer::kDriver || device == trace::kHost)) continue;
