@@ -109,7 +109,7 @@ class Connection {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it returns `ignored`
   }
 
   tcp::acceptor& acceptor_;

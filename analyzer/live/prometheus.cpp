@@ -176,7 +176,8 @@ std::string prometheus_text(const Watch& watch) {
   Exposition out;
   size_t gpus = 0, shown = 0;
   for (const ProcessFigures& process : processes) {
-    if ((gpus += process.gpus.size()) > kMostGpus) break;
+    gpus += process.gpus.size();
+    if (gpus > kMostGpus) break;
     add_process(process, process_labels(process.trace().process), out);
     ++shown;
   }
