@@ -1,4 +1,4 @@
-"""Calls `gpumemtrace.metrics()` after three kinds of work. Prints each call's seconds as JSON."""
+"""Calls `gpumemtrace.metrics()` after several kinds of work. Prints each call's seconds as JSON."""
 
 from __future__ import annotations
 
@@ -34,6 +34,12 @@ def main() -> None:
         optimizer.zero_grad()
 
     times = {"after a training step": seconds_after(step), "when idle": seconds_after(lambda: None)}
+
+    def step_and_empty() -> None:
+        step()
+        torch.cuda.empty_cache()
+
+    times["after a step and `empty_cache()`"] = seconds_after(step_and_empty)
     gpus = torch.cuda.device_count()
     kept = [torch.empty(1, device=f"cuda:{number % gpus}") for number in range(200_000)]
     when = f"after 2,000 allocations, among {len(kept):,} tensors on all the GPUs"

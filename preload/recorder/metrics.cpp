@@ -27,7 +27,7 @@ void Metrics::publish(fold::Ledger& ledger, uint64_t position) {
     at(device).has_reading = true;
   }
   position_ = position;
-  if (is_wanted_.exchange(false)) published_.ring();
+  is_wanted_ = false;
 }
 
 void Metrics::publish(const trace::Rows& changes) {
@@ -48,17 +48,20 @@ void Metrics::describe(int device, bool is_behind, std::string& out) {
   };
   for (size_t index = 0; index < kLayers; ++index) {
     const auto layer = static_cast<Layer>(index);
-    int64_t bytes = known.bytes[index];
+    int64_t bytes = known.bytes[index], peak_bytes = known.peak_bytes[index];
     if (device != trace::kHost && allocator_totals[device].reserved_bytes > 0) {
       const int64_t allocated_bytes = allocator_totals[device].allocated_bytes;
-      if (layer == Layer::kTensor) bytes = allocated_bytes;
+      if (layer == Layer::kTensor) {
+        bytes = allocated_bytes;
+        peak_bytes = allocator_totals[device].peak_bytes;
+      }
       // PyTorch reports nothing when it empties its cache, so the ledger knows better unless it lacks
       // tensors.
       if (layer == Layer::kReserved && is_behind &&
           allocated_bytes != known.bytes[static_cast<size_t>(Layer::kTensor)])
         bytes = allocator_totals[device].reserved_bytes;
     }
-    const int64_t peak_bytes = std::max<int64_t>(bytes, known.peak_bytes[index]);
+    peak_bytes = std::max(bytes, peak_bytes);
     if (peak_bytes == 0 && (layer != Layer::kDriver || device == trace::kHost)) continue;
     add(name_of(layer), "", bytes);
     add(name_of(layer), "_peak", peak_bytes);
@@ -74,18 +77,21 @@ void Metrics::describe(int device, bool is_behind, std::string& out) {
 }
 
 std::string Metrics::read(uint64_t position, int64_t dropped_events) {
-  // Long enough to fold a training step's events, and short enough to keep the call within a millisecond.
-  constexpr std::chrono::microseconds kLongestWait{400};
-  const bool has_caught_up = published_.wait(kLongestWait, [&] {
-    if (position_ >= position) return true;
-    if (!is_wanted_.exchange(true)) fold_bell_.ring();
-    return false;
-  });
+  // On a busy host, a thread that sleeps or wakes another can lose its processor for milliseconds. So it
+  // spins, and not at all in a steady step.
+  constexpr int64_t kLongestWaitNs = 300'000;
+  const int64_t deadline_ns = monotonic_ns() + kLongestWaitNs;
+  const bool has_changed = position_ < changed_before_;
+  while (has_changed && position_ < position && monotonic_ns() < deadline_ns) {
+    if (!is_wanted_ && !is_wanted_.exchange(true)) fold_bell_.ring();
+    __builtin_ia32_pause();
+  }
+  const bool is_behind = position_ < position;
   std::string text;
   for (int device = 0; device < kDevices; ++device) {
-    if (at(device).is_used) describe(device, !has_caught_up, text);
+    if (at(device).is_used) describe(device, is_behind, text);
   }
-  describe(trace::kHost, !has_caught_up, text);
+  describe(trace::kHost, is_behind, text);
   return text + fmt::format("out_of_memory_errors {}\ndropped_events {}\n", failures_.load(), dropped_events);
 }
 

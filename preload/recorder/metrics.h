@@ -17,12 +17,17 @@ class Metrics {
  public:
   explicit Metrics(Bell& fold_bell) : fold_bell_(fold_bell) {}
 
-  // From the allocator's hook, so that these two are exact however many events wait in the queue.
+  // From the allocator's hook and under its lock, so that these are exact however many events wait in the
+  // queue.
   static void set_allocator_totals(int8_t device, int64_t allocated_bytes, int64_t reserved_bytes) {
     AllocatorTotals& totals = allocator_totals[device & INT8_MAX];
     totals.allocated_bytes.store(allocated_bytes, std::memory_order_relaxed);
     totals.reserved_bytes.store(reserved_bytes, std::memory_order_relaxed);
+    if (allocated_bytes > totals.peak_bytes.load(std::memory_order_relaxed))
+      totals.peak_bytes.store(allocated_bytes, std::memory_order_relaxed);
   }
+  // An event before this position in the queue has changed the driver's memory.
+  void note_driver_change(uint64_t position) { changed_before_.store(position, std::memory_order_relaxed); }
   void add_device(const trace::Device& device);
 
   // Both are called with the ledger's lock. `position` counts the events that have been folded.
@@ -31,8 +36,8 @@ class Metrics {
   // Whether a reader waits for the next `publish`.
   bool is_wanted() const { return is_wanted_; }
 
-  // A name and a number on each line. It waits a moment for the events before `position` to be folded, and
-  // otherwise gives the figures of the folding thread's last round.
+  // A name and a number on each line. Only if the driver's memory has just changed, it waits a moment for the
+  // events before `position` to be folded.
   std::string read(uint64_t position, int64_t dropped_events);
 
  private:
@@ -41,7 +46,7 @@ class Metrics {
   using Number = std::atomic<int64_t>;
 
   struct alignas(64) AllocatorTotals {
-    Number allocated_bytes, reserved_bytes;
+    Number allocated_bytes, reserved_bytes, peak_bytes;
   };
   // Each is 0 until it is known.
   struct Device {
@@ -57,9 +62,9 @@ class Metrics {
   static inline std::array<AllocatorTotals, kDevices> allocator_totals;
   std::array<Device, kDevices + 1> devices_{};  // the host comes first
   Number failures_{0};
-  std::atomic<uint64_t> position_{0};
+  std::atomic<uint64_t> position_{0}, changed_before_{0};
   std::atomic<bool> is_wanted_{false};
-  Bell &fold_bell_, published_;
+  Bell& fold_bell_;
 };
 
 }  // namespace gpumemtrace::recorder

@@ -27,7 +27,11 @@ class Pipeline {
   int64_t elapsed_ns(int64_t monotonic) const { return monotonic - origin_ns_; }
   bool is_open() const { return !closed_.load(std::memory_order_relaxed); }
 
-  void post(const trace::Event& event) { queue_.push(event); }
+  void post(const trace::Event& event) {
+    queue_.push(event);
+    if (is_memory(event) && event.space != trace::Space::kTensor)
+      metrics_.note_driver_change(queue_.pushed());
+  }
   void post_with(auto fill) { queue_.push_with(fill); }
   // Folds all that has been posted, then gives the ledger to `work` on the calling thread. It returns whether
   // it added anything that should be committed soon.

@@ -18,11 +18,12 @@ TRAINING = """
     for step in range(5):
         model(torch.empty(8, 1024, device="cuda")).sum().backward()
         optimizer.step()
-        # More events than can be folded while the call waits.
+        # The recorder has yet to fold these when it is asked.
         kept = [torch.empty(128, device="cuda") for _ in range(3000 + step)]
         now = gpumemtrace.metrics()
         told["pairs"] += [
             (now["gpumemtrace/gpu0/tensor_bytes"], torch.cuda.memory_allocated()),
+            (now["gpumemtrace/gpu0/tensor_peak_bytes"], torch.cuda.max_memory_allocated()),
             (now["gpumemtrace/gpu0/reserved_bytes"], torch.cuda.memory_reserved()),
         ]
     torch.empty(2**28, device="cuda")
