@@ -7,6 +7,7 @@
 
 #include "preload/fold/ledger.h"
 #include "preload/recorder/commit_allowance.h"
+#include "preload/recorder/early_warning.h"
 #include "preload/recorder/event_queue.h"
 #include "preload/recorder/metrics.h"
 #include "preload/recorder/output.h"
@@ -87,6 +88,7 @@ class Pipeline {
   EventQueue queue_;
   Output output_;
   Metrics metrics_{fold_bell_};
+  std::optional<EarlyWarning> early_warning_;
 
   // Whoever holds the mutex is the queue's reader.
   std::mutex ledger_mutex_;
