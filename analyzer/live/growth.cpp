@@ -71,11 +71,11 @@ std::vector<Growth> find_growth(trace::Trace read) {
     const auto room = growth.is_leak && growth.bytes_per_second ? room_on(trace, growth.device, growth.layer)
                                                                 : std::nullopt;
     if (!room) continue;
-    growth.free_bytes = room->free_bytes;
+    growth.free_bytes = room_for_more(trace, *room, leaks[index].shares);
     constexpr double kLatestNs = 1e18;
     growth.full_ns = static_cast<int64_t>(
         std::min(kLatestNs, static_cast<double>(trace.process.duration_ns) +
-                                static_cast<double>(room->free_bytes) / rates[growth.device] * 1e9));
+                                static_cast<double>(growth.free_bytes) / rates[growth.device] * 1e9));
   }
   return all;
 }

@@ -9,6 +9,30 @@ namespace gpumemtrace::analyzer {
 
 using trace::Layer;
 
+// The share of PyTorch's segments that the site's tensors can fill, if all are of one size.
+static Fraction packing_of(const trace::Site& site) {
+  constexpr int64_t kMiB = 1 << 20, kSmallSegment = 2 * kMiB, kMediumSegment = 20 * kMiB,
+                    kLargeBlock = 10 * kMiB;
+  const int64_t block = site.allocated_bytes / std::max<int64_t>(1, site.allocations);
+  if (site.layer != Layer::kTensor || block <= 0 || site.live_bytes != block * site.live_blocks())
+    return {1, 1};
+  const int64_t segment = block > kMiB && block < kLargeBlock
+                              ? kMediumSegment
+                              : (block + kSmallSegment - 1) / kSmallSegment * kSmallSegment;
+  constexpr int64_t kParts = 1024;
+  return {kParts - segment % block / (segment / kParts), kParts};
+}
+
+int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked) {
+  if (leaked.empty() || !has_fixed_segments(trace)) return room.free_bytes;
+  // Smaller tensors fill what larger ones leave, so the best packing counts.
+  const int64_t bytes = total_of(leaked);
+  int64_t most = bytes;
+  for (const Share& share : leaked)
+    most = std::max(most, packing_of(*share.site).of(bytes + room.free_bytes));
+  return most - bytes;
+}
+
 int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity_bytes) {
   constexpr std::string_view kSetting = "per_process_memory_fraction:";
   const Facts facts(trace, trace::kNoFailure);

@@ -1,6 +1,6 @@
 // How much more a layer of a device can take before the job runs out.
 #pragma once
-#include "trace/reader.h"
+#include "analyzer/model/shares.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -13,5 +13,9 @@ int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity
 
 // Beside what the job holds, and what its iterations need for a moment. Nothing if the limit is not known.
 std::optional<Room> room_on(const trace::Trace& trace, int device, trace::Layer layer);
+
+// How much more fits of what these sites have leaked. Tensors of one size can leave a part of each segment
+// unused.
+int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked);
 
 }  // namespace gpumemtrace::analyzer

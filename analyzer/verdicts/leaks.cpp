@@ -53,7 +53,8 @@ causes::Leak Describer::cause_of(const Growth& leader, const Leak& leak, int64_t
   } else if (leader.shape == GrowthShape::kUntilFull) {
     cause.caught_errors = trace_.process.failures;
   } else if (const auto& room = room_for(finding); room && room->free_bytes > 0 && !leader.failure) {
-    cause.room = {room->limit_bytes, room->free_bytes / std::max<int64_t>(1, finding.amount())};
+    cause.room = {room->limit_bytes,
+                  room_for_more(trace_, *room, leak.shares) / std::max<int64_t>(1, finding.amount())};
   }
   return cause;
 }

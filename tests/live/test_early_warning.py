@@ -68,6 +68,21 @@ def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_pa
         assert re.search(r"\+[\d.]+ MiB/s, out of memory (in about \d+ (s|min)|at any moment)", warning)
 
 
+def test_tensors_that_waste_their_segments_are_told_of_before_the_end(tmp_path):
+    source = """
+    import torch
+
+    model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
+    for step in range(185):  # Two of 7 MiB fit in a segment of 20, so the 196th would fail.
+        with torch.no_grad():
+            kept.append(model(torch.empty(1, 512, device="cuda")).repeat(7 * 512, 1))
+        time.sleep(0.002)
+        if step in (90, 184):
+            wait_for(step // 90)
+    """
+    assert run(tmp_path, source)[0] == ["1", "2"]
+
+
 def test_a_job_that_is_full_and_steady_gets_none(tmp_path):
     source = """
     import torch

@@ -52,7 +52,8 @@ TEST_CASE("growth that is given back only as the job ends is a leak, with its ra
   CHECK(leak.bytes == 320 * kMiB);
   CHECK(leak.phase == report.phase("evaluation loop").phase->id);
   CHECK(leak.holders.at(0).path == "main(): scores[*]");
-  CHECK(report.figure(leak, "iterations_left") == (1024 - 64 - 320) / 8);
+  // Two tensors of 8 MiB fit in a segment of 20.
+  CHECK(report.figure(leak, "iterations_left") == (1024 - 64) / 20 * 2 - 40);
   CHECK_FALSE(leak.explains_failure);
 }
 

@@ -1,9 +1,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 
+#include "tests/unit/catch.h"
 #include "trace/liveness.h"
 #include "trace/temporary_folder.h"
 #include "trace/writer.h"
