@@ -1,6 +1,11 @@
 include(../cmake/Demangler.cmake)
 include(../cmake/Elfutils.cmake)
 
+file(GLOB sources CONFIGURE_DEPENDS snapshots/*.cpp)
+add_library(snapshots STATIC ${sources})
+compile_in_batches(snapshots)
+target_link_libraries(snapshots PUBLIC folding)
+
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
   results/*.cpp
   output/*.cpp output/page/*.cpp output/wording/*.cpp symbols/*.cpp)
@@ -11,7 +16,7 @@ compile_in_batches(analysis)
 set_target_properties(analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
 set(lightly_optimised $<$<CONFIG:Release>:-O1>)
 target_compile_options(analysis PRIVATE ${lightly_optimised})
-target_link_libraries(analysis PUBLIC trace PRIVATE demangler elfutils nlohmann_json::nlohmann_json)
+target_link_libraries(analysis PUBLIC trace snapshots PRIVATE demangler elfutils nlohmann_json::nlohmann_json)
 
 foreach(part exports live)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${part}/*.cpp)

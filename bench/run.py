@@ -15,6 +15,7 @@ import overhead
 import ranks
 import remedies
 import shapes
+import snapshots
 from figures import HEADING, Figure
 from workers import Machine
 
@@ -32,6 +33,7 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "blocks": long_trace.blocks,
     "long": long_trace.long,
     "longer": long_trace.long_and_longer,
+    "snapshot": snapshots.snapshot,
     "fit": answers.answers,
     "measured": measured.measured,
 }

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <algorithm>
+
+#include "trace/fact_names.h"
 #include "trace/journal.h"
 
 namespace gpumemtrace::trace {
@@ -14,6 +17,7 @@ constexpr int64_t kMostListedBytes = int64_t{1} << 48, kLatestListedNs = int64_t
 }  // namespace
 
 Lists::Lists(const Trace& trace) : trace_(trace) {
+  if (std::ranges::count(trace.facts, std::string_view(fact::kSnapshot), &Fact::name)) return;
   try {
     try {
       open(trace.path, Database::Access::kRead);
@@ -46,6 +50,7 @@ void Lists::reject(const char* table, std::string_view fault) const {
 template <class Row>
 std::vector<Row> Lists::page_after(int64_t id) {
   std::vector<Row> rows;
+  if (!file_) return rows;  // a snapshot has no lists
   try {
     Statement select = file_->database().statement(
         fmt::format("SELECT * FROM {} NOT INDEXED WHERE _rowid_ > {} ORDER BY _rowid_ LIMIT {}", Row::kTable,

@@ -7,6 +7,9 @@
 
 namespace gpumemtrace::trace {
 
+// The file of the frames that stand for what a PyTorch snapshot does not tell.
+constexpr std::string_view kSnapshotFile = "<snapshot>";
+
 // Wherever its cache is, it names a file by a hash, in a folder named by two letters of that: "ab/cab….py".
 constexpr bool is_written_by_inductor(std::string_view file) {
   constexpr size_t kFolder = 2, kHash = 52;
@@ -30,7 +33,7 @@ inline bool is_users_python(const Frame& frame) {
                             file.starts_with("<frozen ") || file.starts_with("<gpumemtrace>") ||
                             file.starts_with("<eval_with_key>") || file.starts_with("<timed e") ||
                             file.starts_with("<magic-timeit") || has_part("/torchinductor_") ||
-                            is_written_by_inductor(file);
+                            is_written_by_inductor(file) || file == kSnapshotFile;
   return !is_generated;
 }
 

@@ -35,6 +35,7 @@ constexpr Example kExamples[] = {
     {"summary", "All that is known of a job", "gpumemtrace summary new/"},
     {"summary", "Only the verdicts", "gpumemtrace summary --brief new/"},
     {"summary", "For a script", "gpumemtrace summary --json new/"},
+    {"summary", "What torch.cuda.memory._dump_snapshot() wrote", "gpumemtrace summary dump_snapshot.pickle"},
     {"leaks", "Fail a CI step on a leak", "gpumemtrace leaks new/"},
     {"leaks", "Leave out those that are known", "gpumemtrace leaks --suppressions known.supp new/"},
     {"report", "Write gpumemtrace.html", "gpumemtrace report new/"},

@@ -40,7 +40,9 @@ int find_job(const CLI::App& app, int count, char** words) {
 }
 
 void add_traces(CLI::App& app, Options& options) {
-  app.add_option("TRACE", options.traces, "Trace files, or a folder that holds one job's")->required();
+  app.add_option("TRACE", options.traces,
+                 "Trace files or PyTorch's snapshots, or a folder of one job's traces")
+      ->required();
 }
 
 CLI::Option* add_analysis_options(CLI::App& app, Options& options) {

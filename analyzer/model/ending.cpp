@@ -46,6 +46,7 @@ std::vector<trace::Fact> ending_facts(const CommandEnding& command, const trace:
 
 Ending ending_of(const trace::Trace& trace) {
   if (trace.process.exited) return Ending::kExit;
+  if (Facts(trace, trace::kNoFailure).text(trace::fact::kSnapshot)) return Ending::kSnapshot;
   if (!why_recording_stopped(trace).empty()) return Ending::kStopped;
   return trace.running ? Ending::kRunning : Ending::kKilled;
 }

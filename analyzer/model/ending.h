@@ -6,9 +6,9 @@
 
 namespace gpumemtrace::analyzer {
 
-// kStopped is of the recording alone: the process went on.
-enum class Ending : uint8_t { kExit, kRunning, kKilled, kStopped };
-constexpr auto names_of(Ending) { return trace::names("exit", "running", "killed", "stopped"); }
+// kStopped is of the recording alone: the process went on. A snapshot does not tell how it ended.
+enum class Ending : uint8_t { kExit, kRunning, kKilled, kStopped, kSnapshot };
+constexpr auto names_of(Ending) { return trace::names("exit", "running", "killed", "stopped", "snapshot"); }
 
 // A killed process lived for up to a heartbeat after its last commit, and a commit can be late.
 constexpr int64_t kUnseenLifeNs = std::chrono::nanoseconds(trace::kHeartbeat).count() * 3 / 2;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/model/parallel.h"
+#include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"
 #include "trace/other_files.h"
 
@@ -46,7 +47,7 @@ void read_each(const Paths& files, trace::Depth depth, Job& job,
   std::mutex mutex;
   const auto read = [&](size_t index) {
     try {
-      trace::Trace trace = trace::read(files[index], depth);
+      trace::Trace trace = snapshots::read_trace(files[index], depth);
       const std::lock_guard lock(mutex);
       take(std::move(trace));
     } catch (const trace::Error& cause) {

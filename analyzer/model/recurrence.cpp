@@ -6,6 +6,7 @@
 
 #include "analyzer/model/code.h"
 #include "analyzer/model/libraries.h"
+#include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -24,7 +25,7 @@ bool is_operation(const trace::Frame& frame) {
   const auto is_under = [&](const char* prefix) {
     return installed_path(frame.file).value_or("").starts_with(prefix);
   };
-  return std::ranges::any_of(kOperationsAnywhere, is_named) ||
+  return frame.file == trace::kSnapshotFile || std::ranges::any_of(kOperationsAnywhere, is_named) ||
          std::ranges::any_of(kOperationFiles, is_under) ||
          (!is_users(frame) && std::ranges::any_of(kOperationsInLibraries, is_named));
 }

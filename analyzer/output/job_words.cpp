@@ -69,6 +69,8 @@ std::string processes_text(const Summary& summary, const std::vector<size_t>& pr
     const ProcessSummary& process = summary.processes[index];
     if (const auto& rank = process.trace->process.rank) {
       by_attempt[process.attempt].push_back(*rank);
+    } else if (process.ending == Ending::kSnapshot) {
+      parts.push_back(process.trace->path.filename());
     } else {
       parts.push_back(fmt::format("pid {}", process.trace->process.pid));
     }
@@ -114,7 +116,7 @@ std::vector<std::string> gap_sentences(const Ranks& ranks) {
 }
 
 std::vector<std::string> cut_short_sentences(const Summary& summary) {
-  const auto& [failed, stopped, job_failure] = summary.unfinished;
+  const auto& [failed, stopped, without_history, job_failure] = summary.unfinished;
   std::vector<std::string> sentences;
   // With one process, the command's status says more than a trace without an end, and no less than any.
   if (!job_failure.empty() && (failed.empty() || summary.processes.size() == 1)) {
@@ -128,6 +130,9 @@ std::vector<std::string> cut_short_sentences(const Summary& summary) {
   for (const auto& [cause, processes] : by_text(summary, stopped, cause_of))
     sentences.push_back(
         fmt::format("recording of {} stopped early: {}", processes_text(summary, processes), cause));
+  if (!without_history.empty())
+    sentences.push_back(fmt::format("there is no history with stacks in {}, so no leak can show",
+                                    processes_text(summary, without_history)));
   if (const int64_t dropped = summary.dropped_events())
     sentences.push_back(
         fmt::format("{} events were dropped, so a leak may be false, or a fault missing", dropped));

@@ -119,6 +119,8 @@ bool has_no_fault(const Summary& summary) {
 
 std::string_view missing_holder_text(const Summary& summary, const Finding& finding) {
   const auto* leak = std::get_if<causes::Leak>(&finding.cause);
+  if (leak && summary.processes[finding.process].ending == Ending::kSnapshot)
+    return "not known: a snapshot does not tell";
   const bool is_expected =
       leak && leak->is_fault && finding.layer == trace::Layer::kTensor && summary.process_of(finding).python;
   if (!is_expected || !finding.holders.empty()) return "";

@@ -66,10 +66,12 @@ void print_process(Terminal& out, std::string_view lead, const ProcessSummary& s
   if (process.world_size > 1)
     place += fmt::format(" of {} on {}", process.world_size.value_or(0), process.host);
   if (summary.attempt > 1) place += fmt::format(", attempt {}", summary.attempt);
-  out.line("  {}pid {}, {} after {:.1f} s{}", place.empty() ? "" : place + ", ", process.pid,
-           obeyed ? "told to stop" : kEndings[static_cast<size_t>(summary.ending)],
-           static_cast<double>(process.duration_ns) / 1e9,
-           summary.simulated ? " of simulated GPU use" : " of GPU use");
+  if (summary.ending != Ending::kSnapshot) {
+    out.line("  {}pid {}, {} after {:.1f} s{}", place.empty() ? "" : place + ", ", process.pid,
+             obeyed ? "told to stop" : kEndings[static_cast<size_t>(summary.ending)],
+             static_cast<double>(process.duration_ns) / 1e9,
+             summary.simulated ? " of simulated GPU use" : " of GPU use");
+  }
   for (const std::string& note : summary.notes) out.line("  note: {}", note);
 }
 

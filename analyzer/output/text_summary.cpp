@@ -67,6 +67,8 @@ void print_suppressions(Terminal& out, const Suppressions& suppressions) {
 // Figures from a simulator must never pass for others.
 void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
+  if (std::ranges::count(summary.processes, Ending::kSnapshot, &ProcessSummary::ending))
+    out.line(Style::kFaint, "A snapshot tells neither what holds a tensor nor what came before its history.");
 }
 
 void print_set_up(Terminal& out, const SetUp& set_up) {
@@ -169,7 +171,7 @@ void print_sources(Terminal& out, const trace::Trace& trace) {
     out.line(Style::kFaint, "Host memory: at least {} of {}'s {} stayed free", size_text(host->room_bytes()),
              owner_of_limit(*host), size_text(host->limit_bytes()));
   }
-  print_cupti(out, trace);
+  if (ending_of(trace) != Ending::kSnapshot) print_cupti(out, trace);
   out.line(Style::kFaint, "Trace: {}", short_path(trace.path));
 }
 

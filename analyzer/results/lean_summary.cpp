@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analyzer/model/parallel.h"
+#include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"
 
 namespace gpumemtrace::analyzer {
@@ -116,7 +117,7 @@ LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const O
   std::vector<std::string> errors(peers.size());
   const auto work = [&](size_t index) {
     try {
-      traces[index] = trace::read(peers[index].path);
+      traces[index] = snapshots::read_trace(peers[index].path);
     } catch (const trace::Error& error) {
       errors[index] = error.what();
       return;

@@ -41,6 +41,8 @@ Unfinished find_unfinished(const Summary& summary) {
   Unfinished unfinished;
   for (const ProcessSummary& process : summary.processes) {
     if (process.ending == Ending::kStopped) unfinished.stopped.push_back(process.index);
+    if (Facts(*process.trace, trace::kNoFailure).text(trace::fact::kSnapshot) == "state")
+      unfinished.without_history.push_back(process.index);
   }
   const std::vector<const ProcessSummary*> processes = not_restarted(summary);
   std::vector<const ProcessSummary*> out_of_memory;

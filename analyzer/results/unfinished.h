@@ -9,11 +9,14 @@ struct Summary;
 
 // The numbers are places in the summary's processes.
 struct Unfinished {
-  std::vector<size_t> failed{};   // for another reason than GPU memory
-  std::vector<size_t> stopped{};  // of which the recording ended first
-  std::string job_failure{};      // of `run`'s command, for another reason than GPU memory
+  std::vector<size_t> failed{};           // for another reason than GPU memory
+  std::vector<size_t> stopped{};          // of which the recording ended first
+  std::vector<size_t> without_history{};  // snapshots
+  std::string job_failure{};              // of `run`'s command, for another reason than GPU memory
 
-  bool empty() const { return failed.empty() && stopped.empty() && job_failure.empty(); }
+  bool empty() const {
+    return failed.empty() && stopped.empty() && without_history.empty() && job_failure.empty();
+  }
 };
 
 // The processes must have their attempts.

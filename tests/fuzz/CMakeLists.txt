@@ -14,7 +14,8 @@ add_dependencies(fuzz sample_binary)
 target_compile_definitions(fuzz PRIVATE SAMPLE_BINARY="$<TARGET_FILE:sample_binary>")
 
 compile_in_batches(fuzz)
-target_compile_definitions(fuzz PRIVATE SAMPLE_TRACE="${PROJECT_SOURCE_DIR}/tests/samples/format-4.db")
+target_compile_definitions(fuzz PRIVATE SAMPLE_TRACE="${PROJECT_SOURCE_DIR}/tests/samples/format-4.db"
+  SAMPLE_SNAPSHOT="${PROJECT_SOURCE_DIR}/tests/samples/snapshot-2.16.pickle")
 target_link_libraries(fuzz PRIVATE exports fit_plan live recording)
 target_compile_options(fuzz PRIVATE -O0)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -31,7 +31,8 @@ constexpr std::array kTargets{TARGET(trace_reader),      TARGET(amounts),
                               TARGET(memory_map),        TARGET(variable_names),
                               TARGET(debug_information), TARGET(fat_binaries),
                               TARGET(visible_devices),   TARGET(secrets),
-                              TARGET(varied_values)};
+                              TARGET(varied_values),     TARGET(snapshot_pickles),
+                              TARGET(snapshot_histories)};
 
 const Target* chosen = nullptr;
 

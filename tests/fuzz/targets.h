@@ -11,6 +11,8 @@ namespace gpumemtrace::fuzz {
 using Input = std::string_view;
 
 void trace_reader(Input input);
+void snapshot_pickles(Input input);
+void snapshot_histories(Input input);
 
 void amounts(Input input);
 void gpu_specs(Input input);

@@ -10,6 +10,7 @@ const ENDINGS: Record<Process["ended"], string> = {
   running: "still running",
   killed: "cut off",
   stopped: "recording stopped",
+  snapshot: "not in a snapshot",
 };
 
 function endingText({ ended, told_to_stop }: Process): string {

@@ -1,0 +1,102 @@
+#include "analyzer/snapshots/stacks.h"
+
+#include <ranges>
+
+#include "trace/format.h"
+#include "trace/users_code.h"
+
+namespace gpumemtrace::analyzer::snapshots {
+namespace {
+
+constexpr size_t kMostFrames = 1000, kMostNodes = 1'000'000, kMostFrameText = 32 << 20;
+constexpr std::string_view kBackward = "backward, or other C++ code";
+
+// PyTorch mixes both kinds in one list, and a script need not end in ".py".
+bool is_python(std::string_view file, std::string_view function, int64_t line) {
+  constexpr std::array kNativeEndings{".c",   ".cc",  ".cpp", ".cxx", ".cu", ".cuh", ".h",
+                                      ".hpp", ".tcc", ".inc", ".S",   ".o",  ".so",  ".rs"};
+  if (file.ends_with(".py")) return true;
+  return line > 0 && !file.empty() && file != "??" && function.find("::") == std::string_view::npos &&
+         std::ranges::none_of(kNativeEndings, [&](const char* ending) { return file.ends_with(ending); });
+}
+
+// No thread starts in PyTorch's Python code. Autograd calls it, for hooks and to compute a checkpoint again.
+bool is_called_by_autograd(const trace::Frame& outermost) {
+  return trace::installed_path(outermost.file).value_or("").starts_with("torch/") &&
+         outermost.function != "<module>";
+}
+
+[[noreturn]] void refuse_stacks() {
+  throw trace::Error("it has too many different stacks: record it with a lower max_entries");
+}
+
+}  // namespace
+
+int64_t Stacks::frame(std::string_view file, std::string_view function, std::optional<int64_t> line) {
+  if (const auto known = frame_ids_.find(std::tuple(line, function, file)); known != frame_ids_.end())
+    return known->second;
+  text_bytes_ += file.size() + function.size() + sizeof(trace::Frame);
+  if (text_bytes_ > kMostFrameText) refuse_stacks();
+  frames_.push_back({std::ssize(frames_) + 1, std::string(file), std::string(function), line});
+  return frame_ids_[{line, std::string(function), std::string(file)}] = frames_.back().id;
+}
+
+int64_t Stacks::python_frame(Pickle& pickle, Value dict) {
+  if (const auto known = frames_by_dict_.find(dict.number());
+      known != frames_by_dict_.end() && dict.type() == Value::Type::kDict)
+    return known->second;
+  const Fields fields = pickle.open_dict(dict, "a frame");
+  const std::string_view file = pickle.text(fields[Word::kFilename]),
+                         function = pickle.text(fields[Word::kName]);
+  const Value number = fields[Word::kLine];
+  const int64_t line =
+      number.type() == Value::Type::kInteger ? std::clamp<int64_t>(number.number(), 0, INT32_MAX) : 0;
+  return frames_by_dict_[dict.number()] = is_python(file, function, line) ? frame(file, function, line) : 0;
+}
+
+trace::StackId Stacks::child(trace::StackId parent, int64_t frame) {
+  trace::StackId& id = children_[{parent, frame}];
+  if (id) return id;
+  if (nodes_.size() == kMostNodes) refuse_stacks();
+  nodes_.push_back({std::ssize(nodes_) + 1, parent, frame});
+  return id = nodes_.size();
+}
+
+trace::StackId Stacks::root(std::string_view name) {
+  return child(trace::kNoStack, frame(trace::kSnapshotFile, name, std::nullopt));
+}
+
+trace::StackId Stacks::of_frames(Pickle& pickle, Value list) {
+  if (list.type() != Value::Type::kList) return trace::kNoStack;
+  const auto [entry, is_new] = by_content_.try_emplace(pickle.content_of(list));
+  if (!is_new) return entry->second;
+  std::vector<int64_t> innermost_first;
+  for (const Value dict : pickle.open_list(list, "a stack")) {
+    if (const int64_t id = python_frame(pickle, dict)) innermost_first.push_back(id);
+    if (innermost_first.size() == kMostFrames) break;
+  }
+  trace::StackId stack = trace::kNoStack;
+  if (!innermost_first.empty() && is_called_by_autograd(frames_[innermost_first.back() - 1]))
+    stack = root(kBackward);
+  for (const int64_t id : std::views::reverse(innermost_first)) stack = child(stack, id);
+  return entry->second = stack;
+}
+
+trace::StackId Stacks::of_entry(Pickle& pickle, Value list) {
+  if (list.type() != Value::Type::kList) return root("code whose stack was not recorded");
+  const trace::StackId stack = of_frames(pickle, list);
+  return stack ? stack : root(kBackward);
+}
+
+trace::StackId Stacks::before_history(trace::StackId stack) {
+  const auto [entry, is_new] = before_history_.try_emplace(stack);
+  if (!is_new) return entry->second;
+  std::vector<int64_t> innermost_first;
+  for (int64_t node = stack; node; node = nodes_[node - 1].parent)
+    innermost_first.push_back(nodes_[node - 1].frame);
+  stack = root("the time before its history");
+  for (const int64_t id : std::views::reverse(innermost_first)) stack = child(stack, id);
+  return entry->second = stack;
+}
+
+}  // namespace gpumemtrace::analyzer::snapshots

@@ -1,0 +1,121 @@
+"""Writes PyTorch's memory snapshots of several kinds into a folder, and prints PyTorch's own figures for each."""
+
+import gc
+import json
+import pickle
+import random
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from torch.cuda import memory
+
+MIB = 2**20
+FOLDER = Path(sys.argv[1])
+DEVICES = range(torch.cuda.device_count())
+figures = {}
+
+
+def take(size, device=0):
+    return torch.empty(size, dtype=torch.uint8, device=f"cuda:{device}")
+
+
+def reset_peaks():
+    for device in DEVICES:
+        torch.cuda.reset_peak_memory_stats(device)
+
+
+@contextmanager
+def snapshot(name, settings="", history=True, **options):
+    """What the block puts into the list is alive when the snapshot is taken."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    memory._set_allocator_settings(settings or "expandable_segments:False")
+    reset_peaks()
+    if history:
+        memory._record_memory_history(**{"stacks": "python", **options})
+    kept = []
+    yield kept
+    memory._dump_snapshot(FOLDER / f"{name}.pickle")
+    memory._record_memory_history(None)
+    figures[name] = [
+        {
+            layer: [stats[f"{counter}_bytes.all.{moment}"] for moment in ("peak", "current")]
+            for layer, counter in (("tensor", "allocated"), ("reserved", "reserved"))
+        }
+        for stats in map(torch.cuda.memory_stats, DEVICES)
+    ]
+    kept.clear()
+
+
+def churn(kept, turns=300, devices=(0,)):
+    """Odd sizes, so that blocks are rounded, and many are left with a rest that is too small to split off."""
+    chance = random.Random(1)
+    for turn in range(turns):
+        size = chance.randrange(1, chance.choice([5000, MIB, 4 * MIB, 40 * MIB]))
+        kept.append(take(size, chance.choice(devices)))
+        while len(kept) > chance.randrange(10, 30):
+            del kept[chance.randrange(len(kept))]
+        if turn % 70 == 69:
+            torch.cuda.empty_cache()
+    del kept[::2]
+
+
+def train(kept, steps, leaks=False):
+    layers = [torch.nn.Linear(1024, 1024, device="cuda") for _ in range(12)]
+    kept += layers
+    for _ in range(steps):
+        hidden = torch.empty(500, 1024, device="cuda", requires_grad=True)
+        for layer in layers:
+            layer.zero_grad()
+            hidden = layer(hidden)
+        hidden.sum().backward()
+        if leaks:
+            kept.append(take(8 * MIB))  # leak
+
+
+def fill(kept):
+    with suppress(torch.OutOfMemoryError):
+        kept.append(take(700 * MIB))  # first
+        kept.append(take(600 * MIB))  # refused
+
+
+for device in DEVICES:
+    take(1, device)
+with snapshot("churn") as kept:
+    churn(kept)
+with snapshot("devices") as kept:
+    churn(kept, devices=DEVICES)
+with snapshot("expandable", "expandable_segments:True") as kept:
+    churn(kept)
+with snapshot("unsplit", "expandable_segments:False,max_split_size_mb:24") as kept:
+    churn(kept)
+with snapshot("divisions", "roundup_power2_divisions:[4:2,16:8,>:4]") as kept:
+    churn(kept)
+with snapshot("no-requests", skip_actions=["free_requested"]) as kept:
+    churn(kept)
+with snapshot("no-stacks", context=None) as kept:
+    churn(kept)
+with snapshot("no-history", history=False) as kept:
+    churn(kept)
+    reset_peaks()
+    (FOLDER / "segments.pickle").write_bytes(pickle.dumps(torch.cuda.memory_snapshot(), protocol=2))
+figures["segments"] = figures["no-history"]
+with snapshot("wrapped", max_entries=200) as kept:
+    kept += [take(3 * MIB) for _ in range(40)]  # old
+    churn([], 100)
+    torch.cuda.empty_cache()
+    reset_peaks()
+    take(500 * MIB + 1)
+with snapshot("streams") as kept:
+    block = take(30 * MIB)
+    block.record_stream(torch.cuda.Stream())
+    del block
+with snapshot("failure") as kept:
+    fill(kept)
+with snapshot("healthy") as kept:
+    train(kept, 20)
+with snapshot("leaking") as kept:
+    train(kept, 20, leaks=True)
+print(json.dumps(figures))
