@@ -8,7 +8,7 @@
 namespace gpumemtrace::trace {
 
 // The file of the frames that stand for what a PyTorch snapshot does not tell.
-constexpr std::string_view kSnapshotFile = "<snapshot>";
+constexpr std::string_view kSnapshotFile = "<snapshot>", kBeforeHistory = "the time before its history";
 
 // Wherever its cache is, it names a file by a hash, in a folder named by two letters of that: "ab/cab….py".
 constexpr bool is_written_by_inductor(std::string_view file) {

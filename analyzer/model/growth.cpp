@@ -6,6 +6,7 @@
 #include "analyzer/model/code.h"
 #include "analyzer/model/shapes.h"
 #include "analyzer/model/thresholds.h"
+#include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -93,6 +94,24 @@ void drop_bounded_training_state(const Trace& trace, std::vector<Growth>& all) {
     std::erase_if(all, is_state);
 }
 
+// A snapshot does not tell where a block came from that is older than its history and freed within it. So a
+// full queue seems to fill, but the device's tensors do not rise with it.
+void drop_replacements_of_older_blocks(const Trace& trace, std::vector<Growth>& all) {
+  constexpr int64_t kMostOlderBytes = int64_t{1} << 42;  // so that a made-up trace overflows no sum
+  if (std::ranges::count(trace.frames, trace::kSnapshotFile, &trace::Frame::file) == 0) return;
+  std::map<int, int64_t> freed;  // by device
+  for (const Site& site : trace.sites) {
+    if (site.layer == trace::Layer::kTensor && is_under_function(trace, site, trace::kBeforeHistory))
+      freed[site.device] += std::clamp<int64_t>(site.allocated_bytes, 0, kMostOlderBytes) - site.live_bytes;
+  }
+  std::erase_if(all, [&](const Growth& growth) {
+    const History history = history_of(trace, *growth.site);
+    const int64_t most = kMost.of(growth.trend.bytes);
+    return freed[growth.site->device] > most &&
+           history.back().layer_bytes - history.front().layer_bytes < most;
+  });
+}
+
 }  // namespace
 
 bool Growth::is_hidden() const {
@@ -137,6 +156,7 @@ std::vector<Growth> find_growth(const Trace& trace, const Failure* fatal) {
   }
   join_successive_sites(trace, all);
   drop_bounded_training_state(trace, all);
+  drop_replacements_of_older_blocks(trace, all);
   return all;
 }
 

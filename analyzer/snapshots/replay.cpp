@@ -168,7 +168,7 @@ class Player {
 };
 
 struct Totals {
-  int64_t entries = 0, failures = 0, first_us = 0, duration_ns = 0, blocks_before = 0, missing_frees = 0;
+  int64_t entries = 0, failures = 0, first_us = 0, duration_ns = 0, missing_frees = 0;
 };
 
 // The devices' histories are merged by time. Without times, an entry takes a microsecond.
@@ -202,11 +202,9 @@ std::vector<std::string> notes_on(const Snapshot& snapshot, const Totals& totals
         "torch.cuda.memory._record_memory_history() before the work");
   } else {
     notes.push_back(fmt::format(
-        "its history has {} entries{}, and {} of its blocks are older; what came before, a higher peak "
-        "included, is not known",
+        "its history has {} entries{}; what came before it is not known, and may have peaked higher",
         totals.entries,
-        totals.first_us ? fmt::format(" over {:.1f} s", static_cast<double>(totals.duration_ns) / 1e9) : "",
-        totals.blocks_before));
+        totals.first_us ? fmt::format(" over {:.2f} s", static_cast<double>(totals.duration_ns) / 1e9) : ""));
     if (!totals.first_us) notes.emplace_back("its entries have no times, so each is shown as a microsecond");
   }
   if (snapshot.is_our_export)
@@ -225,7 +223,6 @@ trace::Rows replay(Snapshot snapshot) {
       segment.stack = snapshot.stacks.before_history(segment.stack);
     for (Block& block : std::views::values(start.blocks))
       block.stack = snapshot.stacks.before_history(block.stack);
-    totals.blocks_before += std::ssize(start.blocks);
     totals.entries += std::ssize(device.history);
     totals.failures += std::ranges::count(device.history, Word::kOom, &Entry::action);
   }

@@ -94,7 +94,7 @@ trace::StackId Stacks::before_history(trace::StackId stack) {
   std::vector<int64_t> innermost_first;
   for (int64_t node = stack; node; node = nodes_[node - 1].parent)
     innermost_first.push_back(nodes_[node - 1].frame);
-  stack = root("the time before its history");
+  stack = root(trace::kBeforeHistory);
   for (const int64_t id : std::views::reverse(innermost_first)) stack = child(stack, id);
   return entry->second = stack;
 }

@@ -1,10 +1,11 @@
-"""Writes PyTorch's memory snapshots of several kinds into a folder, and prints PyTorch's own figures for each."""
+"""Writes memory snapshots of several kinds into a folder, and prints PyTorch's own figures for each."""
 
 import gc
 import json
 import pickle
 import random
 import sys
+from collections import deque
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def snapshot(name, settings="", history=True, **options):
     """What the block puts into the list is alive when the snapshot is taken."""
     gc.collect()
     torch.cuda.empty_cache()
-    memory._set_allocator_settings(settings or "expandable_segments:False")
+    torch._C._accelerator_setAllocatorSettings(settings or "expandable_segments:False")
     reset_peaks()
     if history:
         memory._record_memory_history(**{"stacks": "python", **options})
@@ -77,8 +78,8 @@ def train(kept, steps, leaks=False):
 
 def fill(kept):
     with suppress(torch.OutOfMemoryError):
-        kept.append(take(700 * MIB))  # first
-        kept.append(take(600 * MIB))  # refused
+        kept.append(take(900 * MIB))
+        kept.append(take(800 * MIB))
 
 
 for device in DEVICES:
@@ -103,8 +104,9 @@ with snapshot("no-history", history=False) as kept:
     (FOLDER / "segments.pickle").write_bytes(pickle.dumps(torch.cuda.memory_snapshot(), protocol=2))
 figures["segments"] = figures["no-history"]
 with snapshot("wrapped", max_entries=200) as kept:
-    kept += [take(3 * MIB) for _ in range(40)]  # old
-    churn([], 100)
+    kept += [take(3 * MIB) for _ in range(40)]
+    for _ in range(100):
+        take(7 * MIB)
     torch.cuda.empty_cache()
     reset_peaks()
     take(500 * MIB + 1)
@@ -114,8 +116,21 @@ with snapshot("streams") as kept:
     del block
 with snapshot("failure") as kept:
     fill(kept)
+with snapshot("many-failures") as kept:
+    for _ in range(30):
+        fill([])
+    churn(kept, 30)
 with snapshot("healthy") as kept:
     train(kept, 20)
 with snapshot("leaking") as kept:
     train(kept, 20, leaks=True)
+with snapshot("wrapped-healthy", max_entries=3001) as kept:
+    train(kept, 30)
+with snapshot("wrapped-leaking", max_entries=3001) as kept:
+    train(kept, 30, leaks=True)
+with snapshot("wrapped-queue", max_entries=400) as kept:
+    kept.append(deque(maxlen=100))
+    for _ in range(300):
+        kept[0].append(take(4 * MIB))
+        take(MIB)
 print(json.dumps(figures))

@@ -1,4 +1,4 @@
-"""Writes snapshot-VERSION.pickle and PyTorch's own figures. Run it here, under `gpumemtrace simulate 1GiB`."""
+"""Writes snapshot-VERSION.pickle and PyTorch's own peaks. Run it here, on a simulated GPU of 1 GiB."""
 
 import json
 import pickle

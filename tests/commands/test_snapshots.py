@@ -1,0 +1,170 @@
+"""PyTorch's memory snapshots as traces: those that PyTorch and `export` write, and those of a stranger."""
+
+import json
+import pickle
+
+import pytest
+from reading import SAMPLE as TRACE
+from reading import assert_refused
+from support import JOBS, MIB, PYTHON, ROOT, TOOL, alarms, execute, line_of, record_source, summarise, tool
+
+JOB = JOBS / "snapshots.py"
+SAMPLE = ROOT / "tests/samples/snapshot-2.16.pickle"
+LAYERS = "tensor", "reserved"
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """The folder of snapshots, and PyTorch's own figures for each."""
+    folder = tmp_path_factory.mktemp("snapshots")
+    return folder, json.loads(execute(TOOL, "simulate", "2x2GiB", PYTHON, JOB, folder).stdout)
+
+
+@pytest.fixture
+def path_of(written):
+    return lambda name: written[0] / f"{name}.pickle"
+
+
+def figures_of(summary):
+    return [
+        {layer: [device[layer]["peak_bytes"], device[layer]["final_bytes"]] for layer in LAYERS}
+        for device in summary["devices"]
+    ]
+
+
+def place_of(line):
+    return line["location"]["file"], line["location"]["line"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["churn", "devices", "expandable", "unsplit", "divisions", "streams", "wrapped", "failure", "healthy"]
+    + ["many-failures", "no-requests", "no-stacks", "no-history", "segments"],
+)
+def test_figures_are_pytorchs_own(written, path_of, name):
+    summary = summarise(path_of(name))
+    assert figures_of(summary) == written[1][name][: 2 if name == "devices" else 1]
+    (process,) = summary["processes"]
+    assert (process["ended"], process["dropped_events"]) == ("snapshot", 0)
+
+
+def test_sample_of_a_later_pytorch():
+    summary = summarise(SAMPLE)
+    (device,) = summary["devices"]
+    peaks = {layer: device[layer]["peak_bytes"] for layer in LAYERS}
+    assert peaks == json.loads(SAMPLE.with_suffix(".json").read_text())
+    (leak,) = [finding for finding in summary["findings"] if finding["verdict"] == "leak"]
+    assert place_of(leak["lines"][0]) == ("snapshot.py", line_of(SAMPLE.with_name("snapshot.py"), "leak"))
+    assert [failure["requested_bytes"] for failure in summary["failures"]] == [2**32]
+
+
+@pytest.mark.parametrize("name", ["leaking", "wrapped-leaking"])
+def test_a_leak_is_found_without_its_holder(path_of, name):
+    text = tool("leaks", path_of(name), status=1).stdout
+    assert text.count("LEAK") == 1
+    assert "+8.00 MiB per iteration" in text
+    assert f"snapshots.py:{line_of(JOB, 'leak')} in train" in text
+    assert "held by    not known: a snapshot does not tell" in text
+
+
+@pytest.mark.parametrize("name", ["healthy", "wrapped", "wrapped-healthy", "wrapped-queue"])
+def test_older_blocks_and_their_successors_are_no_growth(path_of, name):
+    summary = summarise(path_of(name))
+    assert (alarms(summary), summary["unclear_growth"]) == ([], [])
+    assert "nor what came before its history" in tool("leaks", path_of(name)).stdout
+
+
+@pytest.mark.parametrize("name", ["no-history", "no-stacks"])
+def test_a_gate_cannot_pass_what_shows_no_leak(path_of, name):
+    assert f"no history with stacks in {name}.pickle" in tool("leaks", path_of(name), status=2).stderr
+
+
+def test_failures(path_of):
+    summary = summarise(path_of("failure"))
+    (failure,) = summary["failures"]
+    assert (failure["requested_bytes"], failure["allocated_bytes"]) == (800 * MIB, 900 * MIB)
+    assert [finding["verdict"] for finding in summary["findings"]] == ["does-not-fit"]
+    assert "caught 30 out-of-memory errors and went on" in tool("summary", path_of("many-failures")).stdout
+
+
+def test_report_diff_and_export(path_of, tmp_path):
+    tool("report", "-o", tmp_path / "report.html", path_of("leaking"))
+    assert "a snapshot tells of no holders" in (tmp_path / "report.html").read_text()
+    assert "NEW LEAK" in tool("diff", path_of("healthy"), path_of("leaking"), status=1).stdout
+    tool("diff", path_of("leaking"), path_of("leaking"))
+    stacks = tool("export", "--format", "folded", path_of("leaking")).stdout.splitlines()
+    peak = summarise(path_of("leaking"))["devices"][0]["tensor"]["peak_bytes"]
+    assert sum(int(line.split()[-1]) for line in stacks) == peak
+    tool("export", "--format", "perfetto", "-o", tmp_path / "job.pftrace", path_of("leaking"))
+    assert "it is a pickle" in tool("live", path_of("leaking"), status=2).stderr
+
+
+def test_round_trip_through_export(tmp_path):
+    source = """
+        import torch
+        kept = []
+        for turn in range(40):
+            kept.append(torch.empty(700_001, device="cuda"))
+            torch.empty(turn % 7 * 1_300_001, device="cuda")
+    """
+    full = record_source(tmp_path, source, flags=["--full"]).trace
+    for trace, layers in (full, LAYERS), (TRACE, ["tensor"]):
+        tool("export", "--format", "snapshot", "--at", "end", "-o", tmp_path / "job.pickle", trace)
+        old, new = summarise(trace), summarise(tmp_path / "job.pickle")
+        for layer in layers:
+            assert figures_of(new)[0][layer] == figures_of(old)[0][layer]
+        largest = [place_of(summary["devices"][0]["tensor"]["lines_at_end"][0]) for summary in (old, new)]
+        assert largest[0] == largest[1]
+
+
+def refuses(path, content, cause):
+    path.write_bytes(content if isinstance(content, bytes) else pickle.dumps(content))
+    assert_refused(path, cause, [["summary", path], ["diff", SAMPLE, path]])
+
+
+def test_code_in_a_pickle_never_runs(tmp_path):
+    class MakesFile:
+        def __reduce__(self):
+            return open, (str(tmp_path / "made"), "w")
+
+    for protocol in range(2, 6):
+        content = pickle.dumps({"segments": [], "more": MakesFile()}, protocol)
+        refuses(tmp_path / "bad.pickle", content, "names Python code, none of which was run")
+    assert not (tmp_path / "made").exists()
+
+
+def test_bad_pickles_are_refused_quickly(tmp_path):
+    block = {"size": 512, "state": "active_allocated"}
+    segment = {"address": 0, "total_size": 512, "blocks": [block]}
+    entry = {"action": "alloc", "addr": 0, "size": 512}
+    cycle, doubled = [], []
+    cycle.append(cycle)
+    for _ in range(25):
+        doubled = [doubled, doubled]
+    for content, cause in [
+        (SAMPLE.read_bytes()[:5000], "cut short"),
+        (b"\x80\x04X\xff\xff\xff\xff" + bytes(10_000), "cut short"),
+        (b"\x80\x04j\xff\xff\xff\x7f.", "a value that it never had"),
+        (b"\x80\x04Nr\xff\xff\xff\x7f.", "out of order"),
+        (b"\x80\x04" + b"](" * 100_000, "nested more than 32 deep"),
+        (b"\x80\x04" + b"]" * 10_000_000, "far more values"),
+        (b"\x80\x04" + b"]" * 100_000 + b"a" * 99_999 + b".", "a segment is not a dictionary"),
+        ({"loss": 0.3}, "no 'segments'"),
+        ({"segments": doubled}, "a segment is not a dictionary"),
+        ({"segments": [], "device_traces": cycle}, "within itself"),
+        ({"segments": [{**segment, "blocks": [block] * 50_000}] * 50_000}, "a block is there twice"),
+        ({"segments": [], "device_traces": [[entry] * 50_000] * 100}, "an entry is there twice"),
+        ({"segments": [{**segment, "total_size": 2**200}]}, "'total_size' is missing or impossible"),
+        ({"segments": [], "device_traces": [[{**entry, "size": -1}]]}, "'size' is missing or impossible"),
+    ]:
+        refuses(tmp_path / "bad.pickle", content, cause)
+
+
+def test_a_history_that_lacks_frees_says_so(tmp_path):
+    frames = [{"filename": "job\x1b[2J.py", "line": 1, "name": "step"}]
+    history = [{"action": "alloc", "addr": 512 * turn, "size": 512, "frames": frames} for turn in range(3)]
+    path = tmp_path / "odd.pickle"
+    path.write_bytes(pickle.dumps({"segments": [], "device_traces": [history]}))
+    text = tool("summary", path).stdout
+    assert "3 events were dropped" in text
+    assert "job\\x1b[2J.py:1" in text
