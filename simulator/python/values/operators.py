@@ -23,10 +23,12 @@ from .store import (
     values_of,
     whole_on_host,
 )
+from .wrapping import kernel_of
 
 Tensor = torch.Tensor
 Args = Tuple[Any, ...]
 Kwargs = Dict[str, Any]
+SIZE_TYPES = torch.int32, torch.int64
 NUMBERS = frozenset({bool, int, float, complex})
 
 
@@ -99,7 +101,7 @@ class Operator:
         self.written = [formal.name for formal in formals if formal.is_write]
 
     def kernel(self) -> Any:
-        return torch.library.get_kernel(self.op, "CUDA").call_boxed
+        return kernel_of(self.op)
 
     def before(self, args: Args, kwargs: Kwargs) -> Args:
         """Returns the kernel's arguments, of which the first is the set of dispatch keys."""
@@ -186,7 +188,12 @@ class Computed(Operator):
 
     def guess(self, outputs: list[Tensor], named: Kwargs) -> bool:
         """Only a truth is worked out from stand-ins, so that `isnan` and `isfinite` agree."""
-        if len(outputs) != 1 or outputs[0].dtype != torch.bool or not all(map(is_small, outputs)):
+        if len(outputs) != 1:
+            return False
+        if outputs[0].dtype in SIZE_TYPES:
+            write(outputs[0], guess_for(outputs[0]), Certainty.UNDECIDED)
+            return True
+        if outputs[0].dtype != torch.bool:
             return False
         return all(tensor.numel() <= outputs[0].numel() for tensor in self.inputs(named)) and self.compute(
             outputs, named, Certainty.GUESSED
