@@ -38,8 +38,7 @@ std::string describe_other_file(const std::filesystem::path& path) {
                        is_tar ? "tar -xf" : packing.command);
   }
   if (start.starts_with('\x80'))
-    return "not a gpumemtrace trace: it is a pickle, and only `summary`, `leaks`, `report`, `diff` and "
-           "`export` read PyTorch's snapshots";
+    return "not a gpumemtrace trace: it is a pickle; `summary` reads PyTorch's snapshots";
   if (start.starts_with("version https://git-lfs"))
     return "it is a Git LFS pointer: run `git lfs pull` first";
   if (start.starts_with("\0\x05\x16\x07"sv))

@@ -41,7 +41,7 @@ int find_job(const CLI::App& app, int count, char** words) {
 
 void add_traces(CLI::App& app, Options& options) {
   app.add_option("TRACE", options.traces,
-                 "Trace files or PyTorch's snapshots, or a folder of one job's traces")
+                 "Trace files or PyTorch's snapshots, or a folder that holds one job's")
       ->required();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyzer/model/ending.h"
 #include "analyzer/model/parallel.h"
 #include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"
@@ -20,6 +21,7 @@ std::set<fs::path> files_of(const fs::path& path) {
   if (!fs::exists(path, error) && !error) throw trace::Error(path.string() + ": no such file or folder");
   if (!fs::is_directory(path, error)) return {path};
   std::set<fs::path> files = traces_in(path);
+  if (files.empty()) files = snapshots::snapshots_in(path);
   if (files.empty()) throw trace::Error(path.string() + ": the folder holds no traces (*.db)");
   return files;
 }
@@ -120,6 +122,8 @@ Job load_job_and_store_names(const Paths& paths, void (*complain)(std::string_vi
   const auto names = symbols::name_native_frames(job);
   for (size_t index = 0; index < job.size(); ++index) {
     try {
+      if (ending_of(job[index]) == Ending::kSnapshot)
+        throw trace::Error(job[index].path.string() + " is a snapshot, whose native frames are not read");
       if (job[index].running)
         throw trace::Error(job[index].path.string() +
                            " is still being written, so its native names are not stored");

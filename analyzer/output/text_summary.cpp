@@ -150,7 +150,9 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
         "  {:<8} {:>10} {:>10} {:>12}  {}", name_of(name), size_text(layer.totals.peak_bytes),
         size_text(layer.totals.live_bytes),
         name == Layer::kReserved || name == Layer::kProcess ? "" : std::to_string(layer.totals.allocations),
-        label_of(name).meaning);
+        name == Layer::kDriver && process.ending == Ending::kSnapshot
+            ? "PyTorch's part alone: a snapshot has no other library's"
+            : label_of(name).meaning);
   }
   if (summary.sum_at_peak && summary.sum_at_end) {
     print_sums(out, *process.trace,

@@ -46,9 +46,10 @@ void compare_peaks(const RunPair& runs, Diff& diff) {
     };
     PeakChange peak{slot, before.layer ? before.slot : slot, peak_of(before), peak_of(after)};
     if (peak.old_bytes.value_or(0) == 0 && peak.new_bytes.value_or(0) == 0) continue;
-    // The reserved layer lies between two that are judged.
-    if (pair.is_in_both() &&
-        (slot.layer == Layer::kTensor || slot.layer == Layer::kDriver || slot.layer == Layer::kPinned)) {
+    // The reserved layer lies between two that are judged. A snapshot has only part of the driver's.
+    const auto is_snapshot = [](const SlotSide& side) { return side.process->ending == Ending::kSnapshot; };
+    if (pair.is_in_both() && (slot.layer == Layer::kTensor || slot.layer == Layer::kPinned ||
+                              (slot.layer == Layer::kDriver && is_snapshot(before) == is_snapshot(after)))) {
       const int64_t from = before.shared->peak(before.layer->totals, leaking),
                     to = after.shared->peak(after.layer->totals);
       peak.old_compared_bytes = from;

@@ -3,6 +3,8 @@
 #include <bit>
 #include <ranges>
 
+#include "trace/users_code.h"
+
 namespace gpumemtrace::analyzer::snapshots {
 namespace {
 
@@ -59,7 +61,24 @@ bool tells_of(const Device& device, Word action) {
   return std::ranges::find(device.history, action, &Entry::action) != device.history.end();
 }
 
-State rewind(Device& device, const Settings& settings) {
+// `backward()` makes the first gradient on the caller's thread, so that entry tells whose the next ones are.
+void complete_stacks(Snapshot& snapshot, Device& device) {
+  Stacks& stacks = snapshot.stacks;
+  trace::StackId caller = trace::kNoStack;
+  for (Entry& entry : device.history | std::views::filter(&Entry::is_request)) {
+    if (!snapshot.has_stacks_in_history) {
+      entry.stack = stacks.root("code whose Python stack was not recorded");
+    } else if (stacks.is_autograds(entry.stack)) {
+      entry.is_in_backward = true;
+      if (!caller) caller = stacks.root("backward, or other C++ code");
+      entry.stack = stacks.under(caller, entry.stack);
+    } else {
+      caller = stacks.call_of_autograd(entry.stack);
+    }
+  }
+}
+
+State rewind(Snapshot& snapshot, Device& device) {
   State state = device.end;
   const bool tells_requests = tells_of(device, Word::kFreeRequested);
   for (Entry& entry : std::views::reverse(device.history)) {
@@ -72,14 +91,22 @@ State rewind(Device& device, const Settings& settings) {
       const auto block = state.blocks.extract(entry.address);
       entry.is_rounded = block && block.mapped().is_rounded;
       if (entry.is_rounded) entry.bytes = block.mapped().bytes;
+      // With context="state", only the blocks that last have stacks.
+      if (entry.is_rounded && !snapshot.has_stacks_in_history)
+        entry.stack = snapshot.stacks.under(entry.stack, block.mapped().stack);
     } else if (entry.action >= Word::kSegmentAlloc && entry.action <= Word::kSegmentUnmap) {
       cut_out(state, entry.address, entry.bytes);
       if (entry.action == Word::kSegmentFree || entry.action == Word::kSegmentUnmap)
         state.segments[entry.address] = {entry.bytes, trace::kNoStack, entry.action == Word::kSegmentUnmap};
     }
   }
+  // Under a root of its own, what was already there is not taken for growth.
+  const trace::StackId older = snapshot.stacks.root(trace::kBeforeHistory);
+  for (Segment& segment : std::views::values(state.segments))
+    segment.stack = snapshot.stacks.under(older, segment.stack);
   for (auto& [address, block] : state.blocks) {
-    if (!block.is_rounded) block.bytes = block_bytes(state, settings, address, block.bytes);
+    block.stack = snapshot.stacks.under(older, block.stack);
+    if (!block.is_rounded) block.bytes = block_bytes(state, snapshot.settings, address, block.bytes);
   }
   return state;
 }

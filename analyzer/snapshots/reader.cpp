@@ -64,4 +64,13 @@ trace::Trace read_trace(const fs::path& path, trace::Depth depth) {
   return trace;
 }
 
+std::set<fs::path> snapshots_in(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".pickle") files.insert(entry.path());
+  }
+  return files;
+}
+
 }  // namespace gpumemtrace::analyzer::snapshots

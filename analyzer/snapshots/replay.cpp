@@ -43,6 +43,10 @@ class Player {
   void play_next(int64_t time_ns, bool tells_failure) {
     const Entry& entry = device_.history[played_++];
     now_ns_ = time_ns;
+    if (entry.is_request()) {
+      backwards_ += entry.is_in_backward && !is_in_backward_;
+      is_in_backward_ = entry.is_in_backward;
+    }
     if (entry.action == Word::kAlloc) {
       const int64_t bytes =
           entry.is_rounded ? entry.bytes : block_bytes(state_, settings_, entry.address, entry.bytes);
@@ -75,6 +79,9 @@ class Player {
   void tell(trace::Event event) {
     event.device = number_;
     event.time_ns = now_ns_;
+    // To the ledger, a new thread is a new iteration. So the gradients of one pass do not look like growth.
+    event.in_backward = is_in_backward_;
+    event.thread = is_in_backward_ ? backwards_ : 0;
     ledger_.apply(event);
   }
 
@@ -164,6 +171,8 @@ class Player {
   Word last_free_;
   State state_;
   size_t played_ = 0;
+  uint32_t backwards_ = 0;
+  bool is_in_backward_ = false;
   int64_t now_ns_ = 0, reserved_bytes_ = 0, missing_frees_ = 0;
 };
 
@@ -201,10 +210,11 @@ std::vector<std::string> notes_on(const Snapshot& snapshot, const Totals& totals
         "it has no history, so the peaks are only what was there when it was taken; call "
         "torch.cuda.memory._record_memory_history() before the work");
   } else {
-    notes.push_back(fmt::format(
-        "its history has {} entries{}; what came before it is not known, and may have peaked higher",
-        totals.entries,
-        totals.first_us ? fmt::format(" over {:.2f} s", static_cast<double>(totals.duration_ns) / 1e9) : ""));
+    const double seconds = static_cast<double>(totals.duration_ns) / 1e9;
+    notes.push_back(
+        fmt::format("its history has {} {}{}; what came before it is not known, and may have peaked higher",
+                    totals.entries, totals.entries == 1 ? "entry" : "entries",
+                    totals.first_us ? fmt::format(" over {:.3f} s", seconds) : ""));
     if (!totals.first_us) notes.emplace_back("its entries have no times, so each is shown as a microsecond");
   }
   if (snapshot.is_our_export)
@@ -218,11 +228,8 @@ trace::Rows replay(Snapshot snapshot) {
   Totals totals;
   std::map<int, State> starts;
   for (auto& [number, device] : snapshot.devices) {
-    State& start = starts[number] = rewind(device, snapshot.settings);
-    for (Segment& segment : std::views::values(start.segments))
-      segment.stack = snapshot.stacks.before_history(segment.stack);
-    for (Block& block : std::views::values(start.blocks))
-      block.stack = snapshot.stacks.before_history(block.stack);
+    complete_stacks(snapshot, device);
+    starts[number] = rewind(snapshot, device);
     totals.entries += std::ssize(device.history);
     totals.failures += std::ranges::count(device.history, Word::kOom, &Entry::action);
   }
@@ -241,6 +248,10 @@ trace::Rows replay(Snapshot snapshot) {
   rows.frames = snapshot.stacks.frames();
   rows.stacks = snapshot.stacks.nodes();
   ledger->take_changes(true, rows);
+  // Without the agent's labels, these would call every tensor "other".
+  rows.kinds.clear();
+  rows.iterations.clear();
+  rows.iteration_tensors.clear();
   rows.process.started_ns = totals.first_us * 1000;
   rows.process.duration_ns = totals.duration_ns;
   rows.process.failures = totals.failures;

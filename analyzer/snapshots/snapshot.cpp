@@ -100,11 +100,8 @@ class Parser {
       entry.address = required(fields, Word::kAddr);
       entry.bytes = size_in(fields, Word::kSize);
     }
-    if (word == Word::kAlloc || word == Word::kSegmentAlloc || word == Word::kSegmentMap ||
-        word == Word::kOom)
-      entry.stack = snapshot_.stacks.of_entry(pickle_, frames);
-    if (word == Word::kAlloc && !snapshot_.has_stacks_in_history)
-      snapshot_.has_stacks_in_history = snapshot_.stacks.of_frames(pickle_, frames) != trace::kNoStack;
+    if (entry.is_request()) entry.stack = snapshot_.stacks.of_frames(pickle_, frames);
+    snapshot_.has_stacks_in_history |= word == Word::kAlloc && entry.stack;
     return entry;
   }
 

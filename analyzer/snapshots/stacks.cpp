@@ -9,7 +9,6 @@ namespace gpumemtrace::analyzer::snapshots {
 namespace {
 
 constexpr size_t kMostFrames = 1000, kMostNodes = 1'000'000, kMostFrameText = 32 << 20;
-constexpr std::string_view kBackward = "backward, or other C++ code";
 
 // PyTorch mixes both kinds in one list, and a script need not end in ".py".
 bool is_python(std::string_view file, std::string_view function, int64_t line) {
@@ -24,6 +23,11 @@ bool is_python(std::string_view file, std::string_view function, int64_t line) {
 bool is_called_by_autograd(const trace::Frame& outermost) {
   return trace::installed_path(outermost.file).value_or("").starts_with("torch/") &&
          outermost.function != "<module>";
+}
+
+bool calls_autograd(const trace::Frame& frame) {
+  return (frame.function == "backward" || frame.function == "grad") &&
+         frame.file.ends_with("torch/autograd/__init__.py");
 }
 
 [[noreturn]] void refuse_stacks() {
@@ -59,7 +63,11 @@ trace::StackId Stacks::child(trace::StackId parent, int64_t frame) {
   if (id) return id;
   if (nodes_.size() == kMostNodes) refuse_stacks();
   nodes_.push_back({std::ssize(nodes_) + 1, parent, frame});
-  return id = nodes_.size();
+  id = nodes_.size();
+  Traits traits = parent ? traits_[parent] : Traits{is_called_by_autograd(frames_[frame - 1])};
+  if (!traits.call_of_autograd && calls_autograd(frames_[frame - 1])) traits.call_of_autograd = id;
+  traits_.push_back(traits);
+  return id;
 }
 
 trace::StackId Stacks::root(std::string_view name) {
@@ -76,27 +84,18 @@ trace::StackId Stacks::of_frames(Pickle& pickle, Value list) {
     if (innermost_first.size() == kMostFrames) break;
   }
   trace::StackId stack = trace::kNoStack;
-  if (!innermost_first.empty() && is_called_by_autograd(frames_[innermost_first.back() - 1]))
-    stack = root(kBackward);
   for (const int64_t id : std::views::reverse(innermost_first)) stack = child(stack, id);
   return entry->second = stack;
 }
 
-trace::StackId Stacks::of_entry(Pickle& pickle, Value list) {
-  if (list.type() != Value::Type::kList) return root("code whose stack was not recorded");
-  const trace::StackId stack = of_frames(pickle, list);
-  return stack ? stack : root(kBackward);
-}
-
-trace::StackId Stacks::before_history(trace::StackId stack) {
-  const auto [entry, is_new] = before_history_.try_emplace(stack);
-  if (!is_new) return entry->second;
-  std::vector<int64_t> innermost_first;
-  for (int64_t node = stack; node; node = nodes_[node - 1].parent)
-    innermost_first.push_back(nodes_[node - 1].frame);
-  stack = root(trace::kBeforeHistory);
-  for (const int64_t id : std::views::reverse(innermost_first)) stack = child(stack, id);
-  return entry->second = stack;
+trace::StackId Stacks::under(trace::StackId caller, trace::StackId stack) {
+  std::vector<trace::StackId> innermost_first;
+  for (; stack && !grafts_.contains({caller, stack}); stack = nodes_[stack - 1].parent)
+    innermost_first.push_back(stack);
+  trace::StackId graft = stack ? grafts_[{caller, stack}] : caller;
+  for (const trace::StackId node : std::views::reverse(innermost_first))
+    graft = grafts_[{caller, node}] = child(graft, nodes_[node - 1].frame);
+  return graft;
 }
 
 }  // namespace gpumemtrace::analyzer::snapshots
