@@ -1,34 +1,14 @@
 #include "analyzer/model/recurrence.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "analyzer/model/code.h"
 #include "analyzer/model/libraries.h"
-#include "trace/users_code.h"
+#include "analyzer/model/operations.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
-
-// One call of these loops over layers, parameters or tokens, and none of those loops is the job's.
-constexpr std::array kOperationsAnywhere{"__init__", "forward"};
-constexpr std::array kOperationsInLibraries{
-    "_apply",          "_call_impl",      "_wrapped_call_impl", "deepcopy",   "dispatch_model",
-    "from_pretrained", "generate",        "get_peft_model",     "load_state", "load_state_dict",
-    "prepare",         "save_pretrained", "save_state",         "save_model", "state_dict"};
-constexpr std::array kOperationFiles{"torch/autograd/", "torch/optim/", "torch/serialization.py",
-                                     "safetensors/"};
-
-bool is_operation(const trace::Frame& frame) {
-  const auto is_named = [&](const char* name) { return frame.function == name; };
-  const auto is_under = [&](const char* prefix) {
-    return installed_path(frame.file).value_or("").starts_with(prefix);
-  };
-  return frame.file == trace::kSnapshotFile || std::ranges::any_of(kOperationsAnywhere, is_named) ||
-         std::ranges::any_of(kOperationFiles, is_under) ||
-         (!is_users(frame) && std::ranges::any_of(kOperationsInLibraries, is_named));
-}
 
 bool is_model_call(const trace::Frame& frame) {
   return frame.function == "forward" || frame.function.value_or("").ends_with("_call_impl") ||

@@ -61,23 +61,6 @@ bool tells_of(const Device& device, Word action) {
   return std::ranges::find(device.history, action, &Entry::action) != device.history.end();
 }
 
-// `backward()` makes the first gradient on the caller's thread, so that entry tells whose the next ones are.
-void complete_stacks(Snapshot& snapshot, Device& device) {
-  Stacks& stacks = snapshot.stacks;
-  trace::StackId caller = trace::kNoStack;
-  for (Entry& entry : device.history | std::views::filter(&Entry::is_request)) {
-    if (!snapshot.has_stacks_in_history) {
-      entry.stack = stacks.root("code whose Python stack was not recorded");
-    } else if (stacks.is_autograds(entry.stack)) {
-      entry.is_in_backward = true;
-      if (!caller) caller = stacks.root("backward, or other C++ code");
-      entry.stack = stacks.under(caller, entry.stack);
-    } else {
-      caller = stacks.call_of_autograd(entry.stack);
-    }
-  }
-}
-
 State rewind(Snapshot& snapshot, Device& device) {
   State state = device.end;
   const bool tells_requests = tells_of(device, Word::kFreeRequested);

@@ -1,4 +1,4 @@
-// What a snapshot's history leaves unsaid: the state in which it began, the sizes of blocks, and some stacks.
+// What a snapshot's history leaves unsaid: the state in which it began, and the sizes of its blocks.
 #pragma once
 #include "analyzer/snapshots/snapshot.h"
 
@@ -18,9 +18,6 @@ int64_t block_bytes(const State& state, const Settings& settings, int64_t addres
 
 // Whether the history has any, since `skip_actions` can leave a kind out.
 bool tells_of(const Device& device, Word action);
-
-// Gives a stack to each request that has none, and marks those of backward passes.
-void complete_stacks(Snapshot& snapshot, Device& device);
 
 // Undoes the history, from the end, and returns the state in which it began. The entries of blocks that last
 // until the end are given their real sizes.

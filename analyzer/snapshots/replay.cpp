@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "analyzer/model/thresholds.h"
+#include "analyzer/snapshots/calls.h"
 #include "analyzer/snapshots/history.h"
 #include "preload/fold/ledger.h"
 #include "trace/fact_names.h"
@@ -43,10 +44,7 @@ class Player {
   void play_next(int64_t time_ns, bool tells_failure) {
     const Entry& entry = device_.history[played_++];
     now_ns_ = time_ns;
-    if (entry.is_request()) {
-      backwards_ += entry.is_in_backward && !is_in_backward_;
-      is_in_backward_ = entry.is_in_backward;
-    }
+    if (entry.is_request()) follow_call(entry);
     if (entry.action == Word::kAlloc) {
       const int64_t bytes =
           entry.is_rounded ? entry.bytes : block_bytes(state_, settings_, entry.address, entry.bytes);
@@ -79,10 +77,17 @@ class Player {
   void tell(trace::Event event) {
     event.device = number_;
     event.time_ns = now_ns_;
-    // To the ledger, a new thread is a new iteration. So the gradients of one pass do not look like growth.
-    event.in_backward = is_in_backward_;
-    event.thread = is_in_backward_ ? backwards_ : 0;
+    event.thread = number_;
     ledger_.apply(event);
+  }
+
+  void follow_call(const Entry& request) {
+    // This role makes each call an iteration, and gives what is in it no phase.
+    static constexpr trace::EntryPoint kCall{"", trace::Category::kOther, trace::Role::kBatch};
+    if (is_in_call_ && (request.begins_call || !request.is_in_call))
+      tell({.action = Action::kReturn, .entry = &kCall});
+    if (request.begins_call) tell({.action = Action::kEnter, .entry = &kCall});
+    is_in_call_ = request.is_in_call;
   }
 
   void tell_of_tensor(Action action, int64_t address, int64_t bytes = 0,
@@ -171,8 +176,7 @@ class Player {
   Word last_free_;
   State state_;
   size_t played_ = 0;
-  uint32_t backwards_ = 0;
-  bool is_in_backward_ = false;
+  bool is_in_call_ = false;
   int64_t now_ns_ = 0, reserved_bytes_ = 0, missing_frees_ = 0;
 };
 
@@ -228,7 +232,7 @@ trace::Rows replay(Snapshot snapshot) {
   Totals totals;
   std::map<int, State> starts;
   for (auto& [number, device] : snapshot.devices) {
-    complete_stacks(snapshot, device);
+    mark_calls(snapshot, device);
     starts[number] = rewind(snapshot, device);
     totals.entries += std::ssize(device.history);
     totals.failures += std::ranges::count(device.history, Word::kOom, &Entry::action);
@@ -248,10 +252,9 @@ trace::Rows replay(Snapshot snapshot) {
   rows.frames = snapshot.stacks.frames();
   rows.stacks = snapshot.stacks.nodes();
   ledger->take_changes(true, rows);
-  // Without the agent's labels, these would call every tensor "other".
-  rows.kinds.clear();
-  rows.iterations.clear();
-  rows.iteration_tensors.clear();
+  // Without the agent, these would call every tensor "other", and list the calls as a phase.
+  const auto clear = [](auto&... tables) { (tables.clear(), ...); };
+  clear(rows.kinds, rows.iterations, rows.iteration_tensors, rows.phases, rows.phase_devices, rows.phase_spans);
   rows.process.started_ns = totals.first_us * 1000;
   rows.process.duration_ns = totals.duration_ns;
   rows.process.failures = totals.failures;

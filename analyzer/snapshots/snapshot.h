@@ -29,7 +29,8 @@ struct Entry {
   int64_t bytes = 0;
   trace::StackId stack = trace::kNoStack;
   Word action = Word::kEmpty;
-  bool is_rounded = false, is_in_backward = false;
+  bool is_rounded = false;
+  bool is_in_backward = false, is_in_call = false, begins_call = false;  // see calls.h
 
   bool is_request() const {
     return action == Word::kAlloc || action == Word::kSegmentAlloc || action == Word::kSegmentMap ||

@@ -2,8 +2,8 @@
 
 #include <ranges>
 
+#include "analyzer/model/operations.h"
 #include "trace/format.h"
-#include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer::snapshots {
 namespace {
@@ -66,6 +66,7 @@ trace::StackId Stacks::child(trace::StackId parent, int64_t frame) {
   id = nodes_.size();
   Traits traits = parent ? traits_[parent] : Traits{is_called_by_autograd(frames_[frame - 1])};
   if (!traits.call_of_autograd && calls_autograd(frames_[frame - 1])) traits.call_of_autograd = id;
+  if (!traits.caller_of_operation && is_operation(frames_[frame - 1])) traits.caller_of_operation = parent;
   traits_.push_back(traits);
   return id;
 }

@@ -18,20 +18,20 @@ class Stacks {
   // The frames of `stack`, as if `caller` had called them.
   trace::StackId under(trace::StackId caller, trace::StackId stack);
 
-  // Autograd works on threads of its own, where only hooks and the like have Python frames.
-  bool is_autograds(trace::StackId stack) const { return traits_[stack].is_autograds; }
-  // The outer part of the stack that ends in `backward()` or `grad()`, or kNoStack.
-  trace::StackId call_of_autograd(trace::StackId stack) const { return traits_[stack].call_of_autograd; }
+  struct Traits {
+    // Autograd works on threads of its own, where only hooks and the like have Python frames.
+    bool is_autograds = true;
+    // The outer part of the stack that ends in `backward()` or `grad()`.
+    trace::StackId call_of_autograd = trace::kNoStack;
+    // The outer part that called the outermost operation, if it is in one.
+    std::optional<trace::StackId> caller_of_operation{};
+  };
+  Traits traits(trace::StackId stack) const { return traits_[stack]; }
 
   const std::vector<trace::Frame>& frames() const { return frames_; }
   const std::vector<trace::Stack>& nodes() const { return nodes_; }
 
  private:
-  struct Traits {
-    bool is_autograds = true;
-    trace::StackId call_of_autograd = trace::kNoStack;
-  };
-
   int64_t python_frame(Pickle& pickle, Value dict);
   int64_t frame(std::string_view file, std::string_view function, std::optional<int64_t> line);
   trace::StackId child(trace::StackId parent, int64_t frame);

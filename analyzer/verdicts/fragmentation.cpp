@@ -1,6 +1,7 @@
 // Memory that PyTorch has reserved, and that no tensor uses or can use.
 #include "analyzer/model/history.h"
 #include "analyzer/verdicts/rules.h"
+#include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -94,12 +95,16 @@ std::optional<Finding> over_reserving_on(const Case& job, const trace::LayerTota
   if (std::ranges::count(trace.failures, tensors.device, &trace::Failure::device)) return std::nullopt;
   // It grew with a leak, which is the finding.
   if (job.leaked_tensor_bytes(tensors.device) >= kDominantLeak.of(tensors.peak_bytes)) return std::nullopt;
-  // No more than inputs of varying size leave idle.
-  if (reserved->peak_bytes <
-      std::max(kReservedTimesTensors * tensors.peak_bytes, tensors.peak_bytes + kLeastOverReserved))
-    return std::nullopt;
   std::vector<Share> segments = shares_at_peak(trace, tensors.device, Layer::kDriver);
   std::erase_if(segments, [](const Share& share) { return !share.site->in_cache; });
+  // Tensors may have filled the segments that are older than a snapshot's history.
+  int64_t explained_bytes = 0;
+  for (const Share& share : segments)
+    explained_bytes += is_under_function(trace, *share.site, trace::kBeforeHistory) ? share.bytes : 0;
+  explained_bytes = std::max(explained_bytes, tensors.peak_bytes);
+  // No more than inputs of varying size leave idle.
+  if (reserved->peak_bytes < std::max(kReservedTimesTensors * explained_bytes, explained_bytes + kLeastOverReserved))
+    return std::nullopt;
   // There is no line to name.
   if (segments.empty()) return std::nullopt;
 

@@ -9,7 +9,8 @@ from reading import assert_refused
 from support import JOBS, MIB, PYTHON, ROOT, TOOL, alarms, execute, line_of, record_source, summarise, tool
 
 JOB = JOBS / "snapshots.py"
-SAMPLE = ROOT / "tests/samples/snapshot-2.16.pickle"
+WRITER = ROOT / "tests/samples/snapshot.py"
+SAMPLE = WRITER.with_name("snapshot-2.16.pickle")
 LAYERS = "tensor", "reserved"
 
 
@@ -32,8 +33,12 @@ def figures_of(summary):
     ]
 
 
-def place_of(line):
-    return line["location"]["file"], line["location"]["line"]
+def place_of(location):
+    return location["file"], location["line"]
+
+
+def largest_at_end(summary):
+    return place_of(summary["devices"][0]["tensor"]["lines_at_end"][0]["location"])
 
 
 @pytest.mark.parametrize(
@@ -48,13 +53,18 @@ def test_figures_are_pytorchs_own(written, path_of, name):
     assert (process["ended"], process["dropped_events"]) == ("snapshot", 0)
 
 
-def test_sample_of_a_later_pytorch():
-    summary = summarise(SAMPLE)
+@pytest.mark.parametrize("version", ["2.1", "2.6", "2.16"])
+def test_samples_of_other_versions(version):
+    sample = WRITER.with_name(f"snapshot-{version}.pickle")
+    figures = json.loads(sample.with_suffix(".json").read_text())
+    without_history = summarise(sample.with_stem(f"{sample.stem}-state"))
+    assert figures_of(without_history) == [{layer: [size, size] for layer, size in figures["state"].items()}]
+    summary = summarise(sample)
     (device,) = summary["devices"]
     peaks = {layer: device[layer]["peak_bytes"] for layer in LAYERS}
-    assert peaks == json.loads(SAMPLE.with_suffix(".json").read_text())
+    assert peaks == figures["peaks"]
     (leak,) = [finding for finding in summary["findings"] if finding["verdict"] == "leak"]
-    assert place_of(leak["lines"][0]) == ("snapshot.py", line_of(SAMPLE.with_name("snapshot.py"), "leak"))
+    assert place_of(leak["locations"][0]) == ("snapshot.py", line_of(WRITER, "leak"))
     assert [failure["requested_bytes"] for failure in summary["failures"]] == [2**32]
 
 
@@ -67,14 +77,43 @@ def test_a_leak_is_found_without_its_holder(path_of, name):
     assert "held by    not known: a snapshot does not tell" in text
 
 
-@pytest.mark.parametrize("name", ["healthy", "wrapped", "wrapped-healthy", "wrapped-queue"])
-def test_older_blocks_and_their_successors_are_no_growth(path_of, name):
+@pytest.mark.parametrize("name", ["wrapped", "wrapped-healthy", "wrapped-queue", "older-cache"])
+def test_what_is_older_than_the_history_causes_no_finding(path_of, name):
     summary = summarise(path_of(name))
-    assert (alarms(summary), summary["unclear_growth"]) == ([], [])
+    assert (summary["findings"], summary["unclear_growth"]) == ([], [])
     assert "nor what came before its history" in tool("leaks", path_of(name)).stdout
 
 
-@pytest.mark.parametrize("name", ["no-history", "no-stacks"])
+@pytest.mark.parametrize(
+    "name, verdicts",
+    [("few-steps", []), ("many-steps", []), ("forward", []), ("spike", ["spike"]), ("graphs", ["leak"])],
+)
+def test_what_piles_up_within_one_call_is_no_growth(path_of, name, verdicts):
+    summary = summarise(path_of(name))
+    assert (alarms(summary), summary["unclear_growth"]) == (verdicts, [])
+
+
+def test_a_loop_of_nothing_but_calls_is_told_as_unclear(path_of):
+    assert "a leak if this line is in a loop that goes on" in tool("leaks", path_of("bare-loop")).stdout
+
+
+def test_gradients_belong_to_the_line_that_called_backward(path_of):
+    lines = summarise(path_of("many-steps"))["devices"][0]["tensor"]["lines_at_end"]
+    (line,) = [line for line in lines if (line["location"] or {}).get("line") == line_of(JOB, "gradients")]
+    assert line["blocks"] == 2 * 12
+
+
+def test_blocks_keep_their_stacks_where_the_history_has_none(path_of):
+    assert largest_at_end(summarise(path_of("state"))) == (str(JOB), line_of(JOB, "lasts"))
+
+
+def test_a_folder_of_ranks(path_of, tmp_path):
+    for rank in range(2):
+        (tmp_path / f"rank{rank}.pickle").write_bytes(path_of("leaking").read_bytes())
+    assert len(summarise(tmp_path)["processes"]) == 2
+
+
+@pytest.mark.parametrize("name", ["no-history", "no-stacks", "state"])
 def test_a_gate_cannot_pass_what_shows_no_leak(path_of, name):
     assert f"no history with stacks in {name}.pickle" in tool("leaks", path_of(name), status=2).stderr
 
@@ -96,7 +135,7 @@ def test_report_diff_and_export(path_of, tmp_path):
     peak = summarise(path_of("leaking"))["devices"][0]["tensor"]["peak_bytes"]
     assert sum(int(line.split()[-1]) for line in stacks) == peak
     tool("export", "--format", "perfetto", "-o", tmp_path / "job.pftrace", path_of("leaking"))
-    assert "it is a pickle" in tool("live", path_of("leaking"), status=2).stderr
+    assert "is a snapshot" in tool("symbolize", path_of("leaking"), status=2).stderr
 
 
 def test_round_trip_through_export(tmp_path):
@@ -113,8 +152,7 @@ def test_round_trip_through_export(tmp_path):
         old, new = summarise(trace), summarise(tmp_path / "job.pickle")
         for layer in layers:
             assert figures_of(new)[0][layer] == figures_of(old)[0][layer]
-        largest = [place_of(summary["devices"][0]["tensor"]["lines_at_end"][0]) for summary in (old, new)]
-        assert largest[0] == largest[1]
+        assert largest_at_end(new) == largest_at_end(old)
 
 
 def refuses(path, content, cause):

@@ -63,15 +63,28 @@ def churn(kept, turns=300, devices=(0,)):
     del kept[::2]
 
 
-def train(kept, steps, leaks=False):
-    layers = [torch.nn.Linear(1024, 1024, device="cuda") for _ in range(12)]
-    kept += layers
-    for _ in range(steps):
-        hidden = torch.empty(500, 1024, device="cuda", requires_grad=True)
-        for layer in layers:
-            layer.zero_grad()
-            hidden = layer(hidden)
-        hidden.sum().backward()
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024, device="cuda") for _ in range(12)))
+
+    def forward(self, batch):
+        hidden = batch * 2
+        hidden = self.layers(hidden)
+        return hidden.sum()
+
+
+def batch_of(rows):
+    return torch.empty(rows, 1024, device="cuda")
+
+
+def train(kept, steps, leaks=False, rows=500, last_rows=None):
+    model = Model()
+    kept.append(model)
+    for size in [rows] * (steps - 1) + [last_rows or rows]:
+        model.zero_grad()
+        loss = model(batch_of(size))
+        loss.backward()  # gradients
         if leaks:
             kept.append(take(8 * MIB))  # leak
 
@@ -124,6 +137,27 @@ with snapshot("healthy") as kept:
     train(kept, 20)
 with snapshot("leaking") as kept:
     train(kept, 20, leaks=True)
+with snapshot("few-steps") as kept:
+    train(kept, 3, rows=5000)
+with snapshot("many-steps") as kept:
+    train(kept, 64)
+with snapshot("forward") as kept:
+    kept.append(Model()(batch_of(5000)))
+with snapshot("graphs") as kept:
+    model = Model()
+    kept += [model(batch_of(500)) for _ in range(20)]
+with snapshot("bare-loop") as kept:
+    model, batch = Model(), batch_of(500)
+    kept += [model(batch) for _ in range(20)]
+    del model, batch
+with snapshot("spike") as kept, suppress(torch.OutOfMemoryError):
+    train(kept, 12, last_rows=40_000)
+with snapshot("state", context="state") as kept:
+    kept.append(torch.empty(300 * MIB, dtype=torch.uint8, device="cuda"))  # lasts
+with snapshot("older-cache", max_entries=20) as kept:
+    take(1200 * MIB)
+    for _ in range(20):
+        take(MIB)
 with snapshot("wrapped-healthy", max_entries=3001) as kept:
     train(kept, 30)
 with snapshot("wrapped-leaking", max_entries=3001) as kept:
