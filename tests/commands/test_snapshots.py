@@ -6,7 +6,7 @@ import pickle
 import pytest
 from reading import SAMPLE as TRACE
 from reading import assert_refused
-from support import JOBS, MIB, PYTHON, ROOT, TOOL, alarms, execute, line_of, record_source, summarise, tool
+from support import JOBS, MIB, PYTHON, ROOT, TOOL, execute, line_of, record_source, summarise, tool
 
 JOB = JOBS / "snapshots.py"
 WRITER = ROOT / "tests/samples/snapshot.py"
@@ -90,7 +90,8 @@ def test_what_is_older_than_the_history_causes_no_finding(path_of, name):
 )
 def test_what_piles_up_within_one_call_is_no_growth(path_of, name, verdicts):
     summary = summarise(path_of(name))
-    assert (alarms(summary), summary["unclear_growth"]) == (verdicts, [])
+    assert [finding["verdict"] for finding in summary["findings"]] == verdicts
+    assert summary["unclear_growth"] == []
 
 
 def test_a_loop_of_nothing_but_calls_is_told_as_unclear(path_of):

@@ -34,6 +34,18 @@ std::string pickled_list(std::string_view key, const std::string& items) {
   return pickled(key) + "](" + items + "e";
 }
 
+// A line of the job's, alone or as the caller of an operation; or autograd's thread, with a hook or none.
+std::string pickled_stack(int64_t choice) {
+  const auto frame = [](std::string_view file, std::string_view name, int64_t line) {
+    return "}(" + pickled_item("filename", file) + pickled_item("name", name) + pickled_item("line", line) + "u";
+  };
+  const std::string job = frame("job.py", "main", choice % 2 + 1);
+  const std::array stacks{job, frame("job.py", "forward", choice % 3 + 1) + job,
+                          frame("/site-packages/torch/autograd/__init__.py", "backward", 1) + job,
+                          frame("/site-packages/torch/autograd/function.py", "apply", 1), std::string()};
+  return pickled_list("frames", stacks[choice % stacks.size()]);
+}
+
 }  // namespace
 
 // Either the whole pickle, or changes to the sample: two bytes for a place, and one for its new value.
@@ -45,7 +57,7 @@ void snapshot_pickles(Input input) {
   summarise_snapshot(bytes);
 }
 
-// Four bytes make an entry or a segment: its kind and device, its address, its size, and its line and time.
+// Four bytes make an entry or a segment: its kind and device, its address, its size, and its stack and time.
 void snapshot_histories(Input input) {
   using analyzer::snapshots::Word;
   constexpr int kActions = 8, kUnit = 1 << 18;
@@ -55,8 +67,7 @@ void snapshot_histories(Input input) {
     const auto byte = [&](size_t at) -> int64_t { return static_cast<uint8_t>(input[at]); };
     const int64_t kind = byte(0) % (kActions + 2), device = byte(0) / 128, address = byte(1) * kUnit;
     const int64_t size = byte(2) < 240 ? byte(2) * (kUnit - 1) : int64_t{1} << (byte(2) - 214);
-    const std::string frames = pickled_list(
-        "frames", "}(" + pickled_item("filename", "job.py") + pickled_item("line", byte(3) % 4) + "u");
+    const std::string frames = pickled_stack(byte(3));
     if (kind < kActions) {
       const auto action = static_cast<Word>(static_cast<int>(Word::kAlloc) + kind);
       histories[device] += fmt::format("}}({}{}{}{}{}u", pickled_item("action", trace::name_of(action)),
