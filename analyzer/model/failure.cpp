@@ -1,5 +1,6 @@
 #include "analyzer/model/failure.h"
 
+#include "analyzer/model/ending.h"
 #include "analyzer/model/thresholds.h"
 
 namespace gpumemtrace::analyzer {
@@ -143,7 +144,7 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   summary.held = lines_of(trace, summary.shares);
   summary.kinds = breakdown_of(trace, failure.id, failure.device, failure.allocated_bytes);
   summary.facts = Facts(trace, failure.id);
-  summary.holders = largest_holders(account_at(trace, failure));
+  if (ending_of(trace) != Ending::kSnapshot) summary.holders = largest_holders(account_at(trace, failure));
   summary.is_copying = trace::is_copying(trace.category(failure.phase));
   summary.sum = sum_at(trace, failure.id, failure.device);
   if (!summary.sum && !summary.survived) summary.sum = sum_at(trace, trace::kLatestReading, failure.device);

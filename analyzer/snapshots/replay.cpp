@@ -254,7 +254,8 @@ trace::Rows replay(Snapshot snapshot) {
   ledger->take_changes(true, rows);
   // Without the agent, these would call every tensor "other", and list the calls as a phase.
   const auto clear = [](auto&... tables) { (tables.clear(), ...); };
-  clear(rows.kinds, rows.iterations, rows.iteration_tensors, rows.phases, rows.phase_devices, rows.phase_spans);
+  clear(rows.kinds, rows.iterations, rows.iteration_tensors, rows.phases, rows.phase_devices,
+        rows.phase_spans);
   rows.process.started_ns = totals.first_us * 1000;
   rows.process.duration_ns = totals.duration_ns;
   rows.process.failures = totals.failures;

@@ -4,11 +4,13 @@
 
 #include "analyzer/model/operations.h"
 #include "trace/format.h"
+#include "trace/read_limit.h"
 
 namespace gpumemtrace::analyzer::snapshots {
 namespace {
 
-constexpr size_t kMostFrames = 1000, kMostNodes = 1'000'000, kMostFrameText = 32 << 20;
+constexpr size_t kMostFrames = trace::kDeepestStack / 2 - 1;  // one stack can be put under another
+constexpr size_t kMostNodes = 1'000'000, kMostFrameText = 32 << 20;
 
 // PyTorch mixes both kinds in one list, and a script need not end in ".py".
 bool is_python(std::string_view file, std::string_view function, int64_t line) {

@@ -103,7 +103,8 @@ std::optional<Finding> over_reserving_on(const Case& job, const trace::LayerTota
     explained_bytes += is_under_function(trace, *share.site, trace::kBeforeHistory) ? share.bytes : 0;
   explained_bytes = std::max(explained_bytes, tensors.peak_bytes);
   // No more than inputs of varying size leave idle.
-  if (reserved->peak_bytes < std::max(kReservedTimesTensors * explained_bytes, explained_bytes + kLeastOverReserved))
+  if (reserved->peak_bytes <
+      std::max(kReservedTimesTensors * explained_bytes, explained_bytes + kLeastOverReserved))
     return std::nullopt;
   // There is no line to name.
   if (segments.empty()) return std::nullopt;

@@ -123,6 +123,7 @@ def test_failures(path_of):
     summary = summarise(path_of("failure"))
     (failure,) = summary["failures"]
     assert (failure["requested_bytes"], failure["allocated_bytes"]) == (800 * MIB, 900 * MIB)
+    assert not failure["holders"] and not failure["kinds"]
     assert [finding["verdict"] for finding in summary["findings"]] == ["does-not-fit"]
     assert "caught 30 out-of-memory errors and went on" in tool("summary", path_of("many-failures")).stdout
 
@@ -197,6 +198,17 @@ def test_bad_pickles_are_refused_quickly(tmp_path):
         ({"segments": [], "device_traces": [[{**entry, "size": -1}]]}, "'size' is missing or impossible"),
     ]:
         refuses(tmp_path / "bad.pickle", content, cause)
+
+
+def test_deep_stacks_lose_their_outer_frames(tmp_path):
+    def frames(file, name):
+        return [{"filename": f"/site-packages/torch/autograd/{file}", "line": 1, "name": name}]
+
+    deep = [{"filename": "job.py", "line": line, "name": "recurse"} for line in range(1, 2000)]
+    stacks = frames("__init__.py", "backward") + deep, deep[:500] + frames("function.py", "apply")
+    history = [{"action": "alloc", "addr": 512 * n, "size": 512, "frames": stacks[n]} for n in range(2)]
+    (tmp_path / "deep.pickle").write_bytes(pickle.dumps({"segments": [], "device_traces": [history]}))
+    assert "job.py:1 in recurse" in tool("summary", tmp_path / "deep.pickle").stdout
 
 
 def test_a_history_that_lacks_frees_says_so(tmp_path):

@@ -37,7 +37,8 @@ std::string pickled_list(std::string_view key, const std::string& items) {
 // A line of the job's, alone or as the caller of an operation; or autograd's thread, with a hook or none.
 std::string pickled_stack(int64_t choice) {
   const auto frame = [](std::string_view file, std::string_view name, int64_t line) {
-    return "}(" + pickled_item("filename", file) + pickled_item("name", name) + pickled_item("line", line) + "u";
+    return "}(" + pickled_item("filename", file) + pickled_item("name", name) + pickled_item("line", line) +
+           "u";
   };
   const std::string job = frame("job.py", "main", choice % 2 + 1);
   const std::array stacks{job, frame("job.py", "forward", choice % 3 + 1) + job,
