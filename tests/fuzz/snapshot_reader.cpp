@@ -6,11 +6,19 @@
 #include <sstream>
 
 #include "analyzer/output/text.h"
-#include "analyzer/snapshots/words.h"
+#include "analyzer/snapshots/replay.h"
 #include "tests/fuzz/targets.h"
 
 namespace gpumemtrace::fuzz {
 namespace {
+
+// Many times as fast as a summary, which goes through a file.
+void replay_snapshot(const std::string& bytes) try {
+  std::istringstream file(bytes);
+  replay(analyzer::snapshots::parse_snapshot(file));
+} catch (const trace::Error&) {
+  return;
+}
 
 void summarise_snapshot(const std::string& bytes) try {
   const analyzer::Job job = analyzer::load_job({scratch_file("snapshot.pickle", bytes)});
@@ -51,11 +59,11 @@ std::string pickled_stack(int64_t choice) {
 
 // Either the whole pickle, or changes to the sample: two bytes for a place, and one for its new value.
 void snapshot_pickles(Input input) {
-  if (input.empty() || input[0] % 2) return summarise_snapshot("\x80" + std::string(input));
+  if (input.empty() || input[0] % 2) return replay_snapshot("\x80" + std::string(input));
   std::string bytes = (std::ostringstream() << std::ifstream(SAMPLE_SNAPSHOT).rdbuf()).str();
   for (input.remove_prefix(1); input.size() >= 3; input.remove_prefix(3))
     bytes[(static_cast<uint8_t>(input[0]) << 8 | static_cast<uint8_t>(input[1])) % bytes.size()] = input[2];
-  summarise_snapshot(bytes);
+  replay_snapshot(bytes);
 }
 
 // Four bytes make an entry or a segment: its kind and device, its address, its size, and its stack and time.
