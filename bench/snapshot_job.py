@@ -26,7 +26,7 @@ def train(steps: int) -> None:
 def dump_after(steps: int) -> int:
     train(steps)
     path.unlink(missing_ok=True)  # a simulated job replaces no pickle
-    torch.cuda.memory._dump_snapshot(str(path))
+    torch.cuda.memory._dump_snapshot(str(path))  # type: ignore[no-untyped-call]
     return path.stat().st_size
 
 

@@ -77,7 +77,7 @@ class Player {
   void tell(trace::Event event) {
     event.device = number_;
     event.time_ns = now_ns_;
-    event.thread = number_;
+    event.thread = static_cast<uint8_t>(number_);
     ledger_.apply(event);
   }
 

@@ -112,6 +112,7 @@ class Parser {
     for (int device = 0; device < std::ssize(histories); ++device) {
       const std::vector<Value> items = pickle_.open_list(histories[device], "a device's history");
       std::vector<Entry> history;
+      history.reserve(items.size());
       for (const Value item : items) history.push_back(entry_of(pickle_.open_dict(item, "an entry")));
       // PyTorch notes the snapshot itself on devices that it never used.
       if (std::ranges::count(history, Word::kEmpty, &Entry::action) < std::ssize(history))
