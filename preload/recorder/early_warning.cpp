@@ -7,6 +7,7 @@
 
 #include <sstream>
 #include <thread>
+#include <utility>
 
 #include "preload/recorder/ancestry.h"
 #include "preload/recorder/command.h"
