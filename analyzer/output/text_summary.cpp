@@ -67,6 +67,8 @@ void print_suppressions(Terminal& out, const Suppressions& suppressions) {
 // Figures from a simulator must never pass for others.
 void print_cautions(Terminal& out, const Summary& summary) {
   if (summary.is_simulated()) out.line(Style::kFaint, "The GPU was simulated.");
+  if (std::ranges::count(summary.processes, Ending::kSnapshot, &ProcessSummary::ending))
+    out.line(Style::kFaint, "A snapshot tells neither what holds a tensor nor what came before its history.");
 }
 
 void print_set_up(Terminal& out, const SetUp& set_up) {
@@ -148,7 +150,9 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
         "  {:<8} {:>10} {:>10} {:>12}  {}", name_of(name), size_text(layer.totals.peak_bytes),
         size_text(layer.totals.live_bytes),
         name == Layer::kReserved || name == Layer::kProcess ? "" : std::to_string(layer.totals.allocations),
-        label_of(name).meaning);
+        name == Layer::kDriver && process.ending == Ending::kSnapshot
+            ? "PyTorch's part alone: a snapshot has no other library's"
+            : label_of(name).meaning);
   }
   if (summary.sum_at_peak && summary.sum_at_end) {
     print_sums(out, *process.trace,
@@ -169,7 +173,7 @@ void print_sources(Terminal& out, const trace::Trace& trace) {
     out.line(Style::kFaint, "Host memory: at least {} of {}'s {} stayed free", size_text(host->room_bytes()),
              owner_of_limit(*host), size_text(host->limit_bytes()));
   }
-  print_cupti(out, trace);
+  if (ending_of(trace) != Ending::kSnapshot) print_cupti(out, trace);
   out.line(Style::kFaint, "Trace: {}", short_path(trace.path));
 }
 
