@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import JOBS, LIBRARY, PYTHON, tool, write_job
+from support import JOBS, LIBRARY, PYTHON, execute, on_gpus, write_job
 
 PRELUDE = """
     import os, pathlib, signal, time
@@ -37,18 +37,18 @@ def run(folder, source, *launcher, gpus=CARD, **env):
     """What the job printed, and the warnings in its log."""
     job = write_job(folder, PRELUDE + source)
     command = "sh", "-c", f'LD_PRELOAD="{LIBRARY} $LD_PRELOAD" "$@"', "sh", PYTHON, job
-    result = tool("simulate", gpus, *launcher, *command, cwd=folder, env={"PYTHONPATH": str(JOBS), **env})
+    result = execute(*on_gpus(gpus), *launcher, *command, cwd=folder, env={"PYTHONPATH": str(JOBS), **env})
     lines = (folder / "log").read_text().splitlines()
     return result.stdout.split(), [line for line in lines if line.startswith("gpumemtrace: warning:")]
 
 
-@pytest.mark.parametrize("limit", ["card", "call", "variable"])
+@pytest.mark.parametrize("limit", ["card", pytest.param("call", marks=pytest.mark.gpu), "variable"])
 def test_a_leak_is_told_before_half_of_the_room_has_gone_and_near_the_end(tmp_path, limit):
     source = """
     import torch
 
     if os.environ["LIMIT"] == "call":
-        torch.cuda.set_per_process_memory_fraction(0.25)
+        torch.cuda.set_per_process_memory_fraction(2000 * 2**20 / torch.cuda.mem_get_info()[1])
     model, kept = torch.nn.Linear(512, 512).cuda().eval(), []
     torch.empty(1900 << 20, dtype=torch.uint8, device="cuda")  # an earlier peak hides nothing
     torch.cuda.empty_cache()
