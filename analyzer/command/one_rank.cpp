@@ -31,7 +31,7 @@ int gpus_on_host(const SimulatedGpus& gpus, std::optional<int64_t> rank) {
                     "rank of all {}",
                     simulator::kMaxDevices, gpus.count));
   }
-  if (rank >= gpus.count) {
+  if (rank && *rank >= gpus.count) {
     throw std::invalid_argument(
         fmt::format("--as-rank {}: the last rank of {} is {}", *rank, gpus.text(), gpus.count - 1));
   }

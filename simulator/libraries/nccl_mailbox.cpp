@@ -31,15 +31,15 @@ std::string variable(const char* name) {
 
 // By default as long as PyTorch waits for NCCL.
 std::chrono::seconds patience() {
-  const int seconds = atoi(variable("GPUMEMTRACE_SIM_NCCL_SECONDS").c_str());
+  const auto seconds = strtol(variable("GPUMEMTRACE_SIM_NCCL_SECONDS").c_str(), nullptr, 10);
   return seconds > 0 ? std::chrono::seconds(seconds) : 10min;
 }
 
 // It appears whole or not at all.
 void write_file(const std::string& path, std::string_view text) {
   const std::string draft = path + ".part";
-  const int file =
-      syscall(SYS_openat, AT_FDCWD, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  const auto file = static_cast<int>(
+      syscall(SYS_openat, AT_FDCWD, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   for (ssize_t count = 0; file >= 0 && count >= 0 && !text.empty();) {
     count = TEMP_FAILURE_RETRY(write(file, text.data(), text.size()));
     text.remove_prefix(std::max<ssize_t>(count, 0));
@@ -50,7 +50,7 @@ void write_file(const std::string& path, std::string_view text) {
 }
 
 std::optional<std::string> read_file(const std::string& path) {
-  const int file = syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC);
+  const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file < 0 && (errno == ENOENT || errno == ESRCH)) return std::nullopt;
   if (file < 0) throw ExchangeError("cannot read " + path + ": " + strerror(errno));
   std::string text;
@@ -69,7 +69,8 @@ std::string prefix_of(const std::string& address) {
 
 std::string Mailbox::new_address(size_t longest) {
   const std::string ledger = variable("GPUMEMTRACE_SIM_LEDGER"), on_host = variable("LOCAL_WORLD_SIZE");
-  const bool spans_hosts = !on_host.empty() && atoi(on_host.c_str()) < atoi(variable("WORLD_SIZE").c_str());
+  const bool spans_hosts = !on_host.empty() && strtol(on_host.c_str(), nullptr, 10) <
+                                                   strtol(variable("WORLD_SIZE").c_str(), nullptr, 10);
   if (ledger.empty() || spans_hosts || !variable("GPUMEMTRACE_SIM_RANK").empty()) return "";
   static std::atomic<int> serial;
   const std::string name =
