@@ -27,6 +27,8 @@ Json run_json(const Trial& trial) {
 
 // Of the fullest GPU, or of the one that ran out.
 Json remedies_json(const Trial* trial) {
+  if (trial && trial->fit.sizes_its_cache && !trial->summary.findings.empty())
+    return array_of(trial->summary.findings.front().remedies, remedy_json);
   const PeakSummary* highest = nullptr;
   for (const ProcessSummary& process : trial ? trial->summary.processes : std::span<const ProcessSummary>()) {
     if (trial->fit.process && trial->fit.process != &process) continue;

@@ -34,7 +34,8 @@ class Scanner {
 
   void search(Range range, Result& result) {
     std::vector<Reading> readings;
-    while (const auto probe = next_probe(range, readings)) {
+    while (auto probe = next_probe(range, readings)) {
+      probe->has_limit |= !found_.trials.empty() && found_.trials.front().fit.sizes_its_cache;
       Settings settings = result.listed;
       settings.push_back({question_.variation.range_name, std::to_string(probe->value)});
       Trial* trial = run(settings, probe->has_limit);
@@ -78,7 +79,8 @@ Scan scan(const Question& question, const Watcher& watcher) {
   // Even a job that fits is run again, since only that shows whether it sizes itself by the card.
   if (variation.is_empty() && found.is_complete()) {
     const Trial& on_card = found.trials.front();
-    if (on_card.usage || on_card.has_run_out()) found.without_limit = scanner.run({}, false);
+    if ((on_card.usage || on_card.has_run_out()) && !on_card.fit.sizes_its_cache)
+      found.without_limit = scanner.run({}, false);
   }
   return found;
 }

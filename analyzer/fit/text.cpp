@@ -7,6 +7,7 @@
 #include "analyzer/output/peak.h"
 #include "analyzer/output/text_findings.h"
 #include "analyzer/output/text_lines.h"
+#include "analyzer/output/vllm.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -218,7 +219,8 @@ void print_table(Terminal& out, const Question& question, const Scan& found) {
   print_columns(out, rows);
   out.blank();
   print_remarks(out, question, found);
-  if (const Trial& nearest = *most_promising(question, found); !fitting && nearest.fit.failure) {
+  if (const Trial& nearest = *most_promising(question, found);
+      !fitting && (nearest.fit.failure || nearest.fit.engine_refusal)) {
     out.line("The nearest was {}.", settings_text(nearest.settings));
     print_causes(out, nearest);
   }
@@ -248,11 +250,14 @@ std::string settings_text(const Settings& settings) {
 std::string outcome_text(const Trial& trial) {
   if (trial.was_interrupted) return "interrupted";
   if (trial.has_error()) return "the job " + trial.fit.run.bad_ending;
+  if (trial.usage && trial.fit.sizes_its_cache && trial.fit.kv_cache_tokens)
+    return fmt::format("fits, with {} of KV cache", tokens_text(*trial.fit.kv_cache_tokens));
   if (trial.usage && trial.has_limit)
     return fmt::format("fits, with {} to spare", size_text(trial.usage->spare_bytes));
   if (trial.usage) return fmt::format("{} of tensors", size_text(trial.usage->tensor_bytes));
   const Fit& fit = trial.fit;
   if (!fit.reasons.empty()) return fmt::format("{}, because {}", name_of(fit.answer), fit.reasons.front());
+  if (!fit.failure && fit.engine_refusal) return "fails, since vLLM finds too little memory to start";
   if (!trial.shortfall_bytes()) return "fails";
   return fmt::format("fails by {} {}", fit.failure->is_estimated ? "about" : "at least",
                      size_text(trial.shortfall_bytes()));
@@ -266,7 +271,8 @@ Words notes_on(const Question& question, const Scan& found, const Result& result
     if (need && need->depends_on_card)
       notes.emplace_back("it sizes itself by the card, so ask about each card that you might use");
   }
-  if (question.variation.range && result.best && result.is_settled && !result.next) {
+  if (question.variation.range && result.best && result.is_settled && !result.next &&
+      !shown->fit.sizes_its_cache) {
     if (const Trial* same = start_of_plateau(found, *shown)) {
       notes.push_back(fmt::format(
           "the peak was the same at {}, so the job may ignore the value, or have too little data for it",

@@ -130,7 +130,7 @@ bool Trial::has_run_out() const {
   const auto was_refused = [](const ProcessSummary& process) {
     return std::ranges::count(process.refusals, false, &trace::Refusal::in_cache) > 0;
   };
-  return fit.failure || std::ranges::any_of(summary.processes, was_refused);
+  return fit.failure || fit.engine_refusal || std::ranges::any_of(summary.processes, was_refused);
 }
 
 void catch_stop_signals() {

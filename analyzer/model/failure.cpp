@@ -1,6 +1,7 @@
 #include "analyzer/model/failure.h"
 
 #include "analyzer/model/thresholds.h"
+#include "analyzer/model/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -19,7 +20,11 @@ bool went_on(const Trace& trace, const trace::Failure& failure) {
   const auto is_later_error = [&](const trace::Failure& other) {
     return other.id > failure.id && other.layer == trace::Layer::kTensor;
   };
-  if (trace.process.exit_status == 0 || std::ranges::any_of(trace.failures, is_later_error)) return true;
+  if (std::ranges::any_of(trace.failures, is_later_error)) return true;
+  // A worker of vLLM's hands its error to the engine, works on until that dies of it, and exits with 0.
+  const auto in_vllm = vllm_phase(trace, failure.phase);
+  if (in_vllm == VllmPhase::kServing) return false;
+  if (trace.process.exit_status == 0 && !in_vllm) return true;
   // A worker's error takes a while to reach the main thread, and the others work on meanwhile.
   const trace::Progress &end = trace.process.progress, &then = failure.progress;
   const bool ended_job = trace.process.exit_status > 0 &&

@@ -5,6 +5,7 @@
 
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/thresholds.h"
+#include "analyzer/model/vllm.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -23,6 +24,7 @@ static Part part_of(const trace::Trace& trace, const trace::Site& site) {
     case Backing::kCode:
       return Part::kModules;
     default:
+      if (is_vllm_cache(trace, site)) return Part::kKvCache;
       return is_explained_by_tensors(trace, site) && site.backing != Backing::kPool ? Part::kCache
                                                                                     : Part::kLibrary;
   }

@@ -8,6 +8,7 @@ namespace gpumemtrace::analyzer {
 enum class Part : uint8_t {
   kTensors,
   kCache,
+  kKvCache,
   kLibrary,
   kPoolIdle,
   kGraphs,
@@ -19,8 +20,8 @@ enum class Part : uint8_t {
   kUnmapped
 };
 constexpr auto names_of(Part) {
-  return trace::names("tensors", "cache", "library", "pool-idle", "graphs", "rounding", "context", "modules",
-                      "managed", "imported", "unmapped");
+  return trace::names("tensors", "cache", "kv_cache", "library", "pool-idle", "graphs", "rounding", "context",
+                      "modules", "managed", "imported", "unmapped");
 }
 
 struct Term {

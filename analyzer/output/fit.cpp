@@ -3,19 +3,26 @@
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/json_parts.h"
 #include "analyzer/output/text_lines.h"
+#include "analyzer/output/vllm.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
 
 std::optional<int64_t> shortfall_of(const Fit& fit) {
+  if (fit.answer == FitAnswer::kFails && !fit.failure && fit.engine_refusal && fit.engine_refusal->bytes)
+    return fit.engine_refusal->bytes;
   return fit.answer == FitAnswer::kFails && fit.failure ? fit.failure->shortfall_bytes() : std::nullopt;
 }
 
 std::string fit_headline(const Fit& fit) {
   const std::string gpus = fit.run.gpus + " (simulated)";
+  if (fit.spare_bytes && fit.sizes_its_cache && fit.kv_cache_tokens)
+    return fmt::format("FITS on {}, with {} of KV cache", gpus, tokens_text(*fit.kv_cache_tokens));
   if (fit.spare_bytes) return fmt::format("FITS on {}, with {} to spare", gpus, size_text(*fit.spare_bytes));
   if (fit.answer == FitAnswer::kUnknown) return "UNKNOWN whether it fits on " + gpus;
+  if (!fit.failure && fit.engine_refusal)
+    return fmt::format("FAILS on {}: vLLM finds too little memory to start", gpus);
   if (!fit.failure) return fmt::format("FAILS on {}, for want of code for that card", gpus);
   const auto shortfall = shortfall_of(fit);
   if (!shortfall)
@@ -69,7 +76,7 @@ void print_fit(Terminal& out, const Summary& summary, const Fit& fit, Detail det
              owners_text(summary, {{fit.process->index, fit.failure->device}}),
              fit.failure->phase ? " " + moment_text(*fit.process->trace, *fit.failure) : "");
     print_line(out, fit_label("at"), fit.failure->request);
-  } else if (fit.fullest_gpu && !fit.failure) {
+  } else if (fit.fullest_gpu && !fit.failure && !fit.engine_refusal) {
     print_fullest(out, fit, *fit.fullest_gpu);
   }
   print_guesses(out, fit.guesses, detail);
@@ -93,12 +100,14 @@ Json fit_json(const Summary& summary) {
           {"peak_bytes", fit->run.peak_bytes},
           {"spare_bytes", or_null(fit->spare_bytes)},
           {"shortfall_bytes", or_null(shortfall)},
-          {"shortfall_is", !shortfall ? Json() : Json(fit->failure->is_estimated ? "estimated" : "at least")},
+          {"shortfall_is",
+           !shortfall ? Json() : Json(fit->failure && fit->failure->is_estimated ? "estimated" : "at least")},
           {"failure", failure},
           {"unimplemented", fit->run.unimplemented},
           {"guesses", array_of(fit->guesses, [](const Guess& guess) { return place_json(line_of(guess)); })},
           {"host_bytes", or_null(fit->host_bytes)},
           {"played_rank", or_null(fit->run.played_rank)},
+          {"kv_cache_tokens", or_null(fit->kv_cache_tokens)},
           {"reasons", fit->reasons},
           {"notes", fit->notes}};
 }

@@ -10,6 +10,7 @@
 #include "analyzer/output/json_ranks.h"
 #include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
+#include "analyzer/output/vllm.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
@@ -119,6 +120,7 @@ Json process_json(const ProcessSummary& summary) {
             {"sharding", or_null(summary.set_up.sharding)},
             {"checkpointing", or_null(summary.set_up.checkpointing)},
             {"text", set_up_text(summary.set_up)}}},
+          {"vllm", vllm_json(summary)},
           {"notes", summary.notes}};
 }
 

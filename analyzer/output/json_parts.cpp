@@ -89,6 +89,7 @@ Json aged_holder_json(const AgedHolder& holder) {
 Json remedy_json(const Remedy& remedy) {
   return {{"id", name_of(remedy.id)},
           {"text", remedy_text(remedy)},
+          {"flags", remedy.flags.empty() ? Json() : Json(remedy.flags)},
           {"saves_bytes", or_null(remedy.saves_bytes)},
           {"enough", or_null(remedy.is_enough)},
           {"effect_text", effect_text(remedy)}};

@@ -7,7 +7,9 @@
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/labels.h"
 #include "analyzer/output/text_lines.h"
+#include "analyzer/output/vllm.h"
 #include "analyzer/output/wording/wording.h"
+#include "analyzer/results/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -207,7 +209,8 @@ const DeviceSummary* print_highest_peak(Terminal& out, const Summary& summary, D
         std::tie(owner, highest, peak) = std::tuple(&process, &device, &*device.peak);
     }
   }
-  if (!peak || peak->is_at_failure) return highest;
+  print_vllm(out, summary);
+  if (!peak || peak->is_at_failure || (detail == Detail::kBrief && only_serves(*owner))) return highest;
   print_peak(out, summary, *owner, *highest, *peak, detail);
   out.blank();
   return highest;

@@ -15,6 +15,7 @@ struct PartWords {
 constexpr std::array<PartWords, names_of(Part{}).size()> kPartWords{{
     {"PyTorch's tensors", ""},
     {"PyTorch's cache, unused", ""},
+    {"KV cache", "full by design"},
     {"", ""},
     {"stream-ordered pools, unused", ""},
     {"CUDA graphs' allocations", ""},

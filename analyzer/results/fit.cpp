@@ -5,6 +5,7 @@
 #include "analyzer/model/facts.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/model/shares.h"
+#include "analyzer/results/vllm.h"
 #include "trace/fact_names.h"
 
 namespace gpumemtrace::analyzer {
@@ -35,6 +36,7 @@ std::string doubt_about(const ProcessSummary& summary) {
   const trace::Process& process = summary.trace->process;
   if (summary.trace->running) return "is still running";
   if (summary.ending == Ending::kStopped || process.dropped_events) return "was not recorded in full";
+  if (summary.ending == Ending::kKilled && summary.vllm && summary.vllm->has_stopped) return "";
   if (summary.ending == Ending::kKilled)
     return summary.was_told_to_stop ? "was told to stop" : "was killed, or its recording stopped early";
   if (process.exit_status.value_or(0) != 0)
@@ -124,7 +126,31 @@ std::vector<int64_t> needed_bytes(const SimulatedRun& run, const Summary& summar
   return needed;
 }
 
+void read_engines(const Summary& summary, Fit& fit) {
+  fit.sizes_its_cache = std::ranges::any_of(summary.processes, only_serves);
+  for (const Finding& finding : summary.findings) {
+    if (std::holds_alternative<causes::VllmRefusal>(finding.cause)) fit.engine_refusal = &finding;
+  }
+  const auto workers = ready_vllm_workers(summary);
+  if (const int64_t tokens = workers.empty() ? 0 : workers.front()->vllm.value_or(Vllm{}).plan.tokens)
+    fit.kv_cache_tokens = tokens;
+}
+
+void note_on_engine(const Summary& summary, Fit& fit) {
+  // In real logs, what lies outside PyTorch and the graphs took up to so much more than here.
+  constexpr int64_t kCloseCache = int64_t{2} << 30;
+  const auto workers = ready_vllm_workers(summary);
+  if (workers.empty()) return;
+  const Vllm vllm = workers.front()->vllm.value_or(Vllm{});
+  if (!vllm.has_fixed_cache && vllm.kv_cache_bytes - vllm.plan.request_bytes < kCloseCache)
+    fit.notes.emplace_back(
+        "the KV cache only just holds one request of the greatest length, so on a real card it may not");
+  if (fit.run.shortcuts.contains("ready"))
+    fit.notes.emplace_back("the server was ended once it was ready, and served no request");
+}
+
 void note_on_success(const Summary& summary, Fit& fit) {
+  note_on_engine(summary, fit);
   if (fit.spare_bytes < kCloseCall)
     fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
   if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
@@ -210,7 +236,9 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   read_guesses(summary, fit);
   fit.host_bytes = host_need(run, summary);
   find_failure(summary, fit);
-  const bool has_failed = fit.failure && !fit.failure->survived;
+  read_engines(summary, fit);
+  const bool has_died = fit.failure && !fit.failure->survived, has_failed = has_died || fit.engine_refusal;
+  if (fit.engine_refusal && !has_died) std::tie(fit.process, fit.failure) = std::pair(nullptr, nullptr);
   if (!run.unimplemented.empty())
     fit.reasons.push_back(
         fmt::format("the simulator does not implement {}", fmt::join(run.unimplemented, ", ")));
@@ -220,7 +248,7 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   if (!fit.reasons.empty()) return fit;
   if (has_failed) {
     fit.answer = FitAnswer::kFails;
-    note_on_failure(*fit.failure, fit);
+    if (has_died && !fit.sizes_its_cache) note_on_failure(*fit.failure, fit);
   } else {
     fit.answer = FitAnswer::kFits;
     const std::vector<int64_t> needed = needed_bytes(run, summary);

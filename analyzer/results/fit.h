@@ -23,6 +23,9 @@ struct Fit {
   std::vector<std::string> notes{};    // what to bear in mind if it is not
   std::vector<Guess> guesses{};
   std::optional<int64_t> host_bytes{};  // that all processes would need, if they were spared some
+  bool sizes_its_cache = false;         // so that what is spare says nothing, and it has no need of its own
+  std::optional<int64_t> kv_cache_tokens{};
+  const Finding* engine_refusal = nullptr;  // if it fails because vLLM would not start
 };
 
 Fit judge_fit(const SimulatedRun& run, const Summary& summary);

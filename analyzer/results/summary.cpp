@@ -6,6 +6,7 @@
 
 #include "analyzer/model/quantities.h"
 #include "analyzer/results/merging.h"
+#include "analyzer/results/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -99,6 +100,9 @@ bool may_be_another_run(const Trace& first, const Trace& second) {
 ProcessSummary summarise_process(const Trace& trace) {
   ProcessSummary summary{
       .trace = &trace, .ending = ending_of(trace), .was_told_to_stop = was_told_to_stop(trace)};
+  summary.vllm = vllm_of(trace);
+  if (summary.vllm && summary.vllm->has_stopped && summary.ending == Ending::kKilled)
+    summary.was_told_to_stop = true;
   for (const trace::Device& device : trace.devices) {
     // A device with a context and no allocation is known to have none.
     summary.devices[device.device] = {device, {{Layer::kDriver, {{device.device, Layer::kDriver}}}}};
@@ -124,6 +128,9 @@ ProcessSummary summarise_process(const Trace& trace) {
     device.peak = summarise_peak(trace, *tensors, summary.fatal_failure(),
                                  device.sum_at_peak ? &*device.sum_at_peak : nullptr);
     correct_kinds(device.kinds_at_peak, device.peak->makeup);
+    if (only_serves(summary))
+      std::tie(device.peak->remedies, device.peak->largest_batch) =
+          std::pair(std::vector<Remedy>(), LargestBatch());
   }
   summary.phases = summarise_phases(trace);
   summary.set_up = set_up_of(trace, Facts(trace, trace::kNoFailure));
@@ -172,6 +179,7 @@ Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
     add(summary.findings, index, std::move(judged[index].diagnosis.findings));
     add(summary.unclear_growth, index, std::move(judged[index].diagnosis.unclear_growth));
   }
+  join_vllm(summary);
   summary.ranks = compare_ranks(job, summary.processes);
   summary.unfinished = find_unfinished(summary);
   summary.runs = job.runs;

@@ -43,6 +43,7 @@ struct ProcessSummary {
   std::vector<FailureSummary> failures{};
   std::vector<PhaseSummary> phases{};
   SetUp set_up{};
+  std::optional<Vllm> vllm{};
   std::vector<RefusalSummary> refusals{};
   int attempt = 1;  // rises with each restart of the job
   Ending ending = Ending::kExit;

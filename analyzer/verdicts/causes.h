@@ -5,6 +5,7 @@
 
 #include "analyzer/model/failure.h"
 #include "analyzer/model/growth.h"
+#include "analyzer/model/vllm.h"
 #include "analyzer/verdicts/remedy.h"
 
 namespace gpumemtrace::analyzer {
@@ -145,6 +146,16 @@ struct OneShard {
   std::optional<std::string> sharding;
 };
 
+struct VllmRefusal {
+  Vllm vllm;
+};
+
+struct VllmFailure {
+  Vllm vllm;  // with the KV cache that it had then
+  VllmPhase phase;
+  int64_t foreseen_weight_bytes = 0;
+};
+
 struct HostExhausted {
   trace::HostMemory memory;
   bool was_killed;  // or else another process of the job was
@@ -154,11 +165,11 @@ struct HostExhausted {
 
 }  // namespace causes
 
-using Cause =
-    std::variant<causes::Leak, causes::Retained, causes::Spike, causes::Need, causes::Refusal,
-                 causes::CrowdedOut, causes::FreePieces, causes::OverReserved, causes::Move,
-                 causes::SharedGpu, causes::Imbalance, causes::Stray, causes::CheckpointingNeverRan,
-                 causes::OneSegment, causes::NothingRecomputed, causes::OneShard, causes::HostExhausted>;
+using Cause = std::variant<causes::Leak, causes::Retained, causes::Spike, causes::Need, causes::Refusal,
+                           causes::CrowdedOut, causes::FreePieces, causes::OverReserved, causes::Move,
+                           causes::SharedGpu, causes::Imbalance, causes::Stray, causes::CheckpointingNeverRan,
+                           causes::OneSegment, causes::NothingRecomputed, causes::OneShard,
+                           causes::HostExhausted, causes::VllmRefusal, causes::VllmFailure>;
 
 // What else could have caused a failure, and how far it did.
 struct Rivals {

@@ -4,6 +4,7 @@
 #include "analyzer/verdicts/frameworks.h"
 #include "analyzer/verdicts/rules.h"
 #include "analyzer/verdicts/savings.h"
+#include "analyzer/verdicts/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -39,6 +40,7 @@ void weigh_outsiders(const Trace& trace, const FailureSummary& failure, Finding&
 void blame(const Case& job, const FailureSummary& failure, Finding& cause) {
   cause.explains_failure = true;
   weigh_outsiders(job.trace, failure, cause);
+  add_vllm_remedy(job.trace, failure, cause);
   // The job's tensors and cache are not in question.
   if (failure.is_refusal() || cause.verdict == Verdict::kCrowdedOut) return;
   if (cause.verdict != Verdict::kLeak && !job.leaked_tensor_bytes(failure.device) &&
@@ -139,6 +141,7 @@ Diagnosis diagnose(const Peers& peers, const Trace& trace, const FailureSummary*
   for (const Rule& rule : kRules) {
     if (rule.find) std::ranges::move(rule.find(job), std::back_inserter(findings));
   }
+  std::erase_if(findings, [&](const Finding& finding) { return is_by_vllms_design(trace, finding); });
   if (fatal) explain_failure(job, *fatal, findings);
   for (Leak& leak : job.leaks) {
     if (!leak.is_suppressed) (leak.is_certain ? findings : unclear_growth).push_back(std::move(leak.finding));

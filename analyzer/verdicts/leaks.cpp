@@ -8,6 +8,7 @@
 #include "analyzer/verdicts/growth_groups.h"
 #include "analyzer/verdicts/leak_advice.h"
 #include "analyzer/verdicts/rules.h"
+#include "analyzer/verdicts/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -129,7 +130,9 @@ std::vector<Leak> find_leaks(const Trace& trace, const FailureSummary* fatal, Su
   std::vector<Leak> leaks;
   for (const GrowthGroup& group : group_by_cause(trace, growth, suppressions)) {
     if (!is_worth_telling(trace, group)) continue;
-    if (Leak leak = describer.describe(group); !leak.finding.lines.empty()) leaks.push_back(std::move(leak));
+    Leak leak = describer.describe(group);
+    if (!leak.finding.lines.empty() && !is_by_vllms_design(trace, leak.finding))
+      leaks.push_back(std::move(leak));
   }
   std::ranges::stable_sort(leaks, std::greater(), [](const Leak& leak) {
     return std::tuple(leak.is_certain, leak.bytes_at_failure, leak.finding.bytes);

@@ -41,6 +41,9 @@ enum class RemedyId : uint8_t {
   // One framework's, by the table in frameworks.cpp
   kFreeAccelerator, kLeaveOutOfPrepare, kEvalAccumulation, kReuseCommunicator, kFewerFftPlans,
   kFreeCupyArrays, kNoPreallocation,
+  // vLLM's, which vllm.cpp puts in order and gives their flags
+  kVllmRaiseUtilization, kVllmWhatIsFree, kVllmSmallerCache, kVllmPostpone, kVllmLargerCache, kVllmMaxModelLen,
+  kVllmCacheDtype, kVllmSmallerStep, kVllmEager, kVllmMoreGpus, kVllmQuantize, kVllmLargerGpu,
   kCount
 };
 // clang-format on
@@ -117,6 +120,7 @@ struct Remedy {
   std::optional<bool> is_enough{};  // alone, for a job that failed
   bool is_of_lower_bound = false;   // so the job's real peak, and the saving, may be higher
   bool lacks_host_room = false;     // so it must be done without offloading
+  std::string flags{};              // with their values, if a rule has worked those out
 
   // Whether it would move those bytes to the host.
   bool offloads() const {

@@ -28,7 +28,7 @@ using Find = std::vector<Finding>(const Case&);
 
 Explain explain_by_crowding, explain_by_move, explain_by_dominant_leak, explain_by_left_over, explain_refusal,
     explain_by_dominant_cache, explain_by_imbalance, explain_by_spike, explain_by_fragmentation,
-    explain_by_leak, explain_by_need;
+    explain_by_leak, explain_by_need, explain_in_vllm;
 Find find_moves, find_strays, find_spikes, find_over_reserving, find_ineffective, find_retained,
     find_host_exhausted;
 
@@ -44,6 +44,7 @@ inline constexpr std::array kRules{
     Rule{explain_by_move, find_moves},
     Rule{explain_by_dominant_leak},
     Rule{explain_by_left_over, find_retained},
+    Rule{explain_in_vllm},
     Rule{explain_refusal},  // answers for all that the driver refused, so the rest see only PyTorch's errors
     Rule{explain_by_dominant_cache},
     Rule{explain_by_imbalance, find_strays},

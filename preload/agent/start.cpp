@@ -32,6 +32,9 @@ namespace {
 // Python's own calls the job's audit hooks.
 uintptr_t id(Object* object) { return reinterpret_cast<uintptr_t>(object); }
 
+// For a process that uses no GPU, and yet decides what others put on one.
+void start_recording() { recorder::context_was_tried(); }
+
 // For python/agent/native.py.
 Object* native_functions() {
 #define ADD(name) add_function<name>(functions, #name)
@@ -39,14 +42,14 @@ Object* native_functions() {
   using holders::guard_gradient, holders::register_exit_callback;
   using recorder::add_lasting_fact, recorder::add_notice, recorder::commit_now, recorder::is_recording;
   Object* functions = python.build("{}");
-  const bool has_all = functions && ADD(id) && ADD(watch) && ADD(is_search_due) && ADD(put_off_searches) &&
-                       ADD(set_callbacks) && ADD(set_error_judge) && ADD(turn_off) && ADD(observe_cuda) &&
-                       ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) &&
-                       ADD(add_lasting_fact) && ADD(commit_now) && ADD(run_aside) &&
-                       ADD(wait_for_inspection) && ADD(keep_gil) && ADD(share_gil) && ADD(add_label) &&
-                       ADD(add_module) && ADD(add_fact) && ADD(submit_census) && ADD(report_holders) &&
-                       ADD(list_holders) && ADD(offer_search) && ADD(register_exit_callback) &&
-                       ADD(describe_opcode) && ADD(finish_opcodes) && ADD(guard_gradient);
+  const bool has_all =
+      functions && ADD(id) && ADD(watch) && ADD(is_search_due) && ADD(put_off_searches) &&
+      ADD(set_callbacks) && ADD(set_error_judge) && ADD(turn_off) && ADD(observe_cuda) &&
+      ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) && ADD(add_lasting_fact) &&
+      ADD(commit_now) && ADD(run_aside) && ADD(wait_for_inspection) && ADD(keep_gil) && ADD(share_gil) &&
+      ADD(add_label) && ADD(add_module) && ADD(add_fact) && ADD(submit_census) && ADD(report_holders) &&
+      ADD(list_holders) && ADD(offer_search) && ADD(register_exit_callback) && ADD(describe_opcode) &&
+      ADD(finish_opcodes) && ADD(guard_gradient) && ADD(start_recording);
 #undef ADD
   return has_all ? functions : nullptr;
 }

@@ -28,7 +28,7 @@ struct Watch {
   std::atomic<Object*> function{nullptr};
   const trace::EntryPoint* entry = nullptr;
   Object *before = nullptr, *after = nullptr;
-  bool runs_backward = false, compiles = false;
+  bool runs_backward = false, compiles = false, gives_result = false;
   bool has_subtype = false, is_plain_for_now = false;  // on CPython 3.11
 };
 
@@ -97,8 +97,8 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
   }
   const long seen = watch.before ? call_back(watch.before, values, count, keywords) : 0;
   if (seen < 0) return nullptr;
-  const bool opens = is_operation && !job_thread.operation.number && role != Role::kBatch &&
-                     entry->category != trace::Category::kGenerate;
+  const bool is_outermost = is_operation && !job_thread.operation.number;
+  const bool opens = is_outermost && role != Role::kBatch && entry->category != trace::Category::kGenerate;
   if (opens) job_thread.operation = {++job_thread.operations_begun, calling_frame()};
   if (role == Role::kModel || role == Role::kStep) recorder::follow_loops();
   if (entry) {
@@ -117,8 +117,11 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
     inside[index_of(entry)] = false;
     recorder::note({.action = result ? Action::kReturn : Action::kRaise});
   }
-  const bool wants_after = watch.after && (role == Role::kOperation ? opens : seen || !watch.before);
-  if (!result || !wants_after || call_back(watch.after, values, count, keywords) >= 0) return result;
+  const bool wants_after = watch.after && (role == Role::kOperation ? is_outermost : seen || !watch.before);
+  if (!result || !wants_after) return result;
+  if ((watch.gives_result ? call_back(watch.after, &result, 1)
+                          : call_back(watch.after, values, count, keywords)) >= 0)
+    return result;
   python.decref(result);
   return nullptr;
 }
@@ -233,6 +236,7 @@ void watch(Object* function, Object* before, Object* after, const char* name, co
   watch.after = kept(after);
   watch.runs_backward = (options & kRunsBackward) != 0;
   watch.compiles = (options & kCompiles) != 0;
+  watch.gives_result = (options & kGivesResult) != 0;
   watch.function.store(function, std::memory_order_release);
   redirect(function, (options & kCalledFromC) != 0);
   watch.has_subtype = type_of(function) != python.function_type;

@@ -12,7 +12,8 @@ namespace gpumemtrace::agent {
 enum WatchOption : uint8_t {
   kCalledFromC = 1,  // so that it need not change its type on CPython 3.11
   kRunsBackward = 2,
-  kCompiles = 4,  // meanwhile every watched function has its own type back
+  kCompiles = 4,     // meanwhile every watched function has its own type back
+  kGivesResult = 8,  // `after` gets the result, and no arguments
 };
 
 // With an empty `name` the calls are no phase. `before` and `after` are None, or Python functions that get

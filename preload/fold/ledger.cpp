@@ -188,7 +188,7 @@ void Ledger::add_census(const Census& census) {
     if (!block) continue;
     block->label = kinds_.number_of(entry.label);
     if (entry.module) block->module = entry.module;
-    if (entry.label.kind == trace::Kind::kKvCache) continue;
+    if (entry.label.kind == trace::Kind::kKvCache && !entry.in_use) continue;
     if (entry.label.kind == trace::Kind::kGradients && entry.label.trainable == false)
       block->use = Use::kOver;
     if (entry.in_use) block->use = Use::kNow;

@@ -12,11 +12,11 @@ from typing import Callable, Mapping, Sequence
 
 import torch
 
-from . import collector, guard, native
+from . import collector, guard, native, vllm
 from .batches import Batches, tensors_in
 from .census import take_census
 from .census.process_group import group_facts
-from .census.tensors import cuda_address, dtype_name, is_leaf
+from .census.tensors import cuda_address, dtype_name, is_leaf, plain_tensors
 from .holders import Holder, list_holders, report_holders
 from .holders.roots import Namespace
 from .native import text
@@ -145,6 +145,7 @@ class Inspector:
         def look(deadline: float) -> None:
             native.add_fact(b"allowed_bytes", b"%d" % limit)
             native.add_fact(b"free_bytes", b"%d" % free_bytes)
+            vllm.tell_of_worker()
             self.report_census(device)
             # Once the error is raised, its traceback would pass for the holder of everything.
             if not is_late:
@@ -203,6 +204,8 @@ class Inspector:
         keys_and_values, kv_facts = self.batches.kv_cache.read(inputs, device)
         for tensor in keys_and_values:
             native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, False, 0)
+        for tensor in plain_tensors(vllm.kv_cache()):
+            native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, True, 0)
         for address, kind, module, dtype, *rest in census.labels:
             native.add_label(address, text(kind), text(module), text(dtype), *rest)
         for identity, name, kind, *rest in census.modules:

@@ -7,13 +7,12 @@ import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from . import compatibility, guard, native
+from . import compatibility, guard, native, vllm
+from .calls import CALLED_FROM_C, COMPILES, RUNS_BACKWARD, find, watch
 from .entry_points import ENTRY_POINTS
 from .observer import Observer
 from .opcodes import describe_opcodes
 
-# agent::WatchOption
-CALLED_FROM_C, RUNS_BACKWARD, COMPILES = 1, 2, 4
 COMPILER, GROUPS = "torch._dynamo.convert_frame", "torch.distributed.distributed_c10d"
 GENERATION = "transformers.generation.utils"
 
@@ -28,35 +27,9 @@ BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
     "operation": observer.meet,
     "model": observer.before_model_call,
 }
-waiting = {*ENTRY_POINTS, "torch", "torch.cuda", COMPILER, GROUPS}
+waiting = {*ENTRY_POINTS, *vllm.MODULES, "torch", "torch.cuda", COMPILER, GROUPS}
 # Those whose import began before the agent did, and so will end unseen.
 under_way = {name for name in waiting if name in sys.modules}
-
-
-def watch(
-    function: object,
-    name: str = "",
-    category: str = "other",
-    role: str = "call",
-    before: Callable[..., Any] | None = None,
-    after: Callable[..., Any] | None = None,
-    options: int = 0,
-) -> None:
-    """Anything but a plain Python function is left alone."""
-    if type(function) is classmethod or type(function) is staticmethod:
-        function = function.__func__
-    native.watch(function, before, after, *map(native.text, (name, category, role)), options)
-
-
-def find(owner: object, qualified_name: str) -> Any:
-    """None if this version lacks it. A lazy module is not made to load."""
-    for name in qualified_name.split("."):
-        try:
-            read = type.__getattribute__ if issubclass(type(owner), type) else object.__getattribute__
-            owner = read(owner, "__dict__").get(name)
-        except AttributeError:
-            return None
-    return owner
 
 
 def watch_steps(optimizer: object = None, /, *_: object, **__: object) -> None:
@@ -111,6 +84,8 @@ def watch_module(name: str) -> None:
         compatibility.load_inspector()
     if name == "torch.optim.optimizer":
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
+    if name in vllm.MODULES:
+        vllm.watch_module(name, observer)
     if name == GROUPS:
         watch(find(module, "init_process_group"), after=observer.after_joining_group)
     if name == GENERATION:

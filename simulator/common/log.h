@@ -15,6 +15,7 @@
 //   shortcut idle-optimizer  one of its optimizers had yet to step when it was ended
 //   shortcut stopped     a trainer was told to stop after --steps
 //   shortcut cut         the job was ended after --steps
+//   shortcut ready       a server was ended once its engine was ready
 #pragma once
 
 #include <errno.h>

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from . import branches, caches, values  # noqa: F401
+from . import branches, caches, values, vllm  # noqa: F401
 
 if os.environ.get("GPUMEMTRACE_SIM_CAPABILITY") == "70":
     from . import old_cards  # noqa: F401

@@ -58,6 +58,7 @@ constexpr auto kFlags = [] {
 }  // namespace
 
 std::string flag_text(const Remedy& remedy) {
+  if (!remedy.flags.empty()) return remedy.flags;
   const auto* const found = std::ranges::find_if(kFlags, [&](const Flag& flag) {
     return flag.remedy == remedy.id &&
            (flag.framework == Framework::kTorch || remedy.frameworks[static_cast<size_t>(flag.framework)]);

@@ -212,6 +212,19 @@ constexpr auto kRemedyWords = [] {
        "delete the arrays that are done with; CuPy's pool gives back what is unused with free_all_blocks()"},
       {kNoPreallocation, "no-preallocation",
        "set XLA_PYTHON_CLIENT_PREALLOCATE=false, so that JAX takes only what it uses"},
+      // vLLM's
+      {kVllmRaiseUtilization, "gpu-memory-utilization", "give vLLM more of the card"},
+      {kVllmWhatIsFree, "gpu-memory-utilization", "ask for no more than is free"},
+      {kVllmSmallerCache, "smaller-kv-cache", "leave room beside a smaller KV cache"},
+      {kVllmPostpone, "smaller-kv-cache", "until then, a smaller KV cache puts the failure off"},
+      {kVllmLargerCache, "larger-kv-cache", "make the KV cache large enough for one request"},
+      {kVllmMaxModelLen, "max-model-len", "allow only shorter requests"},
+      {kVllmCacheDtype, "kv-cache-dtype", "keep keys and values in 8 bits"},
+      {kVllmSmallerStep, "max-num-batched-tokens", "do less in each step"},
+      {kVllmEager, "enforce-eager", "do without CUDA graphs"},
+      {kVllmMoreGpus, "tensor-parallel-size", "spread the model over more GPUs"},
+      {kVllmQuantize, "quantized-weights", "keep the weights in 8 bits"},
+      {kVllmLargerGpu, "take-less", "use a smaller model, or GPUs with more memory"},
   });
 }();
 
@@ -244,6 +257,7 @@ std::string effect_text(const Remedy& remedy) {
     text =
         fmt::format(fmt::runtime(remedy.is_of_lower_bound ? "saves {} of what is known" : "saves about {}"),
                     size_text(*remedy.saves_bytes));
+  if (text.empty() && remedy.is_enough == true) return "that should be enough";
   return remedy.is_enough ? text + (*remedy.is_enough ? ", which is enough" : "; not enough") : text;
 }
 

@@ -44,5 +44,7 @@ WordingOf<causes::OneSegment> word;
 WordingOf<causes::NothingRecomputed> word;
 WordingOf<causes::OneShard> word;
 WordingOf<causes::HostExhausted> word;
+WordingOf<causes::VllmRefusal> word;
+WordingOf<causes::VllmFailure> word;
 
 }  // namespace gpumemtrace::analyzer
