@@ -8,7 +8,7 @@ EDITABLE := --editable . --config-settings=wheel.cmake=false --config-settings=e
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test test-newest-torch checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot test test-newest-torch test-vllm bench-vllm checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed .venv/package
@@ -63,6 +63,19 @@ test-newest-torch: all browser
 	cmake --install $(BUILD) --prefix $(NEWEST) >/dev/null
 	@$(NEWEST)/bin/python -c 'import torch; print("Testing on torch", torch.__version__)'
 	TEST_PREFIX="$(CURDIR)/$(NEWEST)" $(NEWEST)/bin/$(PYTEST)
+
+# vLLM pins a PyTorch of its own.
+VLLM := build/vllm
+$(VLLM)/installed: tests/vllm_engine/requirements.txt
+	$(PYTHON) -m venv $(VLLM)
+	$(VLLM)/bin/pip install --quiet -r $<
+	touch $@
+
+test-vllm: all $(VLLM)/installed
+	$(BIN)/pytest tests/vllm_engine/check_vllm.py
+
+bench-vllm: all $(VLLM)/installed
+	$(BIN)/python bench/run.py $(BUILD) --only vllm $(BENCH_FLAGS)
 
 # Clang builds, which sanitizers check. -O0 builds several times as fast, and runs more slowly.
 CHECKED_LEVEL ?= -O1

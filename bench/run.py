@@ -15,6 +15,7 @@ import overhead
 import ranks
 import remedies
 import shapes
+import vllm_logs
 from figures import HEADING, Figure
 from workers import Machine
 
@@ -34,11 +35,12 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "longer": long_trace.long_and_longer,
     "fit": answers.answers,
     "measured": measured.measured,
+    "vllm": vllm_logs.compare,
 }
 # These are about the simulator, and have rows that can be picked.
-ROWS = {"fit": list(answers.ROWS), "measured": list(measured.ROWS)}
-# "longer" begins with "long", and "measured" rewrites the manual.
-ALL = [name for name in BENCHMARKS if name not in ("long", "measured")]
+ROWS = {"fit": list(answers.ROWS), "measured": list(measured.ROWS), "vllm": list(vllm_logs.ROWS)}
+# "longer" begins with "long", and the other two rewrite the manual.
+ALL = [name for name in BENCHMARKS if name not in ("long", "measured", "vllm")]
 
 
 def main() -> int:
@@ -46,15 +48,15 @@ def main() -> int:
     built = Path(__file__).resolve().parent.parent / "build/native"
     parser.add_argument("build", type=Path, nargs="?", default=built, help="the build folder")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS)
-    parser.add_argument("--rows", nargs="+", default=[], metavar="ROW", help="only these of fit or measured")
+    parser.add_argument("--rows", nargs="+", default=[], metavar="ROW", help="only these rows of a table")
     parser.add_argument("--real", action="store_true", help="use this machine's GPU, and not the simulator")
     options = parser.parse_args()
     names = options.only or [name for name in ALL if not (options.real and name in ROWS)]
     if options.real and set(names) & set(ROWS):
-        parser.error("fit and measured run only on the simulator")
+        parser.error("fit, measured and vllm run only on the simulator")
     rows = [row for name in names for row in ROWS.get(name, [])]
     if set(options.rows) - set(rows):
-        parser.error(f"--rows takes {', '.join(rows) or 'the rows of fit or measured'}")
+        parser.error(f"--rows takes {', '.join(rows) or 'the rows of fit, measured or vllm'}")
     machine = Machine(options.build.resolve(), options.real)
     print(f"On {'a real GPU' if options.real else 'the simulator'}:\n\n{HEADING}")
     is_missed = False

@@ -5,6 +5,7 @@
 
 #include "analyzer/model/native_code.h"
 #include "analyzer/model/shares.h"
+#include "analyzer/model/vllm.h"
 #include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer {
@@ -60,6 +61,7 @@ Origin find_origin(const trace::Trace& trace, trace::Layer layer, int64_t stack,
   const Frame* in_other_project = nullptr;
   for (int64_t node = stack; node; node = trace.stack(node).parent) {
     const Frame& frame = trace.frame(trace.stack(node).frame);
+    if (begins_vllm_process(frame)) break;
     if (is_in_other_project(frame)) {
       if (!in_other_project) in_other_project = &frame;
     } else if (is_own(frame)) {

@@ -5,6 +5,7 @@
 
 #include "analyzer/model/code.h"
 #include "analyzer/model/thresholds.h"
+#include "analyzer/model/vllm.h"
 #include "trace/marks.h"
 
 namespace gpumemtrace::analyzer {
@@ -73,6 +74,7 @@ NamedLoop name_loop(const trace::Trace& trace, const trace::Loop& loop, const tr
   if (loop.steps && is_once_in_each(loop.backwards, loop)) return named(Unit::kBatch);
   const bool is_librarys = statement && !is_users(*statement);
   const bool calls_model = is_once_in_each(loop.model_calls, loop);
+  if (calls_model && is_librarys && vllm_phase(trace, site.phase)) return named(Unit::kStep);
   if (calls_model && category == Category::kGenerate && is_librarys) return named(Unit::kToken);
   if (const trace::Frame* callee = is_librarys ? callee_of(trace, *statement, site) : nullptr)
     return named(Unit::kCall, callee->function.value_or(""));

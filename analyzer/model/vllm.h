@@ -47,6 +47,9 @@ struct Vllm {
 std::optional<Vllm> vllm_of(const trace::Trace& trace);
 std::optional<VllmPhase> vllm_phase(const trace::Trace& trace, int64_t phase);
 
+// The frames above this one started the process, and have no part in what it allocates.
+bool begins_vllm_process(const trace::Frame& frame);
+
 // Whether vLLM took it from the driver for its KV cache.
 bool is_vllm_cache(const trace::Trace& trace, const trace::Site& site);
 

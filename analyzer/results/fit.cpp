@@ -238,6 +238,8 @@ Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
   find_failure(summary, fit);
   read_engines(summary, fit);
   const bool has_died = fit.failure && !fit.failure->survived, has_failed = has_died || fit.engine_refusal;
+  // Its server uses no GPU, and so is not counted.
+  if (fit.sizes_its_cache) fit.host_bytes.reset();
   if (fit.engine_refusal && !has_died) std::tie(fit.process, fit.failure) = std::pair(nullptr, nullptr);
   if (!run.unimplemented.empty())
     fit.reasons.push_back(

@@ -1,6 +1,7 @@
 #include "analyzer/verdicts/leak_advice.h"
 
 #include "analyzer/model/thresholds.h"
+#include "analyzer/model/vllm.h"
 #include "analyzer/verdicts/frameworks.h"
 
 namespace gpumemtrace::analyzer {
@@ -79,7 +80,8 @@ std::vector<causes::Leak::InnocentPhase> innocent_phases(const Trace& trace,
     const bool builds_a_model = phase.name.starts_with("Module.") || phase.name.ends_with(".post_init");
     const bool is_suspected =
         (is_copying(phase.category) && !builds_a_model) || phase.category == Category::kGenerate;
-    if (!is_suspected || phase.outer_calls < 2 || has_phase(trace, shares, phase.name) ||
+    if (!is_suspected || vllm_phase(trace, phase.id) || phase.outer_calls < 2 ||
+        has_phase(trace, shares, phase.name) ||
         summary.net_bytes_after_first > kInnocentPhase.of(total_of(shares))) {
       continue;
     }

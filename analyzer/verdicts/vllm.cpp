@@ -197,6 +197,8 @@ std::optional<Finding> explain_in_vllm(const Case& job, const FailureSummary& fa
   const auto phase = vllm_phase(job.trace, failure.phase);
   const auto vllm = phase ? vllm_of(job.trace) : std::nullopt;
   if (!phase || !vllm || failure.device == trace::kHost) return std::nullopt;
+  // The room beside the cache is small by design, so a small leak is enough.
+  if (auto leak = explain_by_leak(job, failure)) return leak;
   // What the rest of the job left in PyTorch's cache is in the way.
   if (phase == kWakeUp && failure.is_refusal() && failure.idle_bytes() >= failure.lacking_bytes())
     return std::nullopt;
@@ -216,14 +218,16 @@ std::optional<Finding> explain_in_vllm(const Case& job, const FailureSummary& fa
     // The cache itself was refused, so it can have what it has got and what is free.
     const int64_t can_have = cache + failure.free_bytes.value_or(0);
     const int64_t wanted = phase == kWakeUp ? vllm->kv_cache_bytes : cache + failure.requested_bytes;
-    const int64_t excess = wanted - can_have + kVllmLeastRoom + 2 * vllm->activation_bytes;
+    // The weights wake first.
+    const int64_t weights = phase == kWakeUp && cache == 0 ? vllm->weight_bytes : 0;
+    const int64_t excess =
+        std::max<int64_t>(0, wanted + weights - can_have) + kVllmLeastRoom + vllm->activation_bytes;
     if (const auto remedy = smaller_cache(RemedyId::kVllmSmallerCache, *vllm, wanted, excess))
       remedies.push_back(*remedy);
   } else {
     if (const auto remedy = smaller_cache(RemedyId::kVllmSmallerCache, *vllm, cache, room_to_make(failure)))
       remedies.push_back(*remedy);
     if (phase == kCapture) remedies.push_back(with_flags(RemedyId::kVllmEager, "--enforce-eager"));
-    // Elsewhere the cache would take the room that a smaller step leaves.
     if (const auto flags = smaller_step_flags(*vllm); flags && phase != kSleep)
       remedies.push_back(with_flags(RemedyId::kVllmSmallerStep, *flags));
     if (cache < kVllmLeastRoom) add_remedies_for_weights(*vllm, vllm->weight_bytes, remedies);

@@ -68,6 +68,7 @@ MEASUREMENTS = {
     "profiled_bytes": "peak_activation_memory",
     "graph_estimate_bytes": "cudagraph_memory_estimate",
     "warm_up_bytes": "model_runner.extensible_kv_cache.reserved_headroom_bytes",
+    "warm_up_reserved_bytes": "model_runner.extensible_kv_cache.torch_reserve_growth_bytes",
     "consumed_bytes": "total_consumed",
     "committed_blocks": "model_runner.extensible_kv_cache.num_committed_blocks",
     "block_bytes": "model_runner.extensible_kv_cache.bytes_per_block",

@@ -12,4 +12,5 @@ add_stubs(sim_nvml NAMES ${names}
   ERROR 3 # NVML_ERROR_NOT_SUPPORTED
   QUIET "NvLink"
   # PyTorch insists on success, and reads its own untouched structure as "no fabric".
-  SUCCEED "^nvmlDeviceGetGpuFabricInfo")
+  # vLLM reads its zeros as "no confidential computing".
+  SUCCEED "^nvmlDeviceGetGpuFabricInfo" "^nvmlSystemGetConfComputeState$")

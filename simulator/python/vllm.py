@@ -58,6 +58,18 @@ def check_settings(module: Any) -> None:
     wrap(module.EngineArgs, "create_engine_config", create)
 
 
+def decide(tensor: Any, value: Any) -> None:
+    """Gives a kernel's result a value, which is then not reported as a guess."""
+    from .values.operators import write
+    from .values.store import Certainty, values_of
+
+    if tensor.is_cuda:
+        write(tensor, value, Certainty.KNOWN)
+    values = values_of(tensor)
+    if values is not None:
+        values.certainty = Certainty.KNOWN
+
+
 def give_tokens(module: Any) -> None:
     """Triton's kernels choose the tokens and count them, and a request that gets none never ends."""
 
@@ -65,17 +77,36 @@ def give_tokens(module: Any) -> None:
         import torch
 
         from .values.guesses import FIRST_CHOICE
-        from .values.operators import write
-        from .values.store import Certainty
 
         output, sampled, rejected = result = usual(runner, states, batch, *args, **kwargs)
         is_due = batch.num_computed_prefill_tokens_np + batch.num_scheduled_tokens >= batch.prefill_len_np
-        write(sampled, torch.from_numpy(is_due), Certainty.KNOWN)
-        write(rejected, 0, Certainty.KNOWN)
-        write(output.sampled_token_ids, int(runner.vocab_size * FIRST_CHOICE), Certainty.KNOWN)
+        decide(sampled, torch.from_numpy(is_due))
+        decide(rejected, 0)
+        decide(output.sampled_token_ids, int(runner.vocab_size * FIRST_CHOICE))
         return result
 
     wrap(module.GPUModelRunner, "sample", sample)
+
+
+def give_ranks(module: Any) -> None:
+    """These are kernels' results too, and no size rests on them."""
+
+    def copy(usual: Function, tensors: Any) -> Any:
+        decide(tensors.logprob_token_ids, 1)
+        decide(tensors.selected_token_ranks, 1)
+        return usual(tensors)
+
+    wrap(module.LogprobsTensors, "to_cpu_nonblocking", copy)
+
+
+def name_runtime(module: Any) -> None:
+    """vLLM takes whichever copy of CUDA's runtime it finds first, and torchvision brings a real one."""
+
+    def load(usual: Function, library: Any, so_file: str | None = None) -> None:
+        major = sys.modules["torch"].version.cuda.partition(".")[0]
+        usual(library, so_file or f"libcudart.so.{major}")
+
+    wrap(module.CudaRTLibrary, "__init__", load)
 
 
 def end_stalls(module: Any) -> None:
@@ -142,6 +173,8 @@ CHANGES = {
     "vllm.envs": keep_to_itself,
     "vllm.engine.arg_utils": check_settings,
     "vllm.v1.worker.gpu.model_runner": give_tokens,
+    "vllm.v1.outputs": give_ranks,
+    "vllm.distributed.device_communicators.cuda_wrapper": name_runtime,
     "vllm.v1.core.sched.scheduler": end_stalls,
 }
 if ENDS_EARLY:
