@@ -33,7 +33,7 @@ def simulated_tokens(machine: Machine, folder: Path, row: dict[str, str]) -> int
     model = folder / row["model"]
     model.mkdir(exist_ok=True)
     (model / "config.json").write_text(json.dumps(MODELS[row["model"]]))
-    serve = [machine.build.parent / "vllm/bin/vllm", "serve", model, "--skip-tokenizer-init"]
+    serve = [str(machine.build.parent / "vllm/bin/vllm"), "serve", str(model), "--skip-tokenizer-init"]
     result = subprocess.run(
         [machine.tool, "fit", "--json", "--simulate", row["cards"], "--", *serve, *row["flags"].split()],
         env={**os.environ, "VLLM_CACHE_ROOT": str(folder / row["name"]), "HF_HUB_OFFLINE": "1"},
