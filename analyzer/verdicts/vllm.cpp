@@ -52,9 +52,13 @@ int64_t budget_in_force(const Vllm& vllm) {
   return vllm.is_extensible ? std::min(vllm.budget_bytes, greatest_budget(vllm)) : vllm.budget_bytes;
 }
 
+int64_t smaller_step_tokens(const Vllm& vllm) {
+  return std::max(kVllmFewestStepTokens, vllm.max_num_batched_tokens / 4);
+}
+
 std::optional<std::string> smaller_step_flags(const Vllm& vllm) {
   if (vllm.max_num_batched_tokens <= kVllmFewestStepTokens) return std::nullopt;
-  const int64_t tokens = std::max(kVllmFewestStepTokens, vllm.max_num_batched_tokens / 4);
+  const int64_t tokens = smaller_step_tokens(vllm);
   return fmt::format("--max-num-batched-tokens {} --max-num-seqs {}", tokens,
                      std::clamp<int64_t>(vllm.max_num_seqs / 4, 1, tokens));
 }
@@ -155,8 +159,8 @@ int64_t cache_at(const FailureSummary& failure, const trace::Trace& trace) {
   return bytes;
 }
 
-int64_t room_to_make(const FailureSummary& failure) {
-  return std::max(kVllmLeastRoom, kVllmTensorsToCome * failure.requested_bytes);
+int64_t room_to_make(int64_t request_bytes) {
+  return std::max(kVllmLeastRoom, kVllmTensorsToCome * request_bytes);
 }
 
 // Has a cache of `cache` bytes give up `bytes`, if it can spare them.
@@ -170,6 +174,16 @@ std::optional<Remedy> smaller_cache(RemedyId id, const Vllm& vllm, int64_t cache
   if (kept * static_cast<double>(vllm.cache_slots) < static_cast<double>(vllm.max_model_len))
     flags += " --max-model-len auto";
   return with_flags(id, flags);
+}
+
+// The cache would take the room that a smaller step leaves, so it is held to a size too.
+std::optional<Remedy> smaller_step(const Vllm& vllm, int64_t cache, const FailureSummary& failure) {
+  std::optional<std::string> flags = smaller_step_flags(vllm);
+  if (!flags) return std::nullopt;
+  const int64_t request = failure.requested_bytes / (vllm.max_num_batched_tokens / smaller_step_tokens(vllm));
+  if (const auto rest = smaller_cache(RemedyId::kVllmSmallerCache, vllm, cache, room_to_make(request)))
+    *flags += ' ' + rest->flags;
+  return with_flags(RemedyId::kVllmSmallerStep, *flags);
 }
 
 // Each layer that is still to come is taken to be like those that were built.
@@ -225,11 +239,12 @@ std::optional<Finding> explain_in_vllm(const Case& job, const FailureSummary& fa
     if (const auto remedy = smaller_cache(RemedyId::kVllmSmallerCache, *vllm, wanted, excess))
       remedies.push_back(*remedy);
   } else {
-    if (const auto remedy = smaller_cache(RemedyId::kVllmSmallerCache, *vllm, cache, room_to_make(failure)))
+    if (const auto remedy =
+            smaller_cache(RemedyId::kVllmSmallerCache, *vllm, cache, room_to_make(failure.requested_bytes)))
       remedies.push_back(*remedy);
     if (phase == kCapture) remedies.push_back(with_flags(RemedyId::kVllmEager, "--enforce-eager"));
-    if (const auto flags = smaller_step_flags(*vllm); flags && phase != kSleep)
-      remedies.push_back(with_flags(RemedyId::kVllmSmallerStep, *flags));
+    if (const auto remedy = smaller_step(*vllm, cache, failure); remedy && phase != kSleep)
+      remedies.push_back(*remedy);
     if (cache < kVllmLeastRoom) add_remedies_for_weights(*vllm, vllm->weight_bytes, remedies);
   }
   if (remedies.empty()) remedies.push_back({RemedyId::kTakeLess});
@@ -277,8 +292,9 @@ void add_vllm_remedy(const trace::Trace& trace, const FailureSummary& failure, F
   const int64_t to_come = !leak        ? failure.shortfall_bytes().value_or(0)
                           : is_endless ? cause.bytes
                                        : std::max<int64_t>(0, leak->full_bytes - cause.bytes);
-  if (const auto remedy = smaller_cache(is_endless ? RemedyId::kVllmPostpone : RemedyId::kVllmSmallerCache,
-                                        *vllm, cache_at(failure, trace), to_come + room_to_make(failure)))
+  if (const auto remedy =
+          smaller_cache(is_endless ? RemedyId::kVllmPostpone : RemedyId::kVllmSmallerCache, *vllm,
+                        cache_at(failure, trace), to_come + room_to_make(failure.requested_bytes)))
     cause.remedies.push_back(*remedy);
 }
 
