@@ -123,7 +123,7 @@ def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
 
         weights = torch.ones(4, device="cuda", requires_grad=True)
         deadline = time.monotonic() + 60
-        while OurThreads()[0] < 4 and time.monotonic() < deadline:  # a thread names itself once it runs
+        while OurThreads()[0] < 5 and time.monotonic() < deadline:  # a thread names itself once it runs
             time.sleep(0.01)
         loader = torch.utils.data.DataLoader(OurThreads(), num_workers=2)
         print(OurThreads()[0], [int(count) for count in loader])
@@ -138,7 +138,7 @@ def test_workers_sqlite_and_exceptions_in_a_pytorch_job(tmp_path):
     """
     run = record_source(tmp_path, source)
     version = execute(PYTHON, "-c", "import sqlite3; print(sqlite3.sqlite_version)").stdout
-    assert run.stdout == f"4 [0, 0]\n{version}'from a hook'\n"
+    assert run.stdout == f"5 [0, 0]\n{version}'from a hook'\n"
     assert list(run.folder.iterdir()) == [run.trace]
 
 
