@@ -7,8 +7,8 @@ compile_in_batches(snapshots)
 target_link_libraries(snapshots PUBLIC folding)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
-  results/*.cpp
-  output/*.cpp output/page/*.cpp output/wording/*.cpp symbols/*.cpp)
+  results/*.cpp diff/*.cpp
+  output/*.cpp output/json/*.cpp output/page/*.cpp output/text/*.cpp output/wording/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)

@@ -4,7 +4,7 @@ add_library(folding STATIC ${sources})
 compile_in_batches(folding)
 target_link_libraries(folding PUBLIC trace tsl::robin_map)
 
-file(GLOB sources CONFIGURE_DEPENDS cpython/*.cpp loops/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpython/*.cpp loops/*.cpp metadata/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/recorder.cpp$")
 add_library(recording STATIC ${sources})
 compile_in_batches(recording)

@@ -2,7 +2,7 @@
 #pragma once
 #include <string>
 
-#include "analyzer/results/diff.h"
+#include "analyzer/diff/diff.h"
 #include "trace/sizes.h"
 
 namespace gpumemtrace::analyzer {

@@ -10,10 +10,10 @@
 #include "analyzer/output/fit.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/job_words.h"
-#include "analyzer/output/json.h"
+#include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
 #include "analyzer/output/progress_bar.h"
-#include "analyzer/output/text.h"
+#include "analyzer/output/text/text.h"
 #include "analyzer/results/lean_summary.h"
 
 namespace gpumemtrace::analyzer {

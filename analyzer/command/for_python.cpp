@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "analyzer/command/commands.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/text_lines.h"
-#include "analyzer/output/text_variables.h"
+#include "analyzer/output/json/parts.h"
+#include "analyzer/output/text/lines.h"
+#include "analyzer/output/text/variables.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 #include "analyzer/verdicts/leak_advice.h"

@@ -5,8 +5,8 @@
 #include "analyzer/output/fit.h"
 #include "analyzer/output/labels.h"
 #include "analyzer/output/peak.h"
-#include "analyzer/output/text_findings.h"
-#include "analyzer/output/text_lines.h"
+#include "analyzer/output/text/findings.h"
+#include "analyzer/output/text/lines.h"
 #include "analyzer/output/vllm.h"
 #include "analyzer/output/words.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "analyzer/model/native_code.h"
 #include "analyzer/model/shares.h"
 #include "analyzer/model/vllm.h"
+#include "analyzer/symbols/native_code.h"
 #include "trace/users_code.h"
 
 namespace gpumemtrace::analyzer {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "analyzer/model/code.h"
-#include "analyzer/model/native_code.h"
+#include "analyzer/symbols/native_code.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -1,6 +1,6 @@
 // The sentences of a diff, which its text, JSON and page have in common.
 #pragma once
-#include "analyzer/results/diff.h"
+#include "analyzer/diff/diff.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -1,6 +1,6 @@
 // How vLLM has divided each GPU.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/json/parts.h"
 #include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analyzer/model/native_code.h"
+#include "analyzer/symbols/native_code.h"
 
 namespace gpumemtrace::analyzer::symbols {
 namespace {

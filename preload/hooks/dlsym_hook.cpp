@@ -7,8 +7,8 @@
 #include "preload/hooks/cuda_hooks.h"
 #include "preload/hooks/displaced_variables.h"
 #include "preload/hooks/forward.h"
+#include "preload/hooks/rebinding.h"
 #include "preload/hooks/symbol_names.h"
-#include "preload/late/rebinding.h"
 #include "preload/system/loader.h"
 
 namespace gpumemtrace::hooks {

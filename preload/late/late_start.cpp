@@ -5,8 +5,8 @@
 
 #include "cupti/session.h"
 #include "preload/agent/start.h"
+#include "preload/hooks/rebinding.h"
 #include "preload/hooks/used_code.h"
-#include "preload/late/rebinding.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/say.h"
 #include "preload/system/clock.h"

@@ -1,6 +1,6 @@
 // Decides whether to use CUPTI, and which library of it.
 #pragma once
-#include "preload/recorder/settings.h"
+#include "preload/metadata/settings.h"
 
 namespace gpumemtrace::recorder {
 

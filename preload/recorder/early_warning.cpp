@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "preload/recorder/ancestry.h"
+#include "preload/metadata/ancestry.h"
 #include "preload/recorder/command.h"
 #include "preload/recorder/say.h"
 #include "trace/high_descriptors.h"

@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "preload/recorder/settings.h"
+#include "preload/metadata/settings.h"
 
 namespace gpumemtrace::recorder {
 

@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "preload/recorder/ancestry.h"
+#include "preload/metadata/ancestry.h"
 #include "preload/recorder/last_words.h"
 #include "preload/recorder/say.h"
 #include "trace/fact_names.h"

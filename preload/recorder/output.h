@@ -1,9 +1,9 @@
 // All of the recorder's writing. One thread uses it.
 #pragma once
-#include "preload/recorder/other_projects.h"
-#include "preload/recorder/package_versions.h"
-#include "preload/recorder/settings.h"
-#include "preload/recorder/source_lines.h"
+#include "preload/metadata/other_projects.h"
+#include "preload/metadata/package_versions.h"
+#include "preload/metadata/settings.h"
+#include "preload/metadata/source_lines.h"
 #include "trace/writer.h"
 
 namespace gpumemtrace::recorder {

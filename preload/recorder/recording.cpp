@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "preload/metadata/torch_check.h"
 #include "preload/recorder/stop_signals.h"
-#include "preload/recorder/torch_check.h"
 #include "preload/system/driver_queries.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"

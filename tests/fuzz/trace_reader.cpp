@@ -5,9 +5,9 @@
 
 #include "analyzer/exports/export.h"
 #include "analyzer/live/growth.h"
-#include "analyzer/output/json.h"
+#include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
-#include "analyzer/output/text.h"
+#include "analyzer/output/text/text.h"
 #include "analyzer/symbols/naming.h"
 #include "tests/fuzz/targets.h"
 #include "trace/consistency.h"

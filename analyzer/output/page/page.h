@@ -2,7 +2,7 @@
 #pragma once
 #include <string>
 
-#include "analyzer/results/diff.h"
+#include "analyzer/diff/diff.h"
 
 namespace gpumemtrace::analyzer {
 

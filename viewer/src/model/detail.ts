@@ -1,5 +1,5 @@
 // What a page has beyond the summary. analyzer/output/page/ writes it.
-import type { Frame, Kind, Layer } from "./page";
+import type { Frame, Kind, Layer } from "../../generated/schema";
 
 export interface Detail {
   /** Shared by the run's processes. */

@@ -1,0 +1,9 @@
+// The JSON of a job's processes taken together.
+#pragma once
+#include "analyzer/output/json/parts.h"
+
+namespace gpumemtrace::analyzer {
+
+Json job_json(const Summary& summary);
+
+}  // namespace gpumemtrace::analyzer

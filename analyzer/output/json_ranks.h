@@ -1,9 +1,0 @@
-// The JSON of a job's processes taken together.
-#pragma once
-#include "analyzer/output/json_parts.h"
-
-namespace gpumemtrace::analyzer {
-
-Json job_json(const Summary& summary);
-
-}  // namespace gpumemtrace::analyzer
