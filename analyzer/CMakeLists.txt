@@ -4,7 +4,7 @@ include(../cmake/Elfutils.cmake)
 file(GLOB sources CONFIGURE_DEPENDS snapshots/*.cpp)
 add_library(snapshots STATIC ${sources})
 compile_in_batches(snapshots)
-target_link_libraries(snapshots PUBLIC folding)
+target_link_libraries(snapshots PUBLIC aggregating)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
   results/*.cpp diff/*.cpp

@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 #include "preload/system/small_heap.h"
 #include "trace/writer.h"
 
@@ -152,7 +152,7 @@ class LongJob {
 
   trace::Writer writer_;
   std::mt19937_64 random_;
-  fold::Ledger ledger_{false};
+  aggregate::Ledger ledger_{false};
   std::vector<trace::Frame> frames_;
   std::vector<trace::Stack> stacks_;
   std::vector<trace::StackId> weights_, forward_, backward_;

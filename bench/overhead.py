@@ -67,7 +67,7 @@ def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     yield Figure("… slower with PyTorch's recorder", percent_slower(turns, TORCH), "%")
     goal = 1 if machine.is_real else 5
     yield Figure("… slower with ours", percent_slower(turns, OURS), "%", goal)
-    # Commits and censuses come in few turns, and a median would hide them.
+    # Commits and inventories come in few turns, and a median would hide them.
     total = sum(added(turns, OURS, wall)) / sum(bare)
     yield Figure("… the same over all turns together", [100 * total], "%", goal)
     busy = sum(turn.recorder_cpu for turn in turns[OURS]) / sum(turn.wall for turn in turns[OURS])

@@ -1,4 +1,5 @@
-// Folds CUPTI's records of kernels and copies into a bounded number of windows. They arrive in any order.
+// Aggregates CUPTI's records of kernels and copies into a bounded number of windows. They arrive in any
+// order.
 #pragma once
 #include <cupti_activity.h>
 

@@ -1,8 +1,8 @@
-# The command folds PyTorch's snapshots with it too.
-file(GLOB sources CONFIGURE_DEPENDS fold/*.cpp)
-add_library(folding STATIC ${sources})
-compile_in_batches(folding)
-target_link_libraries(folding PUBLIC trace tsl::robin_map)
+# The command aggregates PyTorch's snapshots with it too.
+file(GLOB sources CONFIGURE_DEPENDS aggregate/*.cpp)
+add_library(aggregating STATIC ${sources})
+compile_in_batches(aggregating)
+target_link_libraries(aggregating PUBLIC trace tsl::robin_map)
 
 file(GLOB sources CONFIGURE_DEPENDS cpython/*.cpp loops/*.cpp metadata/*.cpp monitor/*.cpp recorder/*.cpp stacks/*.cpp system/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/recorder.cpp$")
@@ -10,7 +10,7 @@ add_library(recording STATIC ${sources})
 compile_in_batches(recording)
 # In a batch, GCC takes the file for a header and warns of its private types.
 set_source_files_properties(stacks/capture.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(recording PUBLIC folding cupti_client)
+target_link_libraries(recording PUBLIC aggregating cupti_client)
 
 # The job's exceptions pass through these files' frames. Clean-up code there would call our private copy of
 # the unwinder with the state of the job's.
@@ -35,9 +35,9 @@ target_sources(preload PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/agent.txt")
 embed_file(preload agent_files "${CMAKE_CURRENT_BINARY_DIR}/agent.txt")
 embed_file(preload agent_boot "${agent}/boot.py")
 
-set_target_properties(folding recording preload PROPERTIES CXX_VISIBILITY_PRESET hidden)
+set_target_properties(aggregating recording preload PROPERTIES CXX_VISIBILITY_PRESET hidden)
 # For system/hot_path.h.
-set_target_properties(folding recording preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+set_target_properties(aggregating recording preload PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
 # A hook's thread-local variables then cost no call.
 target_compile_options(recording PUBLIC -ftls-model=initial-exec)
 set_target_properties(preload PROPERTIES

@@ -29,7 +29,7 @@ CREATE TABLE site_kinds (
   site INTEGER NOT NULL REFERENCES sites,
   kind TEXT NOT NULL,
   bytes_at_peak INTEGER NOT NULL,
-  most_bytes INTEGER NOT NULL,        -- that one census found
+  most_bytes INTEGER NOT NULL,        -- that one inventory found
   PRIMARY KEY (site, kind)
 ) WITHOUT ROWID;
 

@@ -36,7 +36,7 @@ CREATE TABLE iteration_tensors (
   module INTEGER NOT NULL,            -- that owns it, that made it, or whose forward pass made its `node`; 0 is none
   node TEXT,                          -- of the autograd graph, for what was made in backward
   kind TEXT NOT NULL,
-  dtype TEXT,                         -- NULL unless a census met it
+  dtype TEXT,                         -- NULL unless an inventory met it
   trainable INTEGER,
   no_grad INTEGER NOT NULL,
   bytes INTEGER NOT NULL,

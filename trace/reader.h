@@ -40,7 +40,7 @@ enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
 // Throws Error, with the path and the cause.
 Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);
 
-// The part of `read` that trace/glimpse.h shares. It neither locks nor checks consistency.
+// The part of `read` that trace/polling.h shares. It neither locks nor checks consistency.
 class UntrustedFile;
 void load(UntrustedFile& file, Depth depth, Trace& trace);
 

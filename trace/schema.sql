@@ -10,8 +10,8 @@ CREATE TABLE process (
   duration_ns INTEGER NOT NULL,
   exited INTEGER NOT NULL,            -- 0 while it runs, and if it was killed
   failures INTEGER NOT NULL,          -- all of them, stored or not
-  dropped_events INTEGER NOT NULL,    -- never folded: the figures may be wrong
-  unlisted_events INTEGER NOT NULL,   -- folded, but missing from the `events` of a full trace
+  dropped_events INTEGER NOT NULL,    -- never aggregated: the figures may be wrong
+  unlisted_events INTEGER NOT NULL,   -- aggregated, but missing from the `events` of a full trace
   cupti TEXT NOT NULL,                -- 'recording', or why it is not
   exit_status INTEGER,
   allocations INTEGER NOT NULL,       -- these four measure the job's progress

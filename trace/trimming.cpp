@@ -8,7 +8,7 @@
 namespace gpumemtrace::trace {
 namespace {
 
-// They get the failure's id, as in a folded trace.
+// They get the failure's id, as in a aggregated trace.
 void spare_events_before_failures(Database& database, int64_t last_to_go) {
   const int64_t horizon = last_to_go + kEventsBeforeFailure;
   const std::string next_failure = fmt::format(

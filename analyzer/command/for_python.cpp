@@ -45,7 +45,7 @@ Json described_line_json(const Line& line) {
 std::string advice_on(const trace::Trace& trace, const Variable& variable) {
   if (variable.shares.empty()) return "";
   Finding finding;
-  put_down_to(trace, variable.shares, finding);
+  attribute_to(trace, variable.shares, finding);
   finding.holders = variable.paths;
   finding.layer = variable.shares.front().site->layer;
   return remedy_text({leak_remedy(trace, variable.shares, false, finding)});

@@ -123,9 +123,9 @@ void add_table(const std::vector<Gauge>& gauges, size_t width, size_t height, st
   if (!selection.rest.empty() && height > 2) lines.push_back({Style::kFaint, selection.rest});
 }
 
-std::vector<BoardLine> alert_lines(const Standing& standing, size_t width, size_t height) {
+std::vector<BoardLine> alert_lines(const JobStatus& job_status, size_t width, size_t height) {
   std::vector<BoardLine> lines;
-  for (const Alert& alert : standing.alerts) {
+  for (const Alert& alert : job_status.alerts) {
     const Growth& growth = *alert.growth;
     const Style style = alert.left_ns ? Style::kAlarm : Style::kHeading;
     std::vector<BoardLine> own{{style, alert.title() + ": " + alert.outlook()}};
@@ -142,7 +142,7 @@ std::vector<BoardLine> alert_lines(const Standing& standing, size_t width, size_
     if (!growth.holder.empty()) own.push_back({Style::kPlain, "  held by " + growth.holder});
     own.push_back({Style::kPlain, "  " + growth.headline});
 
-    const size_t others = standing.alerts.size() - static_cast<size_t>(&alert - standing.alerts.data());
+    const size_t others = job_status.alerts.size() - static_cast<size_t>(&alert - job_status.alerts.data());
     if (!lines.empty() && lines.size() + needed + (others > 1) > height) {
       if (lines.size() < height)
         lines.push_back(
@@ -157,22 +157,22 @@ std::vector<BoardLine> alert_lines(const Standing& standing, size_t width, size_
 
 }  // namespace
 
-std::vector<BoardLine> draw_board(const Standing& standing, size_t width, size_t height) {
+std::vector<BoardLine> draw_board(const JobStatus& job_status, size_t width, size_t height) {
   const bool is_roomy = height >= 14;
   std::vector<BoardLine> lines;
-  if (!standing.command.empty() && height >= 10) lines.push_back({Style::kHeading, standing.command});
-  lines.push_back({Style::kPlain, standing.status});
-  for (const std::string& warning : standing.warnings) lines.push_back({Style::kAlarm, warning});
+  if (!job_status.command.empty() && height >= 10) lines.push_back({Style::kHeading, job_status.command});
+  lines.push_back({Style::kPlain, job_status.status});
+  for (const std::string& warning : job_status.warnings) lines.push_back({Style::kAlarm, warning});
   if (is_roomy) lines.push_back({Style::kPlain, ""});
 
   // Alerts get half of the rest, and whatever the table does not need.
   const size_t rest = height - std::min(height, lines.size() + is_roomy);
   const std::vector<BoardLine> alerts =
-      alert_lines(standing, width, rest - std::min(rest / 2, standing.gauges.size() + 1));
-  add_table(standing.gauges, width, rest - std::min(rest, alerts.size()), lines);
+      alert_lines(job_status, width, rest - std::min(rest / 2, job_status.gauges.size() + 1));
+  add_table(job_status.gauges, width, rest - std::min(rest, alerts.size()), lines);
   if (is_roomy) lines.push_back({Style::kPlain, ""});
   lines.insert(lines.end(), alerts.begin(), alerts.end());
-  if (alerts.empty() && !standing.gauges.empty())
+  if (alerts.empty() && !job_status.gauges.empty())
     lines.push_back({Style::kFaint, "No line has been seen to keep growing."});
 
   lines.resize(std::min(lines.size(), height));
@@ -180,15 +180,15 @@ std::vector<BoardLine> draw_board(const Standing& standing, size_t width, size_t
   return lines;
 }
 
-void print_log(Terminal& out, const Standing& standing) {
+void print_log(Terminal& out, const JobStatus& job_status) {
   constexpr size_t kMostGauges = 8;
   const time_t now = time(nullptr);
   tm local{};
   localtime_r(&now, &local);
   const auto log = [&](std::string_view text) { out.line("{:%H:%M:%S} {}", local, text); };
-  log(standing.status);
-  for (const std::string& warning : standing.warnings) log(warning);
-  const Selection selection = select(standing.gauges, kMostGauges);
+  log(job_status.status);
+  for (const std::string& warning : job_status.warnings) log(warning);
+  const Selection selection = select(job_status.gauges, kMostGauges);
   for (const Gauge& gauge : selection.shown) {
     std::vector<std::string> parts;
     for (const Column& column : all_columns(true)) {
@@ -198,7 +198,7 @@ void print_log(Terminal& out, const Standing& standing) {
     log(fmt::format("{}{}{}", gauge.owner, gauge.owner.empty() ? "" : ", ", fmt::join(parts, ", ")));
   }
   if (!selection.rest.empty()) log(selection.rest);
-  for (const Alert& alert : standing.alerts)
+  for (const Alert& alert : job_status.alerts)
     log(fmt::format("{}: {}; {}; {}", alert.title(), alert.outlook(), alert.growth->place,
                     alert.growth->headline));
 }

@@ -1,6 +1,6 @@
-// A job's standing as lines of text.
+// A job's job_status as lines of text.
 #pragma once
-#include "analyzer/live/standing.h"
+#include "analyzer/live/job_status.h"
 #include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer::live {
@@ -11,9 +11,9 @@ struct BoardLine {
 };
 
 // For a screen. What matters least gives way until it fits.
-std::vector<BoardLine> draw_board(const Standing& standing, size_t width, size_t height);
+std::vector<BoardLine> draw_board(const JobStatus& job_status, size_t width, size_t height);
 
 // For a file. Each line stands by itself, and has the time of day.
-void print_log(Terminal& out, const Standing& standing);
+void print_log(Terminal& out, const JobStatus& job_status);
 
 }  // namespace gpumemtrace::analyzer::live

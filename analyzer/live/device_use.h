@@ -7,7 +7,7 @@
 namespace gpumemtrace::analyzer::live {
 
 struct DeviceUse {
-  std::optional<SiteKinds::Bytes> kinds;  // none without a census
+  std::optional<SiteKinds::Bytes> kinds;  // none without an inventory
   std::optional<int64_t> room_bytes;
 };
 

@@ -1,11 +1,11 @@
 #include "analyzer/live/early_warning.h"
 
-#include "analyzer/live/standing.h"
+#include "analyzer/live/job_status.h"
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/output/words.h"
-#include "trace/glimpse.h"
+#include "trace/polling.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {
@@ -45,7 +45,7 @@ std::string warning_of(const std::vector<Growth>& all, int device, const trace::
 }  // namespace
 
 std::string early_warnings(const std::filesystem::path& path) {
-  auto trace = trace::is_being_written(path) ? trace::glimpse(path, trace::Depth::kTotals) : std::nullopt;
+  auto trace = trace::is_being_written(path) ? trace::poll_trace(path, trace::Depth::kTotals) : std::nullopt;
   if (!trace) return "0\n";
   std::string lines = fmt::format("{}\n", bytes_until_next_check(*trace));
   const trace::Process process = trace->process;

@@ -32,10 +32,10 @@ std::optional<int64_t> ProcessFigures::time_to_failure_ns(int device) const {
   return soonest;
 }
 
-std::vector<ProcessFigures> by_process(const Standing& standing) {
+std::vector<ProcessFigures> by_process(const JobStatus& job_status) {
   std::vector<ProcessFigures> processes;
-  for (auto first = standing.gauges.begin(); first != standing.gauges.end();) {
-    const auto end = std::find_if(first, standing.gauges.end(),
+  for (auto first = job_status.gauges.begin(); first != job_status.gauges.end();) {
+    const auto end = std::find_if(first, job_status.gauges.end(),
                                   [&](const Gauge& gpu) { return gpu.member != first->member; });
     processes.push_back({{first, end}});
     first = end;

@@ -1,6 +1,6 @@
 // A job's figures by process, as its JSON and its Prometheus metrics give them.
 #pragma once
-#include "analyzer/live/standing.h"
+#include "analyzer/live/job_status.h"
 #include "analyzer/model/ending.h"
 
 namespace gpumemtrace::analyzer::live {
@@ -9,7 +9,7 @@ inline constexpr std::array kGpuLayers{trace::Layer::kTensor, trace::Layer::kRes
                                        trace::Layer::kProcess, trace::Layer::kImported};
 inline constexpr std::array kHostLayers{trace::Layer::kPinned, trace::Layer::kResident};
 
-// It points into a `Standing`.
+// It points into a `JobStatus`.
 struct ProcessFigures {
   std::span<const Gauge> gpus;  // never empty
 
@@ -27,6 +27,6 @@ struct ProcessFigures {
   std::optional<int64_t> time_to_failure_ns(int device) const;
 };
 
-std::vector<ProcessFigures> by_process(const Standing& standing);
+std::vector<ProcessFigures> by_process(const JobStatus& job_status);
 
 }  // namespace gpumemtrace::analyzer::live

@@ -64,9 +64,9 @@ Json leak_json(const ProcessFigures& process, const Growth& growth) {
 
 }  // namespace
 
-std::string json_line(const Standing& standing, bool has_ended) {
+std::string json_line(const JobStatus& job_status, bool has_ended) {
   Json processes = Json::array(), devices = Json::array(), leaks = Json::array(), unclear = Json::array();
-  for (const ProcessFigures& process : by_process(standing)) {
+  for (const ProcessFigures& process : by_process(job_status)) {
     const auto owned = [&](int device, const Json& fields) {
       return joined({{"process_index", processes.size()},
                      {"pid", process.trace().process.pid},
@@ -87,12 +87,12 @@ std::string json_line(const Standing& standing, bool has_ended) {
                {"state", has_ended           ? "ended"
                          : processes.empty() ? "waiting"
                                              : "running"},
-               {"command", text_or_null(standing.command)},
+               {"command", text_or_null(job_status.command)},
                {"processes", std::move(processes)},
                {"devices", std::move(devices)},
                {"leaks", std::move(leaks)},
                {"unclear_growth", std::move(unclear)},
-               {"warnings", standing.warnings}},
+               {"warnings", job_status.warnings}},
               -1);
 }
 

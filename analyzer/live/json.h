@@ -1,9 +1,9 @@
 // What `live --json` prints for each update: `LiveUpdate` in analyzer/output/schema.json.
 #pragma once
-#include "analyzer/live/standing.h"
+#include "analyzer/live/job_status.h"
 
 namespace gpumemtrace::analyzer::live {
 
-std::string json_line(const Standing& standing, bool has_ended);
+std::string json_line(const JobStatus& job_status, bool has_ended);
 
 }  // namespace gpumemtrace::analyzer::live

@@ -63,12 +63,12 @@ Paths follow(const Paths& paths, std::optional<double> interval_seconds) {
 
   for (watch.look(); !watch.has_ended(); watch.look()) {
     if (schedule.read_if_due(watch) || wants_redraw) {
-      const Standing standing = standing_of(watch);
-      const bool is_waiting = standing.command.empty();
+      const JobStatus job_status = job_status_of(watch);
+      const bool is_waiting = job_status.command.empty();
       if (screen) {
-        screen->show(standing);
+        screen->show(job_status);
       } else if (!std::exchange(was_waiting, is_waiting) || !is_waiting) {
-        print_log(log, standing);
+        print_log(log, job_status);
         flush_output();
       }
     }
@@ -94,17 +94,17 @@ void follow_as_json(const Paths& paths, std::optional<double> interval_seconds) 
   bool was_waiting = false;
   for (watch.look(); !watch.has_ended(); watch.look()) {
     if (schedule.read_if_due(watch)) {
-      const Standing standing = standing_of(watch);
-      const bool is_waiting = standing.gauges.empty();
+      const JobStatus job_status = job_status_of(watch);
+      const bool is_waiting = job_status.gauges.empty();
       if (!std::exchange(was_waiting, is_waiting) || !is_waiting) {
-        fmt::print("{}\n", json_line(standing, false));
+        fmt::print("{}\n", json_line(job_status, false));
         flush_output();
       }
     }
     std::this_thread::sleep_for(schedule.pause());
   }
   require_a_readable_trace(watch);
-  fmt::print("{}\n", json_line(standing_of(watch), true));
+  fmt::print("{}\n", json_line(job_status_of(watch), true));
 }
 
 void follow_as_metrics(const Paths& paths, std::optional<double> interval_seconds, MetricsServer& server) {

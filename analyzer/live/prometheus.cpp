@@ -160,8 +160,8 @@ auto priority_of(const ProcessFigures& figures) {
 }  // namespace
 
 std::string prometheus_text(const Watch& watch) {
-  const Standing standing = standing_of(watch);
-  std::vector<ProcessFigures> processes = by_process(standing);
+  const JobStatus job_status = job_status_of(watch);
+  std::vector<ProcessFigures> processes = by_process(job_status);
   // A restarted container can reuse a host, a pid and a rank, and a series must not appear twice.
   std::ranges::stable_sort(processes, std::greater(), [](const ProcessFigures& process) {
     return std::pair(process.is_running(), process.trace().process.started_ns);

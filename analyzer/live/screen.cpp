@@ -67,7 +67,7 @@ void Screen::give_back() {
     tcsetattr(STDIN_FILENO, TCSANOW, &*modes);
 }
 
-void Screen::show(const Standing& standing) {
+void Screen::show(const JobStatus& job_status) {
   if (is_in_background()) return give_back();
   take();
   winsize size{};
@@ -75,7 +75,7 @@ void Screen::show(const Standing& standing) {
   Terminal out(stdout);
   fputs(kToTop, stdout);
   // The last row stays empty, since ending a line there would scroll.
-  for (const BoardLine& line : draw_board(standing, size.ws_col, size.ws_row - 1)) {
+  for (const BoardLine& line : draw_board(job_status, size.ws_col, size.ws_row - 1)) {
     fputs(kClearLine, stdout);
     out.line(line.style, "{}", line.text);
   }

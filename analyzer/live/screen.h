@@ -19,7 +19,7 @@ class Screen {
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
 
-  void show(const Standing& standing);
+  void show(const JobStatus& job_status);
 
   enum class Wake : uint8_t { kTime, kRedraw, kQuit };
   Wake wait(std::chrono::milliseconds time);

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "analyzer/model/ending.h"
-#include "trace/glimpse.h"
 #include "trace/liveness.h"
+#include "trace/polling.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {
@@ -44,7 +44,7 @@ Members::iterator next_after(Members& members, fs::path& reached) {
 
 void read_member(const fs::path& path, Member& member, trace::Depth depth) {
   try {
-    auto trace = trace::glimpse(path, depth);
+    auto trace = trace::poll_trace(path, depth);
     if (!trace) return;
     if (depth == trace::Depth::kGauges) {
       member.gauges = std::move(trace);

@@ -7,7 +7,7 @@
 namespace gpumemtrace::analyzer {
 
 struct Breakdown {
-  std::vector<trace::KindShare> parts;  // by module and dtype, largest first; none if no census was taken
+  std::vector<trace::KindShare> parts;  // by module and dtype, largest first; none if no inventory was taken
 
   bool is_known() const { return !parts.empty(); }
   int64_t total_bytes() const;

@@ -90,7 +90,7 @@ void drop_bounded_training_state(const Trace& trace, std::vector<Growth>& all) {
   const int64_t expected = facts.number("expected_gradient_bytes").value_or(state) +
                            facts.number("expected_optimizer_bytes").value_or(state);
   if (facts.number("optimizers") < kFewestRounds && std::ranges::none_of(all, is_weights) &&
-      state <= kUnfrozenSinceCensus.of(expected))
+      state <= kUnfrozenSinceInventory.of(expected))
     std::erase_if(all, is_state);
 }
 

@@ -43,7 +43,7 @@ struct Tensor {
   int64_t bytes = 0;
   int born = 0, freed = kNever;  // It is live at both.
   int call = kNoCall;            // of a layer, in whose forward pass it was made
-  int element_bytes = 0;         // if a census met it
+  int element_bytes = 0;         // if an inventory met it
   bool is_trainable = false;
   bool is_pairwise = false;  // It has a value for each pair of samples, as for a contrastive loss.
   const trace::Module* module = nullptr;

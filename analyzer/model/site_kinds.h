@@ -1,5 +1,5 @@
 // Tells what a site's tensors were for at any moment. Kinds are listed only at the peak, so at other moments
-// a site's bytes go first to what a census has found there, and the rest to what its stage makes.
+// a site's bytes go first to what an inventory has found there, and the rest to what its stage makes.
 #pragma once
 #include <map>
 

@@ -69,7 +69,7 @@ std::string_view RoleFinder::file_of(const Tensor& tensor) const {
   return stack ? installed_path(trace_.frame(trace_.stack(stack).frame).file).value_or("") : "";
 }
 
-// What libraries make that no census meets.
+// What libraries make that no inventory meets.
 void RoleFinder::by_library() {
   std::map<int64_t, std::string_view> files;  // by site
   for (Tensor& tensor : iteration_.tensors) {
@@ -100,7 +100,7 @@ void RoleFinder::by_kind() {
   for (Tensor& tensor : iteration_.tensors) {
     const Stage stage = site_of(tensor).stage;
     const bool is_new = tensor.born >= iteration_.start;
-    // What a step makes and keeps is state, whether or not a census has met it since.
+    // What a step makes and keeps is state, whether or not an inventory has met it since.
     const bool lasts = !is_new || (tensor.is_open() && !iteration_.row->failure);
     tensor.role = role_of(tensor.row->kind, tensor.element_bytes || (stage == Stage::kOptimizer && lasts));
     if (stage == Stage::kGather) tensor.role = kGathered;

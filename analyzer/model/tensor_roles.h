@@ -5,7 +5,7 @@
 
 namespace gpumemtrace::analyzer {
 
-// As far as the kind tells. `is_counted` if a census met the tensor.
+// As far as the kind tells. `is_counted` if an inventory met the tensor.
 TensorRole role_of(trace::Kind kind, bool is_counted);
 trace::Kind kind_of(const Tensor& tensor);
 

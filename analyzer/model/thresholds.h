@@ -54,8 +54,8 @@ constexpr Fraction kLargerTemporary{11, 10};
 // Of the tensors at a failure. Less growth, which is also less than the request, is judged by its own shape.
 constexpr Fraction kContributingGrowth{1, 10};
 
-// Of the gradients and state that the last census expected. It may have been half the job ago.
-constexpr Fraction kUnfrozenSinceCensus{4, 1};
+// Of the gradients and state that the last inventory expected. It may have been half the job ago.
+constexpr Fraction kUnfrozenSinceInventory{4, 1};
 
 // ---- Growth that is worth telling
 

@@ -12,7 +12,7 @@ constexpr auto kVllmPhases =
     trace::names("vLLM set-up", "vLLM loading", "vLLM profiling", "vLLM KV cache allocation", "vLLM warm-up",
                  "vLLM graph capture", "vLLM serving", "vLLM sleep", "vLLM wake-up");
 
-// Of what that phase makes, a census counts only the cache as part of the model.
+// Of what that phase makes, an inventory counts only the cache as part of the model.
 int64_t cache_in_tensors(const trace::Trace& trace) {
   int64_t bytes = 0;
   for (const trace::Site& site : trace.sites) {

@@ -9,7 +9,7 @@
 #include "analyzer/model/thresholds.h"
 #include "analyzer/snapshots/calls.h"
 #include "analyzer/snapshots/history.h"
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 #include "trace/fact_names.h"
 #include "trace/format.h"
 
@@ -27,7 +27,7 @@ constexpr int64_t kFirstFailuresKept = 7;
 // One device's allocator.
 class Player {
  public:
-  Player(fold::Ledger& ledger, const Settings& settings, int number, const Device& device)
+  Player(aggregate::Ledger& ledger, const Settings& settings, int number, const Device& device)
       : ledger_(ledger),
         settings_(settings),
         device_(device),
@@ -162,14 +162,15 @@ class Player {
   void fail(const Entry& entry) {
     const int64_t free_bytes = entry.address;
     tell_of_tensor(Action::kOutOfMemory, 0, entry.bytes, entry.stack);
-    fold::Census census{.facts = {{"free_bytes", std::to_string(free_bytes)}}, .failed_device = number_};
+    aggregate::Inventory inventory{.facts = {{"free_bytes", std::to_string(free_bytes)}},
+                                   .failed_device = number_};
     // With more than that free, the limit was a memory fraction, which the snapshot does not have.
     if (entry.bytes + kLargestRounding > free_bytes)
-      census.facts.emplace_back("allowed_bytes", std::to_string(reserved_bytes_ + free_bytes));
-    ledger_.add_census(census);
+      inventory.facts.emplace_back("allowed_bytes", std::to_string(reserved_bytes_ + free_bytes));
+    ledger_.add_inventory(inventory);
   }
 
-  fold::Ledger& ledger_;
+  aggregate::Ledger& ledger_;
   const Settings& settings_;
   const Device& device_;
   int8_t number_;
@@ -239,7 +240,7 @@ trace::Rows replay(Snapshot snapshot) {
   }
 
   trace::Rows rows;
-  const auto ledger = std::make_unique<fold::Ledger>(false);
+  const auto ledger = std::make_unique<aggregate::Ledger>(false);
   ledger->add_stacks(snapshot.stacks.nodes());
   std::vector<Player> players;
   for (const auto& [number, device] : snapshot.devices) {

@@ -7,7 +7,7 @@ namespace gpumemtrace::analyzer {
 
 using trace::Trace;
 
-void put_down_to(const Trace& trace, const std::vector<Share>& shares, Finding& finding) {
+void attribute_to(const Trace& trace, const std::vector<Share>& shares, Finding& finding) {
   finding.lines = lines_of(trace, shares);
   add_callers(trace, shares, finding.lines);
   finding.holders = holders_of(trace, shares);

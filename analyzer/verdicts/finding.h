@@ -81,7 +81,7 @@ struct Finding {
 };
 
 // Gives it the lines and holders of the shares, and the phase and time of the largest.
-void put_down_to(const trace::Trace& trace, const std::vector<Share>& shares, Finding& finding);
+void attribute_to(const trace::Trace& trace, const std::vector<Share>& shares, Finding& finding);
 void place_at(const FailureSummary& failure, Finding& finding);
 
 }  // namespace gpumemtrace::analyzer

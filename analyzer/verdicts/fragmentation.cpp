@@ -43,7 +43,7 @@ std::optional<Finding> free_pieces_at(const Trace& trace, const FailureSummary& 
       pins.push_back({&trace.site(holding.site), holding.stranded_bytes, holding.blocks});
   }
   Finding finding{.verdict = Verdict::kFragmentation, .layer = Layer::kReserved, .bytes = idle};
-  put_down_to(trace, pins, finding);
+  attribute_to(trace, pins, finding);
   place_at(failure, finding);
   causes::FreePieces pieces{failure.requested_bytes, failure.largest_free_bytes};
   if (total_of(pins) >= kMost.of(idle)) {
@@ -120,7 +120,7 @@ std::optional<Finding> over_reserving_on(const Case& job, const trace::LayerTota
                   .device = tensors.device,
                   .layer = Layer::kReserved,
                   .bytes = reserved->peak_bytes - tensors.peak_bytes};
-  put_down_to(trace, segments, finding);
+  attribute_to(trace, segments, finding);
   causes::OverReserved cause{reserved->peak_bytes, tensors.peak_bytes};
   explain_segments(trace, std::ranges::max(segments, {}, &Share::bytes), cause, finding);
   finding.cause = cause;

@@ -39,7 +39,7 @@ static void find_what_grew(const trace::Trace& trace, const HostMemory& first, c
   // Only pinned memory has lines.
   if (locked < std::max<int64_t>(1, kMost.of(taken))) return;
   finding.layer = trace::Layer::kPinned;
-  put_down_to(trace, pinned, finding);
+  attribute_to(trace, pinned, finding);
 }
 
 // Finds a process that stopped while the host or its cgroup was nearly full.

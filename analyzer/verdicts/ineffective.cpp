@@ -62,7 +62,7 @@ Finding finding_of(const Trace& trace, const Peak& peak, const std::vector<Share
                   .device = peak.totals.device,
                   .bytes = saving,
                   .remedies = {{remedy, saving}}};
-  put_down_to(trace, shares, finding);
+  attribute_to(trace, shares, finding);
   finding.holders.clear();
   return finding;
 }

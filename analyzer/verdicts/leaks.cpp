@@ -72,7 +72,7 @@ Leak Describer::describe(const GrowthGroup& group) {
     leak.bytes_at_failure += std::min(at_failure_[growth->site->id], growth->trend.bytes);
     full_bytes += growth->full_bytes;
   }
-  put_down_to(trace_, leak.shares, finding);
+  attribute_to(trace_, leak.shares, finding);
   finding.bytes = total_of(leak.shares);
   if (full_bytes) full_bytes = std::max(full_bytes, finding.bytes);
   finding.start_ns = leader.trend.start_ns;

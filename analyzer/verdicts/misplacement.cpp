@@ -36,7 +36,7 @@ std::optional<Finding> move_in(const Trace& trace, const trace::Phase& phase, co
   std::erase_if(shares, [&](const Share& share) { return share.site->phase != phase.id; });
   // It was gone by then.
   if (shares.empty()) return std::nullopt;
-  put_down_to(trace, shares, finding);
+  attribute_to(trace, shares, finding);
   finding.holders.clear();
   finding.cause = causes::Move{sources};
   finding.remedies.push_back(
@@ -87,13 +87,13 @@ Finding describe_stray(const Trace& trace, int device, causes::Stray stray) {
   if (tensors && tensors->peak_bytes >= kLeastStray) {
     finding.bytes = tensors->peak_bytes;
     finding.context_bytes = context_bytes;
-    put_down_to(trace, shares_at_peak(trace, device, Layer::kTensor), finding);
+    attribute_to(trace, shares_at_peak(trace, device, Layer::kTensor), finding);
   } else {
     finding.layer = Layer::kProcess;
     finding.bytes = context_bytes;
     // A share without bytes has no line.
     for (Share& share : contexts) share.bytes = std::max<int64_t>(1, share.bytes);
-    put_down_to(trace, contexts, finding);
+    attribute_to(trace, contexts, finding);
     if (!context_bytes) std::ranges::for_each(finding.lines, [](Line& line) { line.bytes = 0; });
   }
   finding.remedies.push_back({trace.category(finding.phase) == trace::Category::kLoad

@@ -40,7 +40,7 @@ Finding describe_retained(const Trace& trace, int device, const Account& entries
     by_age[entry.since] += entry.share.bytes;
   }
   Finding finding{.verdict = Verdict::kRetained, .device = device, .bytes = total_of(shares)};
-  put_down_to(trace, shares, finding);
+  attribute_to(trace, shares, finding);
   if (failure) {
     finding.holders.clear();
     for (const AgedHolder& holder : largest_holders(entries)) {

@@ -1,4 +1,4 @@
-// Takes the agent's census to the ledger. One thread at a time may gather one.
+// Takes the agent's inventory to the ledger. One thread at a time may gather one.
 #pragma once
 #include <cstdint>
 
@@ -12,6 +12,6 @@ void add_module(const void* module, const char* name, const char* type, const vo
                 bool trainable) noexcept;
 void add_fact(const char* name, const char* value) noexcept;
 // `failed_device` is negative unless a failure is under way.
-void submit_census(int failed_device) noexcept;
+void submit_inventory(int failed_device) noexcept;
 
 }  // namespace gpumemtrace::agent

@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
-#include "preload/agent/aside.h"
-#include "preload/fold/ledger.h"
+#include "preload/agent/inspection_thread.h"
+#include "preload/aggregate/ledger.h"
 #include "preload/holders/objects.h"
 #include "preload/holders/search.h"
 #include "preload/recorder/recorder.h"
@@ -25,7 +25,7 @@ std::unordered_set<uint64_t>& being_built() {
 
 bool is_search_due() noexcept {
   bool is_due = false;
-  recorder::with_ledger([&](fold::Ledger& ledger) { is_due = ledger.is_search_due(); });
+  recorder::with_ledger([&](aggregate::Ledger& ledger) { is_due = ledger.is_search_due(); });
   return is_due;
 }
 
@@ -36,13 +36,14 @@ void put_off_searches(double seconds) noexcept {
 void report_holders(int occasion, bool is_in_set_up, double seconds, Object* torch_names,
                     Object* extra_roots) noexcept try {
   std::vector<holders::Block> blocks;
-  recorder::with_ledger([&](fold::Ledger& ledger) {
-    for (const fold::WantedBlock& block : ledger.choose_blocks(static_cast<fold::Occasion>(occasion)))
+  recorder::with_ledger([&](aggregate::Ledger& ledger) {
+    for (const aggregate::WantedBlock& block :
+         ledger.choose_blocks(static_cast<aggregate::Occasion>(occasion)))
       blocks.push_back({block.address, block.bytes, block.is_pinned, block.is_optional});
   });
   if (!is_in_set_up) being_built() = {};
   const auto is_worth_whole_heap = [](uint64_t address) { return !being_built().contains(address); };
-  std::vector<fold::HeldBlock> held;
+  std::vector<aggregate::HeldBlock> held;
   for (holders::Holder& holder : holders::find_holders(
            {blocks, seconds, torch_names, extra_roots, backward_passes, is_worth_whole_heap})) {
     if (is_in_set_up && holder.traits.has(trace::Trait::kTemporary)) being_built().insert(holder.address);
@@ -50,8 +51,9 @@ void report_holders(int occasion, bool is_in_set_up, double seconds, Object* tor
                     holder.full_bytes});
   }
   if (!held.empty())
-    recorder::with_ledger(
-        [&](fold::Ledger& ledger) { ledger.add_holders(static_cast<fold::Occasion>(occasion), held); });
+    recorder::with_ledger([&](aggregate::Ledger& ledger) {
+      ledger.add_holders(static_cast<aggregate::Occasion>(occasion), held);
+    });
 } catch (const std::bad_alloc&) {
   recorder::add_notice(kNoMemoryToSearch);
 }

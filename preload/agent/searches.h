@@ -10,7 +10,7 @@ bool is_search_due() noexcept;
 void put_off_searches(double seconds) noexcept;
 
 // Searches for the blocks that the ledger suspects, and tells it their holders. `occasion` is a
-// fold::Occasion. holders::Request explains the two objects.
+// aggregate::Occasion. holders::Request explains the two objects.
 void report_holders(int occasion, bool is_in_set_up, double seconds, Object* torch_names,
                     Object* extra_roots) noexcept;
 

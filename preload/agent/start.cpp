@@ -8,9 +8,9 @@
 
 #include "embedded/agent_boot.h"
 #include "embedded/agent_files.h"
-#include "preload/agent/aside.h"
 #include "preload/agent/callbacks.h"
 #include "preload/agent/functions.h"
+#include "preload/agent/inspection_thread.h"
 #include "preload/agent/reports.h"
 #include "preload/agent/requests.h"
 #include "preload/agent/searches.h"
@@ -46,10 +46,10 @@ Object* native_functions() {
       functions && ADD(id) && ADD(watch) && ADD(is_search_due) && ADD(put_off_searches) &&
       ADD(set_callbacks) && ADD(set_error_judge) && ADD(turn_off) && ADD(observe_cuda) &&
       ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) && ADD(add_lasting_fact) &&
-      ADD(commit_now) && ADD(run_aside) && ADD(wait_for_inspection) && ADD(keep_gil) && ADD(share_gil) &&
-      ADD(add_label) && ADD(add_module) && ADD(add_fact) && ADD(submit_census) && ADD(report_holders) &&
-      ADD(list_holders) && ADD(offer_search) && ADD(register_exit_callback) && ADD(describe_opcode) &&
-      ADD(finish_opcodes) && ADD(guard_gradient) && ADD(start_recording);
+      ADD(commit_now) && ADD(run_on_own_thread) && ADD(wait_for_inspection) && ADD(keep_gil) &&
+      ADD(share_gil) && ADD(add_label) && ADD(add_module) && ADD(add_fact) && ADD(submit_inventory) &&
+      ADD(report_holders) && ADD(list_holders) && ADD(offer_search) && ADD(register_exit_callback) &&
+      ADD(describe_opcode) && ADD(finish_opcodes) && ADD(guard_gradient) && ADD(start_recording);
 #undef ADD
   return has_all ? functions : nullptr;
 }

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "preload/agent/aside.h"
 #include "preload/agent/callbacks.h"
+#include "preload/agent/inspection_thread.h"
 #include "preload/agent/searches.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/recurrences.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "preload/fold/own_ranges.h"
+#include "preload/aggregate/own_ranges.h"
 #include "preload/hooks/fork_safe_note.h"
 #include "preload/hooks/nvtx_names.h"
 #include "preload/system/clock.h"
@@ -25,8 +25,11 @@ std::string_view label_of(const char* name) {
 }
 
 void note_phase(Action action, const trace::EntryPoint& entry, uint64_t phase, int64_t time_ns) {
-  hooks::note_despite_forks(
-      {.action = action, .time_ns = time_ns, .address = phase, .detail = fold::kJobsPhase, .entry = &entry});
+  hooks::note_despite_forks({.action = action,
+                             .time_ns = time_ns,
+                             .address = phase,
+                             .detail = aggregate::kJobsPhase,
+                             .entry = &entry});
 }
 
 }  // namespace

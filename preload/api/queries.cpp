@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "preload/fold/ledger.h"
-#include "preload/fold/own_ranges.h"
+#include "preload/aggregate/ledger.h"
+#include "preload/aggregate/own_ranges.h"
 #include "preload/hooks/fork_safe_note.h"
 #include "preload/recorder/recorder.h"
 
@@ -14,9 +14,9 @@ namespace {
 
 void add_item(std::string& list, const std::string& item) { list += list.empty() ? item : ',' + item; }
 
-std::string blocks_json(fold::Ledger& ledger, bool only_tallied) {
+std::string blocks_json(aggregate::Ledger& ledger, bool only_tallied) {
   std::string blocks;
-  ledger.for_blocks_in_use([&](uint64_t address, const fold::Block& block, const trace::Site& site) {
+  ledger.for_blocks_in_use([&](uint64_t address, const aggregate::Block& block, const trace::Site& site) {
     if (only_tallied && !ledger.tally().has(block)) return;
     add_item(blocks, fmt::format("[{},{},{},{},{},{}]", address, block.bytes, block.site, site.device,
                                  site.layer == trace::Layer::kTensor, block.is_workspace));
@@ -24,9 +24,9 @@ std::string blocks_json(fold::Ledger& ledger, bool only_tallied) {
   return '[' + blocks + ']';
 }
 
-std::string tally_json(fold::Ledger& ledger) {
+std::string tally_json(aggregate::Ledger& ledger) {
   std::string peaks;
-  for (const fold::Tally::Peak& peak : ledger.tally().peaks()) {
+  for (const aggregate::Tally::Peak& peak : ledger.tally().peaks()) {
     std::string sites;
     for (const auto& [site, amount] : peak.sites) {
       add_item(sites, fmt::format("[{},{},{},{}]", site, amount.bytes, amount.blocks,
@@ -40,7 +40,7 @@ std::string tally_json(fold::Ledger& ledger) {
 template <class Question>
 char* ask_ledger(Question question) {
   char* answer = nullptr;
-  recorder::with_ledger([&](fold::Ledger& ledger) { answer = strdup(question(ledger).c_str()); });
+  recorder::with_ledger([&](aggregate::Ledger& ledger) { answer = strdup(question(ledger).c_str()); });
   return answer;
 }
 
@@ -66,13 +66,13 @@ char* gpumemtrace_python_metrics() noexcept {
 void gpumemtrace_python_finish() noexcept { recorder::process_ends(std::nullopt); }
 
 char* gpumemtrace_python_blocks(bool only_tallied) noexcept {
-  return ask_ledger([&](fold::Ledger& ledger) { return blocks_json(ledger, only_tallied); });
+  return ask_ledger([&](aggregate::Ledger& ledger) { return blocks_json(ledger, only_tallied); });
 }
 
 // As ranges, so that they wait for a recording that has yet to start.
 void gpumemtrace_python_steer_tally(bool is_pause, bool begins) noexcept {
   hooks::note_despite_forks({.action = begins ? trace::Action::kEnter : trace::Action::kReturn,
-                             .detail = is_pause ? fold::kUntalliedRange : fold::kTallyRange,
+                             .detail = is_pause ? aggregate::kUntalliedRange : aggregate::kTallyRange,
                              .entry = &trace::kEndOfRange});
 }
 

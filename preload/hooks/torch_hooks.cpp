@@ -1,7 +1,7 @@
 // Hooks on PyTorch, by the mangled names of functions that its libraries call through the GOT.
 #include <string_view>
 
-#include "preload/fold/refusals.h"
+#include "preload/aggregate/refusals.h"
 #include "preload/hooks/allocator_message.h"
 #include "preload/hooks/call.h"
 #include "preload/hooks/forward.h"
@@ -74,7 +74,7 @@ void make_error(Forward& forward, const void* caller, void* error, SourceLocatio
       recorder::cache_gave_up(requested, caller);
   } else if (text.starts_with("CUDA error: out of memory")) {
     // Any of CUDA's hundreds of functions can fail so, and few are hooked.
-    record_refusal(fold::kUnnamedCall, caller);
+    record_refusal(aggregate::kUnnamedCall, caller);
   }
   forward.from<void(void*, SourceLocation, const char**)>(caller)(error, where, message);
 }

@@ -120,7 +120,7 @@ std::optional<Follower::Move> Follower::move_of(size_t loop, const Iterator& was
   return std::nullopt;
 }
 
-// Code has run again beneath these loops, in that frame. It is put down to the innermost that does not show
+// Code has run again beneath these loops, in that frame. It is attributed to the innermost that does not show
 // its own progress, unless something between can have looped unseen.
 Follower::Move Follower::repeat(size_t loops, size_t frame) const {
   for (size_t index = loops; index-- > 0;) {

@@ -64,7 +64,7 @@ class Follower {
   using CodeKey = std::pair<const void*, uint32_t>;  // with its generation
   struct Hash {
     size_t operator()(const CodeKey& key) const {
-      return fold::Scatter()(reinterpret_cast<uintptr_t>(key.first) + key.second);
+      return aggregate::Scatter()(reinterpret_cast<uintptr_t>(key.first) + key.second);
     }
   };
 
@@ -84,7 +84,7 @@ class Follower {
   uint64_t key_of(const Loop& loop) const;
 
   State now_, before_;
-  fold::FlatMap<CodeKey, std::shared_ptr<const Code>, Hash> codes_;
+  aggregate::FlatMap<CodeKey, std::shared_ptr<const Code>, Hash> codes_;
 };
 
 }  // namespace gpumemtrace::loops

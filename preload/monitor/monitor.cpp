@@ -16,7 +16,7 @@ constexpr int kAttemptsWhenAsked = 5;
 Monitor::Monitor(const WithLedger& with_ledger, int64_t origin_ns, bool uses_nvml, double allowed_seconds)
     : with_ledger_(with_ledger),
       origin_ns_(origin_ns),
-      looks_(activity_, with_ledger, origin_ns, uses_nvml),
+      sampler_(activity_, with_ledger, origin_ns, uses_nvml),
       allowance_(allowed_seconds) {}
 
 void Monitor::run(const std::function<bool()>& is_open) {
@@ -27,7 +27,7 @@ void Monitor::run(const std::function<bool()>& is_open) {
     if (asked_ != answered_) {
       answer_ = serve(purpose_, device_);
       ++answered_;
-      answer_bell_.ring();
+      answer_notifier_.notify();
     }
     const int64_t now = monotonic_ns();
     if (now >= next_host_ns || is_last) {
@@ -46,11 +46,12 @@ void Monitor::run(const std::function<bool()>& is_open) {
       rest_ns = 50 * std::min(took_ns, std::exchange(previous_took_ns, took_ns));
     }
     const bool was_stale = is_stale_;
-    question_bell_.wait(std::chrono::nanoseconds(std::min(next_host_ns, next_devices_ns()) - monotonic_ns()),
-                        [&] { return finishing_ || asked_ != answered_ || is_stale_ != was_stale; });
+    question_notifier_.wait(
+        std::chrono::nanoseconds(std::min(next_host_ns, next_devices_ns()) - monotonic_ns()),
+        [&] { return finishing_ || asked_ != answered_ || is_stale_ != was_stale; });
   }
   finished_ = true;
-  answer_bell_.ring();
+  answer_notifier_.notify();
 }
 
 void Monitor::read_host(const Host& host) {
@@ -61,7 +62,7 @@ void Monitor::read_host(const Host& host) {
   const int64_t room = memory->room_bytes();
   const bool is_urgent = std::abs(room - committed_room_bytes_) > room / 20;
   if (is_urgent) committed_room_bytes_ = room;
-  with_ledger_([&](fold::Ledger& ledger) {
+  with_ledger_([&](aggregate::Ledger& ledger) {
     ledger.readings().add_host(*memory);
     return is_urgent;
   });
@@ -69,22 +70,22 @@ void Monitor::read_host(const Host& host) {
 
 void Monitor::read_all(int attempts) {
   for (int device = 0; device < kMostDevices; ++device) {
-    if (is_watched_[device]) looks_.read(device, false, attempts);
+    if (is_watched_[device]) sampler_.read(device, false, attempts);
   }
 }
 
 void Monitor::finish() noexcept {
   if (finishing_.exchange(true)) return;
-  question_bell_.ring();
-  answer_bell_.wait(kLongestAnswer, [&] { return finished_.load(); });
+  question_notifier_.notify();
+  answer_notifier_.wait(kLongestAnswer, [&] { return finished_.load(); });
 }
 
 std::optional<int64_t> Monitor::serve(Purpose purpose, int device) {
   if (purpose == Purpose::kAfter || purpose == Purpose::kAfterContext)
-    return looks_.measure_after(device, purpose == Purpose::kAfterContext);
+    return sampler_.measure_after(device, purpose == Purpose::kAfterContext);
   const bool is_done = purpose == Purpose::kBefore || purpose == Purpose::kBeforeContext
-                           ? looks_.measure_before(device, purpose == Purpose::kBeforeContext)
-                           : looks_.read(device, purpose == Purpose::kReadAtFailure, kAttemptsWhenAsked);
+                           ? sampler_.measure_before(device, purpose == Purpose::kBeforeContext)
+                           : sampler_.read(device, purpose == Purpose::kReadAtFailure, kAttemptsWhenAsked);
   return is_done ? std::optional<int64_t>(0) : std::nullopt;
 }
 
@@ -96,16 +97,16 @@ std::optional<int64_t> Monitor::ask(Purpose purpose, int device) {
   purpose_ = purpose;
   device_ = device;
   const bool is_first = ++asked_ == 1;
-  question_bell_.ring();
-  answer_bell_.wait(is_first ? kLongestFirstAnswer : kLongestAnswer,
-                    [&] { return finished_ || asked_ == answered_; });
+  question_notifier_.notify();
+  answer_notifier_.wait(is_first ? kLongestFirstAnswer : kLongestAnswer,
+                        [&] { return finished_ || asked_ == answered_; });
   if (purpose != Purpose::kReadAtFailure && !is_first) allowance_.spend_since(began_ns);
   return asked_ == answered_ ? answer_ : std::nullopt;
 }
 
 void Monitor::note_growth(int device) {
   any_has_grown_ = has_grown_[device] = true;
-  if (!is_stale_.exchange(true)) question_bell_.ring();
+  if (!is_stale_.exchange(true)) question_notifier_.notify();
 }
 
 void Monitor::before_release(bool is_last) {
@@ -116,7 +117,7 @@ void Monitor::before_release(bool is_last) {
   for (int device = 0; device < kMostDevices; ++device) {
     bool is_due = is_last && is_watched_[device];
     if (has_grown_[device].load(std::memory_order_relaxed) && has_grown_[device].exchange(false)) {
-      with_ledger_([&](fold::Ledger& ledger) {
+      with_ledger_([&](aggregate::Ledger& ledger) {
         is_due |= ledger.readings().has_unread_peak(device, margin);
         return false;
       });

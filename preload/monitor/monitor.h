@@ -4,8 +4,8 @@
 #pragma once
 #include "preload/monitor/allowance.h"
 #include "preload/monitor/host.h"
-#include "preload/monitor/looks.h"
-#include "preload/system/bell.h"
+#include "preload/monitor/sampler.h"
+#include "preload/system/notifier.h"
 
 namespace gpumemtrace::monitor {
 
@@ -44,7 +44,7 @@ class Monitor {
   const WithLedger with_ledger_;
   const int64_t origin_ns_;
   Activity activity_;
-  Looks looks_;
+  Sampler sampler_;
   Allowance allowance_;
   int64_t committed_room_bytes_ = 0;
   std::array<std::atomic<bool>, kMostDevices> is_watched_{}, has_grown_{};
@@ -58,7 +58,7 @@ class Monitor {
   int device_ = 0;
   std::optional<int64_t> answer_;
   std::atomic<uint64_t> asked_{0}, answered_{0};
-  Bell question_bell_, answer_bell_;
+  Notifier question_notifier_, answer_notifier_;
 };
 
 }  // namespace gpumemtrace::monitor

@@ -1,5 +1,5 @@
 // Rings once when tensors have grown by a given amount. It is counted on the allocating thread, since the
-// memory can be gone before the folding thread wakes.
+// memory can be gone before the aggregating thread wakes.
 #pragma once
 #include <atomic>
 #include <cstdint>

@@ -4,8 +4,8 @@
 
 namespace gpumemtrace::recorder {
 
-EventQueue::EventQueue(size_t capacity, std::chrono::nanoseconds patience, Bell& reader_bell)
-    : slots_(capacity), patience_(patience), reader_bell_(reader_bell) {}
+EventQueue::EventQueue(size_t capacity, std::chrono::nanoseconds patience, Notifier& reader_notifier)
+    : slots_(capacity), patience_(patience), reader_notifier_(reader_notifier) {}
 
 uint64_t EventQueue::take_place() {
   while (true) {
@@ -24,7 +24,7 @@ uint64_t EventQueue::take_place() {
 bool EventQueue::wait_for_room(uint64_t position) {
   constexpr std::chrono::microseconds kNap{200};
   if (gave_up_at_ == position) return false;
-  reader_bell_.ring();
+  reader_notifier_.notify();
   for (auto naps = patience_ / kNap; naps > 0; --naps) {
     if (position < head_ + slots_.size()) return true;
     std::this_thread::sleep_for(kNap);

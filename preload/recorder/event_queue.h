@@ -8,17 +8,17 @@
 #include <span>
 #include <vector>
 
-#include "preload/system/bell.h"
 #include "preload/system/hot_path.h"
+#include "preload/system/notifier.h"
 #include "trace/event.h"
 
 namespace gpumemtrace::recorder {
 
 class EventQueue {
  public:
-  // `capacity` is a power of two. `reader_bell` rings when over a third of it waits. A ring is a system
+  // `capacity` is a power of two. `reader_notifier` rings when over a third of it waits. A ring is a system
   // call, which a writer is spared while the reader keeps up by its own clock.
-  EventQueue(size_t capacity, std::chrono::nanoseconds patience, Bell& reader_bell);
+  EventQueue(size_t capacity, std::chrono::nanoseconds patience, Notifier& reader_notifier);
 
   void push(const trace::Event& event) {
     push_with([&](trace::Event& out) { out = event; });
@@ -69,12 +69,12 @@ class EventQueue {
   RARE uint64_t take_place();
   bool wait_for_room(uint64_t position);
   RARE void wake_reader_if_behind(uint64_t position) {
-    if (position > head_ + slots_.size() / 3) reader_bell_.ring();
+    if (position > head_ + slots_.size() / 3) reader_notifier_.notify();
   }
 
   std::vector<Slot> slots_;
   const std::chrono::nanoseconds patience_;
-  Bell& reader_bell_;
+  Notifier& reader_notifier_;
   // All that a writer needs is in one cache line, which the reader leaves alone.
   alignas(64) std::atomic<uint64_t> tail_{0};
   std::atomic<uint64_t> free_below_{0};  // as far as a writer last saw

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 
 namespace gpumemtrace::recorder {
 
@@ -15,7 +15,7 @@ void Metrics::add_device(const trace::Device& device) {
   at(device.device).is_used = true;
 }
 
-void Metrics::publish(fold::Ledger& ledger, uint64_t position) {
+void Metrics::publish(aggregate::Ledger& ledger, uint64_t position) {
   ledger.accounts().for_layers([&](const trace::LayerTotals& totals) {
     if (totals.device < trace::kHost) return;
     Device& device = at(totals.device);
@@ -83,7 +83,7 @@ std::string Metrics::read(uint64_t position, int64_t dropped_events) {
   const int64_t deadline_ns = monotonic_ns() + kLongestWaitNs;
   const bool has_changed = position_ < changed_before_;
   while (has_changed && position_ < position && monotonic_ns() < deadline_ns) {
-    if (!is_wanted_ && !is_wanted_.exchange(true)) fold_bell_.ring();
+    if (!is_wanted_ && !is_wanted_.exchange(true)) aggregate_notifier_.notify();
     __builtin_ia32_pause();
   }
   const bool is_behind = position_ < position;

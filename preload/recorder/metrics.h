@@ -1,13 +1,13 @@
-// The figures of `gpumemtrace.metrics()`. The folding thread publishes them, and the job's threads read them
-// without a lock, since the ledger's can be held for as long as a large commit takes to prepare.
+// The figures of `gpumemtrace.metrics()`. The aggregating thread publishes them, and the job's threads read
+// them without a lock, since the ledger's can be held for as long as a large commit takes to prepare.
 #pragma once
 #include <atomic>
 #include <string>
 
-#include "preload/system/bell.h"
+#include "preload/system/notifier.h"
 #include "trace/rows.h"
 
-namespace gpumemtrace::fold {
+namespace gpumemtrace::aggregate {
 class Ledger;
 }
 
@@ -15,7 +15,7 @@ namespace gpumemtrace::recorder {
 
 class Metrics {
  public:
-  explicit Metrics(Bell& fold_bell) : fold_bell_(fold_bell) {}
+  explicit Metrics(Notifier& fold_notifier) : aggregate_notifier_(fold_notifier) {}
 
   // From the allocator's hook and under its lock, so that these are exact however many events wait in the
   // queue.
@@ -30,14 +30,14 @@ class Metrics {
   void note_driver_change(uint64_t position) { changed_before_.store(position, std::memory_order_relaxed); }
   void add_device(const trace::Device& device);
 
-  // Both are called with the ledger's lock. `position` counts the events that have been folded.
-  void publish(fold::Ledger& ledger, uint64_t position);
+  // Both are called with the ledger's lock. `position` counts the events that have been aggregated.
+  void publish(aggregate::Ledger& ledger, uint64_t position);
   void publish(const trace::Rows& changes);
   // Whether a reader waits for the next `publish`.
   bool is_wanted() const { return is_wanted_; }
 
   // A name and a number on each line. Only if the driver's memory has just changed, it waits a moment for the
-  // events before `position` to be folded.
+  // events before `position` to be aggregated.
   std::string read(uint64_t position, int64_t dropped_events);
 
  private:
@@ -64,7 +64,7 @@ class Metrics {
   Number failures_{0};
   std::atomic<uint64_t> position_{0}, changed_before_{0};
   std::atomic<bool> is_wanted_{false};
-  Bell& fold_bell_;
+  Notifier& aggregate_notifier_;
 };
 
 }  // namespace gpumemtrace::recorder

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "preload/metadata/ancestry.h"
-#include "preload/recorder/last_words.h"
 #include "preload/recorder/say.h"
+#include "preload/recorder/verdict_at_exit.h"
 #include "trace/fact_names.h"
 
 namespace gpumemtrace::recorder {

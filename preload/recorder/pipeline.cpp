@@ -36,14 +36,14 @@ constexpr const char* kStalled =
 Pipeline::Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::Process process)
     : process_(std::move(process)),
       stacks_(stacks),
-      queue_(kQueueCapacity, kQueuePatience, fold_bell_),
+      queue_(kQueueCapacity, kQueuePatience, aggregate_notifier_),
       output_(settings),
       ledger_(settings.full) {
   if (!settings.quiet) early_warning_.emplace(settings);
 }
 
 void Pipeline::start_threads() {
-  start_thread("gpumem-fold", [this] { fold_loop(); });
+  start_thread("gpumem-events", [this] { aggregate_loop(); });
   start_thread("gpumem-write", [this] { write_loop(); });
   if (early_warning_)
     start_thread("gpumem-warn", [this] { early_warning_->run([this] { return !closed_ && !finishing_; }); });
@@ -95,10 +95,10 @@ void Pipeline::commit_now() noexcept {
   uint64_t wanted = wanted_position_;
   while (wanted < position && !wanted_position_.compare_exchange_weak(wanted, position)) {
   }
-  fold_bell_.ring();
-  write_bell_.ring();
+  aggregate_notifier_.notify();
+  write_notifier_.notify();
   // A search for a batch size can fail thousands of times while the disk is stuck.
-  commit_bell_.wait(kLongestFailureWait, [&] {
+  commit_notifier_.wait(kLongestFailureWait, [&] {
     return closed_ || committed_position_ >= position || is_commit_older_than(kLongestFailureWait);
   });
 }
@@ -107,14 +107,14 @@ std::string Pipeline::committed_trace() {
   queue_.push({.action = trace::Action::kMark});
   const uint64_t position = queue_.pushed();
   commit_now();
-  commit_bell_.wait(kLongestExitWait, [&] { return closed_ || committed_position_ >= position; });
+  commit_notifier_.wait(kLongestExitWait, [&] { return closed_ || committed_position_ >= position; });
   return committed_position_ >= position ? output_.path() : "";
 }
 
-void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
+void Pipeline::with_ledger(const std::function<bool(aggregate::Ledger&)>& work) {
   {
     const std::lock_guard lock(ledger_mutex_);
-    fold_waiting_events();
+    aggregate_waiting_events();
     if (!work(ledger_)) return;
   }
   // A mark in the queue, so that what was added is committed like an event.
@@ -124,10 +124,10 @@ void Pipeline::with_ledger(const std::function<bool(fold::Ledger&)>& work) {
 void Pipeline::finish(std::optional<int> exit_status) noexcept {
   if (!finishing_) exit_status_ = exit_status;
   finishing_ = true;
-  fold_bell_.ring();
-  write_bell_.ring();
+  aggregate_notifier_.notify();
+  write_notifier_.notify();
   const nanoseconds limit = is_commit_older_than(kLongestExitWait) ? kLongestFailureWait : kLongestExitWait;
-  if (!commit_bell_.wait(limit, [&] { return closed_.load(); })) end_with_loss(kStalled);
+  if (!commit_notifier_.wait(limit, [&] { return closed_.load(); })) end_with_loss(kStalled);
 }
 
 // Closing a file waits for its server. If it stays open, the trace only seems to run until the child ends.
@@ -148,7 +148,7 @@ void Pipeline::end_with_loss(std::string_view cause) noexcept {
   if (closed_.exchange(true)) return;
   say({cause, ". Events lost: ", fmt::format_int(uncommitted_events()).c_str(),
        ". The job is not affected."});
-  commit_bell_.ring();
+  commit_notifier_.notify();
 }
 
 void Pipeline::tell_of_delay() {
@@ -162,16 +162,16 @@ void Pipeline::tell_of_delay() {
 void Pipeline::abandon(const char* cause) noexcept {
   if (closed_.exchange(true)) return;
   say({cause, ". Recording has stopped; the job is not affected."});
-  commit_bell_.ring();
+  commit_notifier_.notify();
 }
 
-void Pipeline::fold_loop() {
+void Pipeline::aggregate_loop() {
   bool told_of_delay = false;
   int64_t late_rounds = 0;
   while (!closed_) {
     const bool final = finishing_;
     std::unique_lock lock(ledger_mutex_);
-    fold_waiting_events();
+    aggregate_waiting_events();
     metrics_.publish(ledger_, queue_.popped());
     bool has_backlog = ledger_.has_backlog();
     const auto is_urgent = [&] { return finishing_ || wanted_position_ > handed_over_ || has_backlog; };
@@ -180,7 +180,7 @@ void Pipeline::fold_loop() {
       batch_ns_ = monotonic_ns();
       is_urgent() || allowance_.has_room(batch_ns_) ? fill_batch(final) : fill_heartbeat();
       batch_is_ready_ = true;
-      write_bell_.ring();
+      write_notifier_.notify();
       if (final) return;
       has_backlog = false;
     }
@@ -189,14 +189,14 @@ void Pipeline::fold_loop() {
     late_rounds = is_commit_older_than(kLongestUntoldDelay) ? late_rounds + 1 : 0;
     if (late_rounds > kRetryEvery / kFoldEvery && !finishing_ && !std::exchange(told_of_delay, true))
       tell_of_delay();
-    fold_bell_.wait(kFoldEvery, [&] {
+    aggregate_notifier_.wait(kFoldEvery, [&] {
       return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_) ||
              metrics_.is_wanted();
     });
   }
 }
 
-void Pipeline::fold_waiting_events() {
+void Pipeline::aggregate_waiting_events() {
   queue_.pop_all([&](const trace::Event& event) {
     if (!ledger_.knows(std::max(event.stack, event.native_stack))) learn_stacks();
     ledger_.apply(event);
@@ -246,7 +246,7 @@ void Pipeline::write_loop() {
   bool has_end = false, has_noted_signal = false;
   const auto has_new_signal = [&] { return !has_noted_signal && stop_signals::has_one_come(); };
   while (!closed_) {
-    write_bell_.wait(kIdleCommitEvery, [&] { return batch_is_ready_ || has_new_signal(); });
+    write_notifier_.wait(kIdleCommitEvery, [&] { return batch_is_ready_ || has_new_signal(); });
     // The thread that the signal has interrupted may hold a lock that the next batch needs.
     if (has_new_signal()) {
       has_noted_signal = true;
@@ -265,8 +265,8 @@ void Pipeline::write_loop() {
     }
     committed_position_ = batch_position_;
     batch_is_ready_ = false;
-    commit_bell_.ring();
-    fold_bell_.ring();
+    commit_notifier_.notify();
+    aggregate_notifier_.notify();
   }
   if (!has_end) output_.note_stop("the recorder gave up, and the job's stderr says why");
 }
@@ -295,7 +295,7 @@ bool Pipeline::commit_when_possible() {
     if (is_last_try) end_with_loss(output_.trouble());
     if (closed_) return false;
     set_trouble(output_.trouble());
-    is_last_try = write_bell_.wait(kRetryEvery, [&] { return finishing_.load(); });
+    is_last_try = write_notifier_.wait(kRetryEvery, [&] { return finishing_.load(); });
   }
   set_trouble("");
   return true;

@@ -1,11 +1,11 @@
-// Carries events to the trace: a queue, a thread that folds them, and a thread that writes.
+// Carries events to the trace: a queue, a thread that aggregates them, and a thread that writes.
 //
-// Folding never waits for the disk. While a commit is under way, changes add up in the ledger.
+// Aggregating never waits for the disk. While a commit is under way, changes add up in the ledger.
 #pragma once
 #include <functional>
 #include <mutex>
 
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 #include "preload/recorder/commit_allowance.h"
 #include "preload/recorder/early_warning.h"
 #include "preload/recorder/event_queue.h"
@@ -34,10 +34,10 @@ class Pipeline {
       metrics_.note_driver_change(queue_.pushed());
   }
   void post_with(auto fill) { queue_.push_with(fill); }
-  // Folds all that has been posted, then gives the ledger to `work` on the calling thread. It returns whether
-  // it added anything that should be committed soon.
-  void with_ledger(const std::function<bool(fold::Ledger&)>& work);
-  // Whether folding has seen a site double since the last call.
+  // Aggregates all that has been posted, then gives the ledger to `work` on the calling thread. It returns
+  // whether it added anything that should be committed soon.
+  void with_ledger(const std::function<bool(aggregate::Ledger&)>& work);
+  // Whether aggregating has seen a site double since the last call.
   bool take_growth_alert() {
     if (!growth_alert_.load(std::memory_order_relaxed)) [[likely]]
       return false;
@@ -62,8 +62,8 @@ class Pipeline {
   void forget_in_child() noexcept;
 
  private:
-  void fold_loop();
-  void fold_waiting_events();
+  void aggregate_loop();
+  void aggregate_waiting_events();
   RARE void learn_stacks();
   void fill_batch(bool final);
   void fill_heartbeat();
@@ -84,15 +84,15 @@ class Pipeline {
   std::atomic<bool> closed_{false}, growth_alert_{false};
   const trace::Process process_;
   stacks::StackTree& stacks_;
-  Bell fold_bell_, write_bell_, commit_bell_;
+  Notifier aggregate_notifier_, write_notifier_, commit_notifier_;
   EventQueue queue_;
   Output output_;
-  Metrics metrics_{fold_bell_};
+  Metrics metrics_{aggregate_notifier_};
   std::optional<EarlyWarning> early_warning_;
 
   // Whoever holds the mutex is the queue's reader.
   std::mutex ledger_mutex_;
-  fold::Ledger ledger_;
+  aggregate::Ledger ledger_;
   std::vector<trace::Frame> new_frames_;
   uint64_t handed_over_ = 0;
   CommitAllowance allowance_;
@@ -105,7 +105,8 @@ class Pipeline {
   int64_t notice_count_ = 0;
   std::string trouble_;  // why the commit under way was refused
 
-  // The folding thread fills the batch and sets the flag; the writing thread empties it and clears the flag.
+  // The aggregating thread fills the batch and sets the flag; the writing thread empties it and clears the
+  // flag.
   trace::Rows batch_;
   uint64_t batch_position_ = 0;
   std::atomic<int64_t> batch_ns_{0};

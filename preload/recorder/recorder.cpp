@@ -175,9 +175,9 @@ bool is_recording() noexcept {
   return current && current->pipeline().is_open();
 }
 
-void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept {
+void with_ledger(const std::function<void(aggregate::Ledger&)>& work) noexcept {
   while_recording([&](Recording& current) {
-    current.pipeline().with_ledger([&](fold::Ledger& ledger) {
+    current.pipeline().with_ledger([&](aggregate::Ledger& ledger) {
       work(ledger);
       return true;
     });
@@ -258,7 +258,7 @@ void cache_gave_up(int64_t requested_bytes, const void* caller) noexcept {
     trace::Event event{.action = trace::Action::kOutOfMemory,
                        .device = static_cast<int8_t>(device),
                        .bytes = requested_bytes};
-    current.pipeline().with_ledger([&](fold::Ledger& ledger) {
+    current.pipeline().with_ledger([&](aggregate::Ledger& ledger) {
       event.detail = ledger.readings().reserved_bytes(device);
       return false;
     });

@@ -10,7 +10,7 @@
 #include "preload/system/outer_frames.h"
 #include "trace/event.h"
 
-namespace gpumemtrace::fold {
+namespace gpumemtrace::aggregate {
 class Ledger;
 }
 
@@ -40,7 +40,7 @@ void note(trace::Event event) noexcept;
 
 // These do nothing unless the process is being recorded.
 bool is_recording() noexcept;
-void with_ledger(const std::function<void(fold::Ledger&)>& work) noexcept;
+void with_ledger(const std::function<void(aggregate::Ledger&)>& work) noexcept;
 void commit_now() noexcept;
 // Commits, and waits for longer. The trace's path, or nothing if that failed.
 std::string committed_trace() noexcept;
@@ -53,7 +53,7 @@ bool has_lost_events() noexcept;
 // One line on stderr, and in the trace. Until recording starts it is kept.
 void add_notice(const char* text) noexcept;
 
-// What holds for the whole process, and needs no census. It is kept likewise.
+// What holds for the whole process, and needs no inventory. It is kept likewise.
 void add_lasting_fact(const char* name, const char* value) noexcept;
 
 // Null unless the process is being recorded.

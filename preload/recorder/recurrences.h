@@ -1,6 +1,6 @@
 // Asks the agent to look for growth each time that a stack has recurred twice as often.
 //
-// A leaking loop can be over before the folding thread wakes, so the request comes from the allocating
+// A leaking loop can be over before the aggregating thread wakes, so the request comes from the allocating
 // thread. One look serves all stacks, so an operation's first stands for those that have often recurred.
 #pragma once
 #include <atomic>
@@ -37,7 +37,7 @@ class Recurrences {
  public:
   Recurrences();
 
-  // `has_doubled` is the folding thread's word, which covers growth that begins late.
+  // `has_doubled` is the aggregating thread's word, which covers growth that begins late.
   void count(trace::StackId stack, bool has_doubled);
 
  private:

@@ -47,7 +47,7 @@ class LastStack {
   std::vector<StackId> nodes_;
 };
 
-// A stack without the callers of the user's innermost line, so that its memory is still put down to that
+// A stack without the callers of the user's innermost line, so that its memory is still attributed to that
 // line.
 std::optional<StackId> intern_short(StackTree& tree, LastStack& last, std::span<const RawFrame> inner_first,
                                     const StackTree::Namer& name) {

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <span>
 
-#include "preload/fold/fast_paths.h"
+#include "preload/aggregate/fast_paths.h"
 #include "trace/event.h"
 #include "trace/rows.h"
 
@@ -63,11 +63,11 @@ class StackTree {
   using Edge = std::pair<trace::StackId, uint32_t>;  // a parent and a call
   struct Hash {
     size_t operator()(const RawFrame& raw) const {
-      return fold::Scatter()(reinterpret_cast<uintptr_t>(raw.code) + uint64_t{raw.generation} * 0x10001 +
-                             (static_cast<uint64_t>(raw.offset) << 24));
+      return aggregate::Scatter()(reinterpret_cast<uintptr_t>(raw.code) + uint64_t{raw.generation} * 0x10001 +
+                                  (static_cast<uint64_t>(raw.offset) << 24));
     }
     size_t operator()(const Edge& edge) const {
-      return fold::Scatter()(uint64_t{edge.second} << 20 ^ edge.first);
+      return aggregate::Scatter()(uint64_t{edge.second} << 20 ^ edge.first);
     }
   };
 
@@ -86,8 +86,8 @@ class StackTree {
   size_t frame_bytes_ = 0;
   std::map<std::tuple<int64_t, std::string, std::string>, uint32_t> frame_ids_;
   std::map<std::pair<uint32_t, int64_t>, uint32_t> call_ids_;  // by frame and spot
-  fold::FlatMap<RawFrame, Call, Hash> calls_;
-  fold::FlatMap<Edge, trace::StackId, Hash> later_children_;  // one for each leaf but the first
+  aggregate::FlatMap<RawFrame, Call, Hash> calls_;
+  aggregate::FlatMap<Edge, trace::StackId, Hash> later_children_;  // one for each leaf but the first
   std::vector<Node> nodes_{1};
   std::vector<trace::Frame> new_frames_;
   std::vector<trace::Stack> new_stacks_;

@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterable
 
 import torch
 
-from .census.reading import field, integer
+from .inventory.reading import field, integer
 from .kv_cache import KvCache
 
 # trace::input_in

@@ -1,4 +1,4 @@
-"""Takes a census and searches for holders while the job's thread waits, within a budget of time."""
+"""Takes an inventory and searches for holders while the job's thread waits, within a budget of time."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ import torch
 
 from . import collector, guard, native, vllm
 from .batches import Batches, tensors_in
-from .census import take_census
-from .census.process_group import group_facts
-from .census.tensors import cuda_address, dtype_name, is_leaf, plain_tensors
 from .holders import Holder, list_holders, report_holders
 from .holders.roots import Namespace
+from .inventory import take_inventory
+from .inventory.process_group import group_facts
+from .inventory.tensors import cuda_address, dtype_name, is_leaf, plain_tensors
 from .native import text
 from .usage import Usage
 
-# fold::Occasion
+# aggregate::Occasion
 GROWTH, STEADY_STATE, FAILURE, EXIT = range(4)
 
 # A short job gets a fixed allowance, since a share of it would find nothing. Failures have one of their own.
@@ -66,7 +66,7 @@ def inspect(look: Callable[[], object], most_seconds: float) -> None:
             native.share_gil()
             collector.resume()
 
-    native.run_aside(work, most_seconds)
+    native.run_on_own_thread(work, most_seconds)
 
 
 def allowance_seconds() -> float:
@@ -116,7 +116,7 @@ class Inspector:
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
 
     def tell_place(self, is_final: bool = False) -> None:
-        """As soon as it is known, since the rank that fails first may never reach a census."""
+        """As soon as it is known, since the rank that fails first may never reach an inventory."""
         for name, value in () if self.is_place_final else group_facts().items():
             self.is_place_final = is_final
             native.add_lasting_fact(text(name), b"%d" % value)
@@ -124,8 +124,8 @@ class Inspector:
     def is_setting_up(self) -> bool:
         return not self.usage.called.references
 
-    def take_census(self) -> None:
-        self.run(lambda deadline: self.report_census())
+    def take_inventory(self) -> None:
+        self.run(lambda deadline: self.report_inventory())
 
     def in_steady_state(self, inputs: Sequence[object]) -> None:
         def look(deadline: float) -> None:
@@ -133,7 +133,7 @@ class Inspector:
                 address = cuda_address(tensor)
                 if address and is_leaf(tensor):
                     native.add_label(address, b"inputs", b"", text(dtype_name(tensor.dtype)), -1, False, 0)
-            self.report_census(inputs=() if self.batches.builds_graph else inputs)
+            self.report_inventory(inputs=() if self.batches.builds_graph else inputs)
             self.report_holders(STEADY_STATE, deadline)
 
         self.run(look)
@@ -146,7 +146,7 @@ class Inspector:
             native.add_fact(b"allowed_bytes", b"%d" % limit)
             native.add_fact(b"free_bytes", b"%d" % free_bytes)
             vllm.tell_of_worker()
-            self.report_census(device)
+            self.report_inventory(device)
             # Once the error is raised, its traceback would pass for the holder of everything.
             if not is_late:
                 self.report_holders(FAILURE, deadline)
@@ -198,22 +198,22 @@ class Inspector:
 
         inspect(work, left)
 
-    def report_census(self, failed_device: int = -1, inputs: Sequence[object] = ()) -> None:
+    def report_inventory(self, failed_device: int = -1, inputs: Sequence[object] = ()) -> None:
         device = self.device if failed_device < 0 else failed_device
-        census = take_census(self.usage.in_use(), [*self.met(), *self.usage.called.alive()], device)
+        inventory = take_inventory(self.usage.in_use(), [*self.met(), *self.usage.called.alive()], device)
         keys_and_values, kv_facts = self.batches.kv_cache.read(inputs, device)
         for tensor in keys_and_values:
             native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, False, 0)
         for tensor in plain_tensors(vllm.kv_cache()):
             native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, True, 0)
-        for address, kind, module, dtype, *rest in census.labels:
+        for address, kind, module, dtype, *rest in inventory.labels:
             native.add_label(address, text(kind), text(module), text(dtype), *rest)
-        for identity, name, kind, *rest in census.modules:
+        for identity, name, kind, *rest in inventory.modules:
             native.add_module(identity, text(name), text(kind), *rest)
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
         self.tell_place(is_final=True)
         facts = {
-            **census.facts,
+            **inventory.facts,
             **kv_facts,
             **self.batches.facts(),
             **self.usage.facts(),
@@ -223,7 +223,7 @@ class Inspector:
         for name, value in {**dict.fromkeys(self.told, ""), **facts}.items():
             native.add_fact(text(name), text(str(value)))
         self.told = set(facts)
-        native.submit_census(failed_device)
+        native.submit_inventory(failed_device)
 
     def report_holders(self, occasion: int, deadline: float) -> None:
         if can_read_frames():

@@ -5,8 +5,8 @@ from __future__ import annotations
 import weakref
 from typing import NamedTuple, Sequence
 
-from .census.reading import can_refer_weakly, field, integer, lineage, members
-from .census.tensors import cuda_address, device_of, dtype_of, is_tensor, shape_of
+from .inventory.reading import can_refer_weakly, field, integer, lineage, members
+from .inventory.tensors import cuda_address, device_of, dtype_of, is_tensor, shape_of
 
 
 class Layer(NamedTuple):

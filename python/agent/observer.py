@@ -53,10 +53,10 @@ class Observer:
         self.usage, self.met = Usage(), Known()
         self.has_optimizer = False
         self.model_calls, self.step_begins = Schedule(self.objects_met, 2), Schedule(self.objects_met, 2)
-        # A step adds state only when the optimizer is new, and the census before a later step sees it too.
+        # A step adds state only when the optimizer is new, and the inventory before a later step sees it too.
         self.step_ends = Schedule(self.objects_met, 16)
         self.loads = Schedule(self.objects_met, 16)
-        self.owes_census = False  # until a step ends without an error
+        self.owes_inventory = False  # until a step ends without an error
         self.inspector: Inspector | None = None
         self.has_cuda = False
 
@@ -101,7 +101,7 @@ class Observer:
             if self.model_calls.is_due():
                 self.inspector.in_steady_state([*args, *kwargs.values()])
             elif is_back:
-                self.inspector.take_census()
+                self.inspector.take_inventory()
         # TorchScript keeps the mode elsewhere.
         seen |= IN_EVAL_MODE if state.get("training") is False else 0
         return seen | OPTIMIZER_EXISTS if self.has_optimizer else seen
@@ -110,19 +110,19 @@ class Observer:
         """Returns whether to be called after it too."""
         self.usage.note_step()
         if self.inspector and self.step_begins.is_due():
-            self.inspector.take_census()
-        self.owes_census |= not self.inspector or self.step_ends.is_due()
-        return self.owes_census
+            self.inspector.take_inventory()
+        self.owes_inventory |= not self.inspector or self.step_ends.is_due()
+        return self.owes_inventory
 
     def after_step(self, /, *args: object, **kwargs: object) -> None:
-        self.owes_census = False
+        self.owes_inventory = False
         if self.inspector:
-            self.inspector.take_census()
+            self.inspector.take_inventory()
 
     def after_load(self, /, *args: object, **kwargs: object) -> None:
         """Weights may be moved or dropped before the model is ever called."""
         if self.inspector and self.loads.is_due():
-            self.inspector.take_census()
+            self.inspector.take_inventory()
 
     def after_stopping_criteria(self, /, *args: object, **kwargs: object) -> None:
         """By then `generate` has settled its lengths."""

@@ -170,7 +170,7 @@ def watch_worker(module: object, observer: Observer) -> None:
         tell_of_worker()
         observer.meet(find(worker, "model_runner.model"), find(worker, "model_runner.speculator.model"))
         if observer.inspector:
-            observer.inspector.take_census()
+            observer.inspector.take_inventory()
 
     def after_warm_up(worker: object = None, /, *_: object, **__: object) -> None:
         after_phase(worker)

@@ -54,7 +54,7 @@ def find_holders(events, **more_names):
         native.list_holders(dict.fromkeys(Tensor.made, 512), False, 60, names, (), found)
         found.append([0, "events", " ".join(events), 0, 0])
 
-    native.run_aside(work, 60)
+    native.run_on_own_thread(work, 60)
     return found
 
 
@@ -158,7 +158,7 @@ def others_wait():
     for thread in threads:
         thread.start()
     while len(seen) < 20:
-        native.run_aside(work, 60)
+        native.run_on_own_thread(work, 60)
     for thread in threads:
         thread.join()
     is_restored = sys.getswitchinterval() == set_interval
@@ -177,13 +177,13 @@ def inspections():
 
     def work():
         events.append(threading.get_ident() != threading.main_thread().ident)
-        native.run_aside(lambda: events.append("second"), 1)
+        native.run_on_own_thread(lambda: events.append("second"), 1)
         os.kill(os.getpid(), signal.SIGUSR1)
         time.sleep(0.02)
         events.append("end")
 
     signal.signal(signal.SIGUSR1, lambda *_: events.append("signal"))
-    native.run_aside(work, 10)
+    native.run_on_own_thread(work, 10)
     time.sleep(0.01)
     return events
 

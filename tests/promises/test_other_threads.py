@@ -1,4 +1,4 @@
-"""The agent's censuses and searches keep no tensor of another thread alive, and call no audit hook."""
+"""The agent's inventories and searches keep no tensor of another thread alive, and call no audit hook."""
 
 from collections import Counter
 

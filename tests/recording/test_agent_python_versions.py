@@ -1,6 +1,6 @@
 """The agent's ties to CPython, in this Python and in each that `make pythons` has installed.
 
-Those have no PyTorch, so the job runs on an outline of it, and takes no census.
+Those have no PyTorch, so the job runs on an outline of it, and takes no inventory.
 """
 
 import pytest

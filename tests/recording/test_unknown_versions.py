@@ -71,7 +71,7 @@ def run_job(folder, before="", after="", python=PYTHON):
 
 
 def torch_of(version, cuda="def _lazy_call(function): function()", **changes):
-    """Changes to the outline, which has too little of torch._C for a census."""
+    """Changes to the outline, which has too little of torch._C for an inventory."""
     start = OUTLINE["__init__.py"] + "    from . import version, cuda"
     return {"__init__.py": start, "version.py": f"__version__ = {version!r}", "cuda.py": cuda, **changes}
 

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "analyzer/model/slices.h"
-#include "preload/fold/segment_map.h"
+#include "preload/aggregate/segment_map.h"
 #include "tests/unit/played_job.h"
 #include "tests/unit/recorded.h"
 
@@ -78,7 +78,7 @@ TEST_CASE("a short spike keeps its owner and stays thin, and steady steps cost n
 TEST_CASE("slices stay few where every site changes in every step, and keep the peak") {
   constexpr int64_t kSites = 2000;
   std::mt19937 random(1);
-  fold::Slices slices;
+  aggregate::Slices slices;
   int64_t now_ns = 0, peak_bytes = 0;
   for (int step = 0; step < 300; ++step) {
     const auto bytes = static_cast<int64_t>(1 + random() % 1000);
@@ -109,7 +109,7 @@ TEST_CASE("spans and batches stay bounded, and count every call") {
     if (call == kCalls / 2) recorded.wait(1'000'000'000);
   }
   const trace::Trace trace = recorded.read();
-  CHECK(trace.phase_spans.size() <= fold::PhaseSpans::kMostSpans);
+  CHECK(trace.phase_spans.size() <= aggregate::PhaseSpans::kMostSpans);
   int64_t calls = 0, busy_ns = 0;
   for (const trace::PhaseSpan& span : trace.phase_spans) {
     calls += span.calls;
@@ -118,8 +118,8 @@ TEST_CASE("spans and batches stay bounded, and count every call") {
   }
   CHECK(calls == kCalls);
   CHECK(busy_ns == kCalls * kCallNs);
-  CHECK(trace.batches.size() <= fold::Batches::kMostBatches);
-  CHECK(trace.batches.size() >= fold::Batches::kMostBatches / 2);
+  CHECK(trace.batches.size() <= aggregate::Batches::kMostBatches);
+  CHECK(trace.batches.size() >= aggregate::Batches::kMostBatches / 2);
   CHECK(trace.batches.back().number == kCalls);
   for (const trace::Batch& batch : trace.batches) {
     const int64_t call = batch.number - 1;
@@ -129,17 +129,17 @@ TEST_CASE("spans and batches stay bounded, and count every call") {
 
 TEST_CASE("a segment map joins pages, and keeps every byte when it must merge blocks") {
   constexpr int64_t kPage = 20 * kMiB, kTensors = 20'000;
-  const std::vector<fold::Extent> segments{
+  const std::vector<aggregate::Extent> segments{
       {kPage, kPage, 1, true}, {2 * kPage, kPage, 1, true}, {3 * kPage, kPage, 2}};
-  std::vector<fold::Extent> tensors;
+  std::vector<aggregate::Extent> tensors;
   tensors.reserve(kTensors + 1);
   for (uint64_t index = 0; index < kTensors; ++index) tensors.push_back({kPage + index * 2048, 512, 3});
   tensors.push_back({3 * kPage + kMiB, kMiB, 4});
   trace::Rows rows;
-  fold::map_segments(1, segments, tensors, rows);
+  aggregate::map_segments(1, segments, tensors, rows);
   REQUIRE(rows.segments.size() == 2);
   CHECK(rows.segments[0].bytes == 2 * kPage);
-  CHECK(rows.segment_blocks.size() <= fold::kMostSegmentBlocks + 2);
+  CHECK(rows.segment_blocks.size() <= aggregate::kMostSegmentBlocks + 2);
   int64_t used = 0, blocks = 0;
   for (const trace::SegmentBlock& run : rows.segment_blocks) {
     used += run.used_bytes;

@@ -11,8 +11,8 @@ using namespace std::chrono_literals;
 TEST_CASE("writers at a small queue lose nothing and keep their order") {
   constexpr uint32_t kThreads = 8;
   constexpr uint64_t kEach = 20'000;
-  Bell bell;
-  recorder::EventQueue queue(256, 60s, bell);
+  Notifier notifier;
+  recorder::EventQueue queue(256, 60s, notifier);
   std::vector<std::jthread> writers;
   writers.reserve(kThreads);
   for (uint32_t thread = 0; thread < kThreads; ++thread) {
@@ -30,12 +30,12 @@ TEST_CASE("writers at a small queue lose nothing and keep their order") {
 
 TEST_CASE("a reader that sleeps is woken well before the queue is full") {
   constexpr uint64_t kCapacity = 256;
-  Bell bell;
-  recorder::EventQueue queue(kCapacity, 60s, bell);
+  Notifier notifier;
+  recorder::EventQueue queue(kCapacity, 60s, notifier);
   std::atomic<bool> has_looked = false;
   const auto sleep = [&] {
     const int64_t began_ns = monotonic_ns();
-    bell.wait(20s, [&] {
+    notifier.wait(20s, [&] {
       const bool has_work = queue.pushed() > 0;
       has_looked = true;
       return has_work;
@@ -49,8 +49,8 @@ TEST_CASE("a reader that sleeps is woken well before the queue is full") {
 }
 
 TEST_CASE("a stalled reader costs counted events, and the queue works again afterwards") {
-  Bell bell;
-  recorder::EventQueue queue(4, 1ms, bell);
+  Notifier notifier;
+  recorder::EventQueue queue(4, 1ms, notifier);
   for (uint64_t number = 0; number < 1000; ++number) queue.push({.address = number});
   CHECK(queue.dropped() == 996);
   std::vector<uint64_t> taken;

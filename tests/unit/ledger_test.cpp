@@ -61,8 +61,8 @@ TEST_CASE("a steady job's rows do not follow its length") {
     if (step % 1000 == 0) recorded.commit();
   }
   const trace::Trace trace = recorded.read();
-  CHECK(trace.site_windows.size() <= 5 * fold::WindowLimits::kMost);
-  CHECK(trace.timeline.size() <= fold::Timeline::kMaxWindows);
+  CHECK(trace.site_windows.size() <= 5 * aggregate::WindowLimits::kMost);
+  CHECK(trace.timeline.size() <= aggregate::Timeline::kMaxWindows);
   CHECK(trace.stack(1).visits == 1);
   CHECK(trace.stack(5).visits == 30'000);
 }
@@ -112,7 +112,7 @@ TEST_CASE("of many failures the first and the latest are kept") {
   }
   const trace::Trace trace = recorded.read();
   CHECK(trace.process.failures == 500);
-  REQUIRE(trace.failures.size() == fold::Failures::kMostStored);
+  REQUIRE(trace.failures.size() == aggregate::Failures::kMostStored);
   CHECK(trace.failures.front().requested_bytes == 1);
   CHECK(trace.failures.back().requested_bytes == 500);
   CHECK(trace.holdings.back().bytes == 500);

@@ -41,7 +41,7 @@ class ManyStacks {
     return trace::read(writer_.path(), trace::Depth::kDetail);
   }
 
-  fold::Ledger ledger{false};
+  aggregate::Ledger ledger{false};
 
  private:
   TemporaryFolder folder_;
@@ -53,19 +53,20 @@ class ManyStacks {
 }  // namespace
 
 TEST_CASE("a trace of more leaking stacks than there are sites opens, and has the whole leak") {
-  constexpr int64_t kStacks = fold::Accounts::kMostSites + 100, kSteps = 12, kAll = kStacks * kSteps * 512;
+  constexpr int64_t kStacks = aggregate::Accounts::kMostSites + 100, kSteps = 12,
+                    kAll = kStacks * kSteps * 512;
   ManyStacks job(kStacks);
   for (int step = 0; step < kSteps; ++step) {
     for (trace::StackId stack = 1; stack <= kStacks; ++stack) job.allocate(stack, 512);
   }
   CHECK(job.ledger.take_notices().size() == 2);
   const trace::Trace trace = job.read();
-  CHECK(trace.sites.size() == fold::Accounts::kMostSites + 1);
+  CHECK(trace.sites.size() == aggregate::Accounts::kMostSites + 1);
   CHECK(analyzer::total_of(analyzer::shares_at_peak(trace, 0, trace::Layer::kTensor)) == kAll);
   const auto leaks = analyzer::find_leaks(trace, nullptr, nullptr);
   REQUIRE(!leaks.empty());
   CHECK(leaks[0].is_certain);
-  CHECK(leaks[0].finding.bytes >= int64_t{fold::Accounts::kMostSites} * kSteps * 512);
+  CHECK(leaks[0].finding.bytes >= int64_t{aggregate::Accounts::kMostSites} * kSteps * 512);
   CHECK(leaks[0].finding.bytes <= kAll);
 }
 

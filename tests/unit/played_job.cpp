@@ -90,8 +90,8 @@ void PlayedJob::take(const std::string& line, int8_t device, int64_t bytes) {
   if (reserved_[device] + bytes > capacity_) {
     apply({.action = Action::kOutOfMemory, .device = device, .stack = stack_of(line), .bytes = bytes});
     facts["allowed_bytes"] = std::to_string(capacity_);
-    take_census(device);
-    find_holders(fold::Occasion::kFailure);
+    take_inventory(device);
+    find_holders(aggregate::Occasion::kFailure);
     in_backward_ = false;
     throw OutOfMemory();
   }
@@ -116,7 +116,7 @@ Address PlayedJob::allocate(Tensor tensor) {
       tensor.address ? tensor.address : std::exchange(next_address_, next_address_ + tensor.bytes);
   apply({.device = tensor.device, .stack = stack_of(tensor.line), .address = address, .bytes = tensor.bytes});
   live_[address] = std::move(tensor);
-  if (ledger_.take_growth_alert()) find_holders(fold::Occasion::kGrowth);
+  if (ledger_.take_growth_alert()) find_holders(aggregate::Occasion::kGrowth);
   return address;
 }
 
@@ -178,17 +178,17 @@ void PlayedJob::loop(const std::string& line, int64_t iterations, const std::fun
   end_loop();
 }
 
-void PlayedJob::take_census(std::optional<int> failed_device) {
-  fold::Census census{{}, {}, {facts.begin(), facts.end()}, failed_device};
+void PlayedJob::take_inventory(std::optional<int> failed_device) {
+  aggregate::Inventory inventory{{}, {}, {facts.begin(), facts.end()}, failed_device};
   for (const auto& [address, tensor] : live_) {
-    if (tensor.kind) census.entries.push_back({address, {*tensor.kind, "model", "float32", true}, true});
+    if (tensor.kind) inventory.entries.push_back({address, {*tensor.kind, "model", "float32", true}, true});
   }
-  ledger_.add_census(census);
+  ledger_.add_inventory(inventory);
 }
 
-void PlayedJob::find_holders(fold::Occasion occasion) {
-  std::vector<fold::HeldBlock> found;
-  for (const fold::WantedBlock& block : ledger_.choose_blocks(occasion)) {
+void PlayedJob::find_holders(aggregate::Occasion occasion) {
+  std::vector<aggregate::HeldBlock> found;
+  for (const aggregate::WantedBlock& block : ledger_.choose_blocks(occasion)) {
     const Tensor& tensor = live_.at(block.address);
     if (!tensor.holder.empty()) found.push_back({block.address, tensor.holder, tensor.traits, block.bytes});
   }
@@ -212,8 +212,8 @@ void PlayedJob::drop_model() {
 
 void PlayedJob::call_model(Mode mode, const std::function<void()>& body) {
   if (++passes_ == kPassesUntilSteady) {
-    take_census(std::nullopt);
-    find_holders(fold::Occasion::kSteadyState);
+    take_inventory(std::nullopt);
+    find_holders(aggregate::Occasion::kSteadyState);
   }
   no_grad_ = mode.no_grad;
   const uint64_t seen = uint64_t{8} << trace::kInputElementsShift | uint64_t{8} << trace::kBatchSizeShift |

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "analyzer/output/wording/wording.h"
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 
 namespace gpumemtrace::testing {
 
@@ -25,7 +25,7 @@ struct Tensor {
   std::string line;  // each line of job.py is in a function of its own, which names it
   int64_t bytes = 0;
   std::string holder{}, traits{};
-  std::optional<trace::Kind> kind{};  // if a census can tell
+  std::optional<trace::Kind> kind{};  // if an inventory can tell
   int8_t device = 0;
   Address address = 0;  // within a reserved segment; without one, it takes just its own bytes
 };
@@ -79,7 +79,7 @@ class PlayedJob {
   void train_step(int64_t activation_bytes);
   void evaluate(int64_t activation_bytes, Mode mode = {});
 
-  std::map<std::string, std::string> facts;  // for the next census
+  std::map<std::string, std::string> facts;  // for the next inventory
   uint32_t thread = 0;                       // that is running
 
  private:
@@ -90,11 +90,11 @@ class PlayedJob {
   void call(trace::Event enter, const std::function<void()>& body);
   void call_model(Mode mode, const std::function<void()>& body);
   void take(const std::string& line, int8_t device, int64_t bytes);
-  void take_census(std::optional<int> failed_device);
-  void find_holders(fold::Occasion occasion);
+  void take_inventory(std::optional<int> failed_device);
+  void find_holders(aggregate::Occasion occasion);
   analyzer::Job finish(int exit_status);
 
-  fold::Ledger ledger_{false};
+  aggregate::Ledger ledger_{false};
   std::vector<trace::Frame> frames_;
   std::map<Address, Tensor> live_;
   std::map<int, int64_t> reserved_;

@@ -2,7 +2,7 @@
 #pragma once
 #include <algorithm>
 
-#include "preload/fold/ledger.h"
+#include "preload/aggregate/ledger.h"
 #include "tests/unit/catch.h"
 #include "trace/reader.h"
 #include "trace/temporary_folder.h"
@@ -50,7 +50,7 @@ class Recorded {
  private:
   TemporaryFolder folder_;
   trace::Writer writer_{folder_.path() / "trace.db"};
-  fold::Ledger ledger_{false};
+  aggregate::Ledger ledger_{false};
   int64_t now_ = 0;
 };
 

@@ -1,4 +1,4 @@
-"""A fault inside an installed package is put down to its frame, package and version."""
+"""A fault inside an installed package is attributed to its frame, package and version."""
 
 import pytest
 from support import MIB, PYTHON, record, write_job

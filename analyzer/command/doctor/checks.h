@@ -1,6 +1,6 @@
 // What the probes' answers mean to a user, and how to mend it.
 #pragma once
-#include "analyzer/command/doctor/clinic.h"
+#include "analyzer/command/doctor/probe_runner.h"
 
 namespace gpumemtrace::analyzer::doctor {
 

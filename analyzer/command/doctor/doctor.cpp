@@ -50,16 +50,16 @@ struct Trial {
   Answer recorded, plain;
 };
 
-Trial try_recording(Clinic& clinic, const Clinic::Command& command) {
-  Trial trial{clinic.record(command), {}};
-  trial.plain = trial.recorded.trouble.empty() ? trial.recorded : clinic.ask(command);
+Trial try_recording(ProbeRunner& runner, const ProbeRunner::Command& command) {
+  Trial trial{runner.record(command), {}};
+  trial.plain = trial.recorded.trouble.empty() ? trial.recorded : runner.ask(command);
   return trial;
 }
 
-Answer find_python(Clinic& clinic, const std::optional<std::string>& named) {
-  Answer python = clinic.ask(clinic.script(named.value_or("python"), kPythonProbe));
+Answer find_python(ProbeRunner& runner, const std::optional<std::string>& named) {
+  Answer python = runner.ask(runner.script(named.value_or("python"), kPythonProbe));
   if (!named && !python["version"].starts_with("3."))
-    python = clinic.ask(clinic.script("python3", kPythonProbe));
+    python = runner.ask(runner.script("python3", kPythonProbe));
   return python;
 }
 
@@ -70,29 +70,29 @@ Check check_installation() try {
 }
 
 int examine(const Options& options) {
-  Clinic clinic{std::chrono::seconds(options.timeout_seconds)};
+  ProbeRunner runner{std::chrono::seconds(options.timeout_seconds)};
   Report report;
   const Check installation = check_installation();
   report.add("Library", installation);
-  const Answer driver = clinic.ask(Clinic::own_probe("driver"));
+  const Answer driver = runner.ask(ProbeRunner::own_probe("driver"));
   report.add("Driver", check_driver(driver));
 
   const bool can_record = has_gpu(driver) && installation.state == Check::kWorks;
-  const Trial native = can_record ? try_recording(clinic, Clinic::own_probe("allocate")) : Trial{};
+  const Trial native = can_record ? try_recording(runner, ProbeRunner::own_probe("allocate")) : Trial{};
   report.add("Recording", can_record ? check_driver_recording(native.recorded, native.plain)
                                      : Check{Check::kAbsent, "not tried"});
-  report.add("NVML", check_nvml(clinic.ask(Clinic::own_probe("nvml")), native.recorded));
+  report.add("NVML", check_nvml(runner.ask(ProbeRunner::own_probe("nvml")), native.recorded));
 
-  const Answer python = find_python(clinic, options.python);
+  const Answer python = find_python(runner, options.python);
   report.add("Python", check_python(python, options.python.has_value()));
   Trial torch;
   if (python.trouble.empty() && python["version"].starts_with("3.")) {
-    const Clinic::Command job = clinic.script(python["path"], kTorchProbe);
-    torch = can_record ? try_recording(clinic, job) : Trial{{}, clinic.ask(job)};
+    const ProbeRunner::Command job = runner.script(python["path"], kTorchProbe);
+    torch = can_record ? try_recording(runner, job) : Trial{{}, runner.ask(job)};
     report.add("PyTorch", check_torch(torch.plain, driver));
     if (can_record && torch.plain.has("bytes")) report.add("Tensors", check_torch_recording(torch.recorded));
   }
-  report.add("CUPTI", check_cupti(clinic.ask(Clinic::own_probe("cupti")), native.recorded, torch.plain));
+  report.add("CUPTI", check_cupti(runner.ask(ProbeRunner::own_probe("cupti")), native.recorded, torch.plain));
   return report.conclude(is_simulated(driver));
 }
 

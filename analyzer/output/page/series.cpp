@@ -32,7 +32,7 @@ void add_timelines(const ProcessSummary& process, size_t wanted, Json& out) {
   }
 }
 
-// A phase is a band if it is in the summary's table and memory is put down to it: a step or a batch is only
+// A phase is a band if it is in the summary's table and memory is attributed to it: a step or a batch is only
 // part of its loop.
 void add_bands(const ProcessSummary& process, size_t wanted, Json& out) {
   const trace::Trace& trace = *process.trace;

@@ -6,7 +6,7 @@ import sys
 from types import MethodType
 from typing import Any
 
-from ..census.reading import attributes
+from ..inventory.reading import attributes
 
 _LATEST_OUTPUTS = ("_", "__", "___")
 

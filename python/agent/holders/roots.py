@@ -8,7 +8,7 @@ import threading
 import weakref
 from typing import Any, Dict, Mapping, NamedTuple
 
-from ..census.reading import attributes
+from ..inventory.reading import attributes
 from .notebook import notebook_in
 
 Namespace = Dict[str, Any]

@@ -1,4 +1,4 @@
-"""The blocks that one test makes, as preload/fold/tally.h counts them."""
+"""The blocks that one test makes, as preload/aggregate/tally.h counts them."""
 
 from __future__ import annotations
 

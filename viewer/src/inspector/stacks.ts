@@ -7,7 +7,7 @@ export type Step = StackFrame | string;
 /** What a search found in a site: its innermost matching frame, or else its phase or its name. */
 export type Search = (site: Site) => Step | undefined;
 
-/** What a site is put down to, as in the summary's lines. */
+/** What a site is attributed to, as in the summary's lines. */
 export function lineOf({ frames }: Detail, site: Site): Step {
   return frames[site.location] ?? frames[site.inside] ?? site.group ?? "no stack";
 }

@@ -83,7 +83,7 @@ function groupsOf(frames: StackFrame[], history: History, finding?: Growth): Gro
   return byLine.flatMap((members) => {
     const whole = groupOf(members, false);
     const parts = groupBy(members, ({ inside }) => lineOf(frames[inside]));
-    // Under a framework nearly all is put down to one line, such as trainer.train().
+    // Under a framework nearly all is attributed to one line, such as trainer.train().
     if (parts.length === 1 || whole.most < 0.75 * peak) return [whole];
     return parts.map((part) => groupOf(part, true));
   });
