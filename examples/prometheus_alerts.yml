@@ -21,9 +21,9 @@ groups:
             {{ $labels.place }} leaks {{ $value | humanize1024 }}B/s
             {{- with $labels.holder }}, held by {{ . }}{{ end }}.
 
-      # A job that is still recorded has caught its error, as a search for a batch size does.
+      # A job that is still recorded, or has succeeded, has caught its error, as a search for a batch size does.
       - alert: GpuJobRanOutOfMemory
-        expr: gpumemtrace_out_of_memory_errors > 0 and gpumemtrace_recording == 0
+        expr: gpumemtrace_out_of_memory_errors > 0 and gpumemtrace_recording + gpumemtrace_succeeded == 0
         labels:
           severity: critical
         annotations:

@@ -108,7 +108,7 @@ struct CuptiRows {
   std::vector<CuptiWindow> cupti_windows;
   std::vector<CuptiWork> cupti_work;
 
-  auto folded_cupti_tables() {
+  auto aggregate_cupti_tables() {
     return std::tie(nvtx_ranges, site_ranges, cupti_session, cupti_totals, cupti_pools, cupti_variables,
                     cupti_loads, cupti_kernels, cupti_windows);
   }

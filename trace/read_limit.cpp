@@ -8,7 +8,7 @@ constexpr ReadCost kLaterRows{.values = 10'000, .text_bytes = 1 << 20};
 
 void for_tables_read_whole(Rows& rows, auto visit) {
   std::apply([&](auto&... tables) { (visit(tables), ...); },
-             std::tuple_cat(rows.folded_tables(), rows.detail_tables()));
+             std::tuple_cat(rows.aggregate_tables(), rows.detail_tables()));
 }
 
 }  // namespace

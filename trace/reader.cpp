@@ -127,7 +127,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
     load_each(trace.devices, trace.facts, trace.layers);
     if (trace.devices_in_use().size() > 1) load_each(trace.sites);
   } else {
-    std::apply(load_each, trace.folded_tables());
+    std::apply(load_each, trace.aggregate_tables());
   }
   if (depth == Depth::kTotals) load_each(trace.site_kinds);
   if (depth == Depth::kDetail) std::apply(load_each, trace.detail_tables());

@@ -145,6 +145,11 @@ struct Site {
             climb.start_blocks, climb.end_bytes, climb.turns, climb.iterations, climb.rises, backing)
 
   int64_t live_blocks() const { return allocations - frees; }
+  // Of its blocks, or 0 if they differ.
+  int64_t common_size() const {
+    const int64_t mean = allocations > 0 ? allocated_bytes / allocations : 0;
+    return mean > 0 && live_bytes % mean == 0 && live_bytes / mean == live_blocks() ? mean : 0;
+  }
 };
 
 struct SiteWindow {
@@ -306,11 +311,11 @@ struct Rows : CuptiRows, DetailRows, LoopRows, IterationRows {
   std::vector<ListedEvent> events;
 
   // The tables whose size does not follow the job's length.
-  auto folded_tables() {
+  auto aggregate_tables() {
     return std::tuple_cat(std::tie(notices, devices, frames, stacks, layers, timeline, phases, phase_devices,
                                    sites, site_windows, failures, holdings, kinds, holders, facts, refusals,
                                    readings, reading_shares, neighbours, host_memory, packages, variables),
-                          folded_cupti_tables(), loop_tables(), iteration_tables());
+                          aggregate_cupti_tables(), loop_tables(), iteration_tables());
   }
 };
 

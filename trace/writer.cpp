@@ -162,7 +162,7 @@ void Writer::stage(Rows& changes) {
   std::vector process{changes.process};
   process[0].unlisted_events += staged_.trimmed_events;
   store(*database_, process);
-  std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.folded_tables());
+  std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.aggregate_tables());
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.detail_tables());
   store(*database_, changes.events);
   std::apply([&](const auto&... tables) { (store(*database_, tables), ...); }, changes.listed_cupti_tables());

@@ -219,7 +219,9 @@ int watch_job(const Options& options) {
 }
 
 int warn_early(const Options& options) {
-  fmt::print("{}", live::early_warnings(options.traces.front()));
+  const std::string lines = live::early_warnings(options.traces.front());
+  // The library is not our parent, so it is told the processor's time, in microseconds, and the end.
+  fmt::print("{} {}{}", std::clock(), lines, '\0');
   return kFine;
 }
 

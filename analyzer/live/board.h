@@ -1,4 +1,4 @@
-// A job's job_status as lines of text.
+// A job's status as lines of text.
 #pragma once
 #include "analyzer/live/job_status.h"
 #include "analyzer/output/terminal.h"

@@ -16,7 +16,7 @@ int64_t bytes_until_next_check(const trace::Trace& trace) {
     if (const auto room = room_on(trace, device.device, trace::Layer::kTensor))
       least = std::min(least.value_or(INT64_MAX), room->free_bytes);
   }
-  return std::max(kLeastLeak, kRoomBetweenChecks.of(least.value_or(INT64_MAX)));
+  return std::max(kLeastLeak, kRoomBetweenChecks.of(least.value_or(0)));
 }
 
 // The device's largest leak speaks for all of them.
@@ -31,7 +31,8 @@ std::string warning_of(const std::vector<Growth>& all, int device, const trace::
   }
   if (!largest) return "";
   const int64_t room_bytes = leaked_bytes + largest->free_bytes;
-  if (leaked_bytes < kRoomAtFirstWarning.of(room_bytes)) return "";
+  if (leaked_bytes < (largest->may_be_loading ? kRoomAtLastWarning : kRoomAtFirstWarning).of(room_bytes))
+    return "";
   const Alert alert{largest, device_text(process.world_size > 1 ? process.rank : std::nullopt, device),
                     largest->full_ns.value_or(0) - process.duration_ns};
   const std::string place = printable(largest->place);

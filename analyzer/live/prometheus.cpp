@@ -135,6 +135,7 @@ void add_gpu(const ProcessFigures& process, const Gauge& gpu, const std::string&
 void add_process(const ProcessFigures& figures, const std::string& labels, Exposition& out) {
   const trace::Process& process = figures.trace().process;
   out.add("recording", "1 while the process runs and is being recorded.", labels, int{figures.is_running()});
+  out.add("succeeded", "1 once the process has exited with status 0.", labels, int{process.exit_status == 0});
   out.add("last_update_timestamp_seconds", "When the process wrote these figures.", labels,
           (static_cast<double>(process.started_ns) + static_cast<double>(process.duration_ns)) / 1e9);
   out.add("optimizer_steps_total", "Steps of the optimizer.", labels, process.progress.steps);

@@ -13,9 +13,8 @@ using trace::Layer;
 static Fraction packing_of(const trace::Site& site) {
   constexpr int64_t kMiB = 1 << 20, kSmallSegment = 2 * kMiB, kMediumSegment = 20 * kMiB,
                     kLargeBlock = 10 * kMiB;
-  const int64_t block = site.allocated_bytes / std::max<int64_t>(1, site.allocations);
-  if (site.layer != Layer::kTensor || block <= 0 || site.live_bytes != block * site.live_blocks())
-    return {1, 1};
+  const int64_t block = site.common_size();
+  if (site.layer != Layer::kTensor || block == 0) return {1, 1};
   const int64_t segment = block > kMiB && block < kLargeBlock
                               ? kMediumSegment
                               : (block + kSmallSegment - 1) / kSmallSegment * kSmallSegment;
@@ -47,6 +46,25 @@ int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity
   return std::min(capacity_bytes, facts.number("allowed_bytes").value_or(capacity_bytes));
 }
 
+// Every site that is still in use has allocated within the last iteration, so that began with the earliest.
+static int64_t recent_peak_of(const trace::Trace& trace, int device, Layer layer) {
+  int64_t bytes = 0, since_ns = INT64_MAX;
+  for (const trace::Site& site : trace.sites) {
+    if (site.device != device || site.layer != layer ||
+        site.last_allocation < kMost.of(trace.process.progress.allocations))
+      continue;
+    bytes = std::max(bytes, site.last_layer_bytes);
+    if (const auto windows = trace.windows_of(site.id); !windows.empty() && site.frees > 0)
+      since_ns = std::min(since_ns, windows.back().end_ns);
+  }
+  // The backward pass is one site, which peaks long before its last allocation.
+  for (const trace::TimelineWindow& window : trace.timeline) {
+    if (window.device == device && window.layer == layer && window.end_ns >= since_ns)
+      bytes = std::max(bytes, window.greatest_bytes);
+  }
+  return bytes;
+}
+
 std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) {
   if (device == trace::kHost) {
     const trace::HostMemory* host = host_at(trace, trace::HostMoment::kLatest);
@@ -72,12 +90,7 @@ std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) 
     reach = std::min(limit,
                      reach - std::max<int64_t>(0, live_bytes(Layer::kDriver) - live_bytes(Layer::kReserved)));
   }
-  int64_t needed = live_bytes(layer);
-  for (const trace::Site& site : trace.sites) {
-    if (site.device == device && site.layer == layer &&
-        site.last_allocation >= kMost.of(trace.process.progress.allocations))
-      needed = std::max(needed, site.last_layer_bytes);
-  }
+  const int64_t needed = std::max(live_bytes(layer), recent_peak_of(trace, device, layer));
   return Room{limit, std::max<int64_t>(0, reach - needed)};
 }
 

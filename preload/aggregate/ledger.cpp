@@ -167,7 +167,7 @@ void Ledger::for_blocks_in_use(const std::function<void(uint64_t, const Block&, 
   }
 }
 
-bool Ledger::add_sample(const Sample& sample, bool is_at_failure) {
+bool Ledger::add_sample(const DeviceSample& sample, bool is_at_failure) {
   if (holds_back_driver_) return false;
   return readings_.add(sample, is_at_failure ? failures_.open_failure_on(sample.device) : 0);
 }

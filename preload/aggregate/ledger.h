@@ -45,7 +45,7 @@ class Ledger {
 
   // For the monitor.
   Readings& readings() { return readings_; }
-  bool add_sample(const Sample& sample, bool is_at_failure);
+  bool add_sample(const DeviceSample& sample, bool is_at_failure);
 
   bool has_backlog() const { return events_.has_backlog(); }
 

@@ -32,7 +32,7 @@ void Readings::learn_sites() {
   }
 }
 
-std::optional<Readings::Sum> Readings::sum_of(const Sample& sample) {
+std::optional<Readings::Sum> Readings::sum_of(const DeviceSample& sample) {
   learn_sites();
   Sum sum{{0, sample.device, sample.time_ns, sample.process_bytes, sample.card_bytes}, {}, sample.neighbours};
   sum.row.unmeasured_loads = sample.unmeasured_loads;
@@ -88,12 +88,12 @@ void Readings::place_tensors(Sum& sum) const {
     share.tensor_bytes = std::min(share.bytes, by_site[share.site]);
 }
 
-std::optional<int64_t> Readings::explained_bytes(const Sample& sample) {
+std::optional<int64_t> Readings::explained_bytes(const DeviceSample& sample) {
   const auto sum = sum_of(sample);
   return sum ? std::optional(sum->explained_bytes) : std::nullopt;
 }
 
-bool Readings::add(const Sample& sample, int64_t failure) {
+bool Readings::add(const DeviceSample& sample, int64_t failure) {
   auto sum = sum_of(sample);
   if (!sum) return false;
   place_tensors(*sum);

@@ -6,7 +6,7 @@
 namespace gpumemtrace::aggregate {
 
 // One sample of a device from outside.
-struct Sample {
+struct DeviceSample {
   int device = 0;
   int64_t time_ns = 0;
   std::optional<int64_t> process_bytes{}, card_bytes{};
@@ -21,10 +21,10 @@ class Readings {
   Readings(const Memory& memory, Accounts& accounts) : memory_(memory), accounts_(accounts) {}
 
   // All that the recorded calls account for. Empty if the pools have grown since the sample.
-  std::optional<int64_t> explained_bytes(const Sample& sample);
+  std::optional<int64_t> explained_bytes(const DeviceSample& sample);
 
   // `failure` is the id of the one that the sample is for, or 0. Returns whether anything has changed.
-  bool add(const Sample& sample, int64_t failure);
+  bool add(const DeviceSample& sample, int64_t failure);
   void forget(int64_t failure);
 
   // Whether the device has more of the driver's memory than at any reading, by more than this share.
@@ -53,7 +53,7 @@ class Readings {
   };
 
   void learn_sites();
-  std::optional<Sum> sum_of(const Sample& sample);
+  std::optional<Sum> sum_of(const DeviceSample& sample);
   void place_tensors(Sum& sum) const;
 
   const Memory& memory_;

@@ -18,8 +18,8 @@ Sampler::Sampler(Activity& activity, WithLedger with_ledger, int64_t origin_ns, 
       own_(getpid()) {}
 
 // Its neighbours still include this process.
-aggregate::Sample Sampler::take_sample(int device) {
-  aggregate::Sample sample{.device = device, .pool_bytes = activity_.pools.ask(device)};
+aggregate::DeviceSample Sampler::take_sample(int device) {
+  aggregate::DeviceSample sample{.device = device, .pool_bytes = activity_.pools.ask(device)};
   // Before NVML is asked, since a slow answer may not yet list a context that was made meanwhile.
   sample.unmeasured_loads = activity_.unmeasured_loads[device];
   CardUse use = nvml_.use_of(device);
@@ -34,7 +34,7 @@ bool Sampler::at_rest(int device, int attempts, bool is_context, const Work& wor
     if (attempt) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     const uint64_t ended = activity_.calls_ended;
     if (activity_.calls_begun != ended && !is_context) continue;
-    const aggregate::Sample sample = take_sample(device);
+    const aggregate::DeviceSample sample = take_sample(device);
     if (activity_.pools.ask(device) != sample.pool_bytes) continue;
     bool is_whole = false;
     with_ledger_([&](aggregate::Ledger& ledger) {
@@ -47,8 +47,8 @@ bool Sampler::at_rest(int device, int attempts, bool is_context, const Work& wor
   return false;
 }
 
-aggregate::Sample Sampler::with_own_entry_apart(const Whole& whole) const {
-  aggregate::Sample sample = whole.sample;
+aggregate::DeviceSample Sampler::with_own_entry_apart(const Whole& whole) const {
+  aggregate::DeviceSample sample = whole.sample;
   const auto own = std::ranges::find(sample.neighbours, own_.pid().value_or(-1), &trace::Neighbour::pid);
   if (own != sample.neighbours.end()) {
     sample.process_bytes = own->bytes;
@@ -62,7 +62,7 @@ aggregate::Sample Sampler::with_own_entry_apart(const Whole& whole) const {
   return sample;
 }
 
-std::string Sampler::state_of(const aggregate::Sample& sample) const {
+std::string Sampler::state_of(const aggregate::DeviceSample& sample) const {
   if (!nvml_.problem().empty()) return nvml_.problem();
   if (sample.process_bytes) return "reading";
   return own_.pid() ? "it gives no figure for single processes here, as under WSL"
@@ -77,7 +77,7 @@ bool Sampler::read(int device, bool is_at_failure, int attempts) {
     if (!is_read) return false;
     if (whole.explained_bytes || whole.sample.unmeasured_loads)
       own_.learn(device, whole.sample.neighbours, whole.explained_bytes);
-    const aggregate::Sample sample = with_own_entry_apart(whole);
+    const aggregate::DeviceSample sample = with_own_entry_apart(whole);
     // A device without our context does not show whether NVML would list us.
     if (!std::exchange(has_state_, true) || sample.process_bytes != 0)
       ledger.readings().set_nvml(state_of(sample), own_.pid());
@@ -85,9 +85,9 @@ bool Sampler::read(int device, bool is_at_failure, int attempts) {
   });
   if (is_read || !is_at_failure) return is_read;
   // The sum would be of two moments, but what other processes hold is still true.
-  const aggregate::Sample raw = take_sample(device);
+  const aggregate::DeviceSample raw = take_sample(device);
   with_ledger_([&](aggregate::Ledger& ledger) {
-    aggregate::Sample sample =
+    aggregate::DeviceSample sample =
         with_own_entry_apart({raw, ledger.readings().explained_bytes(raw).value_or(1)});
     sample.process_bytes.reset();
     sample.is_at_rest = false;

@@ -39,17 +39,17 @@ class Sampler {
 
  private:
   struct Whole {
-    aggregate::Sample sample;
+    aggregate::DeviceSample sample;
     int64_t explained_bytes;
   };
   using Work = std::function<bool(aggregate::Ledger&, const Whole&)>;
 
   // With `is_context`, calls under way do not matter while the device has nothing of ours.
   bool at_rest(int device, int attempts, bool is_context, const Work& work);
-  aggregate::Sample take_sample(int device);
+  aggregate::DeviceSample take_sample(int device);
   std::optional<Whole> sample_for_measurement(int device, bool is_context);
-  aggregate::Sample with_own_entry_apart(const Whole& whole) const;
-  std::string state_of(const aggregate::Sample& sample) const;
+  aggregate::DeviceSample with_own_entry_apart(const Whole& whole) const;
+  std::string state_of(const aggregate::DeviceSample& sample) const;
 
   Activity& activity_;
   const WithLedger with_ledger_;

@@ -1,18 +1,17 @@
 #include "preload/recorder/command.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 
 #include "preload/system/loader.h"
+#include "trace/high_descriptors.h"
 
 // Sanitizers take `clone` for a fork.
 extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);  // NOLINT
@@ -24,12 +23,8 @@ constexpr int kPatienceMs = 60'000;
 
 struct Launch {
   char **words, **environment;
-  pid_t job;
-  int highest_descriptor;
-  std::array<char, 16 << 10> output{};
-  size_t length = 0;
-  rusage usage{};
-  bool has_succeeded = false;
+  int output, highest_descriptor;
+  pid_t command = 0;
 };
 
 int highest_descriptor() {
@@ -40,35 +35,31 @@ int highest_descriptor() {
   return highest;
 }
 
-// This is a process of its own in the job's memory, so it allocates nothing.
-int launch_and_wait(void* argument) {
+// This is a process of its own in the job's memory. It allocates nothing, and ends at once, since a monitor
+// would count that memory twice.
+int spawn(void* argument) {
   Launch& launch = *static_cast<Launch*>(argument);
-  // It must not keep a dead job's memory.
-  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != launch.job) return 0;
   constexpr int kOpenedSince = 64;
-  for (int descriptor = 0; descriptor <= launch.highest_descriptor + kOpenedSince; ++descriptor)
-    syscall(SYS_close, descriptor);
-  signal(SIGCHLD, SIG_DFL);
-  std::array<int, 2> ends{};  // 0 and 1, so the command's stdout is the pipe
-  pid_t command = 0;
-  if (pipe(ends.data()) != 0 ||
-      posix_spawn(&command, launch.words[0], nullptr, nullptr, launch.words, launch.environment) != 0)
-    return 0;
-  syscall(SYS_close, ends[1]);
-  pollfd readable{ends[0], POLLIN, 0};
-  ssize_t count = 1;
-  while (count > 0 && launch.length < launch.output.size() && poll(&readable, 1, kPatienceMs) > 0) {
-    count = read(ends[0], &launch.output[launch.length], launch.output.size() - launch.length);
-    launch.length += std::max<ssize_t>(0, count);
+  if (dup2(launch.output, STDOUT_FILENO) < 0) return 0;
+  for (int descriptor = 0; descriptor <= launch.highest_descriptor + kOpenedSince; ++descriptor) {
+    if (descriptor != STDOUT_FILENO) syscall(SYS_close, descriptor);
   }
-  if (count != 0) syscall(SYS_kill, command, SIGKILL);
-  int status = 0;
-  launch.has_succeeded = wait4(command, &status, 0, &launch.usage) == command && status == 0;
+  posix_spawn(&launch.command, launch.words[0], nullptr, nullptr, launch.words, launch.environment);
   return 0;
 }
 
-std::chrono::microseconds duration_of(timeval time) {
-  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
+// The end of the file may never come, since a fork of the job can have the other end.
+std::optional<std::string> read_until_nul(int descriptor, ino_t inode) {
+  std::string text;
+  std::array<char, 4096> part;
+  for (pollfd readable{descriptor, POLLIN, 0}; !text.ends_with('\0');) {
+    if (poll(&readable, 1, kPatienceMs) <= 0 || trace::inode_of(descriptor) != inode) return std::nullopt;
+    const ssize_t count = read(descriptor, part.data(), part.size());
+    if (count <= 0) return std::nullopt;
+    text.append(part.data(), count);
+  }
+  text.pop_back();
+  return text;
 }
 
 }  // namespace
@@ -80,20 +71,28 @@ std::filesystem::path command_path() {
 }
 
 // Only a child that has no exit signal is hidden from `wait`, and `execve` gives it one. So such a child
-// stands between the job and the command.
-CommandResult run_command_unseen(const std::vector<std::string>& arguments, const std::string& variable) {
+// starts the command, and leaves it an orphan.
+std::optional<std::string> run_command_detached(const std::vector<std::string>& arguments,
+                                                const std::string& variable) {
   std::string command = command_path();
   std::vector<char*> words{command.data()};
   for (const std::string& argument : arguments) words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);
   std::array<char*, 2> environment{variable.empty() ? nullptr : const_cast<char*>(variable.c_str()), nullptr};
-  Launch launch{words.data(), environment.data(), getpid(), highest_descriptor()};
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return std::nullopt;
+  for (int& end : ends) end = trace::moved_high(end);
+  const ino_t inode = trace::inode_of(ends[0]);
+  Launch launch{words.data(), environment.data(), ends[1], highest_descriptor()};
   alignas(16) std::array<char, 64 << 10> stack;
-  const pid_t child = __clone(launch_and_wait, stack.end(), CLONE_VM | CLONE_VFORK, &launch);
+  const pid_t child = __clone(spawn, stack.end(), CLONE_VM | CLONE_VFORK, &launch);
   if (child > 0) waitpid(child, nullptr, static_cast<int>(__WCLONE));
-  CommandResult result{std::nullopt, duration_of(launch.usage.ru_utime) + duration_of(launch.usage.ru_stime)};
-  if (launch.has_succeeded) result.output.emplace(launch.output.data(), launch.length);
-  return result;
+  if (trace::inode_of(ends[1]) == inode) close(ends[1]);
+  auto output = read_until_nul(ends[0], inode);
+  if (trace::inode_of(ends[0]) == inode) close(ends[0]);
+  // A job that is a container's first process inherits every orphan.
+  if (launch.command > 0) waitpid(launch.command, nullptr, 0);
+  return output;
 }
 
 }  // namespace gpumemtrace::recorder

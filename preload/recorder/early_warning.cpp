@@ -43,16 +43,18 @@ void EarlyWarning::raise(int64_t& highest, int64_t bytes) {
 }
 
 void EarlyWarning::count(const trace::Rows& changes) {
-  const auto highest_of = [&](int64_t site) -> int64_t& {
+  const auto highest_of = [&](int64_t site) -> Highest& {
     if (site >= std::ssize(highest_by_site_)) highest_by_site_.resize(site + 1);
     return highest_by_site_[site];
   };
   for (const trace::Site& site : changes.sites) {
-    if (site.device == trace::kHost || site.in_cache) highest_of(site.id) = -1;
-    raise(highest_of(site.id), site.live_bytes);
+    if (site.device == trace::kHost || site.in_cache) highest_of(site.id) = {-1, -1};
+    raise(highest_of(site.id).bytes, site.live_bytes);
   }
-  for (const trace::SiteWindow& window : changes.site_windows)
-    raise(highest_of(window.site), window.greatest_bytes);
+  for (const trace::SiteWindow& window : changes.site_windows) {
+    raise(highest_of(window.site).bytes, window.greatest_bytes);
+    raise(highest_of(window.site).floor_bytes, window.least_bytes);
+  }
   for (const trace::Reading& reading : changes.readings) {
     if (reading.card_bytes && reading.process_bytes)
       raise(highest_of_neighbours_[reading.device], *reading.card_bytes - *reading.process_bytes);
@@ -68,6 +70,7 @@ void EarlyWarning::set_trace(const std::string& path) {
 
 void EarlyWarning::run(const std::function<bool()>& is_running) {
   int64_t due_bytes = kFirstStep, failures = 0;
+  std::chrono::milliseconds retry_pause = kShortestPause;
   for (std::chrono::nanoseconds pause = kFirstPause; std::this_thread::sleep_for(pause), is_running();) {
     pause = kShortestPause;
     if (failures != failures_) {
@@ -77,13 +80,15 @@ void EarlyWarning::run(const std::function<bool()>& is_running) {
     }
     const int64_t taken_bytes = taken_bytes_;
     if (!has_trace_ || taken_bytes < due_bytes) continue;
-    const auto [output, cpu_time] = run_command_unseen({"early-warning", trace_}, settings_.temporary_folder);
-    pause = std::max<std::chrono::nanoseconds>(pause, kPauseTimesCost * cpu_time);
-    if (!is_running() || failures != failures_) continue;
+    const auto output = run_command_detached({"early-warning", trace_}, settings_.temporary_folder);
     // A command that is missing or fails is tried ever more rarely.
-    int64_t step_bytes = taken_bytes / 4;
+    retry_pause = output ? kShortestPause : 2 * retry_pause;
+    int64_t step_bytes = 0, cost_us = 0;
     std::istringstream lines(output.value_or(""));
-    if (output) lines >> step_bytes >> std::ws;
+    lines >> cost_us >> step_bytes >> std::ws;
+    pause =
+        std::max<std::chrono::nanoseconds>(retry_pause, kPauseTimesCost * std::chrono::microseconds(cost_us));
+    if (!is_running() || failures != failures_) continue;
     due_bytes = taken_bytes + step_bytes;
     for (std::string line; std::getline(lines, line);) tell(line);
   }
@@ -100,7 +105,9 @@ void EarlyWarning::tell(const std::string& line) {
 }
 
 bool EarlyWarning::is_first_to_say(const std::string& subject) {
-  return subjects_.insert(subject).second && claim(subject + launcher_name(settings_)) &&
+  // The jobs of a sweep share a launcher too, but not a log.
+  return subjects_.insert(subject).second &&
+         claim(fmt::format("{}{}:{}", subject, launcher_name(settings_), trace::inode_of(STDERR_FILENO))) &&
          (settings_.job_of_ranks.empty() || claim(subject + settings_.job_of_ranks));
 }
 

@@ -58,7 +58,7 @@ void Metrics::describe(int device, bool is_behind, std::string& out) {
       // PyTorch reports nothing when it empties its cache, so the ledger knows better unless it lacks
       // tensors.
       if (layer == Layer::kReserved && is_behind &&
-          allocated_bytes != known.bytes[static_cast<size_t>(Layer::kTensor)])
+          (peak_bytes == 0 || allocated_bytes != known.bytes[static_cast<size_t>(Layer::kTensor)]))
         bytes = allocator_totals[device].reserved_bytes;
     }
     peak_bytes = std::max(bytes, peak_bytes);

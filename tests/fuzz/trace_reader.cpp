@@ -45,7 +45,7 @@ class Edits {
       rows = before;
       trace.process = process.front();
     };
-    auto tables = std::tuple_cat(std::tie(process), trace.folded_tables(), trace.detail_tables());
+    auto tables = std::tuple_cat(std::tie(process), trace.aggregate_tables(), trace.detail_tables());
     while (!rest_.empty()) with_one_of(tables, number(1), try_edit);
   }
 

@@ -83,6 +83,21 @@ def test_tensors_that_waste_their_segments_are_told_of_before_the_end(tmp_path):
     assert run(tmp_path, source)[0] == ["1", "2"]
 
 
+def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path):
+    source = """
+    import torch
+
+    model, kept = torch.nn.Linear(16, 32768).cuda(), []
+    tokens = torch.zeros(3200, dtype=torch.long, device="cuda")
+    for step in range(360):  # Three tensors of 400 MiB leave room for some 390 steps.
+        torch.nn.functional.cross_entropy(model(torch.empty(3200, 16, device="cuda")), tokens).backward()
+        kept.append(torch.empty(2 << 20, dtype=torch.uint8, device="cuda"))
+        if step in (190, 359):
+            wait_for(step // 170)
+    """
+    assert run(tmp_path, source)[0] == ["1", "2"]
+
+
 def test_a_job_that_is_full_and_steady_gets_none(tmp_path):
     source = """
     import torch
@@ -106,6 +121,18 @@ def test_a_graph_that_waits_for_its_first_backward_pass_gets_none(tmp_path):
     for _ in range(500):
         state = model(state).tanh()
         time.sleep(0.008)
+    """
+    assert run(tmp_path, source) == ([], [])
+
+
+def test_loading_weights_gets_none(tmp_path):
+    source = """
+    import torch
+
+    weights = {}
+    for index in range(300):
+        weights[index] = torch.empty(1 + index % 7, 1 << 18, device="cuda")
+        time.sleep(0.012)
     """
     assert run(tmp_path, source) == ([], [])
 
