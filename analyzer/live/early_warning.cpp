@@ -1,6 +1,7 @@
 #include "analyzer/live/early_warning.h"
 
 #include "analyzer/live/job_status.h"
+#include "analyzer/model/facts.h"
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/output/terminal.h"
@@ -19,8 +20,20 @@ int64_t bytes_until_next_check(const trace::Trace& trace) {
   return std::max(kLeastLeak, kRoomBetweenChecks.of(least.value_or(0)));
 }
 
+// Leaked tensors settle in the segments of larger ones, and a job fails once its largest finds no new one.
+int64_t largest_temporary(const trace::Trace& trace, int device) {
+  int64_t largest = 0;
+  for (const trace::Site& site : trace.sites) {
+    if (site.device == device && site.layer == trace::Layer::kTensor && site.frees >= kFewestIterations &&
+        site.last_allocation >= kMost.of(trace.process.progress.allocations))
+      largest = std::max(largest, site.allocated_bytes / std::max<int64_t>(1, site.allocations));
+  }
+  return has_fixed_segments(trace) ? largest : 0;
+}
+
 // The device's largest leak speaks for all of them.
-std::string warning_of(const std::vector<Growth>& all, int device, const trace::Process& process) {
+std::string warning_of(const std::vector<Growth>& all, int device, int64_t temporary_bytes,
+                       const trace::Process& process) {
   const Growth* largest = nullptr;
   int64_t leaked_bytes = 0, leaks = 0;
   for (const Growth& growth : all) {
@@ -31,14 +44,15 @@ std::string warning_of(const std::vector<Growth>& all, int device, const trace::
   }
   if (!largest) return "";
   const int64_t room_bytes = leaked_bytes + largest->free_bytes;
-  if (leaked_bytes < (largest->may_be_loading ? kRoomAtLastWarning : kRoomAtFirstWarning).of(room_bytes))
+  const bool is_near_end = leaked_bytes >= kRoomAtLastWarning.of(room_bytes) ||
+                           largest->free_bytes <= std::min(temporary_bytes, kMost.of(room_bytes));
+  if (!is_near_end && (largest->may_be_loading || leaked_bytes < kRoomAtFirstWarning.of(room_bytes)))
     return "";
   const Alert alert{largest, device_text(process.world_size > 1 ? process.rank : std::nullopt, device),
                     largest->full_ns.value_or(0) - process.duration_ns};
   const std::string place = printable(largest->place);
-  return fmt::format("{}\t{}\t{}: {} if it goes on; allocated at {}{}{}\n",
-                     leaked_bytes < kRoomAtLastWarning.of(room_bytes) ? 1 : 2, place, alert.title(),
-                     alert.outlook(), place,
+  return fmt::format("{}\t{}\t{}: {} if it goes on; allocated at {}{}{}\n", is_near_end ? 2 : 1, place,
+                     alert.title(), alert.outlook(), place,
                      largest->holder.empty() ? "" : ", held by " + printable(largest->holder),
                      leaks > 1 ? "; the time counts " + count_text(leaks - 1, "smaller leak") + " too" : "");
 }
@@ -50,9 +64,11 @@ std::string early_warnings(const std::filesystem::path& path) {
   if (!trace) return "0\n";
   std::string lines = fmt::format("{}\n", bytes_until_next_check(*trace));
   const trace::Process process = trace->process;
-  const std::vector<trace::Device> devices = trace->devices;
+  std::map<int, int64_t> temporaries;
+  for (const trace::Device& device : trace->devices)
+    temporaries[device.device] = largest_temporary(*trace, device.device);
   const std::vector<Growth> growth = find_growth(std::move(*trace));
-  for (const trace::Device& device : devices) lines += warning_of(growth, device.device, process);
+  for (const auto& [device, bytes] : temporaries) lines += warning_of(growth, device, bytes, process);
   return lines;
 }
 

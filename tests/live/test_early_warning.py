@@ -83,19 +83,23 @@ def test_tensors_that_waste_their_segments_are_told_of_before_the_end(tmp_path):
     assert run(tmp_path, source)[0] == ["1", "2"]
 
 
-def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path):
+# In fixed segments the leak displaces a large tensor, which ends the job sooner.
+@pytest.mark.parametrize(("is_expandable", "steps"), [(True, 370), (False, 240)])
+def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path, is_expandable, steps):
     source = """
     import torch
 
     model, kept = torch.nn.Linear(16, 32768).cuda(), []
     tokens = torch.zeros(3200, dtype=torch.long, device="cuda")
-    for step in range(360):  # Three tensors of 400 MiB leave room for some 390 steps.
+    steps = int(os.environ["STEPS"])
+    for step in range(1, steps + 1):  # Three tensors of 400 MiB leave room for some 380 steps.
         torch.nn.functional.cross_entropy(model(torch.empty(3200, 16, device="cuda")), tokens).backward()
         kept.append(torch.empty(2 << 20, dtype=torch.uint8, device="cuda"))
-        if step in (190, 359):
-            wait_for(step // 170)
+        if step in (150, steps):
+            wait_for(1 if step == 150 else 2)
     """
-    assert run(tmp_path, source)[0] == ["1", "2"]
+    conf = f"expandable_segments:{is_expandable}"
+    assert run(tmp_path, source, STEPS=str(steps), PYTORCH_ALLOC_CONF=conf)[0] == ["1", "2"]
 
 
 def test_a_job_that_is_full_and_steady_gets_none(tmp_path):
