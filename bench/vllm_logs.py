@@ -58,10 +58,14 @@ def write_in_manual(row: dict[str, str], cells: list[Any]) -> None:
 
 
 def compare(machine: Machine, folder: Path, names: Sequence[str] = ()) -> Iterator[Figure]:
+    answers: dict[tuple[str, ...], int | None] = {}  # Two logs are of one command.
     for name, row in ROWS.items():
         if names and name not in names:
             continue
-        logged, simulated = int(row["tokens"] or 0), simulated_tokens(machine, folder, row)
+        command = row["cards"], row["model"], row["flags"]
+        if command not in answers:
+            answers[command] = simulated_tokens(machine, folder, row)
+        logged, simulated = int(row["tokens"] or 0), answers[command]
         counts = [f"{tokens:,}" if tokens else "does not start" for tokens in (logged, simulated)]
         error = 100 * ((simulated or 0) / logged - 1) if logged else 0
         write_in_manual(row, [*counts, f"{error:+.1f}%" if logged and simulated else ""])

@@ -42,6 +42,11 @@ Unfinished find_unfinished(const Summary& summary) {
   for (const ProcessSummary& process : summary.processes) {
     if (process.ending == Ending::kStopped) unfinished.stopped.push_back(process.index);
   }
+  // It ended for want of memory, although no allocation failed.
+  const auto is_refusal = [](const Finding& one) {
+    return std::holds_alternative<causes::VllmRefusal>(one.cause);
+  };
+  if (std::ranges::any_of(summary.findings, is_refusal)) return unfinished;
   const std::vector<const ProcessSummary*> processes = not_restarted(summary);
   std::vector<const ProcessSummary*> out_of_memory;
   std::ranges::copy_if(processes, std::back_inserter(out_of_memory), &ProcessSummary::fatal_failure);

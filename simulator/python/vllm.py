@@ -109,6 +109,20 @@ def name_runtime(module: Any) -> None:
     wrap(module.CudaRTLibrary, "__init__", load)
 
 
+def skip_cute_kernels(module: Any) -> None:
+    """FlashAttention 4 is written in CuTe's DSL, whose runtime needs the real driver."""
+
+    class Compiler:
+        def __getitem__(self, options: object) -> Compiler:
+            return self
+
+        def __call__(self, *_: object, **__: object) -> Function:
+            return lambda *_, **__: None
+
+    if "vllm" in sys.modules:
+        module.compile = Compiler()
+
+
 def end_stalls(module: Any) -> None:
     """Another version or another sampler may get no tokens."""
     progress, steps, since = None, 0, 0.0
@@ -175,6 +189,7 @@ CHANGES = {
     "vllm.v1.worker.gpu.model_runner": give_tokens,
     "vllm.v1.outputs": give_ranks,
     "vllm.distributed.device_communicators.cuda_wrapper": name_runtime,
+    "cutlass.cute": skip_cute_kernels,
     "vllm.v1.core.sched.scheduler": end_stalls,
 }
 if ENDS_EARLY:

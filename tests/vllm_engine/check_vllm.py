@@ -126,15 +126,17 @@ def test_fit_ends_a_server_beside_the_real_one_and_agrees_with_a_real_log():
 def test_remedies_for_an_engine_that_does_not_start(card, flags, ids):
     remedies = flags_of(fit(card, flags, status=1))
     assert ids <= set(remedies)
-    for name in ids:
+    for name in sorted(ids):
         assert fit(f"2x{card}", f"{flags} {remedies[name]}")["answer"] == "fits"
 
 
 def test_workers_are_told_of_their_schedulers_refusal():
     flags = "--enforce-eager --tensor-parallel-size 2 --gpu-memory-utilization 0.7"
-    cause = cause_of(generate("2xL4", flags, status=1))
+    run = generate("2xL4", flags, status=1)
+    cause = cause_of(run)
     assert cause["figures"]["need_bytes"] == 131072 * TOKEN // 2
     assert len(cause["also_on"]) == 1
+    assert run.summary["job"]["failed_processes"] == []
     assert "--max-model-len" in flags_of(cause)["max-model-len"]
 
 
