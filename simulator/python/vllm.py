@@ -109,6 +109,13 @@ def name_runtime(module: Any) -> None:
     wrap(module.CudaRTLibrary, "__init__", load)
 
 
+def do_without_suspending(module: Any) -> None:
+    """For want of these two, vLLM would silently do without its own NCCL communicators, and their memory."""
+    library = module.NCCLLibrary
+    absent = "ncclCommSuspend", "ncclCommResume"
+    library.exported_functions = [one for one in library.exported_functions if one.name not in absent]
+
+
 def skip_cute_kernels(module: Any) -> None:
     """FlashAttention 4 is written in CuTe's DSL, whose runtime needs the real driver."""
 
@@ -189,6 +196,7 @@ CHANGES = {
     "vllm.v1.worker.gpu.model_runner": give_tokens,
     "vllm.v1.outputs": give_ranks,
     "vllm.distributed.device_communicators.cuda_wrapper": name_runtime,
+    "vllm.distributed.device_communicators.pynccl_wrapper": do_without_suspending,
     "cutlass.cute": skip_cute_kernels,
     "vllm.v1.core.sched.scheduler": end_stalls,
 }

@@ -88,6 +88,7 @@ def test_a_healthy_engine_has_phases_and_kinds_and_no_fault(cache):
 def test_workers_with_a_cache_in_tensors():
     run = generate("2xH100", f"{EAGER} --tensor-parallel-size 2 --no-enable-extensible-kv-cache")
     assert "lengths [4, 4]" in run.stdout
+    assert "vLLM is using nccl" in run.stdout + run.stderr
     assert (run.summary["findings"], run.summary["fit"]["answer"]) == ([], "fits")
     workers = [process["vllm"] for process in run.summary["processes"] if process["vllm"]]
     assert [worker["kv_cache_tokens"] for worker in workers] == 2 * [logged_tokens(run)]
