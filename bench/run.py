@@ -11,10 +11,12 @@ import answers
 import holders
 import long_trace
 import measured
+import metrics
 import overhead
 import ranks
 import remedies
 import shapes
+import snapshots
 import vllm_logs
 from figures import HEADING, Figure
 from workers import Machine
@@ -27,12 +29,14 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "threads": overhead.threads,
     "start": overhead.start,
     "holders": holders.holders,
+    "metrics": metrics.metrics,
     "shapes": shapes.shapes,
     "ranks": ranks.ranks,
     "remedies": remedies.remedies,
     "blocks": long_trace.blocks,
     "long": long_trace.long,
     "longer": long_trace.long_and_longer,
+    "snapshot": snapshots.snapshot,
     "fit": answers.answers,
     "measured": measured.measured,
     "vllm": vllm_logs.compare,

@@ -40,7 +40,9 @@ int find_job(const CLI::App& app, int count, char** words) {
 }
 
 void add_traces(CLI::App& app, Options& options) {
-  app.add_option("TRACE", options.traces, "Trace files, or a folder that holds one job's")->required();
+  app.add_option("TRACE", options.traces,
+                 "Trace files or PyTorch's snapshots, or a folder that holds one job's")
+      ->required();
 }
 
 CLI::Option* add_analysis_options(CLI::App& app, Options& options) {
@@ -189,8 +191,15 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
               throw CLI::ValidationError("--interval", "it must be from 0.05 to 86400 seconds");
             options.interval_seconds = seconds;
           },
-          "Between updates: 1 on a terminal and 10 elsewhere, unless given")
+          "Between updates: 1 on a terminal or for Prometheus, and otherwise 10, unless given")
       ->type_name("SECONDS");
+  CLI::Option* as_json = watching.add_flag("--json", options.json, "Print a line of JSON for each update");
+  watching
+      .add_option_function<std::string>(
+          "--prometheus", [&options](const std::string& address) { options.prometheus = address; },
+          "Serve /metrics until stopped, on 127.0.0.1 unless a host is given")
+      ->type_name("[HOST:]PORT")
+      ->excludes(as_json);
   add_traces(watching, options);
 
   add_traces(

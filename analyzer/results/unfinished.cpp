@@ -41,6 +41,8 @@ Unfinished find_unfinished(const Summary& summary) {
   Unfinished unfinished;
   for (const ProcessSummary& process : summary.processes) {
     if (process.ending == Ending::kStopped) unfinished.stopped.push_back(process.index);
+    if (Facts(*process.trace, trace::kNoFailure).text(trace::fact::kSnapshot) == "state")
+      unfinished.without_history.push_back(process.index);
   }
   // It ended for want of memory, although no allocation failed.
   const auto is_refusal = [](const Finding& one) {
