@@ -44,6 +44,11 @@ Unfinished find_unfinished(const Summary& summary) {
     if (Facts(*process.trace, trace::kNoFailure).text(trace::fact::kSnapshot) == "state")
       unfinished.without_history.push_back(process.index);
   }
+  // It ended for want of memory, although no allocation failed.
+  const auto is_refusal = [](const Finding& one) {
+    return std::holds_alternative<causes::VllmRefusal>(one.cause);
+  };
+  if (std::ranges::any_of(summary.findings, is_refusal)) return unfinished;
   const std::vector<const ProcessSummary*> processes = not_restarted(summary);
   std::vector<const ProcessSummary*> out_of_memory;
   std::ranges::copy_if(processes, std::back_inserter(out_of_memory), &ProcessSummary::fatal_failure);
