@@ -49,7 +49,9 @@ std::string warning_of(const std::vector<Growth>& all, int device, int64_t tempo
   if (!is_near_end && (largest->may_be_loading || leaked_bytes < kRoomAtFirstWarning.of(room_bytes)))
     return "";
   const Alert alert{largest, device_text(process.world_size > 1 ? process.rank : std::nullopt, device),
-                    largest->full_ns.value_or(0) - process.duration_ns};
+                    largest->free_bytes <= temporary_bytes && is_near_end
+                        ? 0
+                        : largest->full_ns.value_or(0) - process.duration_ns};
   const std::string place = printable(largest->place);
   return fmt::format("{}\t{}\t{}: {} if it goes on; allocated at {}{}{}\n", is_near_end ? 2 : 1, place,
                      alert.title(), alert.outlook(), place,
