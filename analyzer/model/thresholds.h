@@ -77,6 +77,8 @@ constexpr Fraction kInnocentPhase{1, 100};
 constexpr Fraction kRoomAtFirstWarning{1, 4};
 // Likewise. Fragmentation can end the job before all of it is gone.
 constexpr Fraction kRoomAtLastWarning{4, 5};
+// Of the room with the idle cache in it. PyTorch gives back whole segments before it fails.
+constexpr Fraction kLeastUsableRoom{1, 3};
 // Of the room that is left.
 constexpr Fraction kRoomBetweenChecks{1, 8};
 

@@ -83,8 +83,8 @@ def test_tensors_that_waste_their_segments_are_told_of_before_the_end(tmp_path):
     assert run(tmp_path, source)[0] == ["1", "2"]
 
 
-# In fixed segments a leak can displace a large tensor, so the last warning comes sooner.
-@pytest.mark.parametrize(("is_expandable", "steps"), [(True, 640), (False, 440)])
+# The job would fail at step 585, or in fixed segments, of which more is idle, at step 213.
+@pytest.mark.parametrize(("is_expandable", "steps"), [(True, 560), (False, 210)])
 def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path, is_expandable, steps):
     source = """
     import torch
@@ -92,11 +92,11 @@ def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path, is_expa
     model, kept = torch.nn.Linear(16, 32768).cuda(), []
     tokens = torch.zeros(3200, dtype=torch.long, device="cuda")
     steps = int(os.environ["STEPS"])
-    for step in range(1, steps + 1):  # Three tensors of 400 MiB leave room for some 730 steps.
+    for step in range(1, steps + 1):
         torch.nn.functional.cross_entropy(model(torch.empty(3200, 16, device="cuda")), tokens).backward()
         kept.append(torch.empty(1 << 20, dtype=torch.uint8, device="cuda"))
-        if step in (250, steps):
-            wait_for(1 if step == 250 else 2)
+        if step in (steps // 2, steps):
+            wait_for(2 if step == steps else 1)
     """
     conf = f"expandable_segments:{is_expandable}"
     assert run(tmp_path, source, STEPS=str(steps), PYTORCH_ALLOC_CONF=conf)[0] == ["1", "2"]
