@@ -1,4 +1,4 @@
-# Sets up what is missing, then builds. docs/building.md describes the targets.
+# Sets up what is missing, then builds. docs/contributing/building.md describes the targets.
 PYTHON ?= python3
 BIN := .venv/bin
 BUILD := build/native
@@ -8,7 +8,7 @@ EDITABLE := --editable . --config-settings=wheel.cmake=false --config-settings=e
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot test test-newest-torch checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot manual test test-newest-torch checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed .venv/package
@@ -47,6 +47,9 @@ demo: all
 
 screenshot: all browser
 	$(BIN)/python tools/screenshot.py .venv docs/report.png
+
+manual: all browser
+	TEST_UPDATE_MANUAL=1 $(BIN)/pytest tests/manual
 
 test: all browser
 	$(BUILD)/tests/unit/unit_tests

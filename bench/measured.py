@@ -1,4 +1,4 @@
-"""Sets the simulator's peaks beside those that others measured on real cards, in the table of docs/cards.md.
+"""Sets the simulator's peaks beside those measured on real cards, in the table of docs/reference/cards.md.
 
 Each job follows its source's recipe. Never adjust a job, or the simulator, to make a row agree.
 """
@@ -18,7 +18,7 @@ from remedies import output_of
 from workers import Machine
 
 JOBS = Path(__file__).resolve().with_name("measured_jobs")
-MANUAL = JOBS.parent.parent / "docs/cards.md"
+MANUAL = JOBS.parent.parent / "docs/reference/cards.md"
 HEADING = """\
 | Row | Job | Cards | Peak | Measured, MiB | Simulated, MiB | Error | Measured by |
 |---|---|---|---|--:|--:|--:|---|

@@ -1,4 +1,4 @@
-"""Measures the figures of docs/performance.md and docs/cards.md. The exit status is 1 if a goal is missed."""
+"""Measures the figures of performance.md and cards.md in docs/reference/. A missed goal exits with 1."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-# Stand-ins for NVIDIA's libraries, on which a CUDA build of PyTorch runs with no GPU. See docs/simulator.md.
+# Stand-ins for NVIDIA's libraries, on which a CUDA build of PyTorch runs with no GPU. See docs/reference/simulator.md.
 include(StandIn.cmake)
 include(stubs/Stubs.cmake)
 

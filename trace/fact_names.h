@@ -1,4 +1,4 @@
-// The facts that say how a process began and ended. docs/trace-format.md describes their values.
+// The facts that say how a process began and ended. docs/reference/trace-format.md describes their values.
 #pragma once
 
 namespace gpumemtrace::trace::fact {

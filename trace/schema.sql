@@ -1,4 +1,4 @@
--- Sizes are bytes. Times are nanoseconds since recording began. docs/trace-format.md is the guide.
+-- Sizes are bytes. Times are nanoseconds since recording began. docs/reference/trace-format.md is the guide.
 
 CREATE TABLE process (
   pid INTEGER PRIMARY KEY,

@@ -1,4 +1,4 @@
-// Which names announce a secret, and which text is one by its shape. docs/promises.md has examples.
+// Which names announce a secret, and which text is one by its shape. docs/reference/promises.md has examples.
 #pragma once
 #include <cstdint>
 #include <string_view>

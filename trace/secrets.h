@@ -1,5 +1,5 @@
-// Traces and reports get shared, and a user's text holds tokens and passwords. docs/promises.md says what
-// becomes ***. What has been masked stays as it is when it is masked again.
+// Traces and reports get shared, and a user's text holds tokens and passwords. docs/reference/promises.md
+// says what becomes ***. What has been masked stays as it is when it is masked again.
 #pragma once
 #include <string>
 #include <vector>

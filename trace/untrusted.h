@@ -1,5 +1,5 @@
 // A trace that is opened for reading. Anyone may have made it, so no SQL of its own runs, and what it can
-// cost is bounded. docs/trace-format.md has the limits.
+// cost is bounded. docs/reference/trace-format.md has the limits.
 #pragma once
 #include <filesystem>
 

@@ -17,7 +17,7 @@ namespace {
 constexpr int kMostGpus = 999999;  // of which all but one host's are only played
 constexpr size_t kLongestGpuText = 64;
 
-// docs/cards.md says where the figures come from.
+// docs/reference/cards.md says where the figures come from.
 constexpr Card kCards[] = {
     {"T4", 16, 14912, 75, 40},       {"V100", 16, 16130, 70, 80},      {"V100", 32, 32494, 70, 80},
     {"A10", 24, 22731, 86, 72},      {"A10G", 24, 22587, 86, 80},      {"A40", 48, 45467, 86, 84},

@@ -1,4 +1,4 @@
-// A job in the formats of other tools. docs/exports.md describes them.
+// A job in the formats of other tools. docs/reference/exports.md describes them.
 #pragma once
 #include "analyzer/exports/moment.h"
 #include "analyzer/output/result_file.h"

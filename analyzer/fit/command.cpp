@@ -1,4 +1,4 @@
-// `gpumemtrace fit`. docs/fit.md describes it.
+// `gpumemtrace fit`. docs/reference/fit.md describes it.
 #include <unistd.h>
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// Shows a running job. docs/live.md describes it.
+// Shows a running job. docs/reference/live.md describes it.
 #pragma once
 #include <filesystem>
 #include <optional>

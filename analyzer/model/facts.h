@@ -1,4 +1,4 @@
-// What the agent and the simulator saw of the job's set-up. docs/trace-format.md lists the names.
+// What the agent and the simulator saw of the job's set-up. docs/reference/trace-format.md lists the names.
 #pragma once
 #include <map>
 

@@ -5,7 +5,7 @@
 
 namespace gpumemtrace::analyzer {
 
-// docs/verdicts.md has the table. What is flat, a step or the job's set-up has no shape.
+// docs/reference/verdicts.md has the table. What is flat, a step or the job's set-up has no shape.
 enum class GrowthShape : uint8_t {
   kRising,
   kUntilFull,     // It was rising when memory ran out.

@@ -1,4 +1,4 @@
-// Tells which traces belong to one run of a job. docs/clusters.md has the rules in words.
+// Tells which traces belong to one run of a job. docs/reference/clusters.md has the rules in words.
 #pragma once
 #include "trace/reader.h"
 

@@ -1,4 +1,4 @@
-// What the commands print for programs. docs/commands.md has the fields.
+// What the commands print for programs. docs/reference/json.md has the fields.
 #pragma once
 #include <string>
 

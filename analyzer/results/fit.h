@@ -1,4 +1,5 @@
-// Will it fit? The answer of a job that ran under `run --simulate`. docs/simulator.md has the rules in words.
+// Will it fit? The answer of a job that ran under `run --simulate`. docs/reference/simulator.md has the
+// rules.
 #pragma once
 #include "analyzer/model/guesses.h"
 #include "analyzer/model/simulated_run.h"

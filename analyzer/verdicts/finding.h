@@ -1,4 +1,4 @@
-// One cause, with its figures and what to try. docs/verdicts.md has the rules in words.
+// One cause, with its figures and what to try. docs/reference/verdicts.md has the rules in words.
 #pragma once
 #include "analyzer/model/holders.h"
 #include "analyzer/verdicts/causes.h"

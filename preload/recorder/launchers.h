@@ -1,4 +1,4 @@
-// What the launcher's variables say of this process's place in its job. docs/clusters.md lists them.
+// What the launcher's variables say of this process's place in its job. See docs/reference/clusters.md.
 #pragma once
 #include "trace/rows.h"
 

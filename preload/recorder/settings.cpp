@@ -38,7 +38,7 @@ void read_max_size(Settings& settings) {
   }
 }
 
-// A trace gets these and no others, since an environment holds secrets. docs/trace-format.md lists them.
+// A trace gets only these, since an environment holds secrets. docs/reference/trace-format.md lists them.
 std::vector<trace::Variable> read_memory_variables() {
   std::vector<trace::Variable> variables;
   for (const char* name : {"PYTORCH_ALLOC_CONF",

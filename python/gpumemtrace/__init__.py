@@ -1,4 +1,4 @@
-"""Tells you why a job ran out of GPU memory. docs/api.md is the guide."""
+"""Tells you why a job ran out of GPU memory. docs/reference/api.md is the guide."""
 
 from __future__ import annotations
 

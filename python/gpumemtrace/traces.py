@@ -17,7 +17,7 @@ Table = List[Dict[str, Any]]
 
 @dataclass(frozen=True)
 class Job:
-    """Each table is a list of dicts, as `pandas.DataFrame` takes it. docs/api.md has the columns."""
+    """Each table is a list of dicts, for `pandas.DataFrame`. docs/reference/api.md has the columns."""
 
     paths: tuple[Path, ...]
     summary: dict[str, Any] = field(repr=False)  # as `summary --json`

@@ -21,7 +21,7 @@ inline int compute_capability() {
 }
 
 // A handle owns default workspaces, even when the caller then supplies another. From Hopper on they are eight
-// times as large. docs/cards.md has the measurements.
+// times as large. docs/reference/cards.md has the measurements.
 inline size_t cublas_handle_bytes() { return compute_capability() >= 90 ? 64 * kMiB : 8 * kMiB; }
 
 // LAPACK's `info`, for each matrix of a batch. The host can write to the simulated device's memory too.

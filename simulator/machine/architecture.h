@@ -29,8 +29,8 @@ constexpr const Architecture* find_architecture(int capability) {
 // For a card that is given by its size alone. It is what a context took on an H100 and an H200.
 constexpr size_t kUnnamedCardContext = 530 * kMiB;
 
-// Most of a context is local memory for each thread that the card can hold at once. docs/cards.md sets this
-// rule beside real cards.
+// Most of a context is local memory for each thread that the card can hold at once. docs/reference/cards.md
+// sets this rule beside real cards.
 constexpr size_t context_bytes(const Architecture& architecture, size_t multiprocessors) {
   constexpr size_t kFixed = 25 * kMiB, kForEachThread = 1915;
   return round_up(kFixed + kForEachThread * multiprocessors * architecture.threads, kDevicePage);

@@ -1,4 +1,4 @@
-"""Ends the job after GPUMEMTRACE_SIM_STEPS optimizer steps. docs/fit.md has the rules in words."""
+"""Ends the job after GPUMEMTRACE_SIM_STEPS optimizer steps. docs/reference/fit.md has the rules in words."""
 
 from __future__ import annotations
 

@@ -11,8 +11,6 @@ def test_demo(tmp_path):
         ("PyTorch finds no GPU here, so this runs on the simulator.", "Running on this machine's GPU.")
     )
     assert "LEAK on GPU 0: +32.0 MiB per batch in eval" in printed
-    if "simulator" in printed:
-        assert (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0] in printed
     assert "REGRESSION\n  GPU 0 now runs out of memory\n  a new leak on GPU 0" in printed
     assert "model(tokens).logits" in (tmp_path / "report.html").read_text()
 

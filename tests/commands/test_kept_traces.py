@@ -37,7 +37,7 @@ JOB = """
 @pytest.mark.parametrize("version", range(FIRST_RELEASED, CURRENT + 1))
 def test_every_format_has_a_sample_that_keeps_its_findings(version):
     sample = SAMPLES / f"format-{version}.db"
-    assert sample.exists(), "record one, as docs/trace-format.md says"
+    assert sample.exists(), "record one, as docs/reference/trace-format.md says"
     assert int.from_bytes(sample.read_bytes()[60:64], "big") == version
     assert conclusions(sample) == json.loads(sample.with_suffix(".json").read_text())
 

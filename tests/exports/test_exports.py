@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 from consumers import ask_perfetto, flames, memory_viz
-from support import JOBS, MIB, PYTHON, TOOL, line_of, record, record_source, summarise, tool, write_job
+from support import JOBS, MIB, PYTHON, ROOT, TOOL, line_of, record, record_source, summarise, tool, write_job
 
 ODD_FILE = 'a; "b" é& 7.py'
 # It leaks, survives one failure, and dies of a second. PyTorch's own snapshot of that is its last line.
@@ -115,6 +115,7 @@ def test_perfetto_has_the_summarys_figures(leaking, export, kind):
         phases=slices("phase", "calls"),
         tensors=slices("tensor", "bytes", "freed"),
         notes=slices("note"),
+        documented=(ROOT / "docs/reference/exports.md").read_text().split("```sql")[1].split("```")[0],
         unended="SELECT name FROM slice WHERE dur < 0",
     )
     (device,) = run.summary["devices"]
@@ -145,6 +146,7 @@ def test_perfetto_has_the_summarys_figures(leaking, export, kind):
         assert len(seen["tensors"]) == device["tensor"]["allocations"]
         assert sum(size for _, size, freed in seen["tensors"] if freed) == device["tensor"]["final_bytes"]
         assert (line, 8 * MIB, "never") in seen["tensors"]
+        assert sum(size for _, size in seen["documented"]) == device["tensor"]["final_bytes"]
 
 
 def test_perfetto_keeps_ranks_apart_and_shows_kernels(ranks, export, tmp_path):

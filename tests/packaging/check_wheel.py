@@ -1,5 +1,6 @@
 """What `make wheel-check` runs: the wheel that `make wheel` left in dist/, installed as a user would."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import zipfile
 from importlib.util import find_spec
 
 import pytest
-from support import PYTHON, ROOT, execute
+from support import MIB, PYTHON, ROOT, execute
 
 TOOLS = ROOT / "build/wheel-tools/bin"
 
@@ -80,8 +81,10 @@ def test_the_main_job(shell, prefix, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     job = "LD_PRELOAD=$(gpumemtrace lib) gpumemtrace simulate 1x24GiB -- python examples/eval_leak.py"
     assert "OutOfMemoryError" in shell(job, status=1).stderr
-    sample = (ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0]
-    assert sample in shell("gpumemtrace summary gpumemtrace.*.db").stdout
+    leak = json.loads(shell("gpumemtrace summary --json gpumemtrace.*.db").stdout)["findings"][0]
+    assert (leak["verdict"], leak["bytes_per_iteration"]) == ("leak", 32 * MIB)
+    assert leak["locations"][0]["source"] == "logits = model(tokens).logits"
+    assert leak["holders"][0]["path"] == "main(): scores[*]"
 
     shell("gpumemtrace report -o report.html gpumemtrace.*.db")
     bundled = set(re.findall(r"Includes ([\w-]+)\.", (tmp_path / "report.html").read_text()))

@@ -21,7 +21,7 @@ ALLOCATE = """
       if (depth) allocate(depth - 1);
     }
 """
-# As docs/limits.md asks.
+# As docs/reference/limits.md asks.
 SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "verify_asan_link_order=0",
     "TSAN_OPTIONS": "ignore_noninstrumented_modules=1",

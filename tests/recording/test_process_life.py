@@ -218,7 +218,9 @@ def test_the_documented_queries_run(tmp_path):
         kept = [torch.empty(2**26, device="cuda") for _ in range(100)]
     """
     run = record_source(tmp_path, source, gpus="1x4GiB", status=1)
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/trace-format.md").read_text(), re.DOTALL)
+    queries = re.findall(
+        r"```sql\n(.*?)```", (ROOT / "docs/reference/trace-format.md").read_text(), re.DOTALL
+    )
     assert len(queries) >= 3
     for sql in queries:
         assert run.query(sql), sql

@@ -1,1 +1,1 @@
-"""Records a notebook's kernel, and shows the result in it. docs/notebooks.md is the guide."""
+"""Records a notebook's kernel, and shows the result in it. docs/guides/notebooks.md is the guide."""

@@ -1,4 +1,4 @@
-"""The pytest plugin. docs/tests.md is the guide.
+"""The pytest plugin. docs/reference/pytest.md is the guide.
 
 Every run of pytest loads this file, so the rest waits until it is asked for.
 """
