@@ -9,6 +9,7 @@
 #include "preload/recorder/commit_allowance.h"
 #include "preload/recorder/early_warning.h"
 #include "preload/recorder/event_queue.h"
+#include "preload/recorder/metrics.h"
 #include "preload/recorder/output.h"
 #include "preload/stacks/stack_tree.h"
 
@@ -27,7 +28,11 @@ class Pipeline {
   int64_t elapsed_ns(int64_t monotonic) const { return monotonic - origin_ns_; }
   bool is_open() const { return !closed_.load(std::memory_order_relaxed); }
 
-  void post(const trace::Event& event) { queue_.push(event); }
+  void post(const trace::Event& event) {
+    queue_.push(event);
+    if (is_memory(event) && event.space != trace::Space::kTensor)
+      metrics_.note_driver_change(queue_.pushed());
+  }
   void post_with(auto fill) { queue_.push_with(fill); }
   // Folds all that has been posted, then gives the ledger to `work` on the calling thread. It returns whether
   // it added anything that should be committed soon.
@@ -38,6 +43,7 @@ class Pipeline {
       return false;
     return growth_alert_.exchange(false);
   }
+  std::string metrics() { return metrics_.read(queue_.pushed(), queue_.dropped()); }
   void add_device(trace::Device device);
   void add_notice(std::string text);
   void add_fact(trace::Fact fact);
@@ -81,6 +87,7 @@ class Pipeline {
   Bell fold_bell_, write_bell_, commit_bell_;
   EventQueue queue_;
   Output output_;
+  Metrics metrics_{fold_bell_};
   std::optional<EarlyWarning> early_warning_;
 
   // Whoever holds the mutex is the queue's reader.

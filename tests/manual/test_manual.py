@@ -21,6 +21,7 @@ PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROO
 NOT_RUN = {
     "make demo": "tests/commands/test_demo.py runs its script",
     "gpumemtrace doctor": "tests/commands/test_doctor.py runs it",
+    "gpumemtrace live --prometheus 9835 new/": "it never ends; the serving guide runs it in the background",
     "make wheel": "CI runs it, and `make wheel-check` installs the wheel",
     "make -C gpu-bundle": "CI runs it",
     "sudo apt install": "it needs root and a network",

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -14,6 +15,7 @@ from support import JOBS, PREFIX, PYTHON, ROOT, UNHURRIED, execute, on_gpus, wri
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"(?:#|//) (\w+\.\w+)\n")
 OMITTED = "..."
+METRICS_PORT = "9835"
 FLAMEGRAPH_FOLDER = "/usr/share/perl5/Devel/NYTProf"
 
 # What a page calls `train.py`, unless it shows one. It needs no PyTorch, so it starts at once.
@@ -67,6 +69,12 @@ def excerpt(printed, shown):
     return text
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
 class Shell:
     def __init__(self, home: Path):
         self.folder = home / "project"
@@ -81,13 +89,13 @@ class Shell:
         path = f"{PREFIX}/bin:{PYTHON.parent}:/usr/bin:/bin:{FLAMEGRAPH_FOLDER}"
         imports = os.pathsep.join(filter(None, [str(JOBS), os.environ.get("PYTHONPATH")]))
         env = {**os.environ, **UNHURRIED, "PATH": path, "PYTHONPATH": imports, "PYTEST_ADDOPTS": ""}
-        env["JUPYTER_DATA_DIR"] = str(self.folder / "jupyter")
+        env.update(JUPYTER_DATA_DIR=str(self.folder / "jupyter"), no_proxy="127.0.0.1")
         # The preload that a command sets replaces the simulator's, of which TRAIN needs only the driver.
         gpus = [] if "simulate" in command else on_gpus("8x24GiB")
         # A pipe would stay open while a command runs in the background.
         with tempfile.TemporaryFile("w+") as output:
             process = subprocess.Popen(
-                [*gpus, "bash", "-ec", command],
+                [*gpus, "bash", "-ec", command.replace(METRICS_PORT, free_port())],
                 cwd=self.folder,
                 env=env,
                 stdin=subprocess.DEVNULL,
