@@ -100,6 +100,7 @@ def test_a_generated_page_is_current(page):
 def test_the_examples_in_the_help_run(tmp_path):
     with closing(Shell(tmp_path)) as shell:
         shell.run("gpumemtrace run -o old/ python train.py")
+        shell.run("gpumemtrace export --format snapshot -o dump_snapshot.pickle old/")
         (shell.folder / "known.supp").write_text("leak:acme\n")
         for text in generated_pages.help_texts().values():
             for command in re.findall(r"^  ([^#].*)", text.partition("Examples:\n")[2], re.MULTILINE):
