@@ -29,6 +29,9 @@ NOT_RUN = {
     "cmake --install": "it needs that build",
     "python3.11 -m venv old": "it downloads another PyTorch",
     "export LD_PRELOAD=/shared": "it needs Slurm",
+    "gpumemtrace run -o traces/ -- vllm": "it needs vLLM, which only `make test-vllm` installs",
+    "FITS on 1 x H100": "it is output for vLLM",
+    "DOES NOT FIT on GPU 0 of rank 0: vLLM": "it is output for vLLM",
     "containers:": "it needs Kubernetes",
 }
 # Pages that use the traces which an earlier page has recorded.
