@@ -10,10 +10,10 @@
 #include "analyzer/output/fit.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/job_words.h"
-#include "analyzer/output/json.h"
+#include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
 #include "analyzer/output/progress_bar.h"
-#include "analyzer/output/text.h"
+#include "analyzer/output/text/text.h"
 #include "analyzer/results/lean_summary.h"
 
 namespace gpumemtrace::analyzer {
@@ -219,7 +219,9 @@ int watch_job(const Options& options) {
 }
 
 int warn_early(const Options& options) {
-  fmt::print("{}", live::early_warnings(options.traces.front()));
+  const std::string lines = live::early_warnings(options.traces.front());
+  // The library is not our parent, so it is told the processor's time, in microseconds, and the end.
+  fmt::print("{} {}{}", std::clock(), lines, '\0');
   return kFine;
 }
 

@@ -2,9 +2,9 @@
 #include <iostream>
 
 #include "analyzer/command/commands.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/text_lines.h"
-#include "analyzer/output/text_variables.h"
+#include "analyzer/output/json/parts.h"
+#include "analyzer/output/text/lines.h"
+#include "analyzer/output/text/variables.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 #include "analyzer/verdicts/leak_advice.h"
@@ -45,7 +45,7 @@ Json described_line_json(const Line& line) {
 std::string advice_on(const trace::Trace& trace, const Variable& variable) {
   if (variable.shares.empty()) return "";
   Finding finding;
-  put_down_to(trace, variable.shares, finding);
+  attribute_to(trace, variable.shares, finding);
   finding.holders = variable.paths;
   finding.layer = variable.shares.front().site->layer;
   return remedy_text({leak_remedy(trace, variable.shares, false, finding)});

@@ -135,6 +135,7 @@ void add_gpu(const ProcessFigures& process, const Gauge& gpu, const std::string&
 void add_process(const ProcessFigures& figures, const std::string& labels, Exposition& out) {
   const trace::Process& process = figures.trace().process;
   out.add("recording", "1 while the process runs and is being recorded.", labels, int{figures.is_running()});
+  out.add("succeeded", "1 once the process has exited with status 0.", labels, int{process.exit_status == 0});
   out.add("last_update_timestamp_seconds", "When the process wrote these figures.", labels,
           (static_cast<double>(process.started_ns) + static_cast<double>(process.duration_ns)) / 1e9);
   out.add("optimizer_steps_total", "Steps of the optimizer.", labels, process.progress.steps);
@@ -160,8 +161,8 @@ auto priority_of(const ProcessFigures& figures) {
 }  // namespace
 
 std::string prometheus_text(const Watch& watch) {
-  const Standing standing = standing_of(watch);
-  std::vector<ProcessFigures> processes = by_process(standing);
+  const JobStatus job_status = job_status_of(watch);
+  std::vector<ProcessFigures> processes = by_process(job_status);
   // A restarted container can reuse a host, a pid and a rank, and a series must not appear twice.
   std::ranges::stable_sort(processes, std::greater(), [](const ProcessFigures& process) {
     return std::pair(process.is_running(), process.trace().process.started_ns);

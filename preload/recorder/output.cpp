@@ -6,9 +6,9 @@
 
 #include <utility>
 
-#include "preload/recorder/ancestry.h"
-#include "preload/recorder/last_words.h"
+#include "preload/metadata/ancestry.h"
 #include "preload/recorder/say.h"
+#include "preload/recorder/verdict_at_exit.h"
 #include "trace/fact_names.h"
 
 namespace gpumemtrace::recorder {

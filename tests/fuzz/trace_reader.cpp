@@ -5,9 +5,9 @@
 
 #include "analyzer/exports/export.h"
 #include "analyzer/live/growth.h"
-#include "analyzer/output/json.h"
+#include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
-#include "analyzer/output/text.h"
+#include "analyzer/output/text/text.h"
 #include "analyzer/symbols/naming.h"
 #include "tests/fuzz/targets.h"
 #include "trace/consistency.h"
@@ -45,7 +45,7 @@ class Edits {
       rows = before;
       trace.process = process.front();
     };
-    auto tables = std::tuple_cat(std::tie(process), trace.folded_tables(), trace.detail_tables());
+    auto tables = std::tuple_cat(std::tie(process), trace.aggregate_tables(), trace.detail_tables());
     while (!rest_.empty()) with_one_of(tables, number(1), try_edit);
   }
 

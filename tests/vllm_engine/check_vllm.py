@@ -88,6 +88,7 @@ def test_a_healthy_engine_has_phases_and_kinds_and_no_fault(cache):
 def test_workers_with_a_cache_in_tensors():
     run = generate("2xH100", f"{EAGER} --tensor-parallel-size 2 --no-enable-extensible-kv-cache")
     assert "lengths [4, 4]" in run.stdout
+    assert "vLLM is using nccl" in run.stdout + run.stderr
     assert (run.summary["findings"], run.summary["fit"]["answer"]) == ([], "fits")
     workers = [process["vllm"] for process in run.summary["processes"] if process["vllm"]]
     assert [worker["kv_cache_tokens"] for worker in workers] == 2 * [logged_tokens(run)]
@@ -126,15 +127,17 @@ def test_fit_ends_a_server_beside_the_real_one_and_agrees_with_a_real_log():
 def test_remedies_for_an_engine_that_does_not_start(card, flags, ids):
     remedies = flags_of(fit(card, flags, status=1))
     assert ids <= set(remedies)
-    for name in ids:
+    for name in sorted(ids):
         assert fit(f"2x{card}", f"{flags} {remedies[name]}")["answer"] == "fits"
 
 
 def test_workers_are_told_of_their_schedulers_refusal():
     flags = "--enforce-eager --tensor-parallel-size 2 --gpu-memory-utilization 0.7"
-    cause = cause_of(generate("2xL4", flags, status=1))
+    run = generate("2xL4", flags, status=1)
+    cause = cause_of(run)
     assert cause["figures"]["need_bytes"] == 131072 * TOKEN // 2
     assert len(cause["also_on"]) == 1
+    assert run.summary["job"]["failed_processes"] == []
     assert "--max-model-len" in flags_of(cause)["max-model-len"]
 
 
