@@ -1,4 +1,4 @@
-"""Sets what `fit` says of vLLM beside others' logs from real cards, in the table of docs/vllm.md.
+"""Sets what `fit` says of vLLM beside others' logs from real cards, in the table of docs/reference/vllm.md.
 
 Never adjust a row's flags, or the simulator, to make it agree.
 """
@@ -16,7 +16,7 @@ from figures import Figure
 from workers import Machine
 
 JOBS = Path(__file__).resolve().with_name("vllm_jobs")
-MANUAL = JOBS.parent.parent / "docs/vllm.md"
+MANUAL = JOBS.parent.parent / "docs/reference/vllm.md"
 HEADING = """\
 | Row | Cards | Log's vLLM | Tokens in the log | Simulated | Difference | Logged by |
 |---|---|---|--:|--:|--:|---|

@@ -1,4 +1,4 @@
-// Shows a running job. docs/live.md and docs/metrics.md describe it.
+// Shows a running job. live.md and metrics.md in docs/reference/ describe it.
 #pragma once
 #include <filesystem>
 #include <optional>

@@ -1,4 +1,4 @@
-// A job's figures in Prometheus's text format. docs/metrics.md lists the metrics, and bounds their series.
+// A job's figures in Prometheus's text format. docs/reference/metrics.md lists them, with their bounds.
 #pragma once
 #include "analyzer/live/watch.h"
 

@@ -1,5 +1,5 @@
 // The plain data in a stranger's pickle. No opcode that names code is carried out, nothing here recurses, and
-// the memory stays in proportion to the file. docs/snapshots.md has the limits.
+// the memory stays in proportion to the file. docs/reference/snapshots.md has the limits.
 #pragma once
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-// vLLM's failures, with its own flags as remedies. docs/vllm.md has the rules in words.
+// vLLM's failures, with its own flags as remedies. docs/reference/vllm.md has the rules in words.
 #pragma once
 #include "analyzer/verdicts/finding.h"
 

@@ -1,4 +1,4 @@
-"""All that the simulator changes in vLLM. docs/vllm.md has it in words."""
+"""All that the simulator changes in vLLM. docs/reference/vllm.md has it in words."""
 
 from __future__ import annotations
 
