@@ -1,6 +1,7 @@
 #include "analyzer/diff/diff.h"
 
 #include "analyzer/diff/finding_changes.h"
+#include "analyzer/model/thresholds.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -54,7 +55,9 @@ void compare_peaks(const RunPair& runs, Diff& diff) {
                     to = after.shared->peak(after.layer->totals);
       peak.old_compared_bytes = from;
       peak.new_compared_bytes = to;
-      peak.is_regression = diff.tolerance.is_exceeded(from, to);
+      const bool is_staging =
+          slot.layer == trace::Layer::kPinned && diff.tolerance.fraction > 0 && to - from < kLeastPinnedRise;
+      peak.is_regression = !is_staging && diff.tolerance.is_exceeded(from, to);
     }
     diff.peaks.push_back(peak);
     compare_lines(slot, pair, diff);

@@ -248,6 +248,11 @@ constexpr int64_t kLeastImbalance = 4 << 20;
 // Of the longest-lived site's reach. A site that stops sooner is not of the main loop.
 constexpr Fraction kLastingSite{9, 10};
 
+// ---- Comparing runs
+
+// Less is where `.item()` and the like stage their values, which is no percentage of anything.
+constexpr int64_t kLeastPinnedRise = 1 << 20;
+
 // ---- Notebooks
 
 // Less is a scalar or a few rows that a cell showed.
