@@ -145,11 +145,6 @@ struct Site {
             climb.start_blocks, climb.end_bytes, climb.turns, climb.iterations, climb.rises, backing)
 
   int64_t live_blocks() const { return allocations - frees; }
-  // Of its blocks, or 0 if they differ.
-  int64_t common_size() const {
-    const int64_t mean = allocations > 0 ? allocated_bytes / allocations : 0;
-    return mean > 0 && live_bytes % mean == 0 && live_bytes / mean == live_blocks() ? mean : 0;
-  }
 };
 
 struct SiteWindow {

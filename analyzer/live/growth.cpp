@@ -57,9 +57,10 @@ Growth describe_growth(const trace::Trace& trace, const Leak& leak) {
                 frame ? frame->source.value_or("") : "",
                 finding.holders.empty() ? "" : holder_text(finding.holders.front())};
   growth.bytes = finding.bytes;
-  growth.may_be_loading =
-      trace.process.progress.passes == 0 && finding.layer == trace::Layer::kTensor &&
-      !std::ranges::all_of(leak.shares, [](const Share& share) { return share.site->common_size(); });
+  growth.may_be_loading = trace.process.progress.passes == 0 && finding.layer == trace::Layer::kTensor &&
+                          !std::ranges::all_of(leak.shares, [&](const Share& share) {
+                            return common_size_of(trace, *share.site) > 0;
+                          });
   double rate = 0;
   for (const Share& share : leak.shares) rate += bytes_per_second_of(trace, *share.site);
   if (rate > 0) growth.bytes_per_second = rate;

@@ -9,11 +9,19 @@ namespace gpumemtrace::analyzer {
 
 using trace::Layer;
 
+int64_t common_size_of(const trace::Trace& trace, const trace::Site& site) {
+  const int64_t mean = site.allocated_bytes / std::max<int64_t>(1, site.allocations);
+  const auto agrees = [&](const trace::SiteWindow& window) {
+    return window.last_bytes % mean == 0 && window.last_bytes / mean == window.last_blocks;
+  };
+  return mean > 0 && std::ranges::all_of(trace.windows_of(site.id), agrees) ? mean : 0;
+}
+
 // The share of PyTorch's segments that the site's tensors can fill, if all are of one size.
-static Fraction packing_of(const trace::Site& site) {
+static Fraction packing_of(const trace::Trace& trace, const trace::Site& site) {
   constexpr int64_t kMiB = 1 << 20, kSmallSegment = 2 * kMiB, kMediumSegment = 20 * kMiB,
                     kLargeBlock = 10 * kMiB;
-  const int64_t block = site.common_size();
+  const int64_t block = common_size_of(trace, site);
   if (site.layer != Layer::kTensor || block == 0) return {1, 1};
   const int64_t segment = block > kMiB && block < kLargeBlock
                               ? kMediumSegment
@@ -28,7 +36,7 @@ int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::ve
   const int64_t bytes = total_of(leaked);
   int64_t most = bytes;
   for (const Share& share : leaked)
-    most = std::max(most, packing_of(*share.site).of(bytes + room.free_bytes));
+    most = std::max(most, packing_of(trace, *share.site).of(bytes + room.free_bytes));
   return most - bytes;
 }
 

@@ -14,6 +14,9 @@ int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity
 // Beside what the job holds, and what its iterations need for a moment. Nothing if the limit is not known.
 std::optional<Room> room_on(const trace::Trace& trace, int device, trace::Layer layer);
 
+// The size of each of the site's live blocks, or 0 if they differ.
+int64_t common_size_of(const trace::Trace& trace, const trace::Site& site);
+
 // How much more fits of what these sites have leaked. Tensors of one size can leave a part of each segment
 // unused.
 int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked);

@@ -59,7 +59,8 @@ def test_the_users_text_is_masked_before_it_is_stored(tmp_path):
     (leak,) = recording.summary["findings"]
     assert leak["bytes"] >= 58 * 4 * 2**20
     assert {holder["path"] for holder in leak["holders"]} == {"main(): cache['***'][*]"}
-    assert sum(holder["bytes"] for holder in leak["holders"]) >= leak["bytes"] // 2
+    # A search comes at each doubling, and the newest block of each list may have no holder yet.
+    assert sum(holder["bytes"] for holder in leak["holders"]) >= leak["bytes"] // 2 - 2 * 4 * 2**20
     line = 'cache[key].append(load(token="***", pad_token="<pad>"))'
     assert (line,) in recording.query("SELECT source FROM frames")
     assert recording.query("SELECT calls FROM phases WHERE name = 'fetch https://***@host'") == [(30,), (30,)]
@@ -85,7 +86,7 @@ def test_the_command_warns_too():
 
 
 def test_every_variable_in_the_manual_is_known(tmp_path):
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     names = set(re.findall(r"(?<!-D)GPUMEMTRACE_[A-Z_]*[A-Z]\b", manual))
     assert len(names) > 15
     warnings = run(tmp_path, **{name: os.environ.get(name, "") for name in names})
