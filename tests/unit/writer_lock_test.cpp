@@ -15,7 +15,7 @@ TEST_CASE("a trace is seen to be written though a child had its descriptor at th
   trace::Writer writer(folder.path() / "trace.db");
   const pid_t child = fork();
   REQUIRE(child >= 0);
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   trace::Rows rows;
   writer.commit(rows);
   kill(child, SIGKILL);
