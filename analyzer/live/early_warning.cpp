@@ -11,13 +11,13 @@
 namespace gpumemtrace::analyzer::live {
 namespace {
 
-int64_t bytes_until_next_check(const trace::Trace& trace) {
+int64_t least_room(const trace::Trace& trace) {
   std::optional<int64_t> least;
   for (const trace::Device& device : trace.devices) {
     if (const auto room = room_on(trace, device.device, trace::Layer::kTensor))
       least = std::min(least.value_or(INT64_MAX), room->free_bytes);
   }
-  return std::max(kLeastLeak, kRoomBetweenChecks.of(least.value_or(0)));
+  return least.value_or(0);
 }
 
 // Leaked tensors settle in the segments of larger ones, and a job fails once its largest finds no new one.
@@ -64,12 +64,16 @@ std::string warning_of(const std::vector<Growth>& all, int device, int64_t tempo
 std::string early_warnings(const std::filesystem::path& path) {
   auto trace = trace::is_being_written(path) ? trace::poll_trace(path, trace::Depth::kTotals) : std::nullopt;
   if (!trace) return "0\n";
-  std::string lines = fmt::format("{}\n", bytes_until_next_check(*trace));
+  int64_t room_bytes = least_room(*trace);
   const trace::Process process = trace->process;
   std::map<int, int64_t> temporaries;
   for (const trace::Device& device : trace->devices)
     temporaries[device.device] = largest_temporary(*trace, device.device);
   const std::vector<Growth> growth = find_growth(std::move(*trace));
+  for (const Growth& leak : growth) {
+    if (leak.full_ns && leak.device != trace::kHost) room_bytes = std::min(room_bytes, leak.free_bytes);
+  }
+  std::string lines = fmt::format("{}\n", std::max(kLeastLeak, kRoomBetweenChecks.of(room_bytes)));
   for (const auto& [device, bytes] : temporaries) lines += warning_of(growth, device, bytes, process);
   return lines;
 }
