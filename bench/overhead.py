@@ -8,48 +8,48 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, seconds_to_run
-from workers import BARE, NATIVE, OURS, TORCH, Machine, Turn
+from workers import BARE, NATIVE, OURS, TORCH, Machine, Sample
 
-Turns = dict[str, list[Turn]]
-
-
-def added(turns: Turns, variant: str, cost: Callable[[Turn], float]) -> list[float]:
-    return [cost(turn) - cost(bare) for turn, bare in zip(turns[variant], turns[BARE])]
+Samples = dict[str, list[Sample]]
 
 
-def wall(turn: Turn) -> float:
-    return turn.wall
+def added(samples: Samples, variant: str, cost: Callable[[Sample], float]) -> list[float]:
+    return [cost(sample) - cost(bare) for sample, bare in zip(samples[variant], samples[BARE])]
 
 
-def recorder_cpu(turn: Turn) -> float:
-    return turn.recorder_cpu
+def wall(sample: Sample) -> float:
+    return sample.wall
 
 
-def wall_and_recorder(turn: Turn) -> float:
-    return turn.wall + turn.recorder_cpu
+def recorder_cpu(sample: Sample) -> float:
+    return sample.recorder_cpu
+
+
+def wall_and_recorder(sample: Sample) -> float:
+    return sample.wall + sample.recorder_cpu
 
 
 def shares(parts: Sequence[float], wholes: Sequence[float], factor: float = 1) -> list[float]:
     return [factor * part / whole for part, whole in zip(parts, wholes)]
 
 
-def percent_slower(turns: Turns, variant: str) -> list[float]:
-    return shares(added(turns, variant, wall), [turn.wall for turn in turns[BARE]], 100)
+def percent_slower(samples: Samples, variant: str) -> list[float]:
+    return shares(added(samples, variant, wall), [sample.wall for sample in samples[BARE]], 100)
 
 
 def allocations(machine: Machine, folder: Path) -> Iterator[Figure]:
     count = 20_000
-    turns = machine.alternate("allocations", [BARE, OURS, TORCH], folder, 50 * count, count, rounds=100)
+    samples = machine.alternate("allocations", [BARE, OURS, TORCH], folder, 50 * count, count, rounds=100)
 
     def each(what: str, seconds: Sequence[float]) -> Figure:
         return Figure(what, [1e9 * total / count for total in seconds], "ns")
 
-    theirs = added(turns, TORCH, wall)
-    yield each("`torch.empty` and its free, 30 frames deep, bare", [turn.wall for turn in turns[BARE]])
+    theirs = added(samples, TORCH, wall)
+    yield each("`torch.empty` and its free, 30 frames deep, bare", [sample.wall for sample in samples[BARE]])
     yield each("… added by PyTorch's recorder", theirs)
-    yield each("… added by ours, on the job's thread", added(turns, OURS, wall))
-    yield each("… and on the recorder's threads", added(turns, OURS, recorder_cpu))
-    ours = added(turns, OURS, wall_and_recorder)
+    yield each("… added by ours, on the job's thread", added(samples, OURS, wall))
+    yield each("… and on the recorder's threads", added(samples, OURS, recorder_cpu))
+    ours = added(samples, OURS, wall_and_recorder)
     yield Figure("… both, as a share of what PyTorch's adds", shares(ours, theirs, 100), "%", 20)
 
 
@@ -61,22 +61,22 @@ def steps(machine: Machine, folder: Path) -> Iterator[Figure]:
     sets = [
         machine.alternate("steps", [BARE, OURS, TORCH], folder, 100, count, rounds) for _ in range(set_count)
     ]
-    turns = {variant: [turn for one in sets for turn in one[variant]] for variant in sets[0]}
-    bare = [turn.wall for turn in turns[BARE]]
+    samples = {variant: [sample for one in sets for sample in one[variant]] for variant in sets[0]}
+    bare = [sample.wall for sample in samples[BARE]]
     yield Figure("A GPT-2 training step, bare", [1e3 * seconds / count for seconds in bare], "ms")
-    yield Figure("… slower with PyTorch's recorder", percent_slower(turns, TORCH), "%")
+    yield Figure("… slower with PyTorch's recorder", percent_slower(samples, TORCH), "%")
     goal = 1 if machine.is_real else 5
-    yield Figure("… slower with ours", percent_slower(turns, OURS), "%", goal)
-    # Commits and inventories come in few turns, and a median would hide them.
-    total = sum(added(turns, OURS, wall)) / sum(bare)
-    yield Figure("… the same over all turns together", [100 * total], "%", goal)
-    busy = sum(turn.recorder_cpu for turn in turns[OURS]) / sum(turn.wall for turn in turns[OURS])
+    yield Figure("… slower with ours", percent_slower(samples, OURS), "%", goal)
+    # Commits and inventories come in few samples, and a median would hide them.
+    total = sum(added(samples, OURS, wall)) / sum(bare)
+    yield Figure("… the same over all samples together", [100 * total], "%", goal)
+    busy = sum(sample.recorder_cpu for sample in samples[OURS]) / sum(sample.wall for sample in samples[OURS])
     yield Figure("… the recorder's threads, of one core", [100 * busy], "%")
 
 
 def native(machine: Machine, folder: Path) -> Iterator[Figure]:
-    turns = machine.alternate("steps", [BARE, NATIVE], folder, 100, 2, rounds=100)
-    yield Figure("The same step, slower with `--native`", percent_slower(turns, NATIVE), "%")
+    samples = machine.alternate("steps", [BARE, NATIVE], folder, 100, 2, rounds=100)
+    yield Figure("The same step, slower with `--native`", percent_slower(samples, NATIVE), "%")
 
 
 def memory(machine: Machine, folder: Path) -> Iterator[Figure]:
@@ -91,13 +91,13 @@ def memory(machine: Machine, folder: Path) -> Iterator[Figure]:
 
 
 def threads(machine: Machine, folder: Path) -> Iterator[Figure]:
-    with machine.worker("threads", OURS, folder) as take_turn:
-        turn = take_turn(8_000_000)
+    with machine.worker("threads", OURS, folder) as measure:
+        sample = measure(8_000_000)
     summary = json.loads(subprocess.check_output([machine.tool, "summary", "--json", folder]))
     (device,), (process,) = summary["devices"], summary["processes"]
-    yield Figure("8 threads allocating flat out: allocations", [turn.allocations], "")
+    yield Figure("8 threads allocating flat out: allocations", [sample.allocations], "")
     yield Figure("… events dropped", [process["dropped_events"]], "", 0)
-    missing = abs(turn.allocations - device["tensor"]["allocations"])
+    missing = abs(sample.allocations - device["tensor"]["allocations"])
     yield Figure("… difference from PyTorch's own count", [missing], "", 0)
 
 

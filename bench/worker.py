@@ -112,7 +112,7 @@ def main() -> None:
         work(int(line))
         torch.cuda.synchronize()
         wall, recorder = time.perf_counter() - began, recorder_seconds()
-        # What the recorder does after a turn is counted in the next.
+        # What the recorder does after a sample is counted in the next.
         took = {"wall": wall, "recorder_cpu": recorder - recorder_before}
         recorder_before = recorder
         allocations = torch.cuda.memory_stats()["allocation.all.allocated"]

@@ -1,4 +1,4 @@
-"""Starts bench/worker.py bare, under our recorder or under PyTorch's, and gives it turns."""
+"""Starts bench/worker.py bare, under our recorder or under PyTorch's, and takes samples of its cost."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ BARE, OURS, NATIVE, TORCH = "bare", "gpumemtrace", "gpumemtrace --native", "PyTo
 RECORDED = OURS, NATIVE
 
 
-class Turn(NamedTuple):
+class Sample(NamedTuple):
     wall: float
     recorder_cpu: float
     resident: int
@@ -50,29 +50,31 @@ class Machine:
         ]
 
     @contextmanager
-    def worker(self, work: str, variant: str, traces: Path) -> Iterator[Callable[[int], Turn]]:
+    def worker(self, work: str, variant: str, traces: Path) -> Iterator[Callable[[int], Sample]]:
         command = self.command(variant, traces, "worker.py", work)
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
-            def take_turn(amount: int) -> Turn:
+            def measure(amount: int) -> Sample:
                 assert process.stdin and process.stdout
                 print(amount, file=process.stdin, flush=True)
-                return Turn(**json.loads(process.stdout.readline()))
+                return Sample(**json.loads(process.stdout.readline()))
 
-            yield take_turn
+            yield measure
 
     def alternate(
         self, work: str, variants: Sequence[str], traces: Path, warm_up: int, amount: int, rounds: int
-    ) -> dict[str, list[Turn]]:
-        """Short turns in every order, so that a change in the machine's speed meets all alike."""
-        turns: dict[str, list[Turn]] = {variant: [] for variant in variants}
+    ) -> dict[str, list[Sample]]:
+        """Short samples in every order, so that a change in the machine's speed meets all alike."""
+        samples: dict[str, list[Sample]] = {variant: [] for variant in variants}
         with ExitStack() as stack:
             workers = [(name, stack.enter_context(self.worker(work, name, traces))) for name in variants]
-            for _, take_turn in workers:
-                take_turn(warm_up)
+            for _, measure in workers:
+                measure(warm_up)
             for order in islice(cycle(permutations(workers)), rounds):
-                for name, take_turn in order:
-                    turns[name].append(take_turn(amount))
-        if not all(any(turn.recorder_cpu for turn in turns[name]) for name in RECORDED if name in turns):
+                for name, measure in order:
+                    samples[name].append(measure(amount))
+        if not all(
+            any(sample.recorder_cpu for sample in samples[name]) for name in RECORDED if name in samples
+        ):
             raise RuntimeError("the recorder's threads were not found, so their time is unknown")
-        return turns
+        return samples

@@ -52,7 +52,7 @@ struct Session {
   bool decided = false, has_flusher = false, is_leaving = false, is_detaching = false;
   int finalizing_threads = 0;
   std::optional<Clock::time_point> flush_began;
-  Wishes wishes;
+  Options options;
   std::vector<CUpti_ActivityKind> enabled;
   trace::CuptiSession row;
   std::string state = "not started";
@@ -146,13 +146,13 @@ std::string begin(Session& self, const Library& library, const std::function<int
   if (!status && version < kOldestVersion) return "libcupti is older than CUDA 11.8";
   if (!status) status = self.cuptiGetTimestamp(&now);
   const int64_t origin_ns = static_cast<int64_t>(now) - elapsed_ns();
-  self.records = new Records{origin_ns, {self.wishes.full, origin_ns}, {self.wishes.full, origin_ns}};
+  self.records = new Records{origin_ns, {self.options.full, origin_ns}, {self.options.full, origin_ns}};
   if (!status) status = self.cuptiActivityRegisterCallbacks(give_buffer, read_buffer);
   if (!status) status = enable(CUPTI_ACTIVITY_KIND_MEMORY2);
   if (status) return fmt::format("refused to start: {}", text_of(self, status));
   out.row.version = version;
   for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMORY_POOL, CUPTI_ACTIVITY_KIND_OVERHEAD}) enable(kind);
-  if (!self.wishes.work) return "recording";
+  if (!self.options.work) return "recording";
   // CUPTI_ACTIVITY_KIND_KERNEL would make the job's kernels run one at a time.
   for (const auto kind :
        {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2}) {
@@ -216,11 +216,11 @@ void detach(Session& self, void (*call_driver)()) {
 
 }  // namespace
 
-void wish_for(Wishes wishes) {
+void set_options(Options options) {
   Session& self = session();
   const std::lock_guard lock(self.mutex);
-  self.wishes = wishes;
-  self.row.wants_work = wishes.work;
+  self.options = options;
+  self.row.wants_work = options.work;
 }
 
 bool start(const Library& library, const std::function<int64_t()>& elapsed_ns) {

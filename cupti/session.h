@@ -16,12 +16,12 @@ struct Library {
   std::function<void*(const char* name)> find;  // past our own hooks
 };
 
-struct Wishes {
+struct Options {
   bool full = false, work = false;  // work is kernels and copies
 };
 
 // Before `start` or instead of it, so that the trace can tell what is missing.
-void wish_for(Wishes wishes);
+void set_options(Options options);
 
 // Begins collecting records, unless someone came first. `elapsed_ns` gives the trace's time. If it returns
 // true, a thread must run `flush_until_left`.

@@ -100,7 +100,7 @@ void check_sums(const Rows& rows) {
                &PhaseDevice::peak_bytes, &PhaseDevice::before_bytes, &PhaseDevice::after_bytes);
   require_sums(rows.sites, &Site::allocations, &Site::frees, &Site::live_bytes, &Site::bytes_at_peak,
                &Site::blocks_at_peak, &Site::model_bytes);
-  require_sums(rows.site_windows, &SiteWindow::turns, &SiteWindow::iterations, &SiteWindow::last_bytes,
+  require_sums(rows.site_windows, &SiteWindow::hits, &SiteWindow::iterations, &SiteWindow::last_bytes,
                &SiteWindow::greatest_bytes);
   require_sums(rows.refusals, &Refusal::count);
   require_sums(rows.holdings, &Holding::bytes, &Holding::blocks, &Holding::stranded_bytes);
@@ -326,13 +326,13 @@ void check_consistency(const Rows& rows) {
            plausible(row.allocations, row.frees, row.live_bytes, row.bytes_at_peak, row.blocks_at_peak,
                      row.first_allocation, row.last_allocation, row.last_free, row.model_bytes,
                      row.last_layer_bytes) &&
-           plausible(row.climb.start_bytes, row.climb.start_blocks, row.climb.end_bytes, row.climb.turns,
+           plausible(row.climb.start_bytes, row.climb.start_blocks, row.climb.end_bytes, row.climb.hits,
                      row.climb.iterations, row.climb.rises) &&
            row.climb.start_ns >= 0 && plausible_times(row.climb.start_ns);
   });
   require(rows.site_windows, impossible, [](const SiteWindow& row) {
-    return row.turns > 0 && plausible(row.turns, row.iterations, row.layer_bytes, row.least_bytes,
-                                      row.greatest_bytes, row.last_bytes, row.last_blocks);
+    return row.hits > 0 && plausible(row.hits, row.iterations, row.layer_bytes, row.least_bytes,
+                                     row.greatest_bytes, row.last_bytes, row.last_blocks);
   });
   check_times(rows);
   check_sums(rows);

@@ -47,7 +47,7 @@ constexpr auto names_of(Kind) {
 enum class Role : uint8_t {
   kCall,
   kLoop,
-  kTurn,
+  kIteration,
   kOperation,
   kBatch,
   kModel,
@@ -58,7 +58,7 @@ enum class Role : uint8_t {
   kRange
 };
 constexpr auto names_of(Role) {
-  return names("call", "loop", "turn", "operation", "batch", "model", "step", "gather", "capture-begin",
+  return names("call", "loop", "iteration", "operation", "batch", "model", "step", "gather", "capture-begin",
                "capture-end", "range");
 }
 

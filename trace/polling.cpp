@@ -87,7 +87,7 @@ bool load_untouched_copy(const WatchedFile& file, Depth depth, Trace& trace) {
 // Copying a file is much faster than decoding it, so that fits between two commits where a job has many
 // sites. But most of a large file is a list of events, which need not be read at all.
 bool should_copy(off_t size, Depth depth, int attempt) {
-  return depth != Depth::kGauges && (size <= kSmallFile || (size <= kLargestCopy && attempt % 2 == 1));
+  return depth != Depth::kStatus && (size <= kSmallFile || (size <= kLargestCopy && attempt % 2 == 1));
 }
 
 std::optional<Trace> poll_trace_or_throw(const std::filesystem::path& path, Depth depth) {

@@ -121,7 +121,7 @@ void load(UntrustedFile& file, Depth depth, Trace& trace) {
   trace.process = processes[0];
   trace.format = file.format();
   const auto load_each = [&](auto&... tables) { (file.read_table(tables), ...); };
-  if (depth == Depth::kGauges) {
+  if (depth == Depth::kStatus) {
     load_each(trace.devices, trace.facts, trace.layers, trace.phases);
   } else if (depth == Depth::kOutline) {
     load_each(trace.devices, trace.facts, trace.layers);

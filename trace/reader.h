@@ -31,11 +31,11 @@ struct Trace : Rows {
   std::set<int> devices_in_use() const;
 };
 
-// The tables of detail.sql are most of a trace, and the totals have only its `site_kinds`. The gauges are the
+// The tables of detail.sql are most of a trace, and the totals have only its `site_kinds`. The status is the
 // few rows that say where a job stands: `process`, `devices`, `facts`, `layers` and `phases`. An outline has
 // `process`, `devices`, `facts`, `layers` and, if several devices are in use, `sites`, whose references do
 // not hold.
-enum class Depth : uint8_t { kGauges, kOutline, kTotals, kDetail };
+enum class Depth : uint8_t { kStatus, kOutline, kTotals, kDetail };
 
 // Throws Error, with the path and the cause.
 Trace read(const std::filesystem::path& path, Depth depth = Depth::kTotals);

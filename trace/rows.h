@@ -121,8 +121,7 @@ struct PhaseDevice {
 
 // The run of rises that a site's history ends with, which merged windows would blur.
 struct Climb {
-  int64_t start_ns = 0, start_bytes = 0, start_blocks = 0, end_bytes = 0, turns = 0, iterations = 0,
-          rises = 0;
+  int64_t start_ns = 0, start_bytes = 0, start_blocks = 0, end_bytes = 0, hits = 0, iterations = 0, rises = 0;
 };
 
 struct Site {
@@ -142,15 +141,16 @@ struct Site {
   TRACE_ROW(sites, id, device, layer, stack, native_stack, api, in_cache, allocations, frees, allocated_bytes,
             live_bytes, bytes_at_peak, blocks_at_peak, first_allocation, last_allocation, last_free, phase,
             stage, in_operation, model_bytes, last_layer_bytes, climb.start_ns, climb.start_bytes,
-            climb.start_blocks, climb.end_bytes, climb.turns, climb.iterations, climb.rises, backing)
+            climb.start_blocks, climb.end_bytes, climb.hits, climb.iterations, climb.rises, backing)
 
   int64_t live_blocks() const { return allocations - frees; }
 };
 
+// A hit of a site is all its allocations in one operation or, outside operations, a single one.
 struct SiteWindow {
-  int64_t site = 0, position = 0, turns = 0, iterations = 0, end_ns = 0, least_bytes = 0, greatest_bytes = 0,
+  int64_t site = 0, position = 0, hits = 0, iterations = 0, end_ns = 0, least_bytes = 0, greatest_bytes = 0,
           last_bytes = 0, last_blocks = 0, layer_bytes = 0;
-  TRACE_ROW(site_windows, site, position, turns, iterations, end_ns, least_bytes, greatest_bytes, last_bytes,
+  TRACE_ROW(site_windows, site, position, hits, iterations, end_ns, least_bytes, greatest_bytes, last_bytes,
             last_blocks, layer_bytes)
 };
 

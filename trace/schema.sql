@@ -136,8 +136,8 @@ CREATE TABLE sites (
   backing TEXT NOT NULL               -- plain, managed, pool, array, graph, imported, context or code
 );
 
--- A site's live bytes, counted in turns: all its allocations in one operation or, outside operations, each one.
--- A window ends with its last allocation.
+-- A site's live bytes, counted in hits. A hit is all its allocations in one operation or, outside operations, each
+-- one. The column `turns` has the number of hits. A window ends with its last allocation.
 CREATE TABLE site_windows (
   site INTEGER NOT NULL REFERENCES sites,
   position INTEGER NOT NULL,

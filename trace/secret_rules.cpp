@@ -65,7 +65,7 @@ class Words {
  public:
   explicit Words(std::string_view name) {
     char before = 0;
-    for (const char letter : name.substr(name.size() - std::min(name.size(), kLongestJudged))) {
+    for (const char letter : name.substr(name.size() - std::min(name.size(), kLongestChecked))) {
       if (is_letter(letter)) {
         if (!is_letter(before) || (is_capital(letter) && is_small(before))) text_ += '_';
         text_ += static_cast<char>(letter | ' ');
@@ -236,7 +236,7 @@ Secrecy secrecy_of_option(std::string_view name) {
 bool is_secret(Secrecy secrecy, std::string_view value) {
   constexpr size_t kShortestToken = 6;
   if (secrecy == Secrecy::kNever || secrecy == Secrecy::kAlways) return secrecy == Secrecy::kAlways;
-  value = value.substr(0, kLongestJudged);
+  value = value.substr(0, kLongestChecked);
   if (secrecy == Secrecy::kIfLogin) return is_login(value);
   value = value.substr(0, value.find_first_of(",()"));  // as in f(token=True)
   // A vocabulary's special token, or a sentence.
@@ -260,7 +260,7 @@ size_t known_token_length(std::string_view text) {
   constexpr size_t kShortestOfMixedCase = 40, kShortestCut = 6;
   // The rest of the text is then the key.
   if (text.starts_with("-----BEGIN ") &&
-      text.substr(0, kLongestJudged).find("PRIVATE KEY") != std::string_view::npos)
+      text.substr(0, kLongestChecked).find("PRIVATE KEY") != std::string_view::npos)
     return text.size();
   if (text.size() < 2 || !(kInitials[static_cast<uint8_t>(text[0])] >> (text[1] & 63) & 1)) return 0;
   const auto prefix = std::ranges::find_if(kTokenPrefixes, [&](auto one) { return text.starts_with(one); });
@@ -268,7 +268,7 @@ size_t known_token_length(std::string_view text) {
   const auto length_in = [](std::string_view all) -> size_t {
     return std::ranges::find_if(all, [](char one) { return !is_in_name(one) && one != '#'; }) - all.begin();
   };
-  const std::string_view token = text.substr(0, length_in(text.substr(0, kLongestJudged)));
+  const std::string_view token = text.substr(0, length_in(text.substr(0, kLongestChecked)));
   const std::string_view body = token.substr(prefix->size()), run = longest_run(token);
   const bool is_mixed = std::ranges::count_if(token, is_capital) >= std::ssize(token) / 5 &&
                         std::ranges::any_of(body, is_small);

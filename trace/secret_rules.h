@@ -15,8 +15,8 @@ constexpr bool is_in_name(char letter) {
   return is_alphanumeric(letter) || letter == '_' || letter == '-' || letter == '.';
 }
 
-// No more of a name or a value is judged, which keeps masking linear in the text.
-constexpr size_t kLongestJudged = 128;
+// No more of a name or a value is checked, which keeps masking linear in the text.
+constexpr size_t kLongestChecked = 128;
 
 // When the value of a name is a secret. Models have keys and tokens too, so those need a look at the value.
 enum class Secrecy : uint8_t {

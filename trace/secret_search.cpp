@@ -155,12 +155,12 @@ class TextSearch {
     take_any(after, " \t\n");
     after.remove_prefix(length_of_scheme(after));
     if (after.starts_with("***,") || after.starts_with("***}")) return;  // it was a list
-    const std::string_view judged = value_at(after.substr(0, kLongestJudged));
-    if (secrecy == Secrecy::kUnlessShort && kind_ == Text::kLiteral && judged.data() == after.data() &&
-        is_expression(judged, has_blank))
+    const std::string_view checked = value_at(after.substr(0, kLongestChecked));
+    if (secrecy == Secrecy::kUnlessShort && kind_ == Text::kLiteral && checked.data() == after.data() &&
+        is_expression(checked, has_blank))
       secrecy = Secrecy::kIfRandomOrLong;
-    const size_t hidden = secrecy == Secrecy::kIfLogin ? judged.find(':') + 1 : 0;
-    if (is_secret(secrecy, judged) && !stands_for_value(judged.substr(hidden))) add(value_at(after));
+    const size_t hidden = secrecy == Secrecy::kIfLogin ? checked.find(':') + 1 : 0;
+    if (is_secret(secrecy, checked) && !stands_for_value(checked.substr(hidden))) add(value_at(after));
   }
 
   std::string_view text_, rest_;

@@ -60,7 +60,7 @@ void remove_emptied_folders(const fs::path& store) {
   for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) rmdir(folder->c_str());
 }
 
-std::optional<std::string> set_aside_text(const fs::path& store) {
+std::optional<std::string> redirection_text(const fs::path& store) {
   const fs::path top = store / layout::kFiles;
   std::vector<fs::path> saved, deleted;
   // Processes that outlive the job may still be changing it.
@@ -78,7 +78,7 @@ std::optional<std::string> set_aside_text(const fs::path& store) {
     parts.push_back("pushing to " + listed(pushes));
   if (parts.empty()) return std::nullopt;
   return fmt::format(
-      "set aside, since a simulated job's values are made up: {}. --write-checkpoints lets checkpoints "
+      "redirected, since a simulated job's values are made up: {}. --write-checkpoints lets checkpoints "
       "through",
       fmt::join(parts, "; "));
 }

@@ -1,4 +1,4 @@
-// The folder in which a simulated job's checkpoints are set aside. See simulator/checkpoints/.
+// The folder in which a simulated job's checkpoints are redirected. See simulator/checkpoints/.
 #pragma once
 #include <filesystem>
 #include <optional>
@@ -8,7 +8,7 @@ namespace gpumemtrace::analyzer {
 // Removes the real folders that the job made only to save in.
 void remove_emptied_folders(const std::filesystem::path& store);
 
-// The line that says what was set aside, if anything was.
-std::optional<std::string> set_aside_text(const std::filesystem::path& store);
+// The line that says what was redirected, if anything was.
+std::optional<std::string> redirection_text(const std::filesystem::path& store);
 
 }  // namespace gpumemtrace::analyzer

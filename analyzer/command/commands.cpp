@@ -111,7 +111,7 @@ int run(const Options& options) {
   } catch (const std::exception& error) {
     // The exit status stays the job's.
     if (!outcome.traces.empty() || !outcome.had_disk_trouble) notify(error.what());
-    if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}), Detail::kWhole);
+    if (outcome.simulated) print_fit(out, {}, evaluate_fit(*outcome.simulated, {}), Detail::kWhole);
   }
   return end_like_child(outcome.wait_status);
 }

@@ -111,7 +111,7 @@ void set_up_shortcuts(const SimulationOptions& options) {
   if (options.steps) set("GPUMEMTRACE_SIM_STEPS", std::to_string(*options.steps));
 }
 
-void set_checkpoints_aside(const fs::path& libraries, const fs::path& store) {
+void redirect_checkpoints(const fs::path& libraries, const fs::path& store) {
   // A run within a run sees what the outer one has saved.
   if (!variable(simulator::checkpoints::kStoreVariable).empty()) return;
   fs::create_directory(store);
@@ -160,10 +160,10 @@ Outcome launch(const std::vector<std::string>& command, const std::optional<Reco
   if (gpus && recording) set_to_new_file("GPUMEMTRACE_SIM_LOG", scratch.path() / "log");
   if (simulation.as_rank) std::ofstream(scratch.path() / "log") << "rank " << *simulation.as_rank << '\n';
   const fs::path store = scratch.path() / "checkpoints";
-  if (gpus && !simulation.write_checkpoints) set_checkpoints_aside(libraries, store);
+  if (gpus && !simulation.write_checkpoints) redirect_checkpoints(libraries, store);
   Outcome outcome{run_child(command), {}};
   remove_emptied_folders(store);
-  if (const auto text = set_aside_text(store)) notify(*text);
+  if (const auto text = redirection_text(store)) notify(*text);
   std::ifstream manifest(scratch.path() / "manifest");
   for (std::string path; std::getline(manifest, path, '\0');) outcome.traces.emplace_back(path);
   outcome.had_disk_trouble = std::erase(outcome.traces, fs::path()) > 0;

@@ -18,17 +18,17 @@ std::optional<CommonLoop> common_loop(const RunPair& runs, const SlotPair& pair)
   const bool is_old_cut = !pair.before.shared->longer_loops().empty(),
              is_new_cut = !pair.after.shared->longer_loops().empty();
   std::optional<CommonLoop> best;
-  std::tuple<bool, bool, bool> best_merit{};
+  std::tuple<bool, bool, bool> best_score{};
   for (const CountedLoop& after : new_loops) {
     const auto found = in_old.find(key_of(after));
     if (found == in_old.end()) continue;
     const CountedLoop& before = *found->second;
-    const std::tuple merit((is_old_cut && before.iterations > after.iterations) ||
+    const std::tuple score((is_old_cut && before.iterations > after.iterations) ||
                                (is_new_cut && after.iterations > before.iterations),
                            before.has_leak || after.has_leak, before.is_telling() || after.is_telling());
-    if (merit <= best_merit) continue;
+    if (score <= best_score) continue;
     best = {old_process.index, new_process.index, before, after};
-    best_merit = merit;
+    best_score = score;
   }
   return best;
 }

@@ -6,9 +6,9 @@ namespace gpumemtrace::analyzer {
 namespace {
 
 // One run's finding, and the other run beside it.
-class Witness {
+class Evidence {
  public:
-  Witness(const RunPair& runs, const Summary& run, const Finding& finding, Tolerance tolerance)
+  Evidence(const RunPair& runs, const Summary& run, const Finding& finding, Tolerance tolerance)
       : finding_(finding), lines_(runs.matching.identities_of(finding)), tolerance_(tolerance) {
     for (const Slot& slot : runs.slots_of(run, finding)) {
       const auto pair = runs.slots().find(slot);
@@ -72,7 +72,7 @@ class Witness {
 };
 
 // 0 for different faults. A variable still tells a leak whose line was rewritten.
-double kinship_of(const RunPair& runs, const Finding& before, const Finding& after) {
+double similarity_of(const RunPair& runs, const Finding& before, const Finding& after) {
   const auto old_slots = runs.slots_of(runs.old_run, before);
   if (before.verdict != after.verdict ||
       std::ranges::find_first_of(old_slots, runs.slots_of(runs.new_run, after)) == old_slots.end())
@@ -103,11 +103,11 @@ Identities keys_of(const RunPair& runs, const Finding& finding) {
 // Whether `own` is worse than `other`. Leaks go by their rates, so that a longer run is not a worse one.
 bool exceeds(const RunPair& runs, const Summary& run, const Finding& own, const Finding& other,
              Tolerance tolerance) {
-  Witness witness(runs, run, own, tolerance);
-  witness.add_lines(runs.matching.identities_of(other));
-  if (witness.did_as_much_there(false)) return false;
+  Evidence evidence(runs, run, own, tolerance);
+  evidence.add_lines(runs.matching.identities_of(other));
+  if (evidence.did_as_much_there(false)) return false;
   if (own.verdict == Verdict::kRetained) return true;
-  if (own.verdict != Verdict::kLeak && witness.is_larger_only_by_length()) return false;
+  if (own.verdict != Verdict::kLeak && evidence.is_larger_only_by_length()) return false;
   tolerance.bytes /= std::max<int64_t>(1, own.iterations.value_or(1));
   if (tolerance.is_exceeded(other.amount(), own.amount())) return true;
   // A leak has spread to GPUs that were free of it.
@@ -119,15 +119,15 @@ bool exceeds(const RunPair& runs, const Summary& run, const Finding& own, const 
 }
 
 // Empty for what only the runs' lengths made a finding of.
-std::optional<Change> judge_lone(const RunPair& runs, const Summary& run, const Finding& finding,
-                                 Tolerance tolerance) {
+std::optional<Change> classify_unmatched(const RunPair& runs, const Summary& run, const Finding& finding,
+                                         Tolerance tolerance) {
   const bool is_new = &run == &runs.new_run;
-  const Witness witness(runs, run, finding, tolerance);
-  if (finding.explains_failure || !witness.did_as_much_there(witness.is_shorter()))
+  const Evidence evidence(runs, run, finding, tolerance);
+  if (finding.explains_failure || !evidence.did_as_much_there(evidence.is_shorter()))
     return is_new ? Change::kNew : Change::kGone;
   // The longer run shows that the growth levels off, as a buffer's does.
   const bool is_length =
-      finding.verdict == Verdict::kLeak ? witness.is_shorter() : witness.came_after_the_other_ended();
+      finding.verdict == Verdict::kLeak ? evidence.is_shorter() : evidence.came_after_the_other_ended();
   return is_length ? std::nullopt : std::optional(Change::kSame);
 }
 
@@ -166,12 +166,12 @@ std::vector<FindingChange> compare_findings(const RunPair& runs, Tolerance toler
     for (const std::string& key : keys_of(runs, after))
       related.insert(old_by_key[key].begin(), old_by_key[key].end());
     for (const Finding* before : related) {
-      if (const double kinship = kinship_of(runs, *before, after); kinship > 0)
-        candidates.emplace(kinship, std::pair(before, &after));
+      if (const double similarity = similarity_of(runs, *before, after); similarity > 0)
+        candidates.emplace(similarity, std::pair(before, &after));
     }
   }
   std::map<const Finding*, const Finding*> partners;
-  for (const auto& [kinship, pair] : candidates) {
+  for (const auto& [similarity, pair] : candidates) {
     const auto [before, after] = pair;
     if (!partners.contains(before) && !partners.contains(after))
       partners.insert({{before, after}, {after, before}});
@@ -185,14 +185,14 @@ std::vector<FindingChange> compare_findings(const RunPair& runs, Tolerance toler
                             : exceeds(runs, runs.old_run, before, after, tolerance) ? Change::kBetter
                                                                                     : Change::kSame;
       changes.push_back({change, &before, &after});
-    } else if (const auto change = judge_lone(runs, runs.new_run, after, tolerance)) {
+    } else if (const auto change = classify_unmatched(runs, runs.new_run, after, tolerance)) {
       changes.push_back({*change, nullptr, &after});
     }
   }
   Coverage coverage(runs);
   for (const Finding& before : runs.old_run.findings) {
     if (partners.contains(&before)) continue;
-    auto change = judge_lone(runs, runs.old_run, before, tolerance);
+    auto change = classify_unmatched(runs, runs.old_run, before, tolerance);
     if (change == Change::kGone && !coverage.reaches(before)) change = Change::kUntested;
     if (change) changes.push_back({*change, &before, nullptr});
   }

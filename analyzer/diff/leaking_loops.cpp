@@ -10,8 +10,8 @@ namespace {
 
 int64_t main_stack(const trace::Site& site) { return site.stack ? site.stack : site.native_stack; }
 
-int64_t turns_of(const trace::Trace& trace, const trace::Site& site) {
-  return sum_of(history_of(trace, site), &trace::SiteWindow::turns);
+int64_t hits_of(const trace::Trace& trace, const trace::Site& site) {
+  return sum_of(history_of(trace, site), &trace::SiteWindow::hits);
 }
 
 std::string function_in(const trace::Frame& frame) { return frame.function.value_or(""); }
@@ -62,36 +62,36 @@ class Places {
   std::vector<int64_t> users_frames_;  // by node
 };
 
-// The job's count of allocations once the leak had grown for a few turns. It may have begun late.
+// The job's count of allocations once the leak had grown for a few hits. It may have begun late.
 double allocations_when_shown(const trace::Trace& trace, const trace::Site& site) {
   const History history = history_of(trace, site);
-  int64_t turns = kFewestRounds;
+  int64_t hits = kFewestRounds;
   for (size_t at = 0; at + 2 < history.size() && history[at + 2].least_bytes <= history[at + 1].least_bytes;
        ++at)
-    turns += history[at].turns;
+    hits += history[at].hits;
   const double share =
-      static_cast<double>(turns - 1) / std::max(1.0, static_cast<double>(turns_of(trace, site) - 1));
+      static_cast<double>(hits - 1) / std::max(1.0, static_cast<double>(hits_of(trace, site) - 1));
   return std::lerp(site.first_allocation, site.last_allocation, std::min(share, 1.0));
 }
 
-int64_t turns_until(double allocations, const trace::Site& site, int64_t turns) {
+int64_t hits_until(double allocations, const trace::Site& site, int64_t hits) {
   const double share = (allocations - static_cast<double>(site.first_allocation)) /
                        std::max(1.0, static_cast<double>(site.last_allocation - site.first_allocation));
-  const int64_t until = 1 + std::llround(std::clamp(share, 0.0, 1.0) * static_cast<double>(turns - 1));
-  return std::max(until, std::min(turns, kFewestRounds));
+  const int64_t until = 1 + std::llround(std::clamp(share, 0.0, 1.0) * static_cast<double>(hits - 1));
+  return std::max(until, std::min(hits, kFewestRounds));
 }
 
 }  // namespace
 
 std::vector<LeakingLoops::Node> LeakingLoops::nodes_of(const trace::Trace& trace) {
   std::vector<Node> nodes(trace.stacks.size() + 1);
-  const auto offer = [&](int64_t id, const trace::Site* site, int64_t turns) {
-    if (turns > nodes[id].turns) std::tie(nodes[id].busiest, nodes[id].turns) = std::pair(site, turns);
+  const auto offer = [&](int64_t id, const trace::Site* site, int64_t hits) {
+    if (hits > nodes[id].hits) std::tie(nodes[id].busiest, nodes[id].hits) = std::pair(site, hits);
   };
-  for (const trace::Site& site : trace.sites) offer(main_stack(site), &site, turns_of(trace, site));
+  for (const trace::Site& site : trace.sites) offer(main_stack(site), &site, hits_of(trace, site));
   const std::vector<int64_t> order = parents_first(trace);
   for (const int64_t id : std::views::reverse(order))
-    offer(trace.stack(id).parent, nodes[id].busiest, nodes[id].turns);
+    offer(trace.stack(id).parent, nodes[id].busiest, nodes[id].hits);
   return nodes;
 }
 
@@ -99,19 +99,19 @@ LeakingLoops::LeakingLoops(const trace::Trace& old_trace, const std::vector<cons
                            const LineMatching& matching)
     : trace_(old_trace), nodes_(nodes_of(old_trace)), children_(children_in(old_trace)) {
   const Places old_places(trace_, matching);
-  std::map<Places::Place, int64_t> new_turns;
-  for (const trace::Stack& node : trace_.stacks) new_turns[old_places.of(node)] = 0;
+  std::map<Places::Place, int64_t> new_hits;
+  for (const trace::Stack& node : trace_.stacks) new_hits[old_places.of(node)] = 0;
   for (const trace::Trace* trace : new_traces) {
     const Places places(*trace, matching);
     const std::vector<Node> nodes = nodes_of(*trace);
     for (const trace::Stack& node : trace->stacks) {
-      const auto known = new_turns.find(places.of(node));
-      int64_t& most = known != new_turns.end() ? known->second
-                                               : turns_of_new_lines_[function_in(trace->frame(node.frame))];
-      most = std::max(most, nodes[node.id].turns);
+      const auto known = new_hits.find(places.of(node));
+      int64_t& most =
+          known != new_hits.end() ? known->second : hits_of_new_lines_[function_in(trace->frame(node.frame))];
+      most = std::max(most, nodes[node.id].hits);
     }
   }
-  for (const trace::Stack& node : trace_.stacks) nodes_[node.id].new_turns = new_turns[old_places.of(node)];
+  for (const trace::Stack& node : trace_.stacks) nodes_[node.id].new_hits = new_hits[old_places.of(node)];
   Origins origins(trace_);
   for (const trace::Site& site : trace_.sites) {
     const auto [location, inside] = origins.of(site);
@@ -139,7 +139,7 @@ std::vector<int64_t> LeakingLoops::rest_of_loop(const trace::Stack& statement,
                                                 const trace::Site& leaking) const {
   // Visits are not counted in native stacks.
   const auto rounds_of = [&](const trace::Stack& node) {
-    return node.visits ? node.visits : nodes_[node.id].turns;
+    return node.visits ? node.visits : nodes_[node.id].hits;
   };
   std::vector<int64_t> meanwhile, in_step;
   for (const int64_t id : children_[statement.parent]) {
@@ -162,22 +162,22 @@ bool LeakingLoops::ran_again(const Finding& leak) const {
   const trace::Site* site = site_of(leak);
   if (!site) return true;
   const double shown = allocations_when_shown(trace_, *site);
-  const int64_t needed = turns_until(shown, *site, turns_of(trace_, *site));
+  const int64_t needed = hits_until(shown, *site, hits_of(trace_, *site));
   const auto went_as_far = [&](int64_t id) {
     const Node& node = nodes_[id];
-    return node.busiest && node.new_turns >= turns_until(shown, *node.busiest, node.turns);
+    return node.busiest && node.new_hits >= hits_until(shown, *node.busiest, node.hits);
   };
   const auto path = path_of(trace_, main_stack(*site));
   for (const trace::Stack* node : std::views::reverse(path)) {
     const trace::Frame& frame = trace_.frame(node->frame);
     const bool is_in_loop = node->visits >= std::max(kFewestRounds, leak.iterations.value_or(0) * 3 / 4);
-    if (!is_in_loop && (!is_users(frame) || nodes_[node->id].new_turns >= needed)) continue;
+    if (!is_in_loop && (!is_users(frame) || nodes_[node->id].new_hits >= needed)) continue;
     if (is_in_loop && went_as_far(node->id)) return true;
     if ((is_in_loop || !node->visits) && std::ranges::any_of(rest_of_loop(*node, *site), went_as_far))
       return true;
     // The statement may have been rewritten.
-    const auto rewritten = turns_of_new_lines_.find(function_in(frame));
-    return rewritten != turns_of_new_lines_.end() && rewritten->second >= needed;
+    const auto rewritten = hits_of_new_lines_.find(function_in(frame));
+    return rewritten != hits_of_new_lines_.end() && rewritten->second >= needed;
   }
   return true;
 }

@@ -18,7 +18,7 @@ class LeakingLoops {
   // A node of the old run's tree of stacks.
   struct Node {
     const trace::Site* busiest = nullptr;  // of the sites at it and beneath it
-    int64_t turns = 0, new_turns = 0;      // of that site, and the most at the same place in the new run
+    int64_t hits = 0, new_hits = 0;        // of that site, and the most at the same place in the new run
   };
 
   static std::vector<Node> nodes_of(const trace::Trace& trace);
@@ -29,7 +29,7 @@ class LeakingLoops {
   std::vector<Node> nodes_;                     // by id
   std::vector<std::vector<int64_t>> children_;  // likewise
   std::multimap<const trace::Frame*, const trace::Site*> sites_by_line_;
-  std::map<std::string, int64_t> turns_of_new_lines_;  // the most, by function
+  std::map<std::string, int64_t> hits_of_new_lines_;  // the most, by function
 };
 
 }  // namespace gpumemtrace::analyzer

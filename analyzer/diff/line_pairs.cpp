@@ -80,7 +80,7 @@ void pair_alike(const CodeLines& before, const CodeLines& after) {
       pairs.emplace(std::tuple(likeness, ending, -distance), std::pair(one, other));
     }
   }
-  for (const auto& [merit, pair] : pairs) pair_up(*pair.first, *pair.second);
+  for (const auto& [score, pair] : pairs) pair_up(*pair.first, *pair.second);
 }
 
 // Lines that move keep their order, as the `forward` methods of one file do.

@@ -7,7 +7,7 @@ namespace gpumemtrace::analyzer {
 
 // A loop that came round more often than in the other run.
 struct LongerLoop {
-  int64_t turns, other_turns;                  // of its sites, which may take several in an iteration
+  int64_t hits, other_hits;                    // of its sites, which may take several in an iteration
   int64_t start_ns, end_ns;                    // of the further iterations
   int64_t earliest_start_ns, latest_start_ns;  // within a merged window, `start_ns` is a guess
 };
@@ -24,7 +24,7 @@ class SharedPart {
   int64_t peak(const trace::LayerTotals& totals) const;
   int64_t peak(const trace::LayerTotals& totals, const Identities& leaking) const;
 
-  // What the lines left behind from their second turn to their last. `at_most` resolves merged windows
+  // What the lines left behind from their second hit to their last. `at_most` resolves merged windows
   // upwards.
   int64_t piled_up(int device, trace::Layer layer, const Identities& lines, bool at_most = false) const;
   // What they still held when the last loop ended.
@@ -35,7 +35,7 @@ class SharedPart {
     const trace::Site* site;
     History history;
     std::string line, work;  // `work` also tells apart what a library does beneath one line
-    int64_t turns, shared_turns;
+    int64_t hits, shared_hits;
 
     bool is_in(int device, trace::Layer layer) const {
       return site->device == device && site->layer == layer;

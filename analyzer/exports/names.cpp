@@ -11,10 +11,10 @@ std::string process_name(const Summary& summary, const ProcessSummary& process) 
   };
   const trace::Process& own = process.trace->process;
   if (own.rank && is_unique(&trace::Process::rank)) return fmt::format("rank {}", *own.rank);
-  const auto is_its_turn = [&](const ProcessSummary& other) {
+  const auto is_same_attempt_of_rank = [&](const ProcessSummary& other) {
     return other.trace->process.rank == own.rank && other.attempt == process.attempt;
   };
-  if (own.rank && std::ranges::count_if(summary.processes, is_its_turn) == 1)
+  if (own.rank && std::ranges::count_if(summary.processes, is_same_attempt_of_rank) == 1)
     return fmt::format("rank {} in attempt {}", *own.rank, process.attempt);
   // Every container has the same few pids.
   return is_unique(&trace::Process::pid) ? fmt::format("pid {}", own.pid)

@@ -115,7 +115,7 @@ Trial::Trial(const Question& question, Settings values, bool is_limited)
     job = load_recording(outcome);
     summary = summarise(job);
   }
-  fit = judge_fit(outcome.simulated.value_or(SimulatedRun{}), summary);
+  fit = evaluate_fit(outcome.simulated.value_or(SimulatedRun{}), summary);
   peak_bytes = highest_peak(summary);
   if (fit.answer == FitAnswer::kFits && fit.spare_bytes) {
     const int64_t used = gpus.capacity_bytes - *fit.spare_bytes;

@@ -54,7 +54,7 @@ std::string warning_of(const std::vector<Growth>& all, int device, int64_t tempo
                         : largest->full_ns.value_or(0) - process.duration_ns};
   const std::string place = printable(largest->place);
   return fmt::format("{}\t{}\t{}: {} if it goes on; allocated at {}{}{}\n", is_near_end ? 2 : 1, place,
-                     alert.title(), alert.outlook(), place,
+                     alert.title(), alert.forecast(), place,
                      largest->holder.empty() ? "" : ", held by " + printable(largest->holder),
                      leaks > 1 ? "; the time counts " + count_text(leaks - 1, "smaller leak") + " too" : "");
 }

@@ -11,7 +11,7 @@ inline constexpr std::array kHostLayers{trace::Layer::kPinned, trace::Layer::kRe
 
 // It points into a `JobStatus`.
 struct ProcessFigures {
-  std::span<const Gauge> gpus;  // never empty
+  std::span<const GpuStatus> gpus;  // never empty
 
   const Member& member() const { return *gpus.front().member; }
   const trace::Trace& trace() const { return *gpus.front().trace; }
@@ -20,9 +20,9 @@ struct ProcessFigures {
   bool is_running() const { return ending() == Ending::kRunning; }
 
   // A process that has ended holds nothing, whatever its trace said last.
-  std::optional<int64_t> bytes(const Gauge& gpu, trace::Layer layer) const;
-  std::optional<int64_t> peak_bytes(const Gauge& gpu, trace::Layer layer) const;
-  DeviceUse use(const Gauge& gpu) const;
+  std::optional<int64_t> bytes(const GpuStatus& gpu, trace::Layer layer) const;
+  std::optional<int64_t> peak_bytes(const GpuStatus& gpu, trace::Layer layer) const;
+  DeviceUse use(const GpuStatus& gpu) const;
   // Nothing unless a leak is filling the device, which may be the host.
   std::optional<int64_t> time_to_failure_ns(int device) const;
 };

@@ -29,9 +29,9 @@ bool has_stopped_recording(const trace::Trace& trace) { return ending_of(trace) 
 
 // One that was alive at its last reading may have ended well since.
 bool was_killed(const Member& member) {
-  return !member.is_alive && member.gauges && member.gauged == member.written &&
-         !member.gauges->process.exited && !has_stopped_recording(*member.gauges) &&
-         !was_told_to_stop(*member.gauges);
+  return !member.is_alive && member.status && member.polled == member.written &&
+         !member.status->process.exited && !has_stopped_recording(*member.status) &&
+         !was_told_to_stop(*member.status);
 }
 
 std::string owner_of(const trace::Process& process) {
@@ -79,7 +79,7 @@ std::string unrecorded_of(const std::vector<Read>& read) {
 
 int64_t count_unread(const Watch& watch) {
   return std::ranges::count_if(std::views::values(watch.members()),
-                               [](const Member& member) { return !member.gauges; });
+                               [](const Member& member) { return !member.status; });
 }
 
 // While a trace is unread, it may be any rank's.
@@ -104,7 +104,7 @@ std::string absent_of(const Watch& watch, const std::vector<Read>& read) {
 std::vector<Run> runs_so_far(const Watch& watch) {
   std::vector<RunMember> members;
   for (const auto& [path, member] : watch.members()) {
-    if (member.gauges) members.emplace_back(*member.gauges, path, member.is_alive);
+    if (member.status) members.emplace_back(*member.status, path, member.is_alive);
   }
   return split_into_runs(std::move(members));
 }
@@ -115,7 +115,7 @@ std::vector<Read> read_so_far(const Watch& watch, const std::vector<Run>& runs) 
   if (runs.empty()) return read;
   for (const std::filesystem::path& path : runs.back().traces) {
     const Member& member = watch.members().at(path);
-    if (member.gauges) read.emplace_back(&member, &*member.gauges);
+    if (member.status) read.emplace_back(&member, &*member.status);
   }
   std::ranges::stable_sort(read, {}, [](const Read& one) {
     return std::pair(one.second->process.rank, one.second->process.started_ns);
@@ -135,19 +135,19 @@ void add_warnings(const Watch& watch, const std::vector<Read>& read, JobStatus& 
   std::erase(job_status.warnings, "");
   std::vector<std::string_view> faults;
   std::chrono::nanoseconds lag{};
-  int64_t unjudged = 0;
+  int64_t unanalyzed = 0;
   for (const Member& member : std::views::values(watch.members())) {
     if (!member.fault.empty()) faults.push_back(member.fault);
-    unjudged += member.is_alive && member.gauges && !member.judged_peaks;
-    if (member.is_alive && member.gauges && member.gauged != std::filesystem::file_time_type())
-      lag = std::max<std::chrono::nanoseconds>(lag, member.written - member.gauged);
+    unanalyzed += member.is_alive && member.status && !member.analyzed_peaks;
+    if (member.is_alive && member.status && member.polled != std::filesystem::file_time_type())
+      lag = std::max<std::chrono::nanoseconds>(lag, member.written - member.polled);
   }
   if (!faults.empty())
     job_status.warnings.push_back(
         fmt::format("{} cannot be read: {}", count_text(std::ssize(faults), "trace"), faults.front()));
-  if (unjudged)
+  if (unanalyzed)
     job_status.warnings.push_back(
-        fmt::format("not yet checked for growth: {}", count_text(unjudged, "process")));
+        fmt::format("not yet checked for growth: {}", count_text(unanalyzed, "process")));
   if (lag > std::chrono::seconds(10))
     job_status.warnings.push_back(fmt::format("some figures are {} old", span_text(lag.count())));
 }
@@ -182,7 +182,7 @@ std::vector<Alert> alerts_of(const std::vector<Read>& read) {
 
 }  // namespace
 
-std::optional<int64_t> Gauge::bytes(Layer layer) const {
+std::optional<int64_t> GpuStatus::bytes(Layer layer) const {
   const bool is_hosts = layer == Layer::kPinned || layer == Layer::kResident;
   const trace::LayerTotals* totals = totals_of(*trace, is_hosts ? trace::kHost : device.device, layer);
   // A device with a context and no allocation is known to have none.
@@ -191,16 +191,16 @@ std::optional<int64_t> Gauge::bytes(Layer layer) const {
   return totals->live_bytes;
 }
 
-int64_t Gauge::used_bytes() const {
+int64_t GpuStatus::used_bytes() const {
   return std::max(bytes(Layer::kProcess).value_or(0), bytes(Layer::kDriver).value_or(0));
 }
 
-std::optional<double> Gauge::fullness() const {
+std::optional<double> GpuStatus::fullness() const {
   if (!device.capacity_bytes || *device.capacity_bytes <= 0) return std::nullopt;
   return static_cast<double>(used_bytes()) / static_cast<double>(*device.capacity_bytes);
 }
 
-std::string Gauge::activity() const {
+std::string GpuStatus::activity() const {
   if (has_stopped_recording(*trace)) return "(not recorded)";
   if (!member->is_alive) return was_killed(*member) ? "(killed)" : "(ended)";
   const trace::Phase* phase = trace->phase(trace->process.phase);
@@ -212,7 +212,7 @@ std::string Alert::title() const {
                      alike ? fmt::format(" and {} more", alike) : "");
 }
 
-std::string Alert::outlook() const {
+std::string Alert::forecast() const {
   if (!growth->bytes_per_second) return "not growing now";
   const double rate = std::min(*growth->bytes_per_second, 1e15);
   const bool is_slow = rate < 1024;
@@ -249,25 +249,25 @@ JobStatus job_status_of(const Watch& watch) {
   job_status.status = status_of(read, read.size() + count_unread(watch));
   for (const auto& [member, trace] : read) {
     for (const trace::Device& device : trace->devices)
-      job_status.gauges.push_back({member, trace, device, read.size() > 1 ? owner_of(trace->process) : ""});
+      job_status.gpus.push_back({member, trace, device, read.size() > 1 ? owner_of(trace->process) : ""});
   }
   job_status.alerts = alerts_of(read);
   return job_status;
 }
 
-Selection select(const std::vector<Gauge>& gauges, size_t most) {
-  if (gauges.size() <= most) return {gauges, ""};
-  std::vector<size_t> order(gauges.size());
+Selection select(const std::vector<GpuStatus>& gpus, size_t most) {
+  if (gpus.size() <= most) return {gpus, ""};
+  std::vector<size_t> order(gpus.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t index) {
-    return std::tuple(gauges[index].member->is_alive, gauges[index].fullness(), gauges[index].used_bytes());
+    return std::tuple(gpus[index].member->is_alive, gpus[index].fullness(), gpus[index].used_bytes());
   });
   const std::span shown = std::span(order).first(most), rest = std::span(order).subspan(most);
   std::ranges::sort(shown);
   Selection selection;
-  for (const size_t index : shown) selection.shown.push_back(gauges[index]);
+  for (const size_t index : shown) selection.shown.push_back(gpus[index]);
   const auto [least, greatest] = std::ranges::minmax(
-      std::views::transform(rest, [&](size_t index) { return gauges[index].used_bytes(); }));
+      std::views::transform(rest, [&](size_t index) { return gpus[index].used_bytes(); }));
   selection.rest = fmt::format("and {} with {}{}", count_text(std::ssize(rest), "more GPU"), size_text(least),
                                size_text(least) == size_text(greatest) ? "" : " to " + size_text(greatest));
   return selection;

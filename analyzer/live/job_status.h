@@ -5,7 +5,7 @@
 namespace gpumemtrace::analyzer::live {
 
 // One GPU of one process. It points into the watch.
-struct Gauge {
+struct GpuStatus {
   const Member* member;
   const trace::Trace* trace;
   trace::Device device;
@@ -29,14 +29,14 @@ struct Alert {
   // "LEAK on GPU 0 of rank 3 and 7 more"
   std::string title() const;
   // "+12.0 MiB/s, out of memory in about 4 min"
-  std::string outlook() const;
+  std::string forecast() const;
 };
 
 struct JobStatus {
   std::string command;  // empty until a trace has been read
   std::string status;
-  std::vector<Gauge> gauges;  // in the order of ranks
-  std::vector<Alert> alerts;  // the most pressing first
+  std::vector<GpuStatus> gpus;  // in the order of ranks
+  std::vector<Alert> alerts;    // the most pressing first
   std::vector<std::string> warnings;
 };
 
@@ -47,9 +47,9 @@ std::string ending_text(const Watch& watch);
 
 // At most `most`, in their order: the fullest of those that still run. `rest` tells of the others.
 struct Selection {
-  std::vector<Gauge> shown;
+  std::vector<GpuStatus> shown;
   std::string rest;
 };
-Selection select(const std::vector<Gauge>& gauges, size_t most);
+Selection select(const std::vector<GpuStatus>& gpus, size_t most);
 
 }  // namespace gpumemtrace::analyzer::live

@@ -9,7 +9,7 @@ namespace {
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 Json seconds_or_null(std::optional<int64_t> ns) { return ns ? Json(seconds(*ns)) : Json(); }
 
-Json layers_json(const ProcessFigures& process, const Gauge& gpu, std::span<const trace::Layer> layers) {
+Json layers_json(const ProcessFigures& process, const GpuStatus& gpu, std::span<const trace::Layer> layers) {
   Json json = Json::object();
   for (const trace::Layer layer : layers) {
     if (const auto peak_bytes = process.peak_bytes(gpu, layer))
@@ -38,7 +38,7 @@ Json process_json(const ProcessFigures& figures) {
           {"layers", layers_json(figures, figures.gpus.front(), kHostLayers)}};
 }
 
-Json gpu_json(const ProcessFigures& process, const Gauge& gpu) {
+Json gpu_json(const ProcessFigures& process, const GpuStatus& gpu) {
   const DeviceUse use = process.use(gpu);
   Json kinds;
   if (use.kinds) {
@@ -74,7 +74,8 @@ std::string json_line(const JobStatus& job_status, bool has_ended) {
                      {"device", device_json(device)}},
                     fields);
     };
-    for (const Gauge& gpu : process.gpus) devices.push_back(owned(gpu.device.device, gpu_json(process, gpu)));
+    for (const GpuStatus& gpu : process.gpus)
+      devices.push_back(owned(gpu.device.device, gpu_json(process, gpu)));
     for (const Growth& growth : process.member().growth) {
       if (process.is_running())
         (growth.is_leak ? leaks : unclear).push_back(owned(growth.device, leak_json(process, growth)));

@@ -24,7 +24,7 @@ class Schedule {
     if (steady_clock::now() < due_) return false;
     watch.read();
     const bool has_begun = std::ranges::any_of(
-        std::views::values(watch.members()), [](const Member& member) { return member.gauges.has_value(); });
+        std::views::values(watch.members()), [](const Member& member) { return member.status.has_value(); });
     due_ = steady_clock::now() + (has_begun ? interval_ : std::min(interval_, kLongestPause));
     return true;
   }
@@ -47,7 +47,7 @@ void flush_output() {
 // Once the job has ended.
 void require_a_readable_trace(const Watch& watch) {
   const auto members = std::views::values(watch.members());
-  if (std::ranges::none_of(members, [](const Member& member) { return member.gauges.has_value(); }))
+  if (std::ranges::none_of(members, [](const Member& member) { return member.status.has_value(); }))
     throw std::runtime_error(members.front().fault);
 }
 
@@ -61,7 +61,7 @@ Paths follow(const Paths& paths, std::optional<double> interval_seconds) {
   Terminal log(stdout);
   bool was_waiting = false, wants_redraw = false;
 
-  for (watch.look(); !watch.has_ended(); watch.look()) {
+  for (watch.discover(); !watch.has_ended(); watch.discover()) {
     if (schedule.read_if_due(watch) || wants_redraw) {
       const JobStatus job_status = job_status_of(watch);
       const bool is_waiting = job_status.command.empty();
@@ -92,10 +92,10 @@ void follow_as_json(const Paths& paths, std::optional<double> interval_seconds) 
   Schedule schedule(interval_seconds.value_or(10));
   Watch watch(paths);
   bool was_waiting = false;
-  for (watch.look(); !watch.has_ended(); watch.look()) {
+  for (watch.discover(); !watch.has_ended(); watch.discover()) {
     if (schedule.read_if_due(watch)) {
       const JobStatus job_status = job_status_of(watch);
-      const bool is_waiting = job_status.gauges.empty();
+      const bool is_waiting = job_status.gpus.empty();
       if (!std::exchange(was_waiting, is_waiting) || !is_waiting) {
         fmt::print("{}\n", json_line(job_status, false));
         flush_output();
@@ -117,7 +117,7 @@ void follow_as_metrics(const Paths& paths, std::optional<double> interval_second
     return is_regular_file(path, ignored);
   });
   while (true) {
-    watch.look();
+    watch.discover();
     if (watch.has_ended() && has_only_files) require_a_readable_trace(watch);
     if (schedule.read_if_due(watch) && formatting.has_credit())
       formatting.charge([&] { server.publish(prometheus_text(watch)); });

@@ -86,7 +86,7 @@ std::string process_labels(const trace::Process& process) {
 }
 
 // Layers overlap, so each is a metric of its own: a sum over a label must mean something.
-void add_layers(const ProcessFigures& process, const Gauge& gpu, std::span<const Layer> layers,
+void add_layers(const ProcessFigures& process, const GpuStatus& gpu, std::span<const Layer> layers,
                 const std::string& labels, Exposition& out) {
   for (const Layer layer : layers) {
     out.add(fmt::format("{}_bytes", name_of(layer)), help_of(layer), labels, process.bytes(gpu, layer));
@@ -110,7 +110,7 @@ void add_leaks(const ProcessFigures& process, int device, const std::string& lab
   std::ranges::stable_sort(leaks, std::greater(), [](const auto& leak) { return leak.second; });
   for (const auto& [its_labels, rate] : std::views::take(leaks, kMostLeaksOfDevice))
     out.add("leak_bytes_per_second", "How fast a line leaks; 0 while it has paused.", its_labels, rate);
-  if (process.member().judged_peaks)
+  if (process.member().analyzed_peaks)
     out.add("leaks", "Leaks that have been found, with those that have no series.", labels, leaks.size());
   if (const auto left_ns = process.time_to_failure_ns(device)) {
     out.add("time_to_failure_seconds", "Time until the leaks have taken all the room.", labels,
@@ -118,7 +118,8 @@ void add_leaks(const ProcessFigures& process, int device, const std::string& lab
   }
 }
 
-void add_gpu(const ProcessFigures& process, const Gauge& gpu, const std::string& labels, Exposition& out) {
+void add_gpu(const ProcessFigures& process, const GpuStatus& gpu, const std::string& labels,
+             Exposition& out) {
   add_layers(process, gpu, kGpuLayers, labels, out);
   out.add("capacity_bytes", "Memory of the card.", labels, gpu.device.capacity_bytes);
   const DeviceUse use = process.use(gpu);
@@ -146,14 +147,14 @@ void add_process(const ProcessFigures& figures, const std::string& labels, Expos
           process.dropped_events);
   add_layers(figures, figures.gpus.front(), kHostLayers, labels, out);
   add_leaks(figures, trace::kHost, labels, out);
-  for (const Gauge& gpu : figures.gpus)
+  for (const GpuStatus& gpu : figures.gpus)
     add_gpu(figures, gpu, fmt::format(R"({},gpu="{}")", labels, gpu.device.device), out);
 }
 
 // The lowest comes first: those that will fail soonest, then those that have failed, then those that run.
 auto priority_of(const ProcessFigures& figures) {
   int64_t left_ns = figures.time_to_failure_ns(trace::kHost).value_or(INT64_MAX);
-  for (const Gauge& gpu : figures.gpus)
+  for (const GpuStatus& gpu : figures.gpus)
     left_ns = std::min(left_ns, figures.time_to_failure_ns(gpu.device.device).value_or(INT64_MAX));
   return std::tuple(left_ns, figures.trace().process.failures == 0, !figures.is_running());
 }

@@ -75,7 +75,7 @@ void Screen::show(const JobStatus& job_status) {
   Terminal out(stdout);
   fputs(kToTop, stdout);
   // The last row stays empty, since ending a line there would scroll.
-  for (const BoardLine& line : draw_board(job_status, size.ws_col, size.ws_row - 1)) {
+  for (const DashboardLine& line : draw_dashboard(job_status, size.ws_col, size.ws_row - 1)) {
     fputs(kClearLine, stdout);
     out.line(line.style, "{}", line.text);
   }

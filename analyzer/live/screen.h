@@ -5,7 +5,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "analyzer/live/board.h"
+#include "analyzer/live/dashboard.h"
 
 namespace gpumemtrace::analyzer::live {
 

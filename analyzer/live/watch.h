@@ -9,14 +9,15 @@
 namespace gpumemtrace::analyzer::live {
 
 struct Member {
-  std::optional<trace::Trace> gauges;  // as last read
+  std::optional<trace::Trace> status;  // as last read
   std::vector<Growth> growth;
   std::map<int, DeviceUse> uses;  // as old as the growth
   std::string fault;              // why it could not be read
   bool is_alive = false;
-  std::optional<int64_t> judged_peaks;  // the sum of its layers' peaks, when its growth was last looked for
+  std::optional<int64_t> analyzed_peaks;  // the sum of its layers' peaks, when its growth was last looked for
 
-  std::filesystem::file_time_type written{}, gauged{}, judged{};  // the file's time: now, and at each reading
+  std::filesystem::file_time_type written{}, polled{},
+      analyzed{};  // the file's time: now, and at each reading
 };
 
 using Members = std::map<std::filesystem::path, Member>;
@@ -27,7 +28,7 @@ class Watch {
   explicit Watch(std::vector<std::filesystem::path> paths) : paths_(std::move(paths)) {}
 
   // Finds the traces, and which of them are still being written.
-  void look();
+  void discover();
   // Reads as many as the share of the CPU allows.
   void read();
   // If so, every trace's end has been read, whatever that cost.
@@ -41,15 +42,15 @@ class Watch {
  private:
   bool is_idle() const;
   void read_endings();
-  void gauge();
-  void judge();
+  void poll_status();
+  void analyze();
 
   std::vector<std::filesystem::path> paths_;
   Members members_;
-  // Gauges are cheap and judging is not, so neither waits for the other.
-  CpuShare looking_, gauging_, judging_;
-  std::filesystem::path last_gauged_, last_judged_;  // in their turn
-  bool is_turn_of_risen_ = false;
+  // Polling is cheap and analysis is not, so neither waits for the other.
+  CpuShare discovering_, polling_, analyzing_;
+  std::filesystem::path last_polled_, last_analyzed_;  // round-robin
+  bool prefers_risen_ = false;
 };
 
 }  // namespace gpumemtrace::analyzer::live

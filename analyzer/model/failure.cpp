@@ -1,6 +1,8 @@
 #include "analyzer/model/failure.h"
 
 #include "analyzer/model/ending.h"
+#include "analyzer/model/history.h"
+#include "analyzer/model/libraries.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/model/vllm.h"
 
@@ -169,9 +171,9 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   estimate_need(trace, summary);
   if (summary.survived) return summary;
   const Workload cut_short = read_iterations(trace, failure.id, failure.device);
-  summary.makeup =
-      cut_short.empty() ? makeup_of(trace, summary.shares) : makeup_at(trace, cut_short[0], Tensor::kNever);
-  correct_kinds(summary.kinds, summary.makeup);
+  summary.composition = cut_short.empty() ? composition_of(trace, summary.shares)
+                                          : composition_at(trace, cut_short[0], Tensor::kNever);
+  correct_kinds(summary.kinds, summary.composition);
   summary.forecast = foresee(trace, summary);
   summary.need_bytes = std::max(summary.need_bytes, peak_of(summary.forecast.workload));
   summary.is_estimated |= summary.forecast.is_whole;

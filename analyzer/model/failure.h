@@ -3,9 +3,9 @@
 #pragma once
 #include "analyzer/model/account.h"
 #include "analyzer/model/breakdown.h"
+#include "analyzer/model/composition.h"
 #include "analyzer/model/facts.h"
 #include "analyzer/model/forecast.h"
-#include "analyzer/model/makeup.h"
 #include "analyzer/model/sum.h"
 #include "analyzer/model/thresholds.h"
 
@@ -32,7 +32,7 @@ struct FailureSummary : trace::Failure {
   std::vector<Line> held{};
   std::vector<AgedHolder> holders{};
   Breakdown kinds{};
-  Makeup makeup{};  // of one that was fatal
+  Composition composition{};  // of one that was fatal
   Facts facts{};
   int64_t stranded_bytes = 0;           // free, in segments that tensors keep
   std::optional<Sum> sum{};             // then or, failing that, as the job ended

@@ -10,8 +10,8 @@ struct LoopHistory {
   trace::SiteLoop summary{};
   std::vector<trace::LoopWindow> windows{};
 
-  // Of an inferred loop, whose rows count the site's turns.
-  double iterations_per_turn = 1;
+  // Of an inferred loop, whose rows count the site's hits.
+  double iterations_per_hit = 1;
   bool may_be_one_call = false, slows_down = false;
 };
 

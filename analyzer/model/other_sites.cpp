@@ -24,31 +24,31 @@ bool is_ever_larger_temporary(History history) {
          middle > kLargerTemporary.of(early) && greatest(history.last(third)) > kLargerTemporary.of(middle);
 }
 
-LoopHistory in_own_turns(const Site& site, History history) {
+LoopHistory in_own_hits(const Site& site, History history) {
   LoopHistory own;
-  int64_t turns = 0;
+  int64_t hits = 0;
   for (const SiteWindow& window : history) {
-    // A window has only the time of its last turn.
+    // A window has only the time of its last hit.
     const int64_t start_ns =
-        window.turns == 1 || own.windows.empty() ? window.end_ns : (&window - 1)->end_ns + 1;
-    own.windows.push_back({site.id, 0, window.position, window.turns, turns + 1, turns + window.turns,
-                           start_ns, window.least_bytes, window.last_blocks, window.greatest_bytes});
-    turns += window.turns;
+        window.hits == 1 || own.windows.empty() ? window.end_ns : (&window - 1)->end_ns + 1;
+    own.windows.push_back({site.id, 0, window.position, window.hits, hits + 1, hits + window.hits, start_ns,
+                           window.least_bytes, window.last_blocks, window.greatest_bytes});
+    hits += window.hits;
   }
-  // The climb was sampled as iterations began, and its last one's turns come after that.
+  // The climb was sampled as iterations began, and its last one's hits come after that.
   const trace::Climb& climb = site.climb;
-  const auto samples = static_cast<double>(climb.iterations > 1 ? climb.iterations : climb.turns);
-  const double per_turn = static_cast<double>(climb.end_bytes - climb.start_bytes) * samples /
-                          std::max(1.0, (samples - 1) * static_cast<double>(climb.turns));
+  const auto samples = static_cast<double>(climb.iterations > 1 ? climb.iterations : climb.hits);
+  const double per_hit = static_cast<double>(climb.end_bytes - climb.start_bytes) * samples /
+                         std::max(1.0, (samples - 1) * static_cast<double>(climb.hits));
   own.summary = {
       .site = site.id,
-      .rises = turns,
-      .last_bytes = climb.start_bytes + std::llround(per_turn * static_cast<double>(climb.turns - 1)),
+      .rises = hits,
+      .last_bytes = climb.start_bytes + std::llround(per_hit * static_cast<double>(climb.hits - 1)),
       .last_blocks = history.back().last_blocks - 1,
-      .climb = {turns - climb.turns + 1, climb.start_ns, climb.start_bytes, climb.start_blocks, climb.rises},
+      .climb = {hits - climb.hits + 1, climb.start_ns, climb.start_bytes, climb.start_blocks, climb.rises},
       .released_at = site.live_bytes < kMost.of(history.back().last_bytes) ? site.last_free : 0};
   own.loop = {.runs = 1,
-              .iterations = turns,
+              .iterations = hits,
               .first_allocation = site.first_allocation,
               .last_allocation = site.last_allocation,
               .end_ns = history.back().end_ns};
@@ -57,11 +57,11 @@ LoopHistory in_own_turns(const Site& site, History history) {
 
 // A cache fills at first in every iteration, and then ever more rarely.
 bool slows_down(History own, History loop) {
-  const auto turns_until = [&](int64_t time_ns) { return sum_of(until(loop, time_ns), &SiteWindow::turns); };
-  const int64_t start = turns_until(own.front().end_ns),
-                blur = std::ranges::max(loop, {}, &SiteWindow::turns).turns;
-  return turns_until(own[(own.size() - 1) / 2].end_ns) - start + blur <
-         kHalfOfSlowingGrowth.of(turns_until(own.back().end_ns) - start);
+  const auto hits_until = [&](int64_t time_ns) { return sum_of(until(loop, time_ns), &SiteWindow::hits); };
+  const int64_t start = hits_until(own.front().end_ns),
+                blur = std::ranges::max(loop, {}, &SiteWindow::hits).hits;
+  return hits_until(own[(own.size() - 1) / 2].end_ns) - start + blur <
+         kHalfOfSlowingGrowth.of(hits_until(own.back().end_ns) - start);
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ const Site* OtherSites::longest_lasting_beside(const Site& site) const {
   const auto index = looping_.find(trace_.category(site.phase));
   if (index == looping_.end()) return nullptr;
   const auto pace = [&](const Site& one) {
-    return static_cast<double>(sum_of(history_of(trace_, one), &SiteWindow::turns)) /
+    return static_cast<double>(sum_of(history_of(trace_, one), &SiteWindow::hits)) /
            static_cast<double>(one.last_allocation - one.first_allocation + 1);
   };
   const Site* longest = nullptr;
@@ -118,10 +118,10 @@ std::optional<LoopHistory> OtherSites::infer_loop(const Site& site) const {
   const History history = history_of(trace_, site);
   const auto [basis, count] = count_iterations(trace_, site, history);
   if (basis == Iterations::kInOneOperation || count < kFewestRounds) return std::nullopt;
-  LoopHistory inferred = in_own_turns(site, history);
+  LoopHistory inferred = in_own_hits(site, history);
   trace::Loop& loop = inferred.loop;
-  const auto turns = static_cast<double>(loop.iterations);
-  inferred.iterations_per_turn = static_cast<double>(count) / turns;
+  const auto hits = static_cast<double>(loop.iterations);
+  inferred.iterations_per_hit = static_cast<double>(count) / hits;
   inferred.may_be_one_call = basis == Iterations::kInUnseenCalls;
   const trace::Progress& progress = trace_.process.progress;
   const trace::Category category = trace_.category(site.phase);
@@ -135,10 +135,10 @@ std::optional<LoopHistory> OtherSites::infer_loop(const Site& site) const {
   if (category == trace::Category::kEval && progress.passes)
     loop.model_calls = sum_of(others, &SiteWindow::iterations);
   inferred.slows_down = slows_down(history, others);
-  // The loop went on without the site, for so many of its turns.
+  // The loop went on without the site, for so many of its hits.
   const auto rest = static_cast<double>(std::max<int64_t>(0, other->last_allocation - site.last_allocation));
   loop.iterations += static_cast<int64_t>(
-      rest * (turns - 1) / static_cast<double>(site.last_allocation - site.first_allocation + 1));
+      rest * (hits - 1) / static_cast<double>(site.last_allocation - site.first_allocation + 1));
   loop.last_allocation = std::max(loop.last_allocation, other->last_allocation);
   loop.end_ns = std::max(loop.end_ns, others.back().end_ns);
   return inferred;

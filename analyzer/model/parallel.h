@@ -20,7 +20,7 @@ inline void for_each_in_parallel(size_t count, const std::function<void(size_t)>
   std::atomic<size_t> next = 0;
   std::mutex mutex;
   size_t done = 0;
-  const auto take_turns = [&] {
+  const auto work_through = [&] {
     for (size_t index = next++; index < count; index = next++) {
       work(index);
       const std::lock_guard lock(mutex);
@@ -30,8 +30,8 @@ inline void for_each_in_parallel(size_t count, const std::function<void(size_t)>
   std::vector<std::future<void>> helpers;
   // Where no thread can be had, `get` does the work.
   while (helpers.size() + 1 < std::min({count, processors, kMostThreads}))
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, take_turns));
-  take_turns();
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work_through));
+  work_through();
   for (std::future<void>& helper : helpers) helper.get();
 }
 

@@ -64,9 +64,9 @@ Iterations count_iterations(const trace::Trace& trace, const trace::Site& site, 
   if (agent_counted && !is_in_unseen_operation(trace, site))
     return {Iterations::kSeen, sum_of(part, &SiteWindow::iterations)};
   const Iterations whole = count_by_stacks(trace, site);
-  const int64_t turns = sum_of(all, &SiteWindow::turns);
-  const double share = static_cast<double>(sum_of(part, &SiteWindow::turns)) / static_cast<double>(turns);
-  return {whole.basis, std::llround(share * static_cast<double>(std::min(whole.count, turns)))};
+  const int64_t hits = sum_of(all, &SiteWindow::hits);
+  const double share = static_cast<double>(sum_of(part, &SiteWindow::hits)) / static_cast<double>(hits);
+  return {whole.basis, std::llround(share * static_cast<double>(std::min(whole.count, hits)))};
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -9,7 +9,7 @@ namespace gpumemtrace::analyzer {
 struct Iterations {
   enum Basis {
     kSeen,           // a pass, step or operation began between them, or other allocations came
-    kUninterrupted,  // each allocation may be a turn of a bare loop, or all may be one statement
+    kUninterrupted,  // each allocation may be an iteration of a bare loop, or all may be one statement
     kInUnseenCalls,  // all are in calls of a library, or of a model that the agent did not see: maybe one
                      // call
     kInOneOperation

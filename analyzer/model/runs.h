@@ -14,7 +14,7 @@ struct Run {
 std::string launch_of(const trace::Trace& trace);
 
 struct RunMember {
-  // The gauges or the outline of the trace are enough.
+  // The status or the outline of the trace are enough.
   RunMember(const trace::Trace& trace, std::filesystem::path path, bool is_running);
 
   std::filesystem::path path;

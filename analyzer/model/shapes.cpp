@@ -200,7 +200,7 @@ std::optional<Growth> Shapes::growth_of(const Site& site, const Failure* failure
       &site,  history->loop, trend, GrowthShape::kRising, holders.empty() ? Holder{} : holders.front(),
       failure};
   growth.loop.iterations =
-      std::llround(static_cast<double>(growth.loop.iterations) * history->iterations_per_turn);
+      std::llround(static_cast<double>(growth.loop.iterations) * history->iterations_per_hit);
   const History windows = history_of(trace_, site);
   growth.trend.bytes =
       std::min(trend.bytes, std::ranges::max(windows, {}, &trace::SiteWindow::greatest_bytes).greatest_bytes);

@@ -45,9 +45,9 @@ std::optional<SteadyState> steady_state(const Trace& trace, int device, int64_t 
     steady.peak_bytes =
         std::max(steady.peak_bytes, also_after ? nth_highest(all, &SiteWindow::layer_bytes, kOddWindows)
                                                : nth_highest(whole, &SiteWindow::layer_bytes, 0));
-    steady.iterations = std::max(
-        steady.iterations,
-        sum_of(before, trace.process.progress.passes ? &SiteWindow::iterations : &SiteWindow::turns));
+    steady.iterations =
+        std::max(steady.iterations,
+                 sum_of(before, trace.process.progress.passes ? &SiteWindow::iterations : &SiteWindow::hits));
     if (!whole.empty()) steady.last_ns = std::max(steady.last_ns, whole.back().end_ns);
     weight += site.allocations;
   }

@@ -226,7 +226,7 @@ std::optional<Trend> trend_of(const trace::Trace& trace, const LoopHistory& hist
       highest && (!trend || (trend->is_one_round && trend->bytes < kMost.of(highest->bytes))))
     trend = highest;
   if (!trend) return std::nullopt;
-  const double scale = history.iterations_per_turn;
+  const double scale = history.iterations_per_hit;
   trend->bytes_per_iteration /= scale;
   trend->iterations = std::max<int64_t>(1, std::llround(real(trend->iterations) * scale));
   trend->rises = std::min(trend->rises, trend->iterations);

@@ -62,15 +62,16 @@ std::string activations_text(const ActivationBytes& bytes) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
-std::string kind_note(const Breakdown& kinds, const Makeup& makeup, Kind kind, Detail detail) {
+std::string kind_note(const Breakdown& kinds, const Composition& composition, Kind kind, Detail detail) {
   if (kind == Kind::kWorkspace) return std::string(label_of(kind).meaning);
-  if (kind == Kind::kKvCache && makeup.kv_bytes_per_token)
-    return size_text(*makeup.kv_bytes_per_token) + " for each token of each sequence";
+  if (kind == Kind::kKvCache && composition.kv_bytes_per_token)
+    return size_text(*composition.kv_bytes_per_token) + " for each token of each sequence";
   if (kind == Kind::kParameters && detail == Detail::kBrief)
-    return makeup.activations && makeup.activations->gathered
-               ? size_text(makeup.activations->gathered) + " gathered from all ranks, whatever the batch"
+    return composition.activations && composition.activations->gathered
+               ? size_text(composition.activations->gathered) + " gathered from all ranks, whatever the batch"
                : "";
-  if (kind == Kind::kActivations && makeup.activations) return activations_text(*makeup.activations);
+  if (kind == Kind::kActivations && composition.activations)
+    return activations_text(*composition.activations);
   std::map<std::string, int64_t> by_module;
   std::set<std::string> dtypes;
   for (const trace::KindShare& part : kinds.parts) {
@@ -97,7 +98,7 @@ std::string kind_note(const Breakdown& kinds, const Makeup& makeup, Kind kind, D
   return fmt::format("{}", fmt::join(notes, "; "));
 }
 
-void print_kinds(Terminal& out, const Breakdown& kinds, const Makeup& makeup, Detail detail) {
+void print_kinds(Terminal& out, const Breakdown& kinds, const Composition& composition, Detail detail) {
   const int64_t all = kinds.total_bytes();
   for (const Kind kind : kKinds) {
     const bool is_minor = kinds.bytes(kind) < all / 25;
@@ -105,7 +106,7 @@ void print_kinds(Terminal& out, const Breakdown& kinds, const Makeup& makeup, De
     const bool has_note = detail == Detail::kBrief ? kind == Kind::kActivations || kind == Kind::kKvCache ||
                                                          kind == Kind::kParameters
                                                    : !is_minor || kind == Kind::kParameters;
-    const std::string note = has_note ? kind_note(kinds, makeup, kind, detail) : "";
+    const std::string note = has_note ? kind_note(kinds, composition, kind, detail) : "";
     out.line("  {:>10}  {:<{}}{}", size_text(kinds.bytes(kind)), label_of(kind).name, note.empty() ? 0 : 17,
              note);
   }
@@ -152,13 +153,13 @@ Json activations_json(const std::optional<ActivationBytes>& bytes) {
 
 }  // namespace
 
-void print_makeup(Terminal& out, const Breakdown& kinds, const Makeup& makeup, Detail detail) {
+void print_composition(Terminal& out, const Breakdown& kinds, const Composition& composition, Detail detail) {
   const size_t most = detail == Detail::kBrief ? 3 : 5;
-  print_kinds(out, kinds, makeup, detail);
+  print_kinds(out, kinds, composition, detail);
   Rows rows("largest");
   size_t count = 0;
   int64_t largest = 0;
-  for (const TensorGroup& group : makeup.groups) {
+  for (const TensorGroup& group : composition.groups) {
     const Line& line = group.line;
     // The kinds have told of the model's own, and of workspaces.
     const bool is_models = group.role == TensorRole::kWeight || group.role == TensorRole::kState;
@@ -185,7 +186,7 @@ static void print_peak(Terminal& out, const Summary& summary, const ProcessSumma
   out.line(Style::kHeading, "PEAK on {}: {} of tensors{}",
            owners_text(summary, {{process.index, device.device.device}}), size_text(peak.bytes),
            when_text(*process.trace, peak));
-  print_makeup(out, device.kinds_at_peak, peak.makeup, detail);
+  print_composition(out, device.kinds_at_peak, peak.composition, detail);
   // A fault's own remedies come first.
   if (process.fatal_failure() || std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict))
     return;
@@ -224,9 +225,9 @@ Json peak_json(const ProcessSummary& process, const DeviceSummary& device) {
                 {{"bytes", peak.bytes},
                  {"step", peak.steps ? Json(*peak.steps + 1) : Json()},
                  {"moment_text", when.substr(!when.empty())},
-                 {"tensors", array_of(peak.makeup.groups, group_json)},
-                 {"activations", activations_json(peak.makeup.activations)},
-                 {"kv_bytes_per_token", or_null(peak.makeup.kv_bytes_per_token)},
+                 {"tensors", array_of(peak.composition.groups, group_json)},
+                 {"activations", activations_json(peak.composition.activations)},
+                 {"kv_bytes_per_token", or_null(peak.composition.kv_bytes_per_token)},
                  {"holders", array_of(peak.holders, holder_json)},
                  {"remedies", array_of(peak.remedies, remedy_json)},
                  {"batch_size", or_null(peak.batch_size)},

@@ -7,7 +7,7 @@
 namespace gpumemtrace::analyzer {
 
 // The kinds, and then the largest groups.
-void print_makeup(Terminal& out, const Breakdown& kinds, const Makeup& makeup, Detail detail);
+void print_composition(Terminal& out, const Breakdown& kinds, const Composition& composition, Detail detail);
 void print_remedies(Terminal& out, std::span<const Remedy> remedies);
 
 // Prints nothing if a failure has told it. Returns the GPU, or null if none had tensors.

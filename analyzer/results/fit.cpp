@@ -224,7 +224,7 @@ std::optional<int64_t> host_need(const SimulatedRun& run, const Summary& summary
 
 }  // namespace
 
-Fit judge_fit(const SimulatedRun& run, const Summary& summary) {
+Fit evaluate_fit(const SimulatedRun& run, const Summary& summary) {
   Fit fit{run};
   const auto fullest = std::ranges::max_element(run.peak_bytes);
   if (fullest != run.peak_bytes.end() && *fullest > 0) fit.fullest_gpu = fullest - run.peak_bytes.begin();
@@ -271,7 +271,7 @@ std::optional<Fit> fit_of(const Summary& summary) {
   const auto is_of_run = [&](const ProcessSummary& process) {
     return simulated_run_of(*process.trace) == run;
   };
-  if (std::ranges::all_of(summary.processes, is_of_run)) return judge_fit(*run, summary);
+  if (std::ranges::all_of(summary.processes, is_of_run)) return evaluate_fit(*run, summary);
   return Fit{.run = *run,
              .reasons = {"these traces are not all of one run; give each run a folder of its own"}};
 }

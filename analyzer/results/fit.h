@@ -29,7 +29,7 @@ struct Fit {
   const Finding* engine_refusal = nullptr;  // if it fails because vLLM would not start
 };
 
-Fit judge_fit(const SimulatedRun& run, const Summary& summary);
+Fit evaluate_fit(const SimulatedRun& run, const Summary& summary);
 
 // Empty unless a trace comes from `run --simulate`.
 std::optional<Fit> fit_of(const Summary& summary);

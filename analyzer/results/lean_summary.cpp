@@ -17,27 +17,27 @@ class FrameKeeper {
  public:
   explicit FrameKeeper(std::list<trace::Frame>& frames) : frames_(frames) {}
 
-  void keep(JudgedProcess& judged) {
+  void keep(AnalyzedProcess& analyzed) {
     const std::lock_guard lock(mutex_);
     copies_.clear();
-    for (auto& [number, device] : judged.summary.devices) {
+    for (auto& [number, device] : analyzed.summary.devices) {
       for (auto& [name, layer] : device.layers) {
         keep(layer.at_peak);
         keep(layer.at_end);
       }
       keep(device.sum_at_peak);
       keep(device.sum_at_end);
-      if (device.peak) keep(device.peak->makeup);
+      if (device.peak) keep(device.peak->composition);
     }
-    for (FailureSummary& failure : judged.summary.failures) {
+    for (FailureSummary& failure : analyzed.summary.failures) {
       keep(failure.request);
       keep(failure.held);
       keep(failure.sum);
-      keep(failure.makeup);
+      keep(failure.composition);
     }
-    for (RefusalSummary& refusal : judged.summary.refusals) keep(refusal.line);
-    for (Finding& finding : judged.diagnosis.findings) keep(finding);
-    for (Finding& finding : judged.diagnosis.unclear_growth) keep(finding);
+    for (RefusalSummary& refusal : analyzed.summary.refusals) keep(refusal.line);
+    for (Finding& finding : analyzed.diagnosis.findings) keep(finding);
+    for (Finding& finding : analyzed.diagnosis.unclear_growth) keep(finding);
   }
 
  private:
@@ -46,8 +46,8 @@ class FrameKeeper {
     if (finding.loop) keep(finding.loop->statement);
   }
 
-  void keep(Makeup& makeup) {
-    for (TensorGroup& group : makeup.groups) keep(group.line);
+  void keep(Composition& composition) {
+    for (TensorGroup& group : composition.groups) keep(group.line);
   }
   void keep(std::optional<Sum>& sum) {
     if (!sum) return;
@@ -89,8 +89,8 @@ class FrameKeeper {
 
 void release_tables(auto&... tables) { (std::remove_reference_t<decltype(tables)>().swap(tables), ...); }
 
-void shed_bulk(trace::Trace& trace, JudgedProcess& judged) {
-  for (FailureSummary& failure : judged.summary.failures)
+void shed_bulk(trace::Trace& trace, AnalyzedProcess& analyzed) {
+  for (FailureSummary& failure : analyzed.summary.failures)
     release_tables(failure.shares, failure.driver_shares, failure.forecast.workload);
   release_tables(trace.frames, trace.stacks, trace.sites, trace.site_windows, trace.windows_ends,
                  trace.timeline, trace.holdings, trace.kinds, trace.holders, trace.reading_shares,
@@ -113,7 +113,7 @@ LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const O
   symbols::Namer namer;
   FrameKeeper keeper(frames_);
   std::vector<trace::Trace> traces(peers.size());
-  std::vector<JudgedProcess> judged(peers.size());
+  std::vector<AnalyzedProcess> analyzed(peers.size());
   std::vector<std::string> errors(peers.size());
   const auto work = [&](size_t index) {
     try {
@@ -123,18 +123,18 @@ LeanSummary::LeanSummary(const Paths& paths, Suppressions* suppressions, const O
       return;
     }
     namer.name(std::span(&traces[index], 1));
-    judged[index] = judge_process(peers, traces[index], suppressions);
-    keeper.keep(judged[index]);
-    shed_bulk(traces[index], judged[index]);
+    analyzed[index] = analyze_process(peers, traces[index], suppressions);
+    keeper.keep(analyzed[index]);
+    shed_bulk(traces[index], analyzed[index]);
   };
   for_each_in_parallel(peers.size(), work,
                        [&](size_t done, size_t all) { tell(all + done * (kParts - 1), all); });
 
-  std::vector<JudgedProcess> read;
+  std::vector<AnalyzedProcess> read;
   for (size_t index = 0; index < peers.size(); ++index) {
     if (errors[index].empty()) {
       job_.push_back(std::move(traces[index]));
-      read.push_back(std::move(judged[index]));
+      read.push_back(std::move(analyzed[index]));
     } else {
       job_.unreadable.push_back({peers[index].path, errors[index]});
     }

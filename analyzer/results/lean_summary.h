@@ -1,4 +1,4 @@
-// Sums up a job without holding its traces: each is read, judged, and cut down to what the summary shows.
+// Sums up a job without holding its traces: each is read, analyzed, and cut down to what the summary shows.
 #pragma once
 #include <list>
 

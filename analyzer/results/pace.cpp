@@ -120,22 +120,22 @@ std::vector<CountedLoop> inferred_loops(const trace::Trace& trace) {
   return loops;
 }
 
-// A window has only the time of its last turn, so the very first is put where the next window's speed says.
+// A window has only the time of its last hit, so the very first is put where the next window's speed says.
 std::vector<trace::Batch> inferred_marks(const trace::Trace& trace, const trace::Site& site) {
   const History history = history_of(trace, site);
-  const auto all = static_cast<double>(sum_of(history, &trace::SiteWindow::turns)),
+  const auto all = static_cast<double>(sum_of(history, &trace::SiteWindow::hits)),
              count = static_cast<double>(count_iterations(trace, site, history).count);
   std::vector<trace::Batch> marks;
-  int64_t turns = 0;
+  int64_t hits = 0;
   for (const trace::SiteWindow& window : history) {
-    turns += window.turns;
-    const int64_t number = std::llround(static_cast<double>(turns) / all * count);
+    hits += window.hits;
+    const int64_t number = std::llround(static_cast<double>(hits) / all * count);
     if (number > (marks.empty() ? 0 : marks.back().number)) marks.push_back({0, number, window.end_ns});
   }
   if (marks.size() > 1 && marks[0].number > 1) {
-    const int64_t turn_ns = (marks[1].start_ns - marks[0].start_ns) / (marks[1].number - marks[0].number);
+    const int64_t hit_ns = (marks[1].start_ns - marks[0].start_ns) / (marks[1].number - marks[0].number);
     marks.insert(marks.begin(),
-                 {0, 1, std::max<int64_t>(0, marks[0].start_ns - turn_ns * (marks[0].number - 1))});
+                 {0, 1, std::max<int64_t>(0, marks[0].start_ns - hit_ns * (marks[0].number - 1))});
   }
   return marks;
 }

@@ -72,20 +72,20 @@ PeakSummary summarise_peak(const Trace& trace, const trace::LayerTotals& tensors
     return one.row->peak_bytes == tensors.peak_bytes && one.end > 0;
   });
   if (iteration == workload.end()) {
-    peak.makeup = makeup_of(trace, shares);
+    peak.composition = composition_of(trace, shares);
   } else {
     const std::vector<int64_t> levels = iteration->levels();
-    peak.makeup =
-        makeup_at(trace, *iteration, static_cast<int>(std::ranges::max_element(levels) - levels.begin()));
+    peak.composition = composition_at(trace, *iteration,
+                                      static_cast<int>(std::ranges::max_element(levels) - levels.begin()));
     peak.step = profile_of(*iteration);
   }
   if (fatal && fatal->device == tensors.device && !fatal->is_refusal()) {
     peak.is_at_failure = fatal->allocated_bytes == tensors.peak_bytes;
-    if (peak.is_at_failure) peak.makeup = fatal->makeup;
+    if (peak.is_at_failure) peak.composition = fatal->composition;
     if (peak.is_at_failure) peak.holders.assign(fatal->holders.begin(), fatal->holders.end());
     advise(trace, fatal->facts, fatal->forecast.workload,
            fatal->is_estimated ? fatal->limit_bytes : std::nullopt, peak);
-    for (Remedy& remedy : peak.remedies) judge_enough(*fatal, remedy);
+    for (Remedy& remedy : peak.remedies) mark_if_enough(*fatal, remedy);
   } else if (iteration != workload.end() && !trace.process.failures) {
     // Where the job went on from an error, its peak is that of work that it gave up.
     advise(trace, Facts(trace, trace::kNoFailure), workload, cache_limit(trace, tensors.device, highest),

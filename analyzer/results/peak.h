@@ -20,7 +20,7 @@ struct PeakSummary {
   std::optional<int64_t> steps{};           // that were complete
   std::optional<int64_t> stranded_bytes{};  // of the cache, which PyTorch could not have given back
   bool is_at_failure = false;               // the fatal one
-  Makeup makeup{};
+  Composition composition{};
   std::vector<Holder> holders{};
   // After a fatal failure, these are for the peak that the job was heading for.
   std::vector<Remedy> remedies{};

@@ -11,21 +11,21 @@ namespace {
 using Members = std::vector<const ProcessSummary*>;
 
 // A process of a rank, and those that began before it or any of them had ended.
-using Stint = std::vector<ProcessSummary*>;
+using Period = std::vector<ProcessSummary*>;
 
 // The processes are in the order of their ranks and starts.
-std::map<int64_t, std::vector<Stint>> stints_by_rank(std::vector<ProcessSummary>& processes) {
-  std::map<int64_t, std::vector<Stint>> ranks;
+std::map<int64_t, std::vector<Period>> periods_by_rank(std::vector<ProcessSummary>& processes) {
+  std::map<int64_t, std::vector<Period>> ranks;
   int64_t busy_until = 0;
   for (ProcessSummary& summary : processes) {
     const trace::Process& process = summary.trace->process;
     if (!process.rank) continue;
-    std::vector<Stint>& stints = ranks[*process.rank];
-    if (stints.empty() || process.started_ns > busy_until) {
-      stints.emplace_back();
+    std::vector<Period>& periods = ranks[*process.rank];
+    if (periods.empty() || process.started_ns > busy_until) {
+      periods.emplace_back();
       busy_until = 0;
     }
-    stints.back().push_back(&summary);
+    periods.back().push_back(&summary);
     busy_until = std::max(busy_until, process.ended_ns());
   }
   return ranks;
@@ -34,18 +34,18 @@ std::map<int64_t, std::vector<Stint>> stints_by_rank(std::vector<ProcessSummary>
 // torchrun counts only the restarts that its own host caused, so a rank that begins anew counts too. But a
 // step that succeeded on only some ranks, such as preparing data, was no attempt.
 void number_attempts(std::vector<ProcessSummary>& processes) {
-  const auto ranks = stints_by_rank(processes);
+  const auto ranks = periods_by_rank(processes);
   size_t fewest = SIZE_MAX;
-  for (const auto& [rank, stints] : ranks) fewest = std::min(fewest, stints.size());
-  for (const auto& [rank, stints] : ranks) {
+  for (const auto& [rank, periods] : ranks) fewest = std::min(fewest, periods.size());
+  for (const auto& [rank, periods] : ranks) {
     int attempt = 1;
-    size_t extra = stints.size() - fewest;
-    for (const Stint& stint : stints) {
-      for (ProcessSummary* summary : stint) {
+    size_t extra = periods.size() - fewest;
+    for (const Period& period : periods) {
+      for (ProcessSummary* summary : period) {
         attempt = std::max(attempt, static_cast<int>(1 + summary->trace->process.restarts.value_or(0)));
         summary->attempt = attempt;
       }
-      const bool is_own_step = extra > 0 && stint.front()->trace->process.exit_status == 0;
+      const bool is_own_step = extra > 0 && period.front()->trace->process.exit_status == 0;
       if (is_own_step) {
         --extra;
       } else {

@@ -127,7 +127,7 @@ ProcessSummary summarise_process(const Trace& trace) {
     if (!tensors || !tensors->peak_bytes) continue;
     device.peak = summarise_peak(trace, *tensors, summary.fatal_failure(),
                                  device.sum_at_peak ? &*device.sum_at_peak : nullptr);
-    correct_kinds(device.kinds_at_peak, device.peak->makeup);
+    correct_kinds(device.kinds_at_peak, device.peak->composition);
     if (only_serves(summary))
       std::tie(device.peak->remedies, device.peak->largest_batch) =
           std::pair(std::vector<Remedy>(), LargestBatch());
@@ -154,18 +154,18 @@ int64_t Summary::dropped_events() const {
   return dropped;
 }
 
-JudgedProcess judge_process(const Peers& peers, const Trace& trace, Suppressions* suppressions) {
-  JudgedProcess judged{summarise_process(trace), {}};
-  judged.diagnosis = diagnose(peers, trace, judged.summary.fatal_failure(), suppressions);
-  return judged;
+AnalyzedProcess analyze_process(const Peers& peers, const Trace& trace, Suppressions* suppressions) {
+  AnalyzedProcess analyzed{summarise_process(trace), {}};
+  analyzed.diagnosis = diagnose(peers, trace, analyzed.summary.fatal_failure(), suppressions);
+  return analyzed;
 }
 
-Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
+Summary join_processes(const Job& job, std::vector<AnalyzedProcess> analyzed) {
   Summary summary;
   const Trace* last_to_end = nullptr;  // of the rank's processes so far
   for (size_t index = 0; index < job.size(); ++index) {
     const trace::Process& current = job[index].process;
-    ProcessSummary& process = summary.processes.emplace_back(std::move(judged[index].summary));
+    ProcessSummary& process = summary.processes.emplace_back(std::move(analyzed[index].summary));
     process.trace = &job[index];
     process.index = index;
     if (last_to_end && may_be_another_run(*last_to_end, job[index])) {
@@ -176,8 +176,8 @@ Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
     if (!last_to_end || last_to_end->process.rank != current.rank ||
         last_to_end->process.ended_ns() < current.ended_ns())
       last_to_end = &job[index];
-    add(summary.findings, index, std::move(judged[index].diagnosis.findings));
-    add(summary.unclear_growth, index, std::move(judged[index].diagnosis.unclear_growth));
+    add(summary.findings, index, std::move(analyzed[index].diagnosis.findings));
+    add(summary.unclear_growth, index, std::move(analyzed[index].diagnosis.unclear_growth));
   }
   join_vllm(summary);
   summary.ranks = compare_ranks(job, summary.processes);
@@ -190,10 +190,10 @@ Summary join_processes(const Job& job, std::vector<JudgedProcess> judged) {
 
 Summary summarise(const Job& job, Suppressions* suppressions) {
   const Peers peers(job.begin(), job.end());
-  std::vector<JudgedProcess> judged;
-  judged.reserve(job.size());
-  for (const Trace& trace : job) judged.push_back(judge_process(peers, trace, suppressions));
-  return join_processes(job, std::move(judged));
+  std::vector<AnalyzedProcess> analyzed;
+  analyzed.reserve(job.size());
+  for (const Trace& trace : job) analyzed.push_back(analyze_process(peers, trace, suppressions));
+  return join_processes(job, std::move(analyzed));
 }
 
 }  // namespace gpumemtrace::analyzer

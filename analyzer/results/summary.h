@@ -73,14 +73,14 @@ struct Summary {
   }
 };
 
-struct JudgedProcess {
+struct AnalyzedProcess {
   ProcessSummary summary;
   Diagnosis diagnosis;
 };
 
 // The two steps of `summarise`. The second takes the processes in the order of the job's traces.
-JudgedProcess judge_process(const Peers& peers, const trace::Trace& trace, Suppressions* suppressions);
-Summary join_processes(const Job& job, std::vector<JudgedProcess> judged);
+AnalyzedProcess analyze_process(const Peers& peers, const trace::Trace& trace, Suppressions* suppressions);
+Summary join_processes(const Job& job, std::vector<AnalyzedProcess> analyzed);
 
 Summary summarise(const Job& job, Suppressions* suppressions = nullptr);
 Summary summarise(Job&&, Suppressions* = nullptr) = delete;

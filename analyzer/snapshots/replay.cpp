@@ -187,22 +187,22 @@ struct Totals {
 
 // The devices' histories are merged by time. Without times, an entry takes a microsecond.
 void play_histories(std::vector<Player>& players, Totals& totals) {
-  using Turn = std::pair<int64_t, Player*>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
+  using Pending = std::pair<int64_t, Player*>;
+  std::priority_queue<Pending, std::vector<Pending>, std::greater<>> pending;
   for (Player& player : players) {
-    if (player.next()) turns.emplace(player.next()->time_us, &player);
+    if (player.next()) pending.emplace(player.next()->time_us, &player);
   }
-  totals.first_us = turns.empty() ? 0 : turns.top().first;
+  totals.first_us = pending.empty() ? 0 : pending.top().first;
   int64_t now_us = 0, failures = 0;
-  while (!turns.empty()) {
-    Player& player = *turns.top().second;
-    turns.pop();
+  while (!pending.empty()) {
+    Player& player = *pending.top().second;
+    pending.pop();
     const Entry& entry = *player.next();
     now_us = std::clamp(totals.first_us ? entry.time_us - totals.first_us + 1 : now_us + 1, now_us,
                         kLongestHistoryUs);
     failures += entry.action == Word::kOom;
     player.play_next(now_us * 1000, failures <= kFirstFailuresKept || failures == totals.failures);
-    if (player.next()) turns.emplace(totals.first_us ? player.next()->time_us : 0, &player);
+    if (player.next()) pending.emplace(totals.first_us ? player.next()->time_us : 0, &player);
   }
   totals.duration_ns = now_us * 1000;
 }

@@ -105,7 +105,7 @@ void expand_stacks(Trace& trace, const std::map<int64_t, std::vector<int64_t>>& 
 std::vector<NamesByFrame> Namer::name(std::span<Trace> job) {
   std::vector<NamesByFrame> named;
   for (const Trace& trace : job) {
-    // A running job's trace has none yet, and a look would take a lock that its commits wait for.
+    // A running job's trace has none yet, and reading it would take a lock that its commits wait for.
     NamesByFrame& stored = named.emplace_back(trace.running ? NamesByFrame() : read_names(trace.path));
     std::erase_if(stored, [&](const auto& entry) {
       return entry.first < 1 || entry.first > std::ssize(trace.frames) ||

@@ -155,7 +155,7 @@ Diagnosis diagnose(const Peers& peers, const Trace& trace, const FailureSummary*
   for (Finding& finding : findings) {
     keep_to_hosts_room(trace, finding);
     if (finding.explains_failure && fatal && is_about_need(finding.verdict)) {
-      for (Remedy& remedy : finding.remedies) judge_enough(*fatal, remedy);
+      for (Remedy& remedy : finding.remedies) mark_if_enough(*fatal, remedy);
     }
     sort_by_cost(finding.remedies);
   }

@@ -65,7 +65,7 @@ void explain_segments(const Trace& trace, const Share& largest, causes::OverRese
                       Finding& finding) {
   using Reason = causes::OverReserved::Reason;
   const auto size = [](const trace::SiteWindow& window) {
-    return (window.last_bytes - window.least_bytes) / window.turns;
+    return (window.last_bytes - window.least_bytes) / window.hits;
   };
   cause.segments = largest.blocks;
   if (const History history = history_of(trace, *largest.site); !history.empty()) {

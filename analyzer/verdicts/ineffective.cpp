@@ -36,8 +36,8 @@ int64_t bytes_of_earlier_steps(History history, int64_t time_ns) {
   const size_t index = std::clamp<size_t>(until(history, time_ns - 1).size(), 1, history.size() - 1);
   const trace::SiteWindow &window = history[index], &previous = history[index - 1];
   // A window can span many passes, through which the floor rises as it did in the window before.
-  const int64_t rise = std::max<int64_t>(0, window.least_bytes - previous.least_bytes) / previous.turns;
-  return window.least_bytes + rise * (window.turns - 1);
+  const int64_t rise = std::max<int64_t>(0, window.least_bytes - previous.least_bytes) / previous.hits;
+  return window.least_bytes + rise * (window.hits - 1);
 }
 
 // Checkpointing bears only on what one step keeps for itself. What leaks from passes is another finding, and

@@ -24,7 +24,7 @@ enum class RemedyId : uint8_t {
   kSaveTrainableOnly, kSaveFromCpu, kFreeBeforeLoading, kFreeBeforeRunning, kLimitInput,
   kSmallerBatchInPhase, kReuseModel,
   // Work that does not fit
-  kReleaseOutputs, kDropGradientsEarly, kNoGrad, kAutocastCache, kFusedOptimizer, kStepInTurn,
+  kReleaseOutputs, kDropGradientsEarly, kNoGrad, kAutocastCache, kFusedOptimizer, kForLoopOptimizer,
   kSyncEachBatch, kChunkedLoss, kChunkTensor, kCheckpointing, kSmallerBatch, kSmallerOptimizer,
   kBfloat16Weights, kQuantizedWeights, kAdapters, kShorterInput, kShard, kShardFurther,
   kWrapPolicy, kSpreadModel, kSmallerTensors, kTakeLess, kPinLess,

@@ -96,7 +96,7 @@ std::vector<RemedyId> enough_together(const trace::Trace& trace, const FailureSu
   return ids;
 }
 
-void judge_enough(const FailureSummary& failure, Remedy& remedy) {
+void mark_if_enough(const FailureSummary& failure, Remedy& remedy) {
   if (!remedy.saves_bytes) return;
   // It lets the cache hold more tensors, and makes none smaller.
   const bool is_of_cache = remedy.id == RemedyId::kExpandableSegments;

@@ -14,7 +14,7 @@ std::vector<Remedy> remedies_for(const trace::Trace& trace, const Facts& facts, 
 std::vector<RemedyId> enough_together(const trace::Trace& trace, const FailureSummary& failure);
 
 // Notes whether the job would fit with it.
-void judge_enough(const FailureSummary& failure, Remedy& remedy);
+void mark_if_enough(const FailureSummary& failure, Remedy& remedy);
 
 // What is enough comes first, then what costs less, then what saves more.
 void sort_by_cost(std::vector<Remedy>& remedies);

@@ -11,16 +11,16 @@ namespace gpumemtrace::agent {
 // Dynamo's, once torch is loaded.
 inline constinit Object* set_eval_frame = nullptr;
 // `pass_on` of python/agent/guard.py.
-inline constinit Object* error_judge = nullptr;
+inline constinit Object* error_filter = nullptr;
 inline constinit std::atomic<bool> is_off{false};
 
 inline void turn_off() { is_off = true; }
 
 // Hides the thread's next frames from debuggers and profilers, and from torch.compile, which would compile
 // them.
-class Disguise {
+class FrameHider {
  public:
-  void put_on() {
+  void hide() {
     if (python.enter_tracing) {
       python.enter_tracing(thread_);
     } else {
@@ -30,7 +30,7 @@ class Disguise {
     if (set_eval_frame && !evaluator_) python.clear_error();
   }
 
-  void take_off() {
+  void restore() {
     if (evaluator_ && evaluator_ != python.none) {
       Object *type = nullptr, *value = nullptr, *traceback = nullptr;
       python.fetch_error(&type, &value, &traceback);
@@ -63,7 +63,7 @@ inline bool keep_error_if_jobs() {
     Object *type = nullptr, *value = nullptr, *traceback = nullptr;
     python.fetch_error(&type, &value, &traceback);
     python.normalize_error(&type, &value, &traceback);
-    Object* rest = python.call(error_judge, "(OO)", value, traceback ? traceback : python.none);
+    Object* rest = python.call(error_filter, "(OO)", value, traceback ? traceback : python.none);
     python.decref(traceback);
     if (rest && rest != python.false_object) {
       python.restore_error(type, value, rest == python.none ? nullptr : rest);
@@ -85,13 +85,13 @@ template <class Call>
 long guarded(Call call) {
   const bool* has_overflowed = overflow_flag();
   if (is_off || (has_overflowed && *has_overflowed)) return 0;
-  Disguise disguise;
-  disguise.put_on();
+  FrameHider hider;
+  hider.hide();
   Object* result = call();
   long number = result && result != python.none ? python.as_long(result) : 0;
   if (!result && keep_error_if_jobs()) number = -1;
   python.decref(result);
-  disguise.take_off();
+  hider.restore();
   return number;
 }
 

@@ -44,7 +44,7 @@ Object* native_functions() {
   Object* functions = python.build("{}");
   const bool has_all =
       functions && ADD(id) && ADD(watch) && ADD(is_search_due) && ADD(put_off_searches) &&
-      ADD(set_callbacks) && ADD(set_error_judge) && ADD(turn_off) && ADD(observe_cuda) &&
+      ADD(set_callbacks) && ADD(set_error_filter) && ADD(turn_off) && ADD(observe_cuda) &&
       ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) && ADD(add_lasting_fact) &&
       ADD(commit_now) && ADD(run_on_own_thread) && ADD(wait_for_inspection) && ADD(keep_gil) &&
       ADD(share_gil) && ADD(add_label) && ADD(add_module) && ADD(add_fact) && ADD(submit_inventory) &&
@@ -100,10 +100,10 @@ void start_agent(void* extension) {
         "this PyTorch does not say when gradients are off, so evaluation may pass for training");
   node_numbers::bind(extension);
   pthread_atfork(before_fork, nullptr, after_fork_in_child);
-  Disguise disguise;
-  disguise.put_on();
+  FrameHider hider;
+  hider.hide();
   const bool has_booted = boot();
-  disguise.take_off();
+  hider.restore();
   if (has_booted) return;
   // Ctrl-C is for the job, which gets it again.
   if (python.error_matches(*python.keyboard_interrupt)) python.interrupt();

@@ -242,7 +242,7 @@ void watch(Object* function, Object* before, Object* after, const char* name, co
   watch.has_subtype = type_of(function) != python.function_type;
 }
 
-void set_error_judge(Object* judge) noexcept { error_judge = kept(judge); }
+void set_error_filter(Object* filter) noexcept { error_filter = kept(filter); }
 
 void set_callbacks(Object* evaluator_setter, Object* on_cuda, Object* check, Object* on_failure) noexcept {
   set_eval_frame = kept(evaluator_setter);

@@ -24,7 +24,7 @@ void watch(Object* function, Object* before, Object* after, const char* name, co
            const char* role, int options) noexcept;
 
 // Must come before any callback.
-void set_error_judge(Object* judge) noexcept;
+void set_error_filter(Object* filter) noexcept;
 
 // `evaluator_setter` is Dynamo's set_eval_frame, or None. `check` looks for growth; `on_failure` takes the
 // observer's arguments.

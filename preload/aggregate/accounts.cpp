@@ -61,7 +61,7 @@ Accounts::SiteAccount& Accounts::open_site(SiteKey key, const trace::Event& even
   if (site) return *site;
   site = sites_.emplace_back(std::make_unique<SiteAccount>(key, window_limits_)).get();
   is_unsettled_.push_back(true);
-  // So many would use up the windows in a few turns, and all of those would be written only to be merged.
+  // So many would use up the windows in a few hits, and all of those would be written only to be merged.
   if (sites_.size() == kMostSites / 4) {
     window_limits_.steady = WindowLimits::kFewest;
     keep_to_window_limits();

@@ -15,12 +15,12 @@ static bool is_of_tensor(const Event& event) {
 
 void Ledger::apply(const Event& event) {
   is_of_tensor(event) && !event.at_teardown && held_back_.empty() ? apply_to_tensor(event)
-                                                                  : apply_in_turn(event);
+                                                                  : apply_in_order(event);
 }
 
 // An interpreter that shuts down frees all that the job held, which would leave nothing to say about its end.
 // So those frees count only if something is allocated after them.
-void Ledger::apply_in_turn(const Event& event) {
+void Ledger::apply_in_order(const Event& event) {
   const bool is_job_at_work = is_request(event) && layer_of(event) != trace::Layer::kProcess;
   if (event.at_teardown && is_memory(event) && !is_job_at_work) {
     holds_back_driver_ |= event.space != Space::kTensor && event.space != Space::kHost &&

@@ -58,7 +58,7 @@ class Ledger {
 
  private:
   Blocks& blocks(trace::Space space) { return memory_.blocks(space); }
-  RARE void apply_in_turn(const trace::Event& event);
+  RARE void apply_in_order(const trace::Event& event);
   void dispatch(const trace::Event& event);
   HOT_PATH void apply_to_tensor(const trace::Event& event);
   void follow_call(const trace::Event& event);

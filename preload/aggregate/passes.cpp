@@ -8,7 +8,7 @@ using trace::Category;
 // A job may make modules without end.
 constexpr size_t kMostModules = 4096;
 
-uint64_t manner_of(const trace::Event& call) {
+uint64_t call_key_of(const trace::Event& call) {
   return call.address << 2 | (call.detail & trace::kInEvalMode) << 1 | uint64_t{call.no_grad};
 }
 
@@ -21,14 +21,14 @@ bool Passes::call_model(const trace::Event& call, const trace::Progress& progres
   // Nobody puts a loss function or a transform in eval mode.
   if (call.detail & trace::kWithoutWeights) return is_new_pass;
   mode_ = mode_of(call, progress);
-  manners_.push_back(manner_of(call));
+  call_keys_.push_back(call_key_of(call));
   has_graph_ |= !call.no_grad;
   is_training_ = mode_ == Category::kTrain;
   return is_new_pass;
 }
 
 Category Passes::mode_of(const trace::Event& call, const trace::Progress& progress) const {
-  const auto known = led_to_backward_.find(manner_of(call));
+  const auto known = led_to_backward_.find(call_key_of(call));
   const bool is_known = known != led_to_backward_.end();
   if (is_training_ || (is_known && known->second)) return Category::kTrain;
   if (call.no_grad) return Category::kEval;
@@ -50,9 +50,9 @@ void Passes::learn_of_training() {
 void Passes::close(bool trained) {
   if (modules_.empty()) return;
   if (led_to_backward_.size() > kMostModules) led_to_backward_.clear();
-  for (const uint64_t manner : manners_) led_to_backward_[manner] = trained;
+  for (const uint64_t key : call_keys_) led_to_backward_[key] = trained;
   modules_.clear();
-  manners_.clear();
+  call_keys_.clear();
   has_graph_ = is_training_ = false;
 }
 

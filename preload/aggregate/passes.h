@@ -28,9 +28,9 @@ class Passes {
   void close(bool trained);
 
   std::unordered_set<uint64_t> modules_;
-  std::vector<uint64_t> manners_;
+  std::vector<uint64_t> call_keys_;
   bool has_graph_ = false, is_training_ = false;
-  // Whether backward followed, the last time that a module was called in a manner. That tells a frozen
+  // Whether backward followed, the last time that a module was called with a key. That tells a frozen
   // teacher and fine-tuning in eval mode from an evaluation.
   std::unordered_map<uint64_t, bool> led_to_backward_;
   trace::Category mode_ = trace::Category::kOther;

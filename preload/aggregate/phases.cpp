@@ -40,7 +40,7 @@ const Phases::Call* Phases::governing_call(const Thread& thread) {
     const Role role = call.entry->role;
     if (role == Role::kOperation) return &call;
     if (role == Role::kModel || role == Role::kBatch) break;
-    if (role == Role::kLoop || role == Role::kTurn) loop = &call;
+    if (role == Role::kLoop || role == Role::kIteration) loop = &call;
   }
   return loop;
 }
@@ -54,7 +54,7 @@ bool Phases::is_in_operation(const Thread& thread) {
 }
 
 void Phases::apply(const trace::Event& event) {
-  last_manner_.reset();
+  last_mode_.reset();
   Thread& thread = thread_of(event);
   if (is_range(event.entry))
     return ranges_.apply(event, !is_in_operation(thread) && !event.in_backward, totals_);
@@ -76,11 +76,11 @@ void Phases::enter(Thread& thread, const trace::Event& event) {
     thread.passes.learn_of_training();
     follow_mode(thread, Category::kTrain);
   }
-  if (is_outermost && (role == Role::kOperation || role == Role::kLoop || role == Role::kTurn)) {
+  if (is_outermost && (role == Role::kOperation || role == Role::kLoop || role == Role::kIteration)) {
     follow_mode(thread, Category::kOther);
   }
   if (is_outermost &&
-      (role == Role::kOperation || role == Role::kTurn || role == Role::kBatch || role == Role::kStep)) {
+      (role == Role::kOperation || role == Role::kIteration || role == Role::kBatch || role == Role::kStep)) {
     thread.passes.end_pass();
     thread.iteration = ++clock_;
   }
@@ -142,10 +142,10 @@ void Phases::follow_mode(Thread& thread, Category mode) {
 }
 
 Context Phases::context_of(const trace::Event& request) {
-  const uint32_t manner = request.thread << 2 | request.in_backward << 1 | request.no_grad;
-  if (last_manner_ != manner) [[unlikely]] {
+  const uint32_t mode = request.thread << 2 | request.in_backward << 1 | request.no_grad;
+  if (last_mode_ != mode) [[unlikely]] {
     last_context_ = context_in_calls(request);
-    last_manner_ = manner;
+    last_mode_ = mode;
   }
   Context context = last_context_;
   if (!context.phase && !context.in_operation) context.phase = ranges_.phase_of(request);

@@ -15,7 +15,7 @@ static bool keep_common(std::vector<int64_t>& always, const std::vector<int64_t>
 static int64_t innermost_of(const std::vector<int64_t>& phases) { return phases.empty() ? 0 : phases.back(); }
 
 void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& totals) {
-  ++turns_;
+  ++changes_;
   if (event.action != trace::Action::kEnter) {
     const auto latest = std::find_if(open_.rbegin(), open_.rend(), [&](const Open& range) {
       return range.owner == event.address && range.domain == event.detail;
@@ -58,8 +58,8 @@ std::vector<int64_t> Ranges::around(uint32_t thread) const {
   return phases;
 }
 
-// A site has one phase. A line that ran under a new name in each turn would become many sites, of which none
-// grows.
+// A site has one phase. A line that ran under a new name in each iteration would become many sites, of which
+// none grows.
 int64_t Ranges::phase_of(const trace::Event& request) {
   if (names_.empty()) [[likely]]
     return 0;
@@ -71,7 +71,7 @@ int64_t Ranges::phase_of(const trace::Event& request) {
 }
 
 void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
-  const std::pair now(turns_, thread);
+  const std::pair now(changes_, thread);
   if (site.allocations == 1) {
     std::vector<int64_t> phases = around(thread);
     if (phases.empty()) return;
@@ -97,11 +97,11 @@ void Ranges::set_driver_bytes(int device, int64_t bytes) {
 }
 
 void Ranges::reach_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals) {
-  if (!has_tensors_) turn_to_tensors(totals);
+  if (!has_tensors_) switch_to_tensors(totals);
   reach(device, bytes);
 }
 
-void Ranges::turn_to_tensors(PhaseTotals& totals) {
+void Ranges::switch_to_tensors(PhaseTotals& totals) {
   for (Open& range : open_) range.named->stretch.before = range.named->stretch.peak = {};
   for (const auto& [name, named] : names_) totals.forget_bytes(named.row.phase, driver_bytes_.size());
   has_tensors_ = changed_ = true;

@@ -50,11 +50,11 @@ class Ranges {
   };
   struct AroundSite {
     std::vector<int64_t> phases;
-    std::pair<int64_t, uint32_t> checked;  // `turns_` and the thread, when it was last narrowed
+    std::pair<int64_t, uint32_t> checked;  // `changes_` and the thread, when it was last narrowed
   };
   void narrow_to_open(const trace::Site& site, uint32_t thread);
   void end(std::vector<Open>::iterator range, PhaseTotals& totals);
-  RARE void turn_to_tensors(PhaseTotals& totals);
+  RARE void switch_to_tensors(PhaseTotals& totals);
   void reach(int device, int64_t bytes);
   const DeviceBytes& live() const { return has_tensors_ ? tensor_bytes_ : driver_bytes_; }
   RARE std::vector<int64_t> around(uint32_t thread) const;
@@ -64,7 +64,7 @@ class Ranges {
   std::unordered_map<uint64_t, std::vector<int64_t>> around_stacks_;
   std::unordered_map<int64_t, AroundSite> around_sites_;
   std::map<int64_t, int64_t> unwritten_sites_;  // each with its innermost range
-  int64_t turns_ = 0;                           // how often a range has begun or ended
+  int64_t changes_ = 0;                         // how often a range has begun or ended
   const DeviceBytes& tensor_bytes_;
   DeviceBytes driver_bytes_;
   bool has_tensors_ = false, changed_ = false;

@@ -7,22 +7,22 @@ namespace gpumemtrace::aggregate {
 
 void SiteHistory::record(const trace::Site& site, const Allocation& allocation) {
   const bool is_new_iteration = std::exchange(iteration_, allocation.iteration) != allocation.iteration;
-  const bool is_new_turn = is_new_iteration || !site.in_operation;
+  const bool is_new_hit = is_new_iteration || !site.in_operation;
   const int64_t before = without_workspaces(site.live_bytes - allocation.bytes),
                 live = before + allocation.bytes;
-  if (is_new_turn) note_kept(before);
+  if (is_new_hit) note_kept(before);
   iterations_ += is_new_iteration;
-  // A bare loop has no iterations but the site's own turns.
-  if (is_new_iteration || (is_new_turn && iterations_ == 1)) follow_climb(site, before, allocation.time_ns);
+  // A bare loop has no iterations but the site's own hits.
+  if (is_new_iteration || (is_new_hit && iterations_ == 1)) follow_climb(site, before, allocation.time_ns);
   for (trace::Climb* climb : {&climb_, &last_sample_}) {
-    climb->turns += is_new_turn;
+    climb->hits += is_new_hit;
     climb->iterations += is_new_iteration;
   }
-  if (is_new_turn && !windows_.empty() && windows_.back().turns == turns_per_window_ &&
+  if (is_new_hit && !windows_.empty() && windows_.back().hits == hits_per_window_ &&
       windows_.size() >= max_windows())
     merge_pairs();
   append({.site = site.id,
-          .turns = is_new_turn,
+          .hits = is_new_hit,
           .iterations = is_new_iteration,
           .end_ns = allocation.time_ns,
           .least_bytes = before,
@@ -39,7 +39,7 @@ bool SiteHistory::keep_to_limits() {
 }
 
 void SiteHistory::merge_pairs() {
-  turns_per_window_ *= 2;
+  hits_per_window_ *= 2;
   limits_.in_use -= windows_.size();
   for (const trace::SiteWindow& window : std::exchange(windows_, {})) append(window);
 }
@@ -69,10 +69,10 @@ void SiteHistory::follow_climb(const trace::Site& site, int64_t left_over, int64
 }
 
 void SiteHistory::append(const trace::SiteWindow& next) {
-  if (!windows_.empty() && windows_.back().turns + next.turns <= turns_per_window_) {
+  if (!windows_.empty() && windows_.back().hits + next.hits <= hits_per_window_) {
     trace::SiteWindow& open = windows_.back();
     has_news_ |= next.least_bytes < open.least_bytes || next.greatest_bytes > open.greatest_bytes;
-    open.turns += next.turns;
+    open.hits += next.hits;
     open.iterations += next.iterations;
     open.end_ns = next.end_ns;
     open.least_bytes = std::min(open.least_bytes, next.least_bytes);

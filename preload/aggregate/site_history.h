@@ -1,4 +1,4 @@
-// One site's live bytes, in a bounded number of windows of its own turns.
+// One site's live bytes, in a bounded number of windows of its own hits.
 //
 // Counting by the site and not by the clock keeps a short loop's shape in a week-long job, and gives the
 // same rows on a fast machine as on a slow one.
@@ -42,7 +42,7 @@ class SiteHistory {
   int64_t workspace_bytes() const { return workspace_bytes_; }
   int64_t without_workspaces(int64_t bytes) const { return std::max<int64_t>(0, bytes - workspace_bytes_); }
 
-  // The most that was left over when a turn began, and how many turns raised that.
+  // The most that was left over when a hit began, and how many hits raised that.
   int64_t kept_bytes() const { return kept_bytes_; }
   int64_t rises() const { return rises_; }
   void note_kept(int64_t bytes) {
@@ -55,7 +55,7 @@ class SiteHistory {
   // After the limits were lowered. Returns whether any window was merged.
   bool keep_to_limits();
 
-  // Unless `exact`, a window that only got more turns like its others waits: the windows of a steady job lie
+  // Unless `exact`, a window that only got more hits like its others waits: the windows of a steady job lie
   // all over the file, and writing them in each commit would cost ten times as much as the rest.
   void take_changes(bool exact, std::vector<trace::SiteWindow>& out);
   bool is_written() const { return first_unwritten_ == windows_.size(); }
@@ -71,7 +71,7 @@ class SiteHistory {
 
   WindowLimits& limits_;
   std::vector<trace::SiteWindow> windows_;
-  int64_t turns_per_window_ = 1, iteration_ = -1, kept_bytes_ = 0, rises_ = 0;
+  int64_t hits_per_window_ = 1, iteration_ = -1, kept_bytes_ = 0, rises_ = 0;
   size_t first_unwritten_ = 0;
   bool has_news_ = false;
   trace::Climb climb_, last_sample_;

@@ -7,7 +7,7 @@
 
 namespace gpumemtrace::aggregate {
 
-void Tally::Account::look_for_peak() {
+void Tally::Account::update_peak() {
   if (live_bytes <= peak_bytes) return;
   peak_bytes = live_bytes;
   ++peaks;
@@ -57,8 +57,8 @@ void Tally::add(const Block& block, const trace::Site& site) {
 void Tally::release(const Block& block, const trace::Site& site) {
   // A context has the number of the allocation before it.
   if (!is_in_use(site.layer, site.in_cache) || !has(block)) return;
-  devices_[site.device].tensors.look_for_peak();
-  devices_[site.device].all.look_for_peak();
+  devices_[site.device].tensors.update_peak();
+  devices_[site.device].all.update_peak();
   leave_out(block, site);
 }
 
@@ -70,7 +70,7 @@ std::vector<Tally::Peak> Tally::peaks() {
   std::vector<Peak> peaks;
   for (auto& [number, device] : devices_) {
     for (Account* account : {&device.tensors, &device.all}) {
-      account->look_for_peak();
+      account->update_peak();
       Peak& peak = peaks.emplace_back(Peak{number, {}});
       for (auto& [id, site] : account->sites) {
         account->catch_up(site);

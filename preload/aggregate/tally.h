@@ -53,7 +53,7 @@ class Tally {
     std::unordered_map<int64_t, Site> sites;
     int64_t live_bytes = 0, peak_bytes = 0, peaks = 0;
 
-    void look_for_peak();
+    void update_peak();
     void catch_up(Site& site) const;
     void change(const Block& block, int sign);
   };

@@ -171,7 +171,7 @@ bool prepare::to_use_third(Call& call, Unused, Unused, uint64_t code) noexcept {
   return to_use_first(call, code);
 }
 
-bool prepare::to_look_in(Call& call, Unused, uint64_t module, const char* name) noexcept {
+bool prepare::to_get_function(Call& call, Unused, uint64_t module, const char* name) noexcept {
   return name && to_use_first(call, module + std::hash<std::string_view>()(name) + (unloads << 48));
 }
 

@@ -27,7 +27,7 @@ bool to_unload_everywhere(Call& call) noexcept;
 bool to_use_first(Call& call, uint64_t code) noexcept;
 bool to_use_second(Call& call, Unused, uint64_t code) noexcept;
 bool to_use_third(Call& call, Unused, Unused, uint64_t code) noexcept;
-bool to_look_in(Call& call, Unused, uint64_t module, const char* name) noexcept;
+bool to_get_function(Call& call, Unused, uint64_t module, const char* name) noexcept;
 
 }  // namespace prepare
 

@@ -105,7 +105,7 @@
   ONE(X, cuGraphInstantiateWithFlags,     11040, to_load, loaded)                                            \
   TWINS(X, cuGraphInstantiateWithParams,  12000, to_load, loaded)                                            \
   ONE(X, cuGraphExecDestroy,              10000, to_unload, unloaded)                                        \
-  ONE(X, cuModuleGetFunction,              2000, to_look_in, loaded_lazily)                                  \
+  ONE(X, cuModuleGetFunction,              2000, to_get_function, loaded_lazily)                                  \
   REVISED(X, cuModuleGetGlobal, _v2,       3020, to_use_third, loaded_lazily)                                \
   ONE(X, cuLibraryGetGlobal,              12000, to_use_third, loaded_lazily)                                \
   ONE(X, cuLibraryGetModule,              12000, to_use_second, loaded_lazily)                               \

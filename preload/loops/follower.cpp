@@ -173,8 +173,8 @@ uint64_t Follower::key_of(const Loop& loop) const {
   return key;
 }
 
-void Follower::look(CodeCache& cache, std::span<const stacks::RunningFrame> outer_first, size_t unmoved,
-                    const OpenOperation& operation, Steps& out) {
+void Follower::sample(CodeCache& cache, std::span<const stacks::RunningFrame> outer_first, size_t unmoved,
+                      const OpenOperation& operation, Steps& out) {
   constexpr size_t kMostCodes = 4096;
   if (codes_.size() > kMostCodes) codes_.clear();
   if (codes_.empty() || operation.number != now_.operation) unmoved = 0;

@@ -1,4 +1,4 @@
-// Follows one thread through its Python loops, by comparing its frames with those of the look before.
+// Follows one thread through its Python loops, by comparing its frames with those of the sample before.
 //
 // A range, a list and the like show how far they have come. Any other loop has gone round when a frame in it
 // is found at an earlier instruction, or at the same one with other variables or in another operation.
@@ -21,11 +21,11 @@ struct Steps {
 
 class Follower {
  public:
-  // The first `unmoved` frames are as they were at the last look.
-  void look(CodeCache& cache, std::span<const stacks::RunningFrame> outer_first, size_t unmoved,
-            const OpenOperation& operation, Steps& out);
+  // The first `unmoved` frames are as they were at the last sample.
+  void sample(CodeCache& cache, std::span<const stacks::RunningFrame> outer_first, size_t unmoved,
+              const OpenOperation& operation, Steps& out);
 
-  // Whether the last look was in this call of an operation, and found no loop within it.
+  // Whether the last sample was in this call of an operation, and found no loop within it.
   bool is_at_rest_in(const OpenOperation& operation) const {
     return operation.number && now_.operation == operation.number &&
            (now_.loops.empty() || !now_.loops.back().in_operation);

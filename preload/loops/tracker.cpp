@@ -16,7 +16,7 @@ Tracker::Tracker(stacks::Capture& capture)
   if (error) throw std::system_error(error, std::generic_category());
 }
 
-const Steps* Tracker::look(stacks::Place place) {
+const Steps* Tracker::sample(stacks::Place place) {
   if (!cache_.is_usable()) return nullptr;
   if (!this_thread_) pthread_setspecific(thread_key_, this_thread_ = new Thread);
   Thread& thread = *this_thread_;
@@ -25,7 +25,7 @@ const Steps* Tracker::look(stacks::Place place) {
                              ? thread.frames.outer_first.size()
                              : capture_.python().list_running(job_thread.outer_frames, thread.frames);
     if (unmoved)
-      thread.follower.look(cache_, thread.frames.outer_first, *unmoved, job_thread.operation, thread.steps);
+      thread.follower.sample(cache_, thread.frames.outer_first, *unmoved, job_thread.operation, thread.steps);
     return unmoved.has_value();
   });
   thread.fingerprint = has_looked ? place.frames : 0;

@@ -1,4 +1,4 @@
-// Decides when a thread's loops need another look, and takes it.
+// Decides when a thread's loops need another sample, and takes it.
 #pragma once
 #include "preload/loops/follower.h"
 #include "preload/stacks/capture.h"
@@ -16,7 +16,7 @@ class Tracker {
     const bool is_at_rest = this_thread_ && this_thread_->follower.is_at_rest_in(job_thread.operation) &&
                             place.stack &&
                             std::atomic_ref(is_straight_[place.stack]).load(std::memory_order_relaxed);
-    return is_at_rest || job_thread.works_for ? nullptr : look(place);
+    return is_at_rest || job_thread.works_for ? nullptr : sample(place);
   }
 
  private:
@@ -26,7 +26,7 @@ class Tracker {
     uint64_t fingerprint = 0;  // of those, if it is known
     Steps steps;
   };
-  [[gnu::noinline]] HOT_PATH IN_EVERY_STEP const Steps* look(stacks::Place place);
+  [[gnu::noinline]] HOT_PATH IN_EVERY_STEP const Steps* sample(stacks::Place place);
 
   static inline constinit thread_local Thread* this_thread_ = nullptr;
   stacks::Capture& capture_;

@@ -19,7 +19,7 @@ extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argumen
 namespace gpumemtrace::recorder {
 namespace {
 
-constexpr int kPatienceMs = 60'000;
+constexpr int kTimeoutMs = 60'000;
 
 struct Launch {
   char **words, **environment;
@@ -53,7 +53,7 @@ std::optional<std::string> read_until_nul(int descriptor, ino_t inode) {
   std::string text;
   std::array<char, 4096> part;
   for (pollfd readable{descriptor, POLLIN, 0}; !text.ends_with('\0');) {
-    if (poll(&readable, 1, kPatienceMs) <= 0 || trace::inode_of(descriptor) != inode) return std::nullopt;
+    if (poll(&readable, 1, kTimeoutMs) <= 0 || trace::inode_of(descriptor) != inode) return std::nullopt;
     const ssize_t count = read(descriptor, part.data(), part.size());
     if (count <= 0) return std::nullopt;
     text.append(part.data(), count);

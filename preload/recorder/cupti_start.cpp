@@ -86,7 +86,7 @@ constinit std::atomic<const loader::AddressRange*> used_copy{nullptr};
 
 bool start_cupti(const Settings& settings, int64_t elapsed_ns) {
   const int64_t origin_ns = monotonic_ns() - elapsed_ns;
-  cupti::wish_for({.full = settings.full, .work = settings.kernels});
+  cupti::set_options({.full = settings.full, .work = settings.kernels});
   const std::optional<cupti::Library> library = choose_cupti(settings);
   if (!library) return false;
   if (const auto module = loader::module_of(library->find("cuptiGetVersion")))

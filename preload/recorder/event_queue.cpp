@@ -4,8 +4,8 @@
 
 namespace gpumemtrace::recorder {
 
-EventQueue::EventQueue(size_t capacity, std::chrono::nanoseconds patience, Notifier& reader_notifier)
-    : slots_(capacity), patience_(patience), reader_notifier_(reader_notifier) {}
+EventQueue::EventQueue(size_t capacity, std::chrono::nanoseconds timeout, Notifier& reader_notifier)
+    : slots_(capacity), timeout_(timeout), reader_notifier_(reader_notifier) {}
 
 uint64_t EventQueue::take_place() {
   while (true) {
@@ -20,14 +20,14 @@ uint64_t EventQueue::take_place() {
   }
 }
 
-// Counts naps and not time, so that a job which was suspended does not wake up out of patience.
+// Counts sleeps and not time, so that a job which was suspended does not wake up past its timeout.
 bool EventQueue::wait_for_room(uint64_t position) {
-  constexpr std::chrono::microseconds kNap{200};
+  constexpr std::chrono::microseconds kSleep{200};
   if (gave_up_at_ == position) return false;
   reader_notifier_.notify();
-  for (auto naps = patience_ / kNap; naps > 0; --naps) {
+  for (auto sleeps = timeout_ / kSleep; sleeps > 0; --sleeps) {
     if (position < head_ + slots_.size()) return true;
-    std::this_thread::sleep_for(kNap);
+    std::this_thread::sleep_for(kSleep);
   }
   gave_up_at_ = position;
   return false;

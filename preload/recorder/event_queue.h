@@ -2,7 +2,7 @@
 //
 // Events come out whole, in the order in which their writers took a place. A lost free would look like a
 // leak, so a writer waits at a full queue for as long as the reader makes progress. If it makes none for
-// `patience`, events are dropped and counted, without more waiting, until it does.
+// `timeout`, events are dropped and counted, without more waiting, until it does.
 #pragma once
 #include <atomic>
 #include <span>
@@ -18,7 +18,7 @@ class EventQueue {
  public:
   // `capacity` is a power of two. `reader_notifier` rings when over a third of it waits. A ring is a system
   // call, which a writer is spared while the reader keeps up by its own clock.
-  EventQueue(size_t capacity, std::chrono::nanoseconds patience, Notifier& reader_notifier);
+  EventQueue(size_t capacity, std::chrono::nanoseconds timeout, Notifier& reader_notifier);
 
   void push(const trace::Event& event) {
     push_with([&](trace::Event& out) { out = event; });
@@ -36,7 +36,7 @@ class EventQueue {
     const uint64_t mask = writers_slots_.size() - 1;
     Slot* slots = writers_slots_.data();
     fill(slots[position & mask].event);
-    slots[position & mask].turn.store(position + 1, std::memory_order_release);
+    slots[position & mask].sequence.store(position + 1, std::memory_order_release);
     asm("prefetchw %0" : : "m"(slots[(position + 4) & mask]));  // the reader's core had it last
     if ((position & mask / 8) == 0) wake_reader_if_behind(position);
   }
@@ -48,7 +48,7 @@ class EventQueue {
     uint64_t position = head_.load(std::memory_order_relaxed);
     for (const uint64_t end = position + slots.size(); position < end;) {
       const Slot& slot = slots[position & mask];
-      if (slot.turn.load(std::memory_order_acquire) != position + 1) return;
+      if (slot.sequence.load(std::memory_order_acquire) != position + 1) return;
       __builtin_prefetch(&slots[(position + 16) & mask]);
       take(slot.event);
       head_.store(++position, std::memory_order_release);
@@ -61,7 +61,7 @@ class EventQueue {
 
  private:
   struct alignas(64) Slot {
-    std::atomic<uint64_t> turn;  // one more than the position of its event
+    std::atomic<uint64_t> sequence;  // one more than the position of its event
     trace::Event event;
   };
   static constexpr uint64_t kNowhere = UINT64_MAX;
@@ -73,7 +73,7 @@ class EventQueue {
   }
 
   std::vector<Slot> slots_;
-  const std::chrono::nanoseconds patience_;
+  const std::chrono::nanoseconds timeout_;
   Notifier& reader_notifier_;
   // All that a writer needs is in one cache line, which the reader leaves alone.
   alignas(64) std::atomic<uint64_t> tail_{0};

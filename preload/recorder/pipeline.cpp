@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
 constexpr size_t kQueueCapacity = 1 << 15;
-constexpr nanoseconds kQueuePatience = 1s;
+constexpr nanoseconds kQueueTimeout = 1s;
 
 // Together with a commit's own time, these keep the trace within 250 ms of the job.
 constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
@@ -36,7 +36,7 @@ constexpr const char* kStalled =
 Pipeline::Pipeline(const Settings& settings, stacks::StackTree& stacks, trace::Process process)
     : process_(std::move(process)),
       stacks_(stacks),
-      queue_(kQueueCapacity, kQueuePatience, aggregate_notifier_),
+      queue_(kQueueCapacity, kQueueTimeout, aggregate_notifier_),
       output_(settings),
       ledger_(settings.full) {
   if (!settings.quiet) early_warning_.emplace(settings);

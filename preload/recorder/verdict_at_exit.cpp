@@ -18,11 +18,11 @@ namespace {
 using namespace std::chrono_literals;
 
 // Within the time that the job waits for its last commit.
-constexpr std::chrono::milliseconds kPatience = 5s, kPoll = 5ms;
+constexpr std::chrono::milliseconds kTimeout = 5s, kPoll = 5ms;
 
 bool succeeds_in_time(pid_t child) {
   int status = 0;
-  for (auto waited = 0ms; waited < kPatience; waited += kPoll) {
+  for (auto waited = 0ms; waited < kTimeout; waited += kPoll) {
     // A job that ignores SIGCHLD leaves no status to read.
     if (waitpid(child, &status, WNOHANG) != 0) return status == 0;
     std::this_thread::sleep_for(kPoll);

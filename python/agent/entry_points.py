@@ -3,7 +3,7 @@
 A row is a qualified name, a category and a role:
 
 loop       holds many iterations, and other phases too
-turn       is one iteration of such a loop
+iteration  is one iteration of such a loop
 operation  is one whole: what recurs inside it is no iteration, and no phase inside it counts as the cause
 batch      fetches the data of an iteration
 gather     brings in the whole of sharded parameters
@@ -26,12 +26,12 @@ LIGHTNING = {
         ("Trainer.save_checkpoint", "checkpoint", "operation"),
     ],
     "loops.fit_loop": [("_FitLoop.advance", "train", "loop")],
-    "loops.training_epoch_loop": [("_TrainingEpochLoop.advance", "train", "turn")],
+    "loops.training_epoch_loop": [("_TrainingEpochLoop.advance", "train", "iteration")],
     "loops.evaluation_loop": [
         ("_EvaluationLoop.run", "eval", "loop"),
-        ("_EvaluationLoop._evaluation_step", "eval", "turn"),
+        ("_EvaluationLoop._evaluation_step", "eval", "iteration"),
     ],
-    "loops.prediction_loop": [("_PredictionLoop._predict_step", "eval", "turn")],
+    "loops.prediction_loop": [("_PredictionLoop._predict_step", "eval", "iteration")],
 }
 FABRIC = [
     ("Fabric.setup", "prepare", "operation"),
@@ -111,11 +111,11 @@ ENTRY_POINTS: dict[str, list[tuple[str, str, str]]] = {
     "transformers.generation.utils": [("GenerationMixin.generate", "generate", "operation")],
     "transformers.trainer": [
         ("Trainer.train", "train", "loop"),
-        ("Trainer.training_step", "train", "turn"),
+        ("Trainer.training_step", "train", "iteration"),
         ("Trainer.evaluate", "eval", "loop"),
         ("Trainer.predict", "eval", "loop"),
         ("Trainer.evaluation_loop", "eval", "loop"),
-        ("Trainer.prediction_step", "eval", "turn"),
+        ("Trainer.prediction_step", "eval", "iteration"),
         ("Trainer.save_model", "checkpoint", "operation"),
         ("Trainer._save_checkpoint", "checkpoint", "operation"),
         ("Trainer._load_from_checkpoint", "load", "operation"),
@@ -149,7 +149,7 @@ ENTRY_POINTS: dict[str, list[tuple[str, str, str]]] = {
         ("PartitionedParameterCoordinator.fetch_sub_module", "other", "gather")
     ],
     "deepspeed.runtime.pipe.engine": [
-        ("PipelineEngine.train_batch", "train", "turn"),
-        ("PipelineEngine.eval_batch", "eval", "turn"),
+        ("PipelineEngine.train_batch", "train", "iteration"),
+        ("PipelineEngine.eval_batch", "eval", "iteration"),
     ],
 }

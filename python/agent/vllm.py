@@ -34,7 +34,7 @@ PHASES = {
     "wake_up": ("vLLM wake-up", "prepare", "operation"),
 }
 CAPTURE = "vLLM graph capture", "generate", "operation"
-SERVING = "vLLM serving", "generate", "turn"
+SERVING = "vLLM serving", "generate", "iteration"
 
 # Each fact's path from the configuration, which the engine and its workers all have.
 SETTINGS = {

@@ -134,7 +134,7 @@ def catch_up() -> None:
 
 
 def start() -> None:
-    native.set_error_judge(guard.pass_on)
+    native.set_error_filter(guard.pass_on)
     describe_opcodes()
     watch(find(sys.modules["_frozen_importlib"], "_find_and_load"), after=after_import)
     watch(find(sys.modules["_frozen_importlib"], "_exec"), after=after_reload)

@@ -265,11 +265,11 @@ void note_read(int descriptor, const Entry& file) {
   if (may_begin_checkpoint(head)) note_made_up(head);
 }
 
-void set_aside(int descriptor) {
+void redirect(int descriptor) {
   const fs::path path = path_of(descriptor);
   const Entry file = entry_at(path);
   if (file.is_exempt || !S_ISREG(file.type) || is_stored(path)) return;
-  // Another rank has set it aside since this one opened it.
+  // Another rank has redirected it since this one opened it.
   if (file.state == kStored) restore(file.path);
   if (file.state != kStored && !file.is_real()) return;
   reopen(file.path, store_file(file, true));

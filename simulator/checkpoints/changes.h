@@ -17,7 +17,7 @@ void note_written(int descriptor, const Entry& file);
 void note_read(int descriptor, const Entry& file);
 
 // Moves an open file to the store, once it has turned out to be a checkpoint.
-void set_aside(int descriptor);
+void redirect(int descriptor);
 
 void make_folder(const Entry& folder, mode_t mode);
 void make_real_folder(const Entry& folder);

@@ -58,7 +58,7 @@ inline Entry resolve_or_fail(int folder, const char* name, bool follow) {
 template <class Call, class Result = std::invoke_result_t<Call, int, const char*, const Entry&>>
 Result on_file(int folder, const char* name, bool follow, const Call& call) {
   Entry entry{.is_exempt = true};
-  if (is_hooked() && has_set_anything_aside()) {
+  if (is_hooked() && has_redirected_anything()) {
     if (const int error = attempt([&] { entry = resolve_or_fail(folder, name, follow); }))
       return Failure(error);
   }

@@ -1,5 +1,5 @@
-// The store: the folder that holds what a simulated run has set aside. All processes of the run share it, and
-// the command reads it at the end.
+// The store: the folder that holds what a simulated run has redirected. All processes of the run share it,
+// and the command reads it at the end.
 #pragma once
 #include <string_view>
 

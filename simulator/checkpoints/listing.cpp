@@ -48,7 +48,7 @@ class Listings {
 std::atomic<bool> has_listings;
 
 DIR* start_listing(DIR* stream) {
-  if (!stream || !is_hooked() || !has_set_anything_aside()) return stream;
+  if (!stream || !is_hooked() || !has_redirected_anything()) return stream;
   attempt([&] {
     const Entry folder = resolve(dirfd(stream), ".", true);
     if (folder.is_exempt || folder.is_real()) return;

@@ -26,7 +26,7 @@ fs::path target_of(const fs::path& link) {
 }
 
 Entry root(bool is_direct) {
-  return {"/", "/", has_set_anything_aside() ? kMerged : kReal, S_IFDIR, S_IFDIR, false, is_direct};
+  return {"/", "/", has_redirected_anything() ? kMerged : kReal, S_IFDIR, S_IFDIR, false, is_direct};
 }
 
 Entry stopped_at(Entry entry, int error) {

@@ -23,8 +23,8 @@ void watch_python_savers(const char* opened) {
 EXPORT void gpumemtrace_simulator_begin_saving() { begin_saving(); }
 EXPORT void gpumemtrace_simulator_end_saving() { end_saving(); }
 
-EXPORT int gpumemtrace_simulator_set_aside(int descriptor) {
-  return attempt([&] { set_aside(descriptor); });
+EXPORT int gpumemtrace_simulator_redirect(int descriptor) {
+  return attempt([&] { redirect(descriptor); });
 }
 
 EXPORT void gpumemtrace_simulator_note_made_up(const char* head, int size) {

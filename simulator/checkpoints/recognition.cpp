@@ -215,7 +215,7 @@ bool is_in_made_up_folder(const fs::path& file) {
 }
 
 bool is_part_of_made_up_checkpoint(const fs::path& file) {
-  if (!has_set_anything_aside()) return false;
+  if (!has_redirected_anything()) return false;
   const fs::path folder = file.parent_path();
   const bool is_new = access(folder.c_str(), F_OK) != 0 || is_own(folder);
   return is_in_made_up_folder(file) || is_sidecar(file, is_made_up_file) ||

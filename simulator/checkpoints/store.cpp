@@ -68,7 +68,7 @@ Unhooked::~Unhooked() {
 
 bool is_hooked() { return stored_files && unhooked_depth == 0; }
 
-bool has_set_anything_aside() {
+bool has_redirected_anything() {
   static std::atomic<bool> has;
   const Unhooked unhooked;
   if (!has && access(stored_files->c_str(), F_OK) == 0) has = true;

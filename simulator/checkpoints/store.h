@@ -21,7 +21,7 @@ class Unhooked {
 };
 
 bool is_hooked();
-bool has_set_anything_aside();
+bool has_redirected_anything();
 
 // Throws errno if a call of the C library has failed.
 long check(long result);

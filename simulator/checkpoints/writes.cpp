@@ -22,7 +22,7 @@ constexpr size_t kBlock = 4096, kLeastWithHoles = 4 * kBlock;
 
 bool is_in_store(int descriptor) {
   bool is = false;
-  if (is_hooked() && has_set_anything_aside()) attempt([&] { is = is_stored(path_of(descriptor)); });
+  if (is_hooked() && has_redirected_anything()) attempt([&] { is = is_stored(path_of(descriptor)); });
   return is;
 }
 
@@ -62,7 +62,7 @@ std::optional<ssize_t> write_checkpoint(int descriptor, std::span<const iovec> p
   // A program may write a word from any address, to learn whether it can be read.
   if (parts[0].iov_len > sizeof(long) && may_begin_checkpoint(bytes_of(parts[0]))) {
     const int error = attempt([&] {
-      if (lseek(descriptor, 0, SEEK_CUR) == 0 && is_made_up(bytes_of(parts[0]))) set_aside(descriptor);
+      if (lseek(descriptor, 0, SEEK_CUR) == 0 && is_made_up(bytes_of(parts[0]))) redirect(descriptor);
     });
     if (error) return Failure(error);
   }

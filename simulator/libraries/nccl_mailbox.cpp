@@ -1,4 +1,4 @@
-// Files are reached by system calls. The C library's functions would set a message aside with the checkpoint
+// Files are reached by system calls. The C library's functions would redirect a message with the checkpoint
 // that the job may be saving.
 #include "simulator/libraries/nccl_mailbox.h"
 
@@ -30,7 +30,7 @@ std::string variable(const char* name) {
 }
 
 // By default as long as PyTorch waits for NCCL.
-std::chrono::seconds patience() {
+std::chrono::seconds timeout() {
   const auto seconds = strtol(variable("GPUMEMTRACE_SIM_NCCL_SECONDS").c_str(), nullptr, 10);
   return seconds > 0 ? std::chrono::seconds(seconds) : 10min;
 }
@@ -124,8 +124,8 @@ std::string Mailbox::await(const std::string& path, int from, const std::string&
     if (is_gone) throw ExchangeError(situation() + ", which has ended");
     if (is_closed_) throw ExchangeError(situation() + ", and its communicator was destroyed");
     const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited > patience()) {
-      throw ExchangeError(situation() + ", and gives up after " + to_string(patience().count()) +
+    if (waited > timeout()) {
+      throw ExchangeError(situation() + ", and gives up after " + to_string(timeout().count()) +
                           " s; GPUMEMTRACE_SIM_NCCL_SECONDS sets how long");
     }
     if (waited > kNoticeAfter && !std::exchange(has_told, true)) COMPLAIN("%s", situation().c_str());

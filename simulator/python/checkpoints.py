@@ -91,7 +91,7 @@ def torch_save(save: Any, /, *args: Any, **kwargs: Any) -> None:
         descriptor = file.fileno()  # type: ignore[union-attr]
     except (AttributeError, OSError, ValueError):
         descriptor = -1
-    error = native("set_aside", descriptor) if type(descriptor) is int and descriptor >= 0 else 0
+    error = native("redirect", descriptor) if type(descriptor) is int and descriptor >= 0 else 0
     if error:
         raise OSError(error, os.strerror(error))
     start = file.tell() if isinstance(file, io.BytesIO) else 0

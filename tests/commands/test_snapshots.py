@@ -144,9 +144,9 @@ def test_round_trip_through_export(tmp_path):
     source = """
         import torch
         kept = []
-        for turn in range(40):
+        for step in range(40):
             kept.append(torch.empty(700_001, device="cuda"))
-            torch.empty(turn % 7 * 1_300_001, device="cuda")
+            torch.empty(step % 7 * 1_300_001, device="cuda")
     """
     full = record_source(tmp_path, source, flags=["--full"]).trace
     for trace, layers in (full, LAYERS), (TRACE, ["tensor"]):
@@ -213,7 +213,7 @@ def test_deep_stacks_lose_their_outer_frames(tmp_path):
 
 def test_a_history_that_lacks_frees_says_so(tmp_path):
     frames = [{"filename": "job\x1b[2J.py", "line": 1, "name": "step"}]
-    history = [{"action": "alloc", "addr": 512 * turn, "size": 512, "frames": frames} for turn in range(3)]
+    history = [{"action": "alloc", "addr": 512 * step, "size": 512, "frames": frames} for step in range(3)]
     path = tmp_path / "odd.pickle"
     path.write_bytes(pickle.dumps({"segments": [], "device_traces": [history]}))
     text = tool("summary", path).stdout

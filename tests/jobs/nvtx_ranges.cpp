@@ -86,9 +86,9 @@ int main() {
   nvtxRangePop();
 
   in_each_form();
-  for (int turn = 0; turn < 1000; ++turn) nvtxRangePushA("never popped");
+  for (int step = 0; step < 1000; ++step) nvtxRangePushA("never popped");
   take(16);
-  for (int turn = 0; turn < 2000; ++turn) nvtxRangePop();
+  for (int step = 0; step < 2000; ++step) nvtxRangePop();
   with_endless_names();
   for (char** variable = environ; *variable; ++variable) {
     if (strstr(*variable, "NVTX_INJECTION")) puts(*variable);

@@ -50,15 +50,15 @@ def snapshot(name, settings="", history=True, **options):
     kept.clear()
 
 
-def churn(kept, turns=300, devices=(0,)):
+def churn(kept, steps=300, devices=(0,)):
     """Odd sizes, so that blocks are rounded, and many are left with a rest that is too small to split off."""
     chance = random.Random(1)
-    for turn in range(turns):
+    for step in range(steps):
         size = chance.randrange(1, chance.choice([5000, MIB, 4 * MIB, 40 * MIB]))
         kept.append(take(size, chance.choice(devices)))
         while len(kept) > chance.randrange(10, 30):
             del kept[chance.randrange(len(kept))]
-        if turn % 70 == 69:
+        if step % 70 == 69:
             torch.cuda.empty_cache()
     del kept[::2]
 

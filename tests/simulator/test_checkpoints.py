@@ -39,7 +39,7 @@ def changes(before, top):
 
 
 def told(result):
-    return [line for line in result.stderr.splitlines() if "set aside" in line]
+    return [line for line in result.stderr.splitlines() if "redirected" in line]
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_database_stays_locked_while_its_file_is_looked_at(work):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_files_behave_as_if_nothing_were_set_aside(work, seed):
+def test_files_behave_as_if_nothing_were_redirect(work, seed):
     execute(PYTHON, JOBS, "at_random", seed, cwd=work)
     plain = shutil.copytree(work, work.with_name("plain"), symlinks=True)
     is_weights = lambda data: isinstance(data, bytes) and b'"F64"' in data  # noqa: E731

@@ -40,10 +40,10 @@ TEST_CASE("folded figures equal those of a list of every block") {
       CHECK(site.live_bytes == by_stack[site.stack]);
       CHECK(site.bytes_at_peak == at_peak[site.stack]);
     }
-    // Outside an operation, each allocation is a turn.
-    int64_t turns = 0;
-    for (const trace::SiteWindow& window : trace.site_windows) turns += window.turns;
-    CHECK(turns == recorded.totals(Layer::kTensor).allocations);
+    // Outside an operation, each allocation is a hit.
+    int64_t hits = 0;
+    for (const trace::SiteWindow& window : trace.site_windows) hits += window.hits;
+    CHECK(hits == recorded.totals(Layer::kTensor).allocations);
     CHECK(std::ranges::max(trace.timeline, {}, &trace::TimelineWindow::greatest_bytes).greatest_bytes ==
           peak);
     CHECK(std::ranges::is_sorted(trace.timeline, {}, &trace::TimelineWindow::start_ns));

@@ -7,7 +7,7 @@ MARKUP = "<img src=x onerror=reportError(1)>"
 HOSTILE = f"{MARKUP}</script><!--<script> &amp; $& __GPUMEMTRACE_DATA__ é"
 TENSOR_COLOUR = {"light": (0x00, 0x72, 0xB2), "dark": (0x56, 0xB4, 0xE9)}
 OLD_RUN_COLOUR = (0xE6, 0x9F, 0x00)
-PATIENCE_MS = 60_000  # for a busy machine
+TIMEOUT_MS = 60_000  # for a busy machine
 
 FIND_PIXELS = """(canvas, colour) => {
   const {data, width} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -31,7 +31,7 @@ class Tabs:
     def opened(self, path):
         """Fails if the page reports an error, or asks for anything but its own file."""
         page = self.idle.pop() if self.idle else self.browser.new_page(offline=True)
-        page.set_default_timeout(PATIENCE_MS)
+        page.set_default_timeout(TIMEOUT_MS)
         page.set_viewport_size({"width": 1280, "height": 800})
         page.emulate_media(color_scheme="light")
         page.mouse.move(0, 0)

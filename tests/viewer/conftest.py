@@ -2,7 +2,7 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
-from browsing import HOSTILE, MARKUP, PATIENCE_MS, Tabs
+from browsing import HOSTILE, MARKUP, TIMEOUT_MS, Tabs
 from playwright.sync_api import expect, sync_playwright
 from recordings import shared
 from support import PYTHON, record, record_source, tool, write_job
@@ -121,7 +121,7 @@ def uneven(folder):
 
 @pytest.fixture(scope="session")
 def tabs():
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     # Without a Chromium on the path, Playwright uses its own, or says how to install it.
     path = shutil.which("chromium") or shutil.which("google-chrome")
     with sync_playwright() as playwright:

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ceilingsOf, courseOf } from "../src/model/plot";
+import { ceilingsOf, extentOf } from "../src/model/plot";
 import { failure, memory, steps } from "./samples";
 
 test("a job's limit is a ceiling only where it differs from the capacity", () => {
@@ -17,7 +17,7 @@ test("a job's limit is a ceiling only where it differs from the capacity", () =>
 
 test("a failure is part of the work, and a reading is not", () => {
   const timelines = [steps("tensor", [2, 1], [3, 2]), steps("process", [1, 5], [9, 5])];
-  assert.deepEqual(courseOf([memory(10, timelines, { failures: [failure(4)] })]), {
+  assert.deepEqual(extentOf([memory(10, timelines, { failures: [failure(4)] })]), {
     active: { start: 2, end: 4 },
     end: 10,
     changes: [2, 3, 4],

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Detail, SegmentMap } from "../src/model/detail";
-import { piecesOf, tenantsOf } from "../src/model/segments";
+import { piecesOf, occupantsOf } from "../src/model/segments";
 import { history, site } from "./samples";
 
 const SITES = ["weights", "scores"].map((group) => ({ ...site(-1), group }));
@@ -35,7 +35,7 @@ test("segments lie end to end, with their free pieces", () => {
 });
 
 test("a segment's free bytes are shared among its blocks", () => {
-  assert.deepEqual(tenantsOf(piecesOf(DETAIL, MAP)), [
+  assert.deepEqual(occupantsOf(piecesOf(DETAIL, MAP)), [
     { line: "weights", used: 120, pinned: 20 },
     { line: "scores", used: 20, pinned: 40 },
   ]);

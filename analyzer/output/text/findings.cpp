@@ -153,7 +153,7 @@ void print_failure(Terminal& out, const Summary& summary, const ProcessSummary& 
   if (failure.survived) return;
   if (const std::string shape = shape_text(trace, failure); !shape.empty() && detail == Detail::kWhole)
     out.line("  {}", shape);
-  print_makeup(out, failure.kinds, failure.makeup, detail);
+  print_composition(out, failure.kinds, failure.composition, detail);
   if (detail == Detail::kWhole) print_account(out, failure);
 }
 

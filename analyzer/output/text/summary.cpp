@@ -162,7 +162,7 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
   if (summary.peak && summary.kinds_at_peak.is_known() && !summary.peak->is_at_failure &&
       &summary != highest) {
     out.line(Style::kHeading, "  Kinds at the peak");
-    print_makeup(out, summary.kinds_at_peak, summary.peak->makeup, Detail::kWhole);
+    print_composition(out, summary.kinds_at_peak, summary.peak->composition, Detail::kWhole);
   }
   for (const auto& [name, layer] : summary.layers) print_holdings(out, process, layer);
 }

@@ -110,7 +110,7 @@ constexpr auto kRemedyWords = [] {
        "have autocast cast each weight once: one autocast around the whole pass, with cache_enabled=True"},
       {kFusedOptimizer, "fused-optimizer",
        "use the fused optimizer, whose step makes no copies of the weights"},
-      {kStepInTurn, "fused-optimizer",
+      {kForLoopOptimizer, "fused-optimizer",
        "give the optimizer foreach=False, so that its step makes no copies of all the weights"},
       {kSyncEachBatch, "sync-each-batch",
        "reduce the gradients after each batch, so that they accumulate sharded"},

@@ -20,8 +20,8 @@ struct Setting {
 namespace changes {
 
 using Apply = void(const Setting&, Iteration&);
-Apply release_logits, drop_gradients_early, drop_graph, cache_casts, fuse_step, step_in_turn, sync_each_batch,
-    chunk_loss, chunk_request, checkpoint_layers, halve_batch, shrink_state, halve_precision,
+Apply release_logits, drop_gradients_early, drop_graph, cache_casts, fuse_step, step_in_for_loop,
+    sync_each_batch, chunk_loss, chunk_request, checkpoint_layers, halve_batch, shrink_state, halve_precision,
     quantize_weights, train_adapters, halve_length, shard_over_two, shard_further;
 
 }  // namespace changes
@@ -38,7 +38,7 @@ inline constexpr auto kChanges = std::to_array<Change>({
     {RemedyId::kNoGrad, changes::drop_graph},
     {RemedyId::kAutocastCache, changes::cache_casts},
     {RemedyId::kFusedOptimizer, changes::fuse_step},
-    {RemedyId::kStepInTurn, changes::step_in_turn},
+    {RemedyId::kForLoopOptimizer, changes::step_in_for_loop},
     {RemedyId::kSyncEachBatch, changes::sync_each_batch},
     {RemedyId::kChunkedLoss, changes::chunk_loss},
     {RemedyId::kChunkTensor, changes::chunk_request},

@@ -20,7 +20,7 @@ void fuse_step(const Setting& job, Iteration& iteration) {
 }
 
 // The others can still update one weight at a time.
-void step_in_turn(const Setting& job, Iteration& iteration) {
+void step_in_for_loop(const Setting& job, Iteration& iteration) {
   const int64_t temporaries = iteration.bytes(kStepTemporary);
   if (job.facts.number("expected_step_bytes") <= kMost.of(job.highest.bytes(is_trainable_weight))) return;
   if (!temporaries || can_be_fused(job)) return;

@@ -58,8 +58,8 @@ def read_engine(
     passing = _passing_gradient_bytes(stage, wrapper, masters, device)
     sharding.gradient_bytes = passing + size_on(device, _lasting_gradients(stage, wrapper))
     # ZeRO steps on one master at a time, and frees the passing gradients first.
-    turns = [[master] for master in masters] if stage else [masters]
-    need = combined(_need(optimizer, turn, device) for turn in turns)
+    calls = [[master] for master in masters] if stage else [masters]
+    need = combined(_need(optimizer, call, device) for call in calls)
     if need is not None and stage:
         need = need._replace(step_bytes=max(0, need.step_bytes - passing))
     optimizer.managed_need = need

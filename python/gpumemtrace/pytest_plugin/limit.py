@@ -17,18 +17,18 @@ from ..words import size_text
 from . import tally
 
 # Beyond the limit, the first few new peaks are each looked at, and then only those that are this much higher.
-_FIRST_LOOKS, _GROWTH = 8, 1.125
-_SECONDS_FOR_A_LOOK = 5.0
+_FIRST_SEARCHES, _GROWTH = 8, 1.125
+_SECONDS_FOR_A_SEARCH = 5.0
 
 
 class Limit:
     """The holders are gone when the test has ended, so they are looked for as it goes beyond its limit."""
 
     def __init__(self, size: int, function_name: str) -> None:
-        self._size = self._next_look = size
+        self._size = self._next_search = size
         self._function_name = function_name
         self._frame: FrameType | None = None  # the test's, once it is beyond its limit
-        self._looks = 0
+        self._searches = 0
         self._seen: dict[int, list[Share]] = {}  # by site: its blocks, when it had the most
 
     @contextmanager
@@ -45,25 +45,25 @@ class Limit:
         with suppress(Exception):
             blocks = [block for block in live_blocks(only_tallied=True) if block.is_tensor]
             peak = tally.Reading().peak_of_tensors()
-            if peak > self._next_look:
-                self._remember(search(blocks, _SECONDS_FOR_A_LOOK, nearby_only=True))
+            if peak > self._next_search:
+                self._remember(search(blocks, _SECONDS_FOR_A_SEARCH, nearby_only=True))
                 for frame, _ in traceback.walk_stack(sys._getframe()):
                     if frame.f_code.co_name == self._function_name:
                         self._frame = frame
-                self._looks += 1
-                self._next_look = peak if self._looks < _FIRST_LOOKS else int(peak * _GROWTH)
+                self._searches += 1
+                self._next_search = peak if self._searches < _FIRST_SEARCHES else int(peak * _GROWTH)
             live: Counter[int] = Counter()
             for block in blocks:
                 live[block.device] += block.bytes
-            native.call("python_set_alarm", self._next_look - max(live.values(), default=0), self._on_alarm)
+            native.call("python_set_alarm", self._next_search - max(live.values(), default=0), self._on_alarm)
 
-    def look_at_return(self) -> None:
+    def search_at_return(self) -> None:
         """The block that raised the last alarm had no name yet. The test's frame still has its variables."""
         frame, self._frame = self._frame, None
         if frame:
             blocks = [block for block in live_blocks(only_tallied=True) if block.site not in self._seen]
             variables = {f"{self._function_name}(): ": dict(frame.f_locals)}
-            self._remember(search(blocks, _SECONDS_FOR_A_LOOK, nearby_only=True, extra_roots=variables))
+            self._remember(search(blocks, _SECONDS_FOR_A_SEARCH, nearby_only=True, extra_roots=variables))
 
     def _remember(self, shares: list[Share]) -> None:
         by_site: dict[int, list[Share]] = {}

@@ -25,7 +25,7 @@ class _Test:
         self.leaks: Leaks | None = None
         self.mistake = ""  # in a marker
         self.own_fixtures = {"request"}
-        self.awaits_look = False
+        self.awaits_search = False
         try:
             limit, allowed = markers.limit_of(item), markers.leak_allowed_to(item)
             self.limit = None if limit is None else Limit(limit, getattr(item, "originalname", item.name))
@@ -33,10 +33,10 @@ class _Test:
         except ValueError as error:
             self.mistake = str(error)
 
-    def look_for_leaks(self) -> None:
-        if not self.awaits_look or not self.leaks:
+    def search_for_leaks(self) -> None:
+        if not self.awaits_search or not self.leaks:
             return
-        self.awaits_look = False
+        self.awaits_search = False
         # pytest lets go of these a moment later.
         fixtures = getattr(self.item, "funcargs", {})
         for name in self.own_fixtures:
@@ -44,7 +44,7 @@ class _Test:
         for records in self.item.stash.get(caplog_records_key, {}).values():
             records.clear()
         instance = getattr(self.item, "_instance", None)
-        self.leaks.look({"fixture: ": dict(fixtures), f"{self.item.name}: ": {"self": instance}})
+        self.leaks.search({"fixture: ": dict(fixtures), f"{self.item.name}: ": {"self": instance}})
 
     def check(self) -> None:
         """Raises pytest's failure, or an Error if it cannot be known whether the markers hold."""
@@ -100,8 +100,8 @@ class Runner:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         for report in reports:
-            is_judged = report.when == "call" and report.passed or _is_unexpected_pass(report)
-            item.ihook.pytest_runtest_logreport(report=_judged(self._test, report) if is_judged else report)
+            is_checked = report.when == "call" and report.passed or _is_unexpected_pass(report)
+            item.ihook.pytest_runtest_logreport(report=_checked(self._test, report) if is_checked else report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
@@ -123,9 +123,9 @@ class Runner:
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         yield
         if self._test and call.when == "call":
-            self._test.awaits_look = call.excinfo is None
+            self._test.awaits_search = call.excinfo is None
             if self._test.limit:
-                self._test.limit.look_at_return()
+                self._test.limit.search_at_return()
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -135,10 +135,10 @@ class Runner:
 
             def after_own_fixtures() -> None:
                 if test and test is self._test:
-                    test.look_for_leaks()
+                    test.search_for_leaks()
                     stack.enter_context(tally.paused())
 
-            if test and test.awaits_look and item.parent:
+            if test and test.awaits_search and item.parent:
                 item.parent.addfinalizer(after_own_fixtures)
             yield
             after_own_fixtures()
@@ -148,7 +148,7 @@ def _is_unexpected_pass(report: pytest.TestReport) -> bool:
     return report.when == "call" and str(report.longrepr).startswith("[XPASS(strict)]")
 
 
-def _judged(test: _Test, report: pytest.TestReport) -> pytest.TestReport:
+def _checked(test: _Test, report: pytest.TestReport) -> pytest.TestReport:
     call = pytest.CallInfo.from_call(test.check, "call", reraise=KeyboardInterrupt)
     if call.excinfo is None:
         return report

@@ -54,12 +54,12 @@ def around_host_kernel(operator: Any, around: Kernel) -> None:
     register(operator, hidden(kernel))
 
 
-def before_device_kernel(operator: Any, look: Kernel) -> None:
-    """`look` is given the operator's arguments. It has returned before the recorder can see the stack."""
+def before_device_kernel(operator: Any, observe: Kernel) -> None:
+    """`observe` is given the operator's arguments. It has returned before the recorder can see the stack."""
 
     def before(args: Any, kwargs: Any) -> Any:
         with torch._C.DisableTorchFunction():
-            look(*args[1:])
+            observe(*args[1:])
         return args
 
     surround(operator, before, kernel_of(operator), lambda result, *_: result)

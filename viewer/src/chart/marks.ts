@@ -24,17 +24,17 @@ export function clipToTotal(chart: uPlot, { slices }: Sample): void {
   chart.ctx.clip(outline);
 }
 
-function drawOutskirts(surface: Surface, { axis }: Plot): void {
+function drawMarginLabels(surface: Surface, { axis }: Plot): void {
   const { context } = surface;
   const [first, last] = [surface.x(axis.counted.start), surface.x(axis.counted.end)];
   context.font = FONT;
   context.textAlign = "center";
   context.textBaseline = "top";
   context.fillStyle = colour("muted");
-  for (const outskirt of axis.outskirts) {
-    const x = surface.x(outskirt.x);
+  for (const margin of axis.marginLabels) {
+    const x = surface.x(margin.x);
     const isClearOfTicks = x < first - 45 || x > last + 45;
-    if (surface.shows(x) && isClearOfTicks) context.fillText(outskirt.label, x, surface.height + 5);
+    if (surface.shows(x) && isClearOfTicks) context.fillText(margin.label, x, surface.height + 5);
   }
 }
 
@@ -119,7 +119,7 @@ function labelPeaks(surface: Surface, plot: Plot): void {
 export function drawMarks(chart: uPlot, plot: Plot): void {
   const surface = new Surface(chart);
   surface.paint(() => {
-    for (const draw of [drawOutskirts, drawGrowth, drawFailures, drawPeaks]) draw(surface, plot);
+    for (const draw of [drawMarginLabels, drawGrowth, drawFailures, drawPeaks]) draw(surface, plot);
     // Only its height ties a ceiling's label to its line, so those labels choose their places first.
     for (const draw of [drawCeilings, labelEvents, labelPeaks]) draw(surface, plot);
   });

@@ -39,10 +39,10 @@ export class Pointers {
         this.cancelDrag();
       });
     }
-    const turn = (event: WheelEvent) => {
-      this.turn(event, columnOf(event));
+    const onWheel = (event: WheelEvent) => {
+      this.onWheel(event, columnOf(event));
     };
-    surface.addEventListener("wheel", turn, { passive: false });
+    surface.addEventListener("wheel", onWheel, { passive: false });
   }
 
   private press({ pointerId, shiftKey, isPrimary }: PointerEvent, column: number): void {
@@ -90,7 +90,7 @@ export class Pointers {
   }
 
   // The plain wheel is left to scroll the page. A touchpad's pinch arrives as the wheel with Ctrl.
-  private turn(event: WheelEvent, column: number): void {
+  private onWheel(event: WheelEvent, column: number): void {
     const isZoom = event.ctrlKey || event.metaKey;
     if (!isZoom && !event.shiftKey && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();

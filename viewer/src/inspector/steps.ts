@@ -16,8 +16,8 @@ export function placeOf(step: Step): string {
 /** What it does, and then where: the end of a narrow cell is cut off, and neighbours share a file. */
 export function labelOf(step: Step): string[] {
   if (typeof step === "string") return [placeOf(step)];
-  const deed = step.library === null ? (step.source ?? step.function) : step.function;
-  return deed ? [deed, placeOf(step)] : [placeOf(step)];
+  const title = step.library === null ? (step.source ?? step.function) : step.function;
+  return title ? [title, placeOf(step)] : [placeOf(step)];
 }
 
 // As in the findings, a library's file keeps the path that names its package.

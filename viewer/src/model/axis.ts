@@ -17,7 +17,7 @@ export interface Axis {
   text: (x: number, step: number) => string;
   /** Where ticks mean something. What lies outside is only named. */
   counted: Span;
-  outskirts: { x: number; label: string }[];
+  marginLabels: { x: number; label: string }[];
 }
 
 /** Between one process's seconds and an axis. */
@@ -34,7 +34,7 @@ export interface Ruler {
 }
 
 /** A process, as far as an axis needs it. */
-export interface Course {
+export interface Extent {
   /** From its first allocation to its last. */
   active: Span;
   end: number;
@@ -79,7 +79,7 @@ export function carriedOver(
   return hasMoved ? spanOn(to.clock, secondsOf(from.clock, span)) : to.axis.opening;
 }
 
-export function timeAxis({ active, end }: Omit<Course, "changes">, meaning: string): Axis {
+export function timeAxis({ active, end }: Omit<Extent, "changes">, meaning: string): Axis {
   const whole = padded({ start: 0, end }, 0.01);
   // Start-up and shut-down can take far longer than the work, and would squeeze it into a few pixels.
   const isBrief = lengthOf(active) > 0 && lengthOf(active) < 0.8 * end;
@@ -90,7 +90,7 @@ export function timeAxis({ active, end }: Omit<Course, "changes">, meaning: stri
     steps: stepsFrom(-6),
     text: secondsText,
     counted: whole,
-    outskirts: [],
+    marginLabels: [],
   };
 }
 
@@ -122,9 +122,9 @@ function clockThrough(times: number[], places: number[], changes: number[]): Clo
   times.forEach((from, at) => {
     const [to = from, left = 0, right = left] = [times[at + 1], places[at], places[at + 1]];
     const within = [from, ...changes.slice(bisectRight(changes, from), bisectLeft(changes, to))];
-    within.forEach((time, turn) => {
+    within.forEach((time, order) => {
       seconds.push(time);
-      xs.push(left + ((right - left) * turn) / within.length);
+      xs.push(left + ((right - left) * order) / within.length);
     });
   });
   return { at: scaleLinear(seconds, xs).clamp(true), secondsAt: scaleLinear(xs, seconds) };
@@ -140,7 +140,7 @@ function lastShare(pace: Pace, changes: number[], close: number): number {
 }
 
 /** Every iteration is as wide as the next, however long it took, unless it was cut short. */
-export function paceClock(pace: Pace, { active, end, changes }: Course, margins: Margins): Clock {
+export function paceClock(pace: Pace, { active, end, changes }: Extent, margins: Margins): Clock {
   const counted = countedSpan(pace);
   const idle = lengthOf(counted) * IDLE_SHARE;
   const [left, right] = [counted.start - margins.before, counted.end + 1 + margins.after];
@@ -180,7 +180,7 @@ export function paceAxis({ meaning }: Pace, counted: Span, margins: Margins): Ax
     steps: stepsFrom(0),
     text,
     counted,
-    outskirts: [
+    marginLabels: [
       { x: counted.start - margins.before * 0.7, label: "set-up" },
       { x: counted.end + 1 + margins.after, label: "end" },
     ],

@@ -13,7 +13,7 @@ import type { History, Pace } from "./detail";
 import { layerOf, type Memory } from "./memories";
 import type { Growth, Layer, Run } from "./page";
 import { phaseRowsOf } from "./phase_rows";
-import { ceilingsOf, courseOf, eventsOf, type Figure, type Plot } from "./plot";
+import { ceilingsOf, extentOf, eventsOf, type Figure, type Plot } from "./plot";
 import { layersFigure } from "./stacking/layers";
 import { lineBands } from "./stacking/lines";
 import { kindBands, slicesFigure } from "./stacking/slices";
@@ -68,7 +68,7 @@ function busyMargins(memory: Memory, pace: Pace) {
 
 /** The one that shows the most comes first. */
 export function rulersOf(memory: Memory, siblings: Memory[]): [Ruler, ...Ruler[]] {
-  const axis = timeAxis(courseOf([memory]), "since recording began");
+  const axis = timeAxis(extentOf([memory]), "since recording began");
   const time = { label: "Time", axis, clock: shiftedClock(0) };
   const { pace } = memory;
   // What fills the host need not be at work on a GPU.
@@ -78,7 +78,7 @@ export function rulersOf(memory: Memory, siblings: Memory[]): [Ruler, ...Ruler[]
   const iterations = {
     label: "Iterations",
     axis: paceAxis(pace, countedSpan(pace), margins),
-    clock: paceClock(pace, courseOf(siblings), margins),
+    clock: paceClock(pace, extentOf(siblings), margins),
   };
   // The first iteration often takes longer than all the others, and would crowd them out.
   return memory.work.length > 0 ? [time, iterations] : [iterations, time];

@@ -13,7 +13,7 @@ import {
 } from "./axis";
 import { layerOf, type Memory } from "./memories";
 import type { Layer, Timeline } from "./page";
-import { ceilingsOf, courseOf, type Curve, eventsOf, type Plot } from "./plot";
+import { ceilingsOf, extentOf, type Curve, eventsOf, type Plot } from "./plot";
 import { covering, envelopeBetween, lengthOf, type Span } from "./timeline";
 import { capitalised, layerLabel, sizeText } from "./words";
 
@@ -38,14 +38,18 @@ export function sideOf(name: Side["name"], memory: Memory | undefined, layer: La
   return [{ name, memory, timeline: own.timeline, peak }];
 }
 
-const LOOKS = {
+const STYLES = {
   old: { tone: "series-1", shape: "dashes" },
   new: { tone: "series-0", shape: "line" },
 } as const;
 
 function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): OverlayPlot {
   const drawn = sides.map((side) => {
-    const curve: Curve = { label: `${capitalised(side.name)} run`, about: "", ...LOOKS[side.name] };
+    const curve: Curve = {
+      label: `${capitalised(side.name)} run`,
+      about: "",
+      ...STYLES[side.name],
+    };
     return { ...side, curve, ...eventsOf(side.memory, side.clock, `${side.name}: `, layer) };
   });
   const [ceilings = [], others = ceilings] = sides.map(({ memory }) => ceilingsOf(memory));
@@ -74,13 +78,13 @@ function plotOf(sides: Timed[], layer: Layer, axis: Axis, over: string): Overlay
 
 /** Start-up takes a different time in each run, so the two are aligned where it ends. */
 export function overTime(sides: Side[], layer: Layer): OverlayPlot {
-  const courses = sides.map((side) => ({ side, ...courseOf([side.memory]) }));
-  const course = {
-    active: { start: 0, end: Math.max(0, ...courses.map(({ active }) => lengthOf(active))) },
-    end: Math.max(0, ...courses.map(({ active, end }) => end - active.start)),
+  const extents = sides.map((side) => ({ side, ...extentOf([side.memory]) }));
+  const extent = {
+    active: { start: 0, end: Math.max(0, ...extents.map(({ active }) => lengthOf(active))) },
+    end: Math.max(0, ...extents.map(({ active, end }) => end - active.start)),
   };
-  const timed = courses.map(({ side, active }) => ({ ...side, clock: shiftedClock(active.start) }));
-  return plotOf(timed, layer, timeAxis(course, "since each run's first allocation"), "time");
+  const timed = extents.map(({ side, active }) => ({ ...side, clock: shiftedClock(active.start) }));
+  return plotOf(timed, layer, timeAxis(extent, "since each run's first allocation"), "time");
 }
 
 /** Null unless each run counted iterations. */
@@ -95,7 +99,7 @@ export function overIterations(sides: Side[], layer: Layer): OverlayPlot | null 
   const timed = paced.map((one) => {
     // A shorter run's end must not look like further iterations.
     const own = { ...margins, after: marginsOf(countedSpan(one.pace)).after };
-    return { ...one.side, clock: paceClock(one.pace, courseOf([one.side.memory]), own) };
+    return { ...one.side, clock: paceClock(one.pace, extentOf([one.side.memory]), own) };
   });
   return plotOf(timed, layer, paceAxis(pace, counted, margins), "iterations");
 }
@@ -106,7 +110,7 @@ export function zoomCarriedOver(span: Span, from: OverlayPlot, to: OverlayPlot):
     to.sides.filter(({ name }) => name === before.name).map((after) => ({ before, after })),
   );
   const pair = least(pairs, ({ before: { clock, memory } }) =>
-    Math.max(span.end - clock.at(courseOf([memory]).active.end), 0),
+    Math.max(span.end - clock.at(extentOf([memory]).active.end), 0),
   );
   if (!pair) return to.axis.opening;
   const { before, after } = pair;

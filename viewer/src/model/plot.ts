@@ -1,6 +1,6 @@
 // What a chart shows, apart from how it is drawn. Places along it are in the units of its axis.
 import { sort } from "d3-array";
-import { type Axis, type Clock, type Course, spanOn } from "./axis";
+import { type Axis, type Clock, type Extent, spanOn } from "./axis";
 import { isSameOwner, limitOf, type Memory } from "./memories";
 import type { Layer, WorkLane } from "./page";
 import type { PhaseRow } from "./phase_rows";
@@ -91,7 +91,7 @@ export function ceilingsOf(memory: Memory): Level[] {
 }
 
 /** Of some memories of one process. */
-export function courseOf(memories: Memory[]): Course {
+export function extentOf(memories: Memory[]): Extent {
   const timelines = memories.flatMap(({ layers }) => layers.flatMap((one) => one.timeline ?? []));
   const active = covering([
     // Readings go on while the job idles.

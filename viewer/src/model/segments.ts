@@ -14,7 +14,7 @@ export interface Piece {
   segment: Segment;
 }
 
-export interface Tenant {
+export interface Occupant {
   line: Step;
   used: number;
   /** Each segment's free bytes, shared among its blocks as in the verdict. */
@@ -47,17 +47,17 @@ export function piecesOf(detail: Detail, map: SegmentMap): Piece[] {
   return pieces;
 }
 
-export function tenantsOf(pieces: Piece[]): Tenant[] {
-  const tenants = new Map<Step, Tenant>();
+export function occupantsOf(pieces: Piece[]): Occupant[] {
+  const occupants = new Map<Step, Occupant>();
   for (const own of group(pieces, ({ segment }) => segment).values()) {
     const freePerBlock = sum(own, (one) => one.bytes - one.used) / sum(own, (one) => one.blocks);
     for (const { line, used, blocks } of own) {
       if (line === null) continue;
-      const tenant = tenants.get(line) ?? { line, used: 0, pinned: 0 };
-      tenant.used += used;
-      tenant.pinned += blocks * freePerBlock;
-      tenants.set(line, tenant);
+      const occupant = occupants.get(line) ?? { line, used: 0, pinned: 0 };
+      occupant.used += used;
+      occupant.pinned += blocks * freePerBlock;
+      occupants.set(line, occupant);
     }
   }
-  return [...tenants.values()].map((one) => ({ ...one, pinned: Math.round(one.pinned) }));
+  return [...occupants.values()].map((one) => ({ ...one, pinned: Math.round(one.pinned) }));
 }

@@ -5,7 +5,7 @@ import { stepView } from "../inspector/steps";
 import type { SegmentMap } from "../model/detail";
 import { isSameOwner } from "../model/memories";
 import type { Failure, Finding, Run } from "../model/page";
-import { piecesOf, type Tenant, tenantsOf } from "../model/segments";
+import { piecesOf, type Occupant, occupantsOf } from "../model/segments";
 import { countText, numberText, shareText } from "../model/words";
 import { type Column, muted, onRequest, size, table } from "./parts";
 import { segmentDrawing } from "./segment-drawing";
@@ -89,22 +89,22 @@ function barsView({ request, free, largest, unreserved }: Room, rowBytes: number
   );
 }
 
-function legendView(tenants: Tenant[], showsPinned: boolean): HTMLElement {
-  const rest = tenants.slice(COLOURED_LINES);
+function legendView(occupants: Occupant[], showsPinned: boolean): HTMLElement {
+  const rest = occupants.slice(COLOURED_LINES);
   const others = {
     line: countText(rest.length, "other line"),
     used: sum(rest, ({ used }) => used),
     pinned: sum(rest, ({ pinned }) => pinned),
   };
-  const rows = [...tenants.slice(0, COLOURED_LINES), ...(rest.length > 0 ? [others] : [])];
-  const key = (tenant: Tenant) =>
-    element("i", { class: `used tone-${tenant === others ? "other" : rows.indexOf(tenant)}` });
-  const pinned: Column<Tenant> = {
+  const rows = [...occupants.slice(0, COLOURED_LINES), ...(rest.length > 0 ? [others] : [])];
+  const key = (occupant: Occupant) =>
+    element("i", { class: `used tone-${occupant === others ? "other" : rows.indexOf(occupant)}` });
+  const pinned: Column<Occupant> = {
     heading: "Free around it",
     kind: "figure",
     cell: (one) => size(one.pinned),
   };
-  const columns: Column<Tenant>[] = [
+  const columns: Column<Occupant>[] = [
     { heading: "Colour", kind: "name", cell: key },
     { heading: "Holds", kind: "figure", cell: (one) => size(one.used) },
     ...(showsPinned ? [pinned] : []),
@@ -136,8 +136,8 @@ function mapView(
   const isScattered = map.free_space === "scattered";
   // Where little was free, what matters is who holds the memory.
   const key = isScattered ? "pinned" : "used";
-  const tenants = tenantsOf(pieces).sort((one, other) => other[key] - one[key]);
-  const coloured = tenants.slice(0, COLOURED_LINES);
+  const occupants = occupantsOf(pieces).sort((one, other) => other[key] - one[key]);
+  const coloured = occupants.slice(0, COLOURED_LINES);
   const tones = new Map(coloured.map(({ line }, place) => [line, `tone-${place}`]));
   const widest = greatest(pieces, ({ line, bytes }) => (line === null ? bytes : 0));
   const drawing = segmentDrawing({
@@ -166,7 +166,7 @@ function mapView(
     barsView(room, rowBytes),
     element("div", { class: "segment-row" }, title, drawing),
     leftOutView(map.left_out),
-    tenants.length > 0 && legendView(tenants, isScattered),
+    occupants.length > 0 && legendView(occupants, isScattered),
   );
 }
 

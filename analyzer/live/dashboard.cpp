@@ -1,4 +1,4 @@
-#include "analyzer/live/board.h"
+#include "analyzer/live/dashboard.h"
 
 #include <fmt/chrono.h>
 #include <fmt/ranges.h>
@@ -27,21 +27,21 @@ std::string fitted(std::string_view raw, size_t width) {
   return width < 8 ? text.substr(0, starts[width]) : text.substr(0, starts[width - 3]) + "...";
 }
 
-std::string percent_text(const Gauge& gauge) {
-  const auto fullness = gauge.fullness();
+std::string percent_text(const GpuStatus& gpu) {
+  const auto fullness = gpu.fullness();
   return fullness ? fmt::format("{:.0f}%", *fullness * 100) : "";
 }
 
 // Tensors are '#', and the rest of what the process has is '+'.
-std::string bar_text(const Gauge& gauge) {
+std::string bar_text(const GpuStatus& gpu) {
   constexpr size_t kCells = 20;
-  const auto fullness = gauge.fullness();
+  const auto fullness = gpu.fullness();
   if (!fullness) return "";
   const auto cells = [](double share) {
     return static_cast<size_t>(std::lround(std::clamp(share, 0., 1.) * kCells));
   };
-  const double tensors = static_cast<double>(gauge.bytes(Layer::kTensor).value_or(0)) /
-                         static_cast<double>(std::max<int64_t>(1, gauge.used_bytes()));
+  const double tensors = static_cast<double>(gpu.bytes(Layer::kTensor).value_or(0)) /
+                         static_cast<double>(std::max<int64_t>(1, gpu.used_bytes()));
   std::string bar(cells(*fullness * tensors), '#');
   bar.resize(cells(*fullness), '+');
   bar.resize(kCells, '.');
@@ -52,7 +52,7 @@ struct Column {
   std::string title;
   int need;  // the lowest gives way first
   bool is_number;
-  std::function<std::string(const Gauge&)> cell;
+  std::function<std::string(const GpuStatus&)> cell;
   size_t width = 0;
 };
 
@@ -60,29 +60,29 @@ std::vector<Column> all_columns(bool has_tensors) {
   const auto bytes_text = [](std::optional<int64_t> bytes) { return bytes ? size_text(*bytes) : ""; };
   const auto layer = [&](Layer shown, int need) {
     return Column{std::string(name_of(shown)), need, true,
-                  [=](const Gauge& gauge) { return bytes_text(gauge.bytes(shown)); }};
+                  [=](const GpuStatus& gpu) { return bytes_text(gpu.bytes(shown)); }};
   };
-  return {{"", 12, false, [](const Gauge& gauge) { return gauge.owner; }},
-          {"GPU", 12, true, [](const Gauge& gauge) { return std::to_string(gauge.device.device); }},
+  return {{"", 12, false, [](const GpuStatus& gpu) { return gpu.owner; }},
+          {"GPU", 12, true, [](const GpuStatus& gpu) { return std::to_string(gpu.device.device); }},
           layer(Layer::kTensor, 10),
           layer(Layer::kReserved, 7),
           layer(Layer::kDriver, has_tensors ? 5 : 10),
           layer(Layer::kProcess, 8),
-          {"card", 6, true, [=](const Gauge& gauge) { return bytes_text(gauge.device.capacity_bytes); }},
+          {"card", 6, true, [=](const GpuStatus& gpu) { return bytes_text(gpu.device.capacity_bytes); }},
           {"used", 11, true, percent_text},
           {"", 1, false, bar_text},
           layer(Layer::kImported, 3),
           layer(Layer::kPinned, 4),
           layer(Layer::kResident, 2),
-          {"phase", 9, false, [](const Gauge& gauge) { return fitted(gauge.activity(), 32); }}};
+          {"phase", 9, false, [](const GpuStatus& gpu) { return fitted(gpu.activity(), 32); }}};
 }
 
-std::vector<Column> columns_for(const std::vector<Gauge>& gauges, size_t width) {
-  std::vector<Column> columns = all_columns(std::ranges::any_of(
-      gauges, [](const Gauge& gauge) { return gauge.bytes(Layer::kTensor).has_value(); }));
+std::vector<Column> columns_for(const std::vector<GpuStatus>& gpus, size_t width) {
+  std::vector<Column> columns = all_columns(
+      std::ranges::any_of(gpus, [](const GpuStatus& gpu) { return gpu.bytes(Layer::kTensor).has_value(); }));
   size_t total = 0;
   for (Column& column : columns) {
-    for (const Gauge& gauge : gauges) column.width = std::max(column.width, column.cell(gauge).size());
+    for (const GpuStatus& gpu : gpus) column.width = std::max(column.width, column.cell(gpu).size());
     if (column.width == 0) continue;
     // Room for "1.23 GiB" and for the usual phases keeps the columns from moving as the job goes on.
     const size_t least = column.title == "phase"                       ? 15
@@ -100,10 +100,11 @@ std::vector<Column> columns_for(const std::vector<Gauge>& gauges, size_t width) 
   return columns;
 }
 
-void add_table(const std::vector<Gauge>& gauges, size_t width, size_t height, std::vector<BoardLine>& lines) {
-  if (gauges.empty() || height < 2) return;
+void add_table(const std::vector<GpuStatus>& gpus, size_t width, size_t height,
+               std::vector<DashboardLine>& lines) {
+  if (gpus.empty() || height < 2) return;
   const Selection selection =
-      select(gauges, gauges.size() < height ? gauges.size() : std::max<size_t>(1, height - 2));
+      select(gpus, gpus.size() < height ? gpus.size() : std::max<size_t>(1, height - 2));
   const std::vector<Column> columns = columns_for(selection.shown, width);
   const auto add_row = [&](Style style, const auto& text_of) {
     std::string text;
@@ -114,22 +115,22 @@ void add_table(const std::vector<Gauge>& gauges, size_t width, size_t height, st
     lines.push_back({style, text.erase(text.find_last_not_of(' ') + 1)});
   };
   add_row(Style::kFaint, [](const Column& column) { return column.title; });
-  for (const Gauge& gauge : selection.shown) {
-    add_row(!gauge.member->is_alive           ? Style::kFaint
-            : gauge.fullness() >= kNearlyFull ? Style::kAlarm
-                                              : Style::kPlain,
-            [&](const Column& column) { return column.cell(gauge); });
+  for (const GpuStatus& gpu : selection.shown) {
+    add_row(!gpu.member->is_alive           ? Style::kFaint
+            : gpu.fullness() >= kNearlyFull ? Style::kAlarm
+                                            : Style::kPlain,
+            [&](const Column& column) { return column.cell(gpu); });
   }
   if (!selection.rest.empty() && height > 2) lines.push_back({Style::kFaint, selection.rest});
 }
 
-std::vector<BoardLine> alert_lines(const JobStatus& job_status, size_t width, size_t height) {
-  std::vector<BoardLine> lines;
+std::vector<DashboardLine> alert_lines(const JobStatus& job_status, size_t width, size_t height) {
+  std::vector<DashboardLine> lines;
   for (const Alert& alert : job_status.alerts) {
     const Growth& growth = *alert.growth;
     const Style style = alert.left_ns ? Style::kAlarm : Style::kHeading;
-    std::vector<BoardLine> own{{style, alert.title() + ": " + alert.outlook()}};
-    if (own[0].text.size() > width) own = {{style, alert.title()}, {style, "  " + alert.outlook()}};
+    std::vector<DashboardLine> own{{style, alert.title() + ": " + alert.forecast()}};
+    if (own[0].text.size() > width) own = {{style, alert.title()}, {style, "  " + alert.forecast()}};
     // The end of a place names the file and the line.
     const size_t excess = growth.place.size() + 2 > width
                               ? growth.place.find('/', growth.place.size() + 5 - width)
@@ -157,9 +158,9 @@ std::vector<BoardLine> alert_lines(const JobStatus& job_status, size_t width, si
 
 }  // namespace
 
-std::vector<BoardLine> draw_board(const JobStatus& job_status, size_t width, size_t height) {
+std::vector<DashboardLine> draw_dashboard(const JobStatus& job_status, size_t width, size_t height) {
   const bool is_roomy = height >= 14;
-  std::vector<BoardLine> lines;
+  std::vector<DashboardLine> lines;
   if (!job_status.command.empty() && height >= 10) lines.push_back({Style::kHeading, job_status.command});
   lines.push_back({Style::kPlain, job_status.status});
   for (const std::string& warning : job_status.warnings) lines.push_back({Style::kAlarm, warning});
@@ -167,39 +168,39 @@ std::vector<BoardLine> draw_board(const JobStatus& job_status, size_t width, siz
 
   // Alerts get half of the rest, and whatever the table does not need.
   const size_t rest = height - std::min(height, lines.size() + is_roomy);
-  const std::vector<BoardLine> alerts =
-      alert_lines(job_status, width, rest - std::min(rest / 2, job_status.gauges.size() + 1));
-  add_table(job_status.gauges, width, rest - std::min(rest, alerts.size()), lines);
+  const std::vector<DashboardLine> alerts =
+      alert_lines(job_status, width, rest - std::min(rest / 2, job_status.gpus.size() + 1));
+  add_table(job_status.gpus, width, rest - std::min(rest, alerts.size()), lines);
   if (is_roomy) lines.push_back({Style::kPlain, ""});
   lines.insert(lines.end(), alerts.begin(), alerts.end());
-  if (alerts.empty() && !job_status.gauges.empty())
+  if (alerts.empty() && !job_status.gpus.empty())
     lines.push_back({Style::kFaint, "No line has been seen to keep growing."});
 
   lines.resize(std::min(lines.size(), height));
-  for (BoardLine& line : lines) line.text = fitted(line.text, width);
+  for (DashboardLine& line : lines) line.text = fitted(line.text, width);
   return lines;
 }
 
 void print_log(Terminal& out, const JobStatus& job_status) {
-  constexpr size_t kMostGauges = 8;
+  constexpr size_t kMostGpus = 8;
   const time_t now = time(nullptr);
   tm local{};
   localtime_r(&now, &local);
   const auto log = [&](std::string_view text) { out.line("{:%H:%M:%S} {}", local, text); };
   log(job_status.status);
   for (const std::string& warning : job_status.warnings) log(warning);
-  const Selection selection = select(job_status.gauges, kMostGauges);
-  for (const Gauge& gauge : selection.shown) {
+  const Selection selection = select(job_status.gpus, kMostGpus);
+  for (const GpuStatus& gpu : selection.shown) {
     std::vector<std::string> parts;
     for (const Column& column : all_columns(true)) {
-      if (const std::string cell = column.cell(gauge); !column.title.empty() && !cell.empty())
+      if (const std::string cell = column.cell(gpu); !column.title.empty() && !cell.empty())
         parts.push_back(column.title + ' ' + cell);
     }
-    log(fmt::format("{}{}{}", gauge.owner, gauge.owner.empty() ? "" : ", ", fmt::join(parts, ", ")));
+    log(fmt::format("{}{}{}", gpu.owner, gpu.owner.empty() ? "" : ", ", fmt::join(parts, ", ")));
   }
   if (!selection.rest.empty()) log(selection.rest);
   for (const Alert& alert : job_status.alerts)
-    log(fmt::format("{}: {}; {}; {}", alert.title(), alert.outlook(), alert.growth->place,
+    log(fmt::format("{}: {}; {}; {}", alert.title(), alert.forecast(), alert.growth->place,
                     alert.growth->headline));
 }
 

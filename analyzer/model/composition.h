@@ -24,19 +24,19 @@ struct ActivationBytes {
   std::string layer_type{};
 };
 
-struct Makeup {
+struct Composition {
   std::vector<TensorGroup> groups{};  // the largest first
   std::optional<ActivationBytes> activations{};
   std::optional<int64_t> kv_bytes_per_token{};
   std::map<trace::Kind, int64_t> kinds{};  // by the tensors' roles
 };
 
-Makeup makeup_at(const trace::Trace& trace, const Iteration& iteration, int moment);
+Composition composition_at(const trace::Trace& trace, const Iteration& iteration, int moment);
 // Where the trace has no iteration, a group is a site.
-Makeup makeup_of(const trace::Trace& trace, std::vector<Share> shares);
+Composition composition_of(const trace::Trace& trace, std::vector<Share> shares);
 
 // Roles know more than the recorder did of what it took for activations or other tensors.
-void correct_kinds(Breakdown& kinds, const Makeup& makeup);
+void correct_kinds(Breakdown& kinds, const Composition& composition);
 
 // Of most of its layers. Empty if it has none.
 std::string layer_type_of(const Iteration& iteration);

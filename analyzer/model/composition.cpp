@@ -1,4 +1,4 @@
-#include "analyzer/model/makeup.h"
+#include "analyzer/model/composition.h"
 
 #include <cmath>
 #include <map>
@@ -67,7 +67,7 @@ TensorGroup describe_group(const Trace& trace, const Iteration& iteration, const
 
 }  // namespace
 
-Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
+Composition composition_at(const Trace& trace, const Iteration& iteration, int moment) {
   std::map<std::tuple<TensorRole, trace::Kind, std::string_view, int64_t, long>, std::pair<int64_t, Members>>
       alike;
   std::map<trace::Kind, int64_t> kinds;
@@ -93,34 +93,35 @@ Makeup makeup_at(const Trace& trace, const Iteration& iteration, int moment) {
   }
   std::multimap<int64_t, const Members*, std::greater<>> by_size;
   for (const auto& [key, group] : alike) by_size.emplace(group.first, &group.second);
-  Makeup makeup{.activations = activations,
-                .kv_bytes_per_token = Facts(trace, iteration.row->failure).number("kv_bytes_per_token"),
-                .kinds = std::move(kinds)};
+  Composition composition{
+      .activations = activations,
+      .kv_bytes_per_token = Facts(trace, iteration.row->failure).number("kv_bytes_per_token"),
+      .kinds = std::move(kinds)};
   for (const auto& [bytes, members] : by_size) {
-    if (makeup.groups.size() < kMostGroups)
-      makeup.groups.push_back(describe_group(trace, iteration, *members));
+    if (composition.groups.size() < kMostGroups)
+      composition.groups.push_back(describe_group(trace, iteration, *members));
   }
-  return makeup;
+  return composition;
 }
 
-Makeup makeup_of(const Trace& trace, std::vector<Share> shares) {
+Composition composition_of(const Trace& trace, std::vector<Share> shares) {
   std::erase_if(shares, [](const Share& share) { return share.bytes <= 0 || share.blocks <= 0; });
   std::ranges::stable_sort(shares, std::greater(), &Share::bytes);
-  Makeup makeup{.kv_bytes_per_token = Facts(trace, trace::kNoFailure).number("kv_bytes_per_token")};
+  Composition composition{.kv_bytes_per_token = Facts(trace, trace::kNoFailure).number("kv_bytes_per_token")};
   for (const Share& share : std::span(shares).first(std::min(shares.size(), kMostGroups))) {
     for (Line& line : lines_of(trace, {share})) {
-      TensorGroup& group = makeup.groups.emplace_back(TensorGroup{std::move(line)});
+      TensorGroup& group = composition.groups.emplace_back(TensorGroup{std::move(line)});
       if (const auto operation = operation_of(trace, *share.site, nullptr)) group.operations = {*operation};
     }
   }
-  return makeup;
+  return composition;
 }
 
-void correct_kinds(Breakdown& kinds, const Makeup& makeup) {
+void correct_kinds(Breakdown& kinds, const Composition& composition) {
   using enum trace::Kind;
   const int64_t least = kLeastCorrection.of(kinds.total_bytes());
   const auto excess_of = [&](trace::Kind kind) {
-    return kinds.bytes(kind) - (makeup.kinds.contains(kind) ? makeup.kinds.at(kind) : 0);
+    return kinds.bytes(kind) - (composition.kinds.contains(kind) ? composition.kinds.at(kind) : 0);
   };
   for (const auto& [from, to] : {std::pair(kOther, kKvCache),
                                  {kActivations, kKvCache},

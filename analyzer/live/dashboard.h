@@ -5,13 +5,13 @@
 
 namespace gpumemtrace::analyzer::live {
 
-struct BoardLine {
+struct DashboardLine {
   Terminal::Style style;
   std::string text;
 };
 
 // For a screen. What matters least gives way until it fits.
-std::vector<BoardLine> draw_board(const JobStatus& job_status, size_t width, size_t height);
+std::vector<DashboardLine> draw_dashboard(const JobStatus& job_status, size_t width, size_t height);
 
 // For a file. Each line stands by itself, and has the time of day.
 void print_log(Terminal& out, const JobStatus& job_status);
