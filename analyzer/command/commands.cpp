@@ -219,6 +219,13 @@ int watch_job(const Options& options) {
 }
 
 int warn_early(const Options& options) {
+  // The library cannot stop a process that is not its child, and may have to wait for it.
+  constexpr unsigned kMostSeconds = 60;
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGALRM, SIG_DFL);
+  alarm(kMostSeconds);
   const std::string lines = live::early_warnings(options.traces.front());
   // The library is not our parent, so it is told the processor's time, in microseconds, and the end.
   fmt::print("{} {}{}", std::clock(), lines, '\0');

@@ -1,7 +1,6 @@
 #include "analyzer/live/early_warning.h"
 
 #include "analyzer/live/job_status.h"
-#include "analyzer/model/facts.h"
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/output/terminal.h"
@@ -20,20 +19,8 @@ int64_t least_room(const trace::Trace& trace) {
   return least.value_or(0);
 }
 
-// Leaked tensors settle in the segments of larger ones, and a job fails once its largest finds no new one.
-int64_t largest_temporary(const trace::Trace& trace, int device) {
-  int64_t largest = 0;
-  for (const trace::Site& site : trace.sites) {
-    if (site.device == device && site.layer == trace::Layer::kTensor && site.frees >= kFewestIterations &&
-        site.last_allocation >= kMost.of(trace.process.progress.allocations))
-      largest = std::max(largest, site.allocated_bytes / std::max<int64_t>(1, site.allocations));
-  }
-  return has_fixed_segments(trace) ? largest : 0;
-}
-
 // The device's largest leak speaks for all of them.
-std::string warning_of(const std::vector<Growth>& all, int device, int64_t temporary_bytes,
-                       const trace::Process& process) {
+std::string warning_of(const std::vector<Growth>& all, int device, const trace::Process& process) {
   const Growth* largest = nullptr;
   int64_t leaked_bytes = 0, leaks = 0;
   for (const Growth& growth : all) {
@@ -43,7 +30,8 @@ std::string warning_of(const std::vector<Growth>& all, int device, int64_t tempo
     ++leaks;
   }
   if (!largest) return "";
-  const int64_t room_bytes = leaked_bytes + largest->free_bytes;
+  const int64_t room_bytes = leaked_bytes + largest->free_bytes,
+                temporary_bytes = largest->largest_temporary_bytes;
   const bool is_near_end = leaked_bytes >= kRoomAtLastWarning.of(room_bytes) ||
                            largest->free_bytes <= std::min(temporary_bytes, kMost.of(room_bytes));
   if (!is_near_end && (largest->may_be_loading || leaked_bytes < kRoomAtFirstWarning.of(room_bytes)))
@@ -66,15 +54,13 @@ std::string early_warnings(const std::filesystem::path& path) {
   if (!trace) return "0\n";
   int64_t room_bytes = least_room(*trace);
   const trace::Process process = trace->process;
-  std::map<int, int64_t> temporaries;
-  for (const trace::Device& device : trace->devices)
-    temporaries[device.device] = largest_temporary(*trace, device.device);
+  const std::vector<trace::Device> devices = trace->devices;
   const std::vector<Growth> growth = find_growth(std::move(*trace));
   for (const Growth& leak : growth) {
     if (leak.full_ns && leak.device != trace::kHost) room_bytes = std::min(room_bytes, leak.free_bytes);
   }
   std::string lines = fmt::format("{}\n", std::max(kLeastLeak, kRoomBetweenChecks.of(room_bytes)));
-  for (const auto& [device, bytes] : temporaries) lines += warning_of(growth, device, bytes, process);
+  for (const trace::Device& device : devices) lines += warning_of(growth, device.device, process);
   return lines;
 }
 

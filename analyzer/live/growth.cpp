@@ -5,7 +5,6 @@
 
 #include "analyzer/model/history.h"
 #include "analyzer/model/room.h"
-#include "analyzer/model/thresholds.h"
 #include "analyzer/output/text/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
@@ -31,19 +30,6 @@ double bytes_per_second_of(const trace::Trace& trace, const trace::Site& site) {
   const bool has_paused = trace.process.duration_ns - last.end_ns > std::max(span_ns, kShortestPauseNs);
   if (has_paused || site.live_bytes < first.last_bytes / 2) return 0;
   return static_cast<double>(last.last_bytes - first.last_bytes) * 1e9 / static_cast<double>(span_ns);
-}
-
-// While a leak makes the cache grow, what is idle in the cache is not serving it.
-int64_t usable_room(const trace::Trace& trace, const Room& room, const Leak& leak) {
-  const Finding& finding = leak.finding;
-  const int64_t bytes = room_for_more(trace, room, leak.shares);
-  const trace::LayerTotals* cache = totals_of(trace, finding.device, trace::Layer::kReserved);
-  const auto outside_cache = room_on(trace, finding.device, trace::Layer::kDriver);
-  const History history = history_of(trace, *leak.shares.front().site);
-  if (finding.layer != trace::Layer::kTensor || !cache || !outside_cache || history.empty() ||
-      cache->peak_ns < history[history.size() / 2].end_ns)
-    return bytes;
-  return std::clamp(outside_cache->free_bytes, kLeastUsableRoom.of(bytes), bytes);
 }
 
 Growth describe_growth(const trace::Trace& trace, const Leak& leak) {
@@ -89,7 +75,8 @@ std::vector<Growth> find_growth(trace::Trace read) {
     const auto room = growth.is_leak && growth.bytes_per_second ? room_on(trace, growth.device, growth.layer)
                                                                 : std::nullopt;
     if (!room) continue;
-    growth.free_bytes = usable_room(trace, *room, leaks[index]);
+    growth.free_bytes = room_for_more(trace, *room, leaks[index].shares);
+    growth.largest_temporary_bytes = room->largest_temporary_bytes;
     constexpr double kLatestNs = 1e18;
     growth.full_ns = static_cast<int64_t>(
         std::min(kLatestNs, static_cast<double>(trace.process.duration_ns) +

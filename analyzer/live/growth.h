@@ -14,6 +14,7 @@ struct Growth {
   std::optional<double> bytes_per_second{};  // none while it has paused
   std::optional<int64_t> full_ns{};          // on the process's clock, with the device's other leaks
   int64_t bytes = 0, free_bytes = 0;         // so far, and the room that is left if `full_ns` is known
+  int64_t largest_temporary_bytes = 0;       // of the room
   bool may_be_loading = false;               // tensors of several sizes, before any model has run
 };
 

@@ -1,6 +1,7 @@
 #include "analyzer/model/room.h"
 
 #include "analyzer/model/facts.h"
+#include "analyzer/model/history.h"
 #include "analyzer/model/host.h"
 #include "analyzer/model/sum.h"
 #include "analyzer/model/thresholds.h"
@@ -9,8 +10,12 @@ namespace gpumemtrace::analyzer {
 
 using trace::Layer;
 
+static int64_t mean_size_of(const trace::Site& site) {
+  return site.allocated_bytes / std::max<int64_t>(1, site.allocations);
+}
+
 int64_t common_size_of(const trace::Trace& trace, const trace::Site& site) {
-  const int64_t mean = site.allocated_bytes / std::max<int64_t>(1, site.allocations);
+  const int64_t mean = mean_size_of(site);
   const auto agrees = [&](const trace::SiteWindow& window) {
     return window.last_bytes % mean == 0 && window.last_bytes / mean == window.last_blocks;
   };
@@ -30,14 +35,24 @@ static Fraction packing_of(const trace::Trace& trace, const trace::Site& site) {
   return {kParts - segment % block / (segment / kParts), kParts};
 }
 
-int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked) {
-  if (leaked.empty() || !has_fixed_segments(trace)) return room.free_bytes;
+// Tensors of one size can leave a part of each segment unused.
+static int64_t packed_room(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked) {
+  if (!has_fixed_segments(trace)) return room.free_bytes;
   // Smaller tensors fill what larger ones leave, so the best packing counts.
   const int64_t bytes = total_of(leaked);
   int64_t most = bytes;
   for (const Share& share : leaked)
     most = std::max(most, packing_of(trace, *share.site).of(bytes + room.free_bytes));
   return most - bytes;
+}
+
+int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked) {
+  if (leaked.empty()) return room.free_bytes;
+  const int64_t bytes = packed_room(trace, room, leaked);
+  // While a leak makes the cache grow, what is idle in the cache is not serving it.
+  const History history = history_of(trace, *leaked.front().site);
+  if (history.empty() || room.cache_grew_ns < history[history.size() / 2].end_ns) return bytes;
+  return std::clamp(room.uncached_bytes, kLeastUsableRoom.of(bytes), bytes);
 }
 
 int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity_bytes) {
@@ -54,14 +69,21 @@ int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity
   return std::min(capacity_bytes, facts.number("allowed_bytes").value_or(capacity_bytes));
 }
 
+namespace {
+struct RecentUse {
+  int64_t peak_bytes, largest_temporary_bytes;
+};
+}  // namespace
+
 // Every site that is still in use has allocated within the last iteration, so that began with the earliest.
-static int64_t recent_peak_of(const trace::Trace& trace, int device, Layer layer) {
-  int64_t bytes = 0, since_ns = INT64_MAX;
+static RecentUse recent_use_of(const trace::Trace& trace, int device, Layer layer) {
+  int64_t bytes = 0, largest = 0, since_ns = INT64_MAX;
   for (const trace::Site& site : trace.sites) {
     if (site.device != device || site.layer != layer ||
         site.last_allocation < kMost.of(trace.process.progress.allocations))
       continue;
     bytes = std::max(bytes, site.last_layer_bytes);
+    if (site.frees >= kFewestIterations) largest = std::max(largest, mean_size_of(site));
     if (const auto windows = trace.windows_of(site.id); !windows.empty() && site.frees > 0)
       since_ns = std::min(since_ns, windows.back().end_ns);
   }
@@ -70,7 +92,7 @@ static int64_t recent_peak_of(const trace::Trace& trace, int device, Layer layer
     if (window.device == device && window.layer == layer && window.end_ns >= since_ns)
       bytes = std::max(bytes, window.greatest_bytes);
   }
-  return bytes;
+  return {bytes, largest};
 }
 
 std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) {
@@ -91,15 +113,20 @@ std::optional<Room> room_on(const trace::Trace& trace, int device, Layer layer) 
     for (const Term& term : sum->terms)
       beside += term.part == Part::kContext || term.part == Part::kModules ? term.bytes : 0;
   }
+  const auto free_below = [&](int64_t reach, Layer which, const RecentUse& use) {
+    return std::max<int64_t>(0, reach - std::max(live_bytes(which), use.peak_bytes));
+  };
+  const RecentUse use = recent_use_of(trace, device, layer);
+  const int64_t reach = *capacity - beside;
+  if (layer != Layer::kTensor) return Room{*capacity, free_below(reach, layer, use)};
+
   // Tensors can also have the cache, as far as the job allows.
-  int64_t limit = *capacity, reach = *capacity - beside;
-  if (layer == Layer::kTensor) {
-    limit = allowed_bytes_on(trace, device, limit);
-    reach = std::min(limit,
-                     reach - std::max<int64_t>(0, live_bytes(Layer::kDriver) - live_bytes(Layer::kReserved)));
-  }
-  const int64_t needed = std::max(live_bytes(layer), recent_peak_of(trace, device, layer));
-  return Room{limit, std::max<int64_t>(0, reach - needed)};
+  const int64_t limit = allowed_bytes_on(trace, device, *capacity),
+                others = std::max<int64_t>(0, live_bytes(Layer::kDriver) - live_bytes(Layer::kReserved));
+  const trace::LayerTotals* cache = totals_of(trace, device, Layer::kReserved);
+  return Room{limit, free_below(std::min(limit, reach - others), layer, use),
+              free_below(reach, Layer::kDriver, recent_use_of(trace, device, Layer::kDriver)),
+              cache ? cache->peak_ns : -1, has_fixed_segments(trace) ? use.largest_temporary_bytes : 0};
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -6,6 +6,10 @@ namespace gpumemtrace::analyzer {
 
 struct Room {
   int64_t limit_bytes, free_bytes;
+  // Of tensors: what is free outside PyTorch's cache, and when that cache last grew.
+  int64_t uncached_bytes = 0, cache_grew_ns = -1;
+  // Leaked tensors settle in the segments of larger ones, and a job fails once its largest finds no new one.
+  int64_t largest_temporary_bytes = 0;
 };
 
 // The most that PyTorch may reserve on a card of that capacity.
@@ -17,8 +21,7 @@ std::optional<Room> room_on(const trace::Trace& trace, int device, trace::Layer 
 // The size of each of the site's live blocks, or 0 if they differ.
 int64_t common_size_of(const trace::Trace& trace, const trace::Site& site);
 
-// How much more fits of what these sites have leaked. Tensors of one size can leave a part of each segment
-// unused.
+// How much more fits of what these sites have leaked. That can be less than is free.
 int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::vector<Share>& leaked);
 
 }  // namespace gpumemtrace::analyzer

@@ -81,11 +81,11 @@ void EarlyWarning::run(const std::function<bool()>& is_running) {
     const int64_t taken_bytes = taken_bytes_;
     if (!has_trace_ || taken_bytes < due_bytes) continue;
     const auto output = run_command_detached({"early-warning", trace_}, settings_.temporary_folder);
-    // A command that is missing or fails is tried ever more rarely.
-    retry_pause = output ? kShortestPause : 2 * retry_pause;
     int64_t step_bytes = 0, cost_us = 0;
     std::istringstream lines(output.value_or(""));
     lines >> cost_us >> step_bytes >> std::ws;
+    // A command that is missing, fails or cannot read the trace is tried ever more rarely.
+    retry_pause = step_bytes ? kShortestPause : 2 * retry_pause;
     pause =
         std::max<std::chrono::nanoseconds>(retry_pause, kPauseTimesCost * std::chrono::microseconds(cost_us));
     if (!is_running() || failures != failures_) continue;
