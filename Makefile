@@ -79,7 +79,7 @@ $(VLLM)/installed: tests/vllm_engine/requirements.txt
 	touch $@
 
 test-vllm: all $(VLLM)/installed
-	$(BIN)/pytest tests/vllm_engine/check_vllm.py
+	$(BIN)/pytest tests/vllm_engine/check_vllm.py tests/manual/check_vllm_pages.py
 
 bench-vllm: all $(VLLM)/installed
 	$(BIN)/python bench/run.py $(BUILD) --only vllm $(BENCH_FLAGS)

@@ -29,11 +29,10 @@ NOT_RUN = {
     "cmake --install": "it needs that build",
     "python3.11 -m venv old": "it downloads another PyTorch",
     "export LD_PRELOAD=/shared": "it needs Slurm",
-    "gpumemtrace run -o traces/ -- vllm": "it needs vLLM, which only `make test-vllm` installs",
-    "FITS on 1 x H100": "it is output for vLLM",
-    "DOES NOT FIT on GPU 0 of rank 0: vLLM": "it is output for vLLM",
     "containers:": "it needs Kubernetes",
 }
+# check_vllm_pages.py runs these blocks, since only `make test-vllm` installs vLLM.
+NEEDS_VLLM = "-- vllm serve"
 # Pages that use the traces which an earlier page has recorded.
 FOLLOWED_BY = {"docs/tutorial.md": ["docs/reference/diff.md"]}
 # The figures of a job that is still running depend on the moment.
@@ -86,7 +85,10 @@ def test_a_page_shows_what_its_commands_do(tmp_path, first_page):
     with closing(Shell(tmp_path)) as shell:
         for page in [first_page, *FOLLOWED_BY.get(first_page, [])]:
             text = BLOCK.sub(
-                lambda block, page=page: run_block(shell, page, block), (ROOT / page).read_text()
+                lambda block, page=page: (
+                    block[0] if NEEDS_VLLM in block[2] else run_block(shell, page, block)
+                ),
+                (ROOT / page).read_text(),
             )
             if UPDATING:
                 (ROOT / page).write_text(text)

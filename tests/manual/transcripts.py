@@ -76,7 +76,8 @@ def free_port():
 
 
 class Shell:
-    def __init__(self, home: Path):
+    def __init__(self, home: Path, programs: Path = PYTHON.parent):
+        self.programs = programs
         self.folder = home / "project"
         self.groups = []
         shutil.copytree(ROOT / "examples", self.folder / "examples")
@@ -86,7 +87,7 @@ class Shell:
     def run(self, command):
         """Its stdout and stderr together. It must exit with 0, or as its comment says: `# exits with 1`."""
         (status,) = re.findall(r"# exits with (\d+)", command) or ["0"]
-        path = f"{PREFIX}/bin:{PYTHON.parent}:/usr/bin:/bin:{FLAMEGRAPH_FOLDER}"
+        path = f"{PREFIX}/bin:{self.programs}:/usr/bin:/bin:{FLAMEGRAPH_FOLDER}"
         imports = os.pathsep.join(filter(None, [str(JOBS), os.environ.get("PYTHONPATH")]))
         env = {**os.environ, **UNHURRIED, "PATH": path, "PYTHONPATH": imports, "PYTEST_ADDOPTS": ""}
         env.update(JUPYTER_DATA_DIR=str(self.folder / "jupyter"), no_proxy="127.0.0.1")
