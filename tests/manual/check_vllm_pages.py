@@ -9,7 +9,11 @@ from test_manual import NEEDS_VLLM, PAGES, UPDATING, run_block
 from transcripts import BLOCK, Shell
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if NEEDS_VLLM in (ROOT / page).read_text()])
+def needs_vllm(page):
+    return any(NEEDS_VLLM in text for _, text in BLOCK.findall((ROOT / page).read_text()))
+
+
+@pytest.mark.parametrize("page", list(filter(needs_vllm, PAGES)))
 def test_a_page_shows_what_vllm_does(tmp_path, monkeypatch, page):
     variables = {"HF_HUB_OFFLINE": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
     for name, value in {**variables, "VLLM_CACHE_ROOT": str(tmp_path / "cache")}.items():
