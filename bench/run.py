@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 import answers
+import deaths
 import holders
 import long_trace
 import measured
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[..., Iterator[Figure]]] = {
     "memory": overhead.memory,
     "threads": overhead.threads,
     "start": overhead.start,
+    "deaths": deaths.deaths,
     "holders": holders.holders,
     "metrics": metrics.metrics,
     "shapes": shapes.shapes,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -23,6 +24,8 @@ ON_REAL_GPU = "TEST_ON_REAL_GPU" in os.environ
 MIB = 2**20
 # Whether a holder is found, or a load measured, must not depend on the speed of the machine.
 UNHURRIED = {"GPUMEMTRACE_HOLDER_SECONDS": "15", "GPUMEMTRACE_NVML_SECONDS": "60"}
+# What `leaks` says when it passes, and what the other commands and the page say of a healthy job.
+NO_LEAK, NO_FAULT = "No leak was found.", "No leak or other fault"
 
 
 def execute(*command, cwd=None, env=None, status=0):
@@ -51,6 +54,16 @@ def shown_sizes():
     """Pairs of bytes and their text, which hold wherever a size is shown."""
     rows = (ROOT / "tests" / "sizes.tsv").read_text().splitlines()[1:]
     return [(int(size), text) for size, text in (row.split("\t") for row in rows)]
+
+
+def lines_with(text, *terms):
+    """The lines that have all the terms, whatever words lie between them."""
+    return [line for line in text.splitlines() if all(str(term) in line for term in terms)]
+
+
+def figures_in(text):
+    """The numbers in a message, in order. A size keeps its unit."""
+    return re.findall(r"(?<![\w.])\d+(?:\.\d+)?(?: (?:[KMGT]i)?B\b)?", text)
 
 
 def alarms(summary):

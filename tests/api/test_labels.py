@@ -5,7 +5,7 @@ import json
 import gpumemtrace
 import pandas
 import pytest
-from support import JOBS, MIB, PREFIX, PYTHON, execute, on_gpus, record, record_source, write_job
+from support import JOBS, MIB, PREFIX, PYTHON, execute, lines_with, on_gpus, record, record_source, write_job
 
 LABELLED = """
     import json
@@ -76,7 +76,7 @@ def test_growth_is_told_in_the_jobs_own_phase_and_steps(job, recording):
     assert (leak["verdict"], leak["phase_name"], leak["bytes_per_iteration"]) == ("leak", "serve", 2 * MIB)
     assert (leak["file"], leak["function"]) == (str(JOBS / "driver.py"), "allocate")
     assert leak["during"] == "serve" and job.summary == recording.summary
-    assert "per step in serve" in job.text(brief=True)
+    assert lines_with(job.text(brief=True), leak["headline"], "per step", "serve")
 
 
 SERVING = """
@@ -107,8 +107,8 @@ SERVING = """
 
 def test_a_models_loop_keeps_its_category_and_is_told_with_the_jobs_phase(tmp_path):
     (leak,) = record_source(tmp_path, SERVING).summary["findings"]
-    assert (leak["phase"], leak["during"]) == ("eval", "serve")
-    assert leak["headline"].startswith("+128 KiB per step in eval, during serve;")
+    assert (leak["phase"], leak["during"], leak["bytes_per_iteration"]) == ("eval", "serve", MIB // 8)
+    assert lines_with(leak["headline"], "+128 KiB", "step", "eval", "serve")
 
 
 def test_a_phase_ends_with_its_function_or_its_error(job):
@@ -138,12 +138,12 @@ def test_unrecorded_the_calls_do_nothing(tmp_path):
 
 
 def test_mistakes_are_named(tmp_path):
-    with pytest.raises(TypeError, match="must be a str, not function"):
+    with pytest.raises(TypeError, match=r"\bstr\b.*function"):
         gpumemtrace.phase(lambda: None)
     (tmp_path / "notes.db").write_text("not a trace")
     with pytest.raises(gpumemtrace.Error, match=r"notes\.db"):
         gpumemtrace.load(tmp_path / "notes.db")
-    with pytest.raises(gpumemtrace.Error, match="give a trace's path"):
+    with pytest.raises(gpumemtrace.Error, match="trace's path"):
         gpumemtrace.load()
 
 

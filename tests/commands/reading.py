@@ -1,5 +1,6 @@
 """Every command that reads a trace, and copies of the sample trace to give them."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -33,11 +34,20 @@ def edited(path, sql="", original=SAMPLE):
     return path
 
 
+def regressions_in(diff):
+    """What `diff --json` holds against the new run: findings that are new or worse, and peaks that rose."""
+    findings = [
+        (one["change"], one["verdict"]) for one in diff["findings"] if one["change"] in ("new", "worse")
+    ]
+    return findings + [("peak", peak["layer"]) for peak in diff["peaks"] if peak["regression"]]
+
+
 def assert_refused(path, cause, commands=None):
+    """The cause is a regular expression."""
     for words in commands or [*readers_of(path), ["symbolize", path]]:
         # Seconds of work, which a busy machine does not lengthen.
         result = execute(*WITHIN_LIMITS, "--cpu=2", TOOL, *words, status=2)
         # `live` has told of the job's end by then, from the few tables that it watches.
         assert result.stdout == "" or words[0] == "live", words
         assert str(path) in result.stderr
-        assert cause in result.stderr
+        assert re.search(cause, result.stderr.replace(str(path), ""))

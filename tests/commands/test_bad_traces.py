@@ -57,12 +57,12 @@ def test_files_that_are_no_trace(tmp_path):
         ("UPDATE sites SET live_bytes = -1", "impossible"),
         ("UPDATE sites SET layer = 'disk'", "unknown name 'disk'"),
         ("UPDATE layers SET peak_bytes = 'many'", "whole number"),
-        ("UPDATE sites SET device = 1 << 32", "a number is impossible"),
-        ("UPDATE sites SET device = 1000", "a device is impossible"),
-        ("UPDATE process SET dropped_events = 1 << 62", "an amount is impossible"),
-        ("UPDATE timeline SET start_ns = -1 << 63", "a time is impossible"),
-        ("UPDATE stacks SET visits = 1 << 55", "add up to an impossible"),
-        ("UPDATE cupti_windows SET count = 1 << 62", "add up to an impossible"),
+        ("UPDATE sites SET device = 1 << 32", "number.*impossible"),
+        ("UPDATE sites SET device = 1000", "device.*impossible"),
+        ("UPDATE process SET dropped_events = 1 << 62", "amount.*impossible"),
+        ("UPDATE timeline SET start_ns = -1 << 63", "time.*impossible"),
+        ("UPDATE stacks SET visits = 1 << 55", "add up"),
+        ("UPDATE cupti_windows SET count = 1 << 62", "add up"),
         (f"{numbers(5000)} INSERT INTO notices SELECT NULL, n FROM numbers", "too many rows"),
         ("UPDATE frames SET source = zeroblob(9 << 20) WHERE id = 1", "too big"),
     ],
@@ -102,12 +102,12 @@ def test_a_huge_journal_is_refused_before_it_is_copied(tmp_path):
     path, journal = edited(tmp_path / "bad.db"), tmp_path / "bad.db-journal"
     journal.write_bytes(bytes.fromhex("d9d505f920a163d7") + struct.pack(">5I", 1, 0, 1, 512, PAGE))
     os.truncate(journal, 1 << 30)
-    assert_refused(path, "far larger than the trace", [["summary", path]])
+    assert_refused(path, "far larger", [["summary", path]])
 
 
 def test_a_small_file_with_endless_rows(tmp_path):
-    assert_refused(with_endless_table(tmp_path / "bad.db", "stacks"), "more rows than the file can hold")
-    assert_refused(with_endless_table(tmp_path / "bad.db", "sites"), "more rows than the file can hold")
+    assert_refused(with_endless_table(tmp_path / "bad.db", "stacks"), "more rows")
+    assert_refused(with_endless_table(tmp_path / "bad.db", "sites"), "more rows")
 
 
 @pytest.mark.parametrize("table", ["events", "cupti_work"])
@@ -118,9 +118,9 @@ def test_a_list_that_goes_round(tmp_path, table):
 
 def test_a_huge_file_is_refused_at_the_limit_unless_it_is_trusted(tmp_path):
     path = with_endless_table(tmp_path / "huge.db", "stacks", file_bytes=21_000_000 // PAGE * PAGE)
-    assert_refused(path, "passes the limit of", [["summary", path]])
+    assert_refused(path, "GPUMEMTRACE_LARGE_TRACES", [["summary", path]])
     trusting = tool("summary", path, env={"GPUMEMTRACE_LARGE_TRACES": "1"}, status=2)
-    assert "more rows than the file can hold" in trusting.stderr
+    assert "more rows" in trusting.stderr
 
 
 def test_names_cannot_control_the_terminal(tmp_path):

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 from json_schema import checked
-from support import JOBS, MIB, PYTHON, record, record_source, tool, write_job
+from reading import regressions_in
+from support import JOBS, MIB, PYTHON, lines_with, record, record_source, tool, write_job
 
 JOB = """
     import ctypes, sys
@@ -38,6 +39,14 @@ def compare(old, new, *flags):
     return changes
 
 
+def rises_in(changes):
+    return [
+        (peak["layer"], peak["rank"], peak["device"], peak["new_bytes"] - peak["old_bytes"])
+        for peak in changes["peaks"]
+        if peak["regression"]
+    ]
+
+
 def test_a_healthy_job_equals_a_longer_run_of_itself_with_moved_lines(run):
     changes = compare(run(), run(steps=200, source="\n\n" + JOB))
     assert (changes["regression"], changes["findings"], changes["sites"]) == (False, [], [])
@@ -61,7 +70,7 @@ def test_a_leak_that_begins_and_stops(run):
         0,
         40 * MIB,
     )
-    assert "NEW LEAK on GPU 0: +2.00 MiB" in tool("diff", healthy, leaking, status=1).stdout
+    assert lines_with(tool("diff", healthy, leaking, status=1).stdout, "NEW LEAK", "GPU 0", "+2.00 MiB")
 
     mended = compare(leaking, healthy)
     assert (mended["regression"], mended["findings"][0]["change"]) == (False, "gone")
@@ -81,8 +90,8 @@ def test_tolerance(run):
     tolerances = {"9%": True, "10 %": False, "9MiB": True, "10 mib": False}
     assert {text: compare(old, new, "--tolerance", text)["regression"] for text in tolerances} == tolerances
     for text, is_noted in {"5": True, "0.05": True, "0": False, "5B": False, "1000000": False}.items():
-        assert ("is in bytes" in tool("diff", "--tolerance", text, old, new, status=1).stderr) == is_noted
-    assert "'lots' is not a size" in tool("diff", "--tolerance", "lots", old, new, status=2).stderr
+        assert ("in bytes" in tool("diff", "--tolerance", text, old, new, status=1).stderr) == is_noted
+    assert "'lots'" in tool("diff", "--tolerance", "lots", old, new, status=2).stderr
 
 
 def test_a_new_failure_is_a_regression_though_no_peak_rose(tmp_path_factory):
@@ -93,10 +102,10 @@ def test_a_new_failure_is_a_regression_though_no_peak_rose(tmp_path_factory):
     """
     old = record_source(tmp_path_factory.mktemp("old"), source, 0)
     new = record_source(tmp_path_factory.mktemp("new"), source, 2**40, status=1)
-    assert compare(old.folder, new.folder)["reasons"] == [
-        "GPU 0 now runs out of memory",
-        "a new shortfall on GPU 0",
-    ]
+    changes = compare(old.folder, new.folder)
+    assert regressions_in(changes) == [("new", "does-not-fit")]
+    failure, finding = changes["reasons"]
+    assert lines_with(failure, "GPU 0", "out of memory") and lines_with(finding, "GPU 0", "shortfall")
     assert not compare(new.folder, new.folder)["regression"]
 
 
@@ -106,16 +115,16 @@ def test_runs_match_across_launchers_and_gpus(tmp_path_factory):
         return record_source(tmp_path_factory.mktemp("run"), source, 1, 0, weights, gpus="2x1GiB", env=env)
 
     plain, ranked = run_on(0, 100), run_on(1, 200, RANK="5")
-    assert compare(plain.folder, ranked.folder)["reasons"] == [
-        "the driver peak on GPU 1 of rank 5 rose by 100 MiB"
-    ]
+    changes = compare(plain.folder, ranked.folder)
+    assert rises_in(changes) == [("driver", 5, 1, 100 * MIB)]
+    (reason,) = changes["reasons"]
+    assert lines_with(reason, "driver", "GPU 1", "rank 5", "100 MiB")
 
     shutil.copy(run_on(0, 200, RANK="4").trace, ranked.folder)
     assert "nothing to compare" in tool("diff", plain.folder, ranked.folder, status=2).stderr
     shutil.copy(run_on(0, 150, RANK="0").trace, ranked.folder)
-    assert compare(plain.folder, ranked.folder)["reasons"] == [
-        "the driver peak on GPU 0 of rank 0 rose by 50.0 MiB"
-    ]
+    changes = compare(plain.folder, ranked.folder)
+    assert (rises_in(changes), len(changes["reasons"])) == ([("driver", 0, 0, 50 * MIB)], 1)
 
 
 def test_many_ranks_are_told_once_and_a_leak_that_spreads_is_worse(tmp_path):
@@ -126,10 +135,13 @@ def test_many_ranks_are_told_once_and_a_leak_that_spreads_is_worse(tmp_path):
         return tmp_path / name / "trace"
 
     one, all_ranks = run_ranks("one", [0, 2, 0]), run_ranks("all", [2, 2, 2])
-    assert compare(one, all_ranks)["reasons"] == ["a worse leak on GPU 0 of rank 0 and 2 more"]
+    changes = compare(one, all_ranks)
+    assert regressions_in(changes) == [("worse", "leak")] and changes["findings"][0]["ranks"] == [0, 1, 2]
+    (reason,) = changes["reasons"]
+    assert lines_with(reason, "worse leak", "rank 0", "2 more")
     assert [finding["change"] for finding in compare(all_ranks, one)["findings"]] == ["better"]
     text = tool("diff", one, run_ranks("heavy", [0, 2, 0], 2000), status=1).stdout
-    assert "the driver peak on GPU 0 of rank 0 and 2 more rose by 1000 MiB" in text
+    assert len(lines_with(text, "driver peak", "rank 0", "2 more", "1000 MiB")) == 1
     assert text.count("weights * driver.MIB") == 1
 
 

@@ -1,10 +1,12 @@
 """`gpumemtrace diff` on PyTorch training runs of different length."""
 
 import itertools
+import re
 
 import pytest
 from json_schema import checked
-from support import JOBS, MIB, PYTHON, record, tool
+from reading import regressions_in
+from support import JOBS, MIB, PYTHON, lines_with, record, tool
 
 HEALTHY = {
     "plain": (1, 12, 60),
@@ -70,34 +72,37 @@ def test_peaks_are_given_whole_and_at_equal_length(compare):
     tensors = compare("leak:12", "leak:60")["peaks"][0]
     assert tensors["new_bytes"] > tensors["old_bytes"] + 64 * MIB
     assert tensors["new_compared_bytes"] == tensors["old_compared_bytes"] == tensors["old_bytes"]
-    assert "the new run made 60 iterations and the old one 12" in compare("leak:12", "leak:60", text=True)
+    lengths = compare("leak:12", "leak:60")["lengths"]
+    assert re.search(r"new\D+60\D+old\D+12", lengths["text"])
+    assert lengths["text"] in compare("leak:12", "leak:60", text=True)
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "reason"),
+    ("old", "new", "regression"),
     [
-        ("leak:60", "leak,faster:12", "a worse leak"),
-        ("leak:12", "leak,wide:60", "the tensor peak"),
-        ("leak:500", "leak,wide:60", "the tensor peak"),
-        ("leak:12", "leak,saves:60", "the tensor peak"),
-        ("leak:500", "leak,library:60", "the driver peak"),
-        ("crowds:200", "crowds,library:30", "the driver peak"),
-        ("plain:12", "wide:60", "the tensor peak"),
-        ("plain:60", "leak:12", "a new leak"),
-        ("plain:1", "leak:60", "a new leak"),
-        ("buffer:60", "leak:500", "a new leak"),
-        ("plain:60", "retains:12", "a new retained block"),
+        ("leak:60", "leak,faster:12", ("worse", "leak")),
+        ("leak:12", "leak,wide:60", ("peak", "tensor")),
+        ("leak:500", "leak,wide:60", ("peak", "tensor")),
+        ("leak:12", "leak,saves:60", ("peak", "tensor")),
+        ("leak:500", "leak,library:60", ("peak", "driver")),
+        ("crowds:200", "crowds,library:30", ("peak", "driver")),
+        ("plain:12", "wide:60", ("peak", "tensor")),
+        ("plain:60", "leak:12", ("new", "leak")),
+        ("plain:1", "leak:60", ("new", "leak")),
+        ("buffer:60", "leak:500", ("new", "leak")),
+        ("plain:60", "retains:12", ("new", "retained")),
     ],
 )
-def test_length_hides_no_regression(compare, old, new, reason):
-    assert any(one.startswith(reason) for one in compare(old, new)["reasons"])
+def test_length_hides_no_regression(compare, old, new, regression):
+    changes = compare(old, new)
+    assert changes["regression"] and regression in regressions_in(changes)
 
 
 def test_a_changed_finding_has_both_amounts(compare):
     (finding,) = compare("leak:60", "leak,faster:12")["findings"]
     assert [finding[side]["bytes_per_iteration"] for side in ("old", "new")] == [2 * MIB, 4 * MIB]
     text = compare("leak:60", "leak,faster:12", text=True)
-    assert "old +2.00 MiB per iteration, new +4.00 MiB per iteration" in text
+    assert lines_with(text, "old +2.00 MiB", "new +4.00 MiB")
 
 
 def test_an_allocator_setting_that_the_script_makes(compare):

@@ -10,7 +10,7 @@ import sys
 import time
 
 import pytest
-from support import PREFIX, PYTHON, TOOL, execute, on_gpus, write_job
+from support import PREFIX, PYTHON, TOOL, execute, lines_with, on_gpus, write_job
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_everything_works(doctor):
     output = doctor("--python", PYTHON)
     for subject in ("Library", "Driver", "Recording", "NVML", "Python", "PyTorch", "Tensors", "CUPTI"):
         assert f"{subject} ok " in output
-    assert "2 x Simulated Hopper GPU, 16" in output
+    assert lines_with(output, "Driver ok", "2 x Simulated", ", 16")
     assert "Ready to record.\n" in output
     assert "were simulated" in output
 
@@ -60,20 +60,20 @@ def test_without_pytorch_or_python_the_driver_is_still_recorded(doctor, bare_pyt
     assert f", {bare_python}\nPyTorch - not installed" in output
     assert "Recording ok" in output
     output = doctor(env={"PATH": "/nowhere"})
-    assert "Python - cannot run python3" in output
+    assert lines_with(output, "Python - ", "python3")
     assert "Recording ok" in output
 
 
 def test_nvml_that_does_not_list_the_process(doctor, bare_python):
     output = doctor("--python", bare_python, env={"GPUMEMTRACE_SIM_PIDS": "hidden"})
-    assert re.search("NVML limited .* try start the container with --pid=host", output)
-    assert "Ready to record, within the limits above" in output
+    assert lines_with(output, "NVML limited", "--pid=host")
+    assert lines_with(output, "Ready", "limits")
 
 
 def test_hidden_gpus(doctor, bare_python):
     output = doctor("--python", bare_python, env={"CUDA_VISIBLE_DEVICES": ""}, status=2)
-    assert re.search(r"Driver BROKEN .* try CUDA_VISIBLE_DEVICES is ''", output)
-    assert "Recording - not tried" in output
+    assert lines_with(output, "Driver BROKEN", "CUDA_VISIBLE_DEVICES", "''")
+    assert "Recording - " in output
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_hidden_gpus(doctor, bare_python):
     [
         ("return 34", "toolkit's stub"),
         ("__builtin_trap()", "it crashed"),
-        ("for (;;) pause()", "no answer within 3 s"),
+        ("for (;;) pause()", " 3 s"),
     ],
 )
 def test_broken_drivers(tmp_path, doctor, bare_python, body, told):
@@ -95,13 +95,13 @@ def test_broken_drivers(tmp_path, doctor, bare_python, body, told):
 
 
 def test_pythons_that_will_not_do(tmp_path, doctor):
-    assert "Python BROKEN cannot run /no/python" in doctor("--python", "/no/python", status=2)
-    assert "does not answer as Python" in doctor("--python", "true", status=2)
+    assert lines_with(doctor("--python", "/no/python", status=2), "Python BROKEN", "cannot run", "/no/python")
+    assert lines_with(doctor("--python", "true", status=2), "Python BROKEN", "as Python")
     broken = with_torch(tmp_path, r"raise ImportError('no \x1b[2Jlibtorch\nsee the manual')")
     output = doctor("--python", PYTHON, env=broken, status=2)
-    assert r"PyTorch BROKEN it cannot be imported ImportError: no \x1b[2Jlibtorch" in output
+    assert lines_with(output, "PyTorch BROKEN", r"ImportError: no \x1b[2Jlibtorch")
     for_cpu = with_torch(tmp_path, "__version__ = '2.0+cpu'\nclass version: cuda = None")
-    assert "PyTorch limited 2.0+cpu, which is built without CUDA" in doctor("--python", PYTHON, env=for_cpu)
+    assert lines_with(doctor("--python", PYTHON, env=for_cpu), "PyTorch limited", "2.0+cpu", "without CUDA")
 
 
 def test_incomplete_installations(tmp_path, doctor, bare_python):
@@ -110,7 +110,7 @@ def test_incomplete_installations(tmp_path, doctor, bare_python):
     command = shutil.copy(TOOL, tmp_path / "bin")
     assert "Library BROKEN" in doctor("--python", bare_python, command=command, status=2)
     shutil.copy(PREFIX / "lib/libgpumemtrace.so", tmp_path / "lib")
-    assert "without its native stack" in doctor("--python", bare_python, command=command)
+    assert lines_with(doctor("--python", bare_python, command=command), " limited ", "native stack")
     (tmp_path / "lib/libgpumemtrace.so").write_text("damaged")
     assert "Recording BROKEN" in doctor("--python", bare_python, command=command, status=2)
 

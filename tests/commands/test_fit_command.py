@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from json_schema import checked
-from support import JOBS, MIB, PYTHON, TOOL, execute, tool, write_job
+from support import JOBS, MIB, PYTHON, TOOL, execute, figures_in, lines_with, tool, write_job
 
 # It takes the MiB that its first argument works out to.
 ALLOCATE = """
@@ -90,17 +90,19 @@ def test_the_ends_of_a_range(fit):
     assert (nothing["answer"], on_card(nothing)) == ("fails", {"5": "fails"})
     assert [(best["values"], best["spare_bytes"]) for best in nothing["best"]] == [({"n": None}, None)]
     text = fit("--vary n=1..256", "min({n}, 4) * 100").stdout
-    assert "LARGEST that fits: n=256, the end of the range" in text
-    assert "the job may ignore the value" in text
-    assert "ignore" not in fit("--vary n=1..256", "{n} * 2").stdout
+    assert lines_with(text, "LARGEST", "n=256", "range")
+    assert "ignore" in text and "ignore" not in fit("--vary n=1..256", "{n} * 2").stdout
 
 
 def test_a_job_that_sizes_itself_by_the_card(fit):
     best = fit("--json --vary n=1..256", "free // 2 + 20 * {n}").json["best"]
     assert best[0]["values"] == {"n": "100"}
     text = fit("", "free // 2").stdout
-    assert "FITS on 1 x 4.00 GiB (simulated), with 1.95 GiB to spare" in text
-    assert "it sizes itself by the card" in text and "NEEDS" not in text
+    assert [figures_in(line) for line in lines_with(text, "FITS", "simulated")] == [
+        ["1", "4.00 GiB", "1.95 GiB"]
+    ]
+    assert "sizes itself" in text and "NEEDS" not in text
+    assert "NEEDS" in fit("", "2000").stdout
 
 
 def test_running_out_and_going_on_is_too_large(fit):
@@ -142,7 +144,7 @@ def test_lists_give_a_table(fit):
 
 def test_another_error_ends_it_at_once(fit):
     result = fit("--json --vary flag=,--half --vary n=1..9", "{n} + mistake", "{flag}", status=2)
-    assert "NameError: name 'mistake' is not defined" in result.stderr
+    assert lines_with(result.stderr, "NameError", "'mistake'")
     assert (result.json["answer"], result.json["complete"], len(result.json["runs"])) == ("unknown", False, 1)
     # It is not reached on the card.
     source = "1 // 0 if free > 10**5 else 40 * {n}"
@@ -153,14 +155,14 @@ def test_the_command_that_it_prints_can_be_run(fit, tmp_path):
     last = fit("--vary n=1..3", "{n} * 1500 + len('\"$x\"')").stdout.splitlines()[-1]
     _, *words = shlex.split(last.removeprefix("For the rest: "))
     result = execute("sh", "-c", '"$@" < /dev/null', "-", TOOL, *words, cwd=tmp_path, env=fit.env)
-    assert "with 996 MiB to spare" in result.stderr
+    assert lines_with(result.stderr, "FITS", "996 MiB")
 
 
 def test_what_cannot_be_run_is_refused(fit):
     assert "as in 1..9" in fit("--vary n=9..1", "{n}", status=2).stderr
-    assert "the command has no {n}" in fit("--vary n=1..9", "1", status=2).stderr
+    assert "no {n}" in fit("--vary n=1..9", "1", status=2).stderr
     assert "cannot run no-such-job" in tool("fit", "--simulate", "L4", "no-such-job", status=2).stderr
-    assert "the job used no GPU" in tool("fit", "--simulate", "L4", "true", status=2).stdout
+    assert "no GPU" in tool("fit", "--simulate", "L4", "true", status=2).stdout
 
 
 def test_each_run_starts_from_the_users_environment(fit, tmp_path):
@@ -202,6 +204,7 @@ def test_a_training_job_is_told_its_need_and_its_remedies(tmp_path):
 
 def test_more_gpus_than_can_run_are_played_by_one_rank(fit):
     result = fit("--json", "int(__import__('os').environ['WORLD_SIZE'])", gpus="512x4GiB")
-    assert "one process plays rank 0 of 512" in result.stderr
+    assert "rank 0 of 512" in result.stderr
+    assert result.json["best"][0]["fit"]["played_rank"] == 0
     assert result.json["best"][0]["spare_bytes"] == (4000 - 512) * MIB
     assert fit("--json --as-rank 3", "1", gpus="4x4GiB").json["best"][0]["fit"]["played_rank"] == 3

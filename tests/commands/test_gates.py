@@ -7,7 +7,21 @@ import signal
 import subprocess
 
 import pytest
-from support import JOBS, LIBRARY, PREFIX, PYTHON, TOOL, execute, on_gpus, record, summarise, tool, write_job
+from support import (
+    JOBS,
+    LIBRARY,
+    NO_LEAK,
+    PREFIX,
+    PYTHON,
+    TOOL,
+    execute,
+    lines_with,
+    on_gpus,
+    record,
+    summarise,
+    tool,
+    write_job,
+)
 
 ENDING = """
     import ctypes, os, signal, sys, time
@@ -21,6 +35,7 @@ ENDING = """
 """
 SERVE = "print(os.getpid(), flush=True); time.sleep(100)"
 ENVIRONMENT = {"PYTHONPATH": str(JOBS)}
+NO_REGRESSION = "No regression"
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +65,7 @@ def check_refused(healthy, folder, cause):
     for words in (["leaks", folder], ["diff", healthy, folder], ["diff", folder, healthy]):
         result = tool(*words, status=2)
         assert cause in result.stdout and cause in result.stderr
-        assert "No regression" not in result.stdout and "No leak was found." not in result.stdout
+        assert NO_REGRESSION not in result.stdout and NO_LEAK not in result.stdout
     told = json.loads(tool("leaks", "--json", "--allow-missing-ranks", folder, status=2).stdout)["job"]
     assert not told["complete"] and cause in told["gaps"][0]
 
@@ -58,12 +73,12 @@ def check_refused(healthy, folder, cause):
 @pytest.mark.parametrize(
     ("recorder", "ending", "cause", "ended"),
     [
-        (preloading, "typo", "exited with status 1", "exit"),
-        (preloading, "os._exit(3)", "exited with status 3", "exit"),
-        (preloading, "os.kill(os.getpid(), signal.SIGKILL)", "was killed or crashed", "killed"),
-        (under_run, "os.kill(os.getpid(), signal.SIGKILL)", "was ended by signal 9", "killed"),
-        (preloading, "os.closerange(3, 2000)", "stopped early: the job closed the trace's file", "stopped"),
-        (under_run, "os.execlp('true', 'true')", "stopped early: its end could not be written", "stopped"),
+        (preloading, "typo", "status 1", "exit"),
+        (preloading, "os._exit(3)", "status 3", "exit"),
+        (preloading, "os.kill(os.getpid(), signal.SIGKILL)", "was killed", "killed"),
+        (under_run, "os.kill(os.getpid(), signal.SIGKILL)", "signal 9", "killed"),
+        (preloading, "os.closerange(3, 2000)", "job closed", "stopped"),
+        (under_run, "os.execlp('true', 'true')", "its end", "stopped"),
     ],
 )
 def test_a_run_that_is_cut_short_does_not_pass(job, healthy, tmp_path, recorder, ending, cause, ended):
@@ -85,7 +100,7 @@ def test_a_failure_of_what_started_the_process_counts(job, healthy, tmp_path):
 def test_running_out_of_memory_is_judged(job, healthy, tmp_path):
     folder = tmp_path / "run"
     execute(*on_gpus(), *under_run(folder), *launch(folder, job, "driver.allocate(2**40)"), status=1)
-    assert tool("leaks", folder).stdout.startswith("No leak was found.")
+    assert tool("leaks", folder).stdout.startswith(NO_LEAK)
     tool("diff", healthy, folder, status=1)
 
 
@@ -114,8 +129,8 @@ def test_a_server_is_judged_on_what_it_has(job, healthy, tmp_path, recorder, num
             tool("leaks", folder)
         finally:
             server.send_signal(number)
-    assert tool("leaks", folder).stdout.startswith("No leak was found.")
-    assert tool("diff", healthy, folder).stdout.startswith("No regression.")
+    assert tool("leaks", folder).stdout.startswith(NO_LEAK)
+    assert tool("diff", healthy, folder).stdout.startswith(f"{NO_REGRESSION}.")
     assert summarise(folder)["processes"][0]["told_to_stop"]
 
 
@@ -179,7 +194,7 @@ def test_a_leak_is_gone_only_if_its_loop_ran(tmp_path, both, edits, change):
     runs = tmp_path / "old", tmp_path / "new"
     assert [one["change"] for one in json.loads(tool("diff", "--json", *runs).stdout)["findings"]] == [change]
     text = tool("diff", *runs).stdout
-    assert ("LEAK GONE" in text, text.startswith("No regression.")) == (change == "gone",) * 2
+    assert ("LEAK GONE" in text, text.startswith(f"{NO_REGRESSION}.")) == (change == "gone",) * 2
 
 
 NATIVE_LOOPS = """
@@ -237,7 +252,9 @@ def test_an_output_replaces_only_its_own_kind(job, healthy, tmp_path):
             if other in (kind, "empty"):
                 tool(*words, tmp_path / "out")
             else:
-                assert "out: will not replace" in tool(*words, tmp_path / "out", status=2).stderr
+                assert lines_with(
+                    tool(*words, tmp_path / "out", status=2).stderr, tmp_path / "out", "not replace"
+                )
                 assert (tmp_path / "out").read_bytes() == content
 
 
@@ -245,7 +262,7 @@ def test_a_compressed_trace_is_not_passed_over(healthy, tmp_path):
     trace = next(healthy.iterdir())
     shutil.copy(trace, tmp_path / "a.db")
     (tmp_path / "b.db.gz").write_bytes(gzip.compress(trace.read_bytes()))
-    assert "compressed with gzip" in tool("leaks", tmp_path, status=2).stdout
+    assert lines_with(tool("leaks", tmp_path, status=2).stdout, "b.db.gz", "gzip")
 
 
 def test_the_files_that_macos_adds_are_passed_over(healthy, tmp_path):

@@ -42,13 +42,10 @@ def test_every_format_has_a_sample_that_keeps_its_findings(version):
     assert conclusions(sample) == json.loads(sample.with_suffix(".json").read_text())
 
 
-@pytest.mark.parametrize(
-    ("version", "advice"), [(CURRENT + 1, "upgrade it"), (FIRST_RELEASED - 1, "record the job again")]
-)
+@pytest.mark.parametrize(("version", "advice"), [(CURRENT + 1, "upgrade"), (FIRST_RELEASED - 1, "record")])
 def test_another_format_is_refused_by_name(tmp_path, version, advice):
     path = edited(tmp_path / "other.db", f"PRAGMA user_version = {version}")
-    known = f"formats {FIRST_RELEASED} to {CURRENT}"
-    assert_refused(path, f"has format {version}, and this gpumemtrace reads {known}: {advice}")
+    assert_refused(path, rf"format {version}\D+{FIRST_RELEASED}\D+{CURRENT}\D+{advice}")
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +78,7 @@ def test_a_torn_trace_needs_its_side_file(tmp_path, killed_at, step):
     assert {file: file.read_bytes() for file in trace.parent.iterdir()} == before
 
     copy = shutil.copy2(trace, tmp_path)
-    assert_refused(copy, "the side file that undoes it is missing")
+    assert_refused(copy, "side file.*missing")
     shutil.copy(f"{trace}-journal", tmp_path)
     assert summarise(copy)["devices"] == summarise(trace)["devices"]
     # Any SQLite that rolls it back leaves a file that needs no other.
@@ -109,7 +106,7 @@ def test_a_read_only_folder(tmp_path, killed_at, ending):
     execute(*WITHOUT_PRIVILEGE, "touch", folder / "new", status=1)
     for words in [*readers_of(folder), ["export", "--format", "perfetto", "-o", tmp_path / "out", folder]]:
         result = execute(*WITHOUT_PRIVILEGE, TOOL, *words, status=None)
-        assert result.returncode in (0, 1) or "was killed or crashed" in result.stderr, words
+        assert result.returncode in (0, 1) or (ending == "killed" and "was killed" in result.stderr), words
     summary = json.loads(execute(*WITHOUT_PRIVILEGE, TOOL, "summary", "--json", folder).stdout)
     assert summary["processes"][0]["ended"] == ending
     execute("chmod", "-R", "u+w", folder)

@@ -2,7 +2,7 @@
 
 import pytest
 from json_schema import checked
-from support import MIB, line_of, record_source, tool
+from support import MIB, NO_LEAK, figures_in, line_of, lines_with, record_source, tool
 
 JOB = """
     import driver
@@ -38,11 +38,12 @@ def leaks(trace, folder, text, *flags, status):
 
 def test_exit_status_is_1_with_a_leak_and_0_without(trace, tmp_path):
     printed = tool("leaks", trace, status=1).stdout
-    assert printed.startswith("LEAK on GPU 0: +4.00 MiB of driver memory per iteration")
-    assert "LEAK on GPU 0: +2.00 MiB of driver memory per iteration; 40.0 MiB after 20" in printed
+    assert printed.startswith("LEAK")
+    headlines = [figures_in(line) for line in lines_with(printed, "LEAK", "driver", "iteration")]
+    assert headlines == [["0", "4.00 MiB", "80.0 MiB", "20"], ["0", "2.00 MiB", "40.0 MiB", "20"]]
     assert printed.index("in log_images") < printed.index("in warm_cache")
     healthy = record_source(tmp_path, "import driver; driver.start(); driver.allocate(driver.MIB)")
-    assert tool("leaks", healthy.folder).stdout.startswith("No leak was found.")
+    assert tool("leaks", healthy.folder).stdout.startswith(NO_LEAK)
 
 
 def test_a_suppression_hides_its_own_leak_and_says_what_matched(trace, tmp_path):
@@ -89,14 +90,14 @@ def test_files_as_people_save_them(trace, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("leak:a\nwarm_cache\n", "known.supp:2: expected leak:PATTERN, and found 'warm_cache'"),
-        ("leak:\n", "known.supp:1: expected leak:PATTERN"),
-        ("leak:a\n".encode("utf-16"), "save it as UTF-8"),
-        pytest.param("#" * (MIB + 1), "1 MiB at most", id="too large"),
+        ("leak:a\nwarm_cache\n", ("known.supp:2:", "leak:PATTERN", "'warm_cache'")),
+        ("leak:\n", ("known.supp:1:", "leak:PATTERN")),
+        ("leak:a\n".encode("utf-16"), ("UTF-8",)),
+        pytest.param("#" * (MIB + 1), ("1 MiB",), id="too large"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(trace, tmp_path, text, cause):
-    assert cause in leaks(trace, tmp_path, text, status=2).stderr
+    assert lines_with(leaks(trace, tmp_path, text, status=2).stderr, *cause)
 
 
 def test_a_missing_file(trace, tmp_path):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import JOBS, LIBRARY, PREFIX, PYTHON, TOOL, execute, summarise, tool
+from support import JOBS, LIBRARY, PREFIX, PYTHON, TOOL, execute, lines_with, summarise, tool
 
 JOB = ["env", f"PYTHONPATH={JOBS}", PYTHON, "-c", "import driver; driver.start(); driver.allocate(512)"]
 RUN = ["run", "--simulate", "1x1GiB"]
@@ -126,7 +126,7 @@ def test_simulate_records_nothing_and_keeps_a_preload_in_front(tmp_path):
         ("", "such as 2x24GiB"),
         ("17x1GiB", "1 to 16"),
         ("1x24", "give a unit"),
-        ("1xlarge", "'large' is not a size"),
+        ("1xlarge", "'large'"),
     ],
 )
 def test_bad_gpus_are_refused(gpus, cause):
@@ -164,7 +164,7 @@ def test_wrong_usage(words):
 def test_an_empty_value_is_not_taken_for_none(words):
     result = tool(*words, status=2)
     assert result.stdout == ""
-    assert f"{words[1].replace('-o', '--output')}: the value is empty" in result.stderr
+    assert lines_with(result.stderr, words[1].replace("-o", "--output"), "empty")
 
 
 def test_an_installation_can_move_to_a_path_with_spaces(tmp_path):

@@ -6,7 +6,19 @@ import pickle
 import pytest
 from reading import SAMPLE as TRACE
 from reading import assert_refused
-from support import JOBS, MIB, PYTHON, ROOT, TOOL, execute, line_of, record_source, summarise, tool
+from support import (
+    JOBS,
+    MIB,
+    PYTHON,
+    ROOT,
+    TOOL,
+    execute,
+    line_of,
+    lines_with,
+    record_source,
+    summarise,
+    tool,
+)
 
 JOB = JOBS / "snapshots.py"
 WRITER = ROOT / "tests/samples/snapshot.py"
@@ -74,14 +86,14 @@ def test_a_leak_is_found_without_its_holder(path_of, name):
     assert text.count("LEAK") == 1
     assert "+8.00 MiB per iteration" in text
     assert f"snapshots.py:{line_of(JOB, 'leak')} in train" in text
-    assert "held by    not known: a snapshot does not tell" in text
+    assert lines_with(text, "held by", "not known", "snapshot")
 
 
 @pytest.mark.parametrize("name", ["wrapped", "wrapped-healthy", "wrapped-queue", "older-cache"])
 def test_what_is_older_than_the_history_causes_no_finding(path_of, name):
     summary = summarise(path_of(name))
     assert (summary["findings"], summary["unclear_growth"]) == ([], [])
-    assert "nor what came before its history" in tool("leaks", path_of(name)).stdout
+    assert lines_with(tool("leaks", path_of(name)).stdout, "before", "history")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +107,9 @@ def test_what_piles_up_within_one_call_is_no_growth(path_of, name, verdicts):
 
 
 def test_a_loop_of_nothing_but_calls_is_told_as_unclear(path_of):
-    assert "a leak if this line is in a loop that goes on" in tool("leaks", path_of("bare-loop")).stdout
+    (growth,) = summarise(path_of("bare-loop"))["unclear_growth"]
+    assert growth["shape"] == "maybe-one-call"
+    assert growth["headline"] in tool("leaks", path_of("bare-loop")).stdout
 
 
 def test_gradients_belong_to_the_line_that_called_backward(path_of):
@@ -116,7 +130,7 @@ def test_a_folder_of_ranks(path_of, tmp_path):
 
 @pytest.mark.parametrize("name", ["no-history", "no-stacks", "state"])
 def test_a_gate_cannot_pass_what_shows_no_leak(path_of, name):
-    assert f"no history with stacks in {name}.pickle" in tool("leaks", path_of(name), status=2).stderr
+    assert lines_with(tool("leaks", path_of(name), status=2).stderr, "no history", f"{name}.pickle")
 
 
 def test_failures(path_of):
@@ -125,12 +139,15 @@ def test_failures(path_of):
     assert (failure["requested_bytes"], failure["allocated_bytes"]) == (800 * MIB, 900 * MIB)
     assert not failure["holders"] and not failure["kinds"]
     assert [finding["verdict"] for finding in summary["findings"]] == ["does-not-fit"]
-    assert "caught 30 out-of-memory errors and went on" in tool("summary", path_of("many-failures")).stdout
+    many = summarise(path_of("many-failures"))
+    assert many["processes"][0]["failures"] == 30 and {one["survived"] for one in many["failures"]} == {True}
+    assert "caught 30 " in tool("summary", path_of("many-failures")).stdout
 
 
 def test_report_diff_and_export(path_of, tmp_path):
     tool("report", "-o", tmp_path / "report.html", path_of("leaking"))
-    assert "a snapshot tells of no holders" in (tmp_path / "report.html").read_text()
+    (note,) = [note for note in summarise(path_of("leaking"))["processes"][0]["notes"] if "holders" in note]
+    assert note in (tmp_path / "report.html").read_text()
     assert "NEW LEAK" in tool("diff", path_of("healthy"), path_of("leaking"), status=1).stdout
     tool("diff", path_of("leaking"), path_of("leaking"))
     stacks = tool("export", "--format", "folded", path_of("leaking")).stdout.splitlines()
@@ -169,7 +186,7 @@ def test_code_in_a_pickle_never_runs(tmp_path):
 
     for protocol in range(2, 6):
         content = pickle.dumps({"segments": [], "more": MakesFile()}, protocol)
-        refuses(tmp_path / "bad.pickle", content, "names Python code, none of which was run")
+        refuses(tmp_path / "bad.pickle", content, "Python code")
     assert not (tmp_path / "made").exists()
 
 
@@ -184,18 +201,18 @@ def test_bad_pickles_are_refused_quickly(tmp_path):
     for content, cause in [
         (SAMPLE.read_bytes()[:5000], "cut short"),
         (b"\x80\x04X\xff\xff\xff\xff" + bytes(10_000), "cut short"),
-        (b"\x80\x04j\xff\xff\xff\x7f.", "a value that it never had"),
+        (b"\x80\x04j\xff\xff\xff\x7f.", "never had"),
         (b"\x80\x04Nr\xff\xff\xff\x7f.", "out of order"),
-        (b"\x80\x04" + b"](" * 100_000, "nested more than 32 deep"),
+        (b"\x80\x04" + b"](" * 100_000, "nested.*32"),
         (b"\x80\x04" + b"]" * 10_000_000, "far more values"),
-        (b"\x80\x04" + b"]" * 100_000 + b"a" * 99_999 + b".", "a segment is not a dictionary"),
+        (b"\x80\x04" + b"]" * 100_000 + b"a" * 99_999 + b".", "segment.*dictionary"),
         ({"loss": 0.3}, "no 'segments'"),
-        ({"segments": doubled}, "a segment is not a dictionary"),
+        ({"segments": doubled}, "segment.*dictionary"),
         ({"segments": [], "device_traces": cycle}, "within itself"),
-        ({"segments": [{**segment, "blocks": [block] * 50_000}] * 50_000}, "a block is there twice"),
-        ({"segments": [], "device_traces": [[entry] * 50_000] * 100}, "an entry is there twice"),
-        ({"segments": [{**segment, "total_size": 2**200}]}, "'total_size' is missing or impossible"),
-        ({"segments": [], "device_traces": [[{**entry, "size": -1}]]}, "'size' is missing or impossible"),
+        ({"segments": [{**segment, "blocks": [block] * 50_000}] * 50_000}, "block.*twice"),
+        ({"segments": [], "device_traces": [[entry] * 50_000] * 100}, "entry.*twice"),
+        ({"segments": [{**segment, "total_size": 2**200}]}, "'total_size'"),
+        ({"segments": [], "device_traces": [[{**entry, "size": -1}]]}, "'size'"),
     ]:
         refuses(tmp_path / "bad.pickle", content, cause)
 
@@ -217,5 +234,6 @@ def test_a_history_that_lacks_frees_says_so(tmp_path):
     path = tmp_path / "odd.pickle"
     path.write_bytes(pickle.dumps({"segments": [], "device_traces": [history]}))
     text = tool("summary", path).stdout
-    assert "3 events were dropped" in text
+    assert summarise(path)["processes"][0]["dropped_events"] == 3
+    assert lines_with(text, "3 events", "dropped")
     assert "job\\x1b[2J.py:1" in text

@@ -22,14 +22,14 @@ def with_column(table, old, new):
     [
         (
             f"DROP TABLE notices; CREATE VIEW notices AS SELECT 1, ({FOR_EVER})",
-            "table notices: it is missing",
+            "notices.*missing",
         ),
         (
             "DROP TABLE notices; CREATE VIRTUAL TABLE notices USING fts4(id, text)",
-            "table notices: it is missing",
+            "notices.*missing",
         ),
-        (with_column("notices", "text TEXT NOT NULL", "text AS (hex(id))"), "a column is computed"),
-        (with_column("stacks", "visits INTEGER", "visits INTEGER DEFAULT 1"), "a column is computed"),
+        (with_column("notices", "text TEXT NOT NULL", "text AS (hex(id))"), "computed"),
+        (with_column("stacks", "visits INTEGER", "visits INTEGER DEFAULT 1"), "computed"),
         ("BEGIN;" + "".join(f"CREATE VIEW v{n} AS SELECT 1;" for n in range(1000)) + "COMMIT", "its schema"),
         (f"CREATE VIEW long AS SELECT 1 IN ({'1,' * 10000} 1)", "its schema"),
     ],
@@ -43,7 +43,7 @@ def test_a_list_with_a_generated_column(tmp_path):
     path = edited(
         tmp_path / "bad.db", with_column("events", "address INTEGER NOT NULL", "address AS (abs(id))")
     )
-    assert_refused(path, "a column is computed", [["export", "--format", "snapshot", path]])
+    assert_refused(path, "computed", [["export", "--format", "snapshot", path]])
 
 
 def test_views_triggers_and_indexes_beside_the_tables_are_left_alone(tmp_path):
@@ -63,7 +63,7 @@ def test_views_triggers_and_indexes_beside_the_tables_are_left_alone(tmp_path):
 def test_a_fifo_as_a_side_file(tmp_path, suffix):
     path = edited(tmp_path / "bad.db")
     os.mkfifo(f"{path}{suffix}")
-    assert_refused(path, f"the {suffix} file beside it is not a regular file")
+    assert_refused(path, f"{suffix} .*regular file")
 
 
 def test_a_journal_cannot_have_another_file_deleted(tmp_path):
@@ -73,7 +73,7 @@ def test_a_journal_cannot_have_another_file_deleted(tmp_path):
     header = JOURNAL_MAGIC + struct.pack(">5I", 0, 0, path.stat().st_size // 4096, 512, 4096)
     ending = bytes(4) + name + struct.pack(">2I", len(name), sum(name)) + JOURNAL_MAGIC
     (tmp_path / "bad.db-journal").write_bytes(header.ljust(512, b"\0") + ending)
-    assert_refused(path, "the -journal file beside it is not a trace's")
+    assert_refused(path, "-journal .*not a trace")
     assert victim.exists()
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import pty
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -11,7 +12,20 @@ from contextlib import closing
 
 import pytest
 from consumers import ask_perfetto, flames, memory_viz
-from support import JOBS, MIB, PYTHON, ROOT, TOOL, line_of, record, record_source, summarise, tool, write_job
+from support import (
+    JOBS,
+    MIB,
+    PYTHON,
+    ROOT,
+    TOOL,
+    line_of,
+    lines_with,
+    record,
+    record_source,
+    summarise,
+    tool,
+    write_job,
+)
 
 ODD_FILE = 'a; "b" é& 7.py'
 # It leaks, survives one failure, and dies of a second. PyTorch's own snapshot of that is its last line.
@@ -243,7 +257,7 @@ def test_ranks_on_one_gpu_number_are_devices_of_a_snapshot(ranks, export):
     for number, device in enumerate(summarise(ranks)["devices"]):
         own = [segment for segment in snapshot["segments"] if segment["device"] == number]
         assert sum(segment["allocated_size"] for segment in own) == device["driver"]["final_bytes"]
-        assert f"device {number} is GPU 0 of rank {number}" in notes
+        assert re.search(rf"device {number}\D+GPU 0\D+rank {number}", notes)
     assert "Device 1" in memory_viz()["trace"](snapshot)
 
 
@@ -253,7 +267,8 @@ def test_flames_have_the_summarys_lines(leaking, export):
     path, notes = export("folded", run.folder)
     frame = f"größe ({run.folder.parent / ODD_FILE}:{leaking_line(run)})".replace(";", "\\x3b")
     boxes = flames(path)
-    assert ("GPU 0 tensor at the peak (simulated)", device["tensor"]["peak_bytes"]) in boxes
+    roots = [size for name, size in boxes if lines_with(name, "GPU 0 tensor", "peak", "simulated")]
+    assert roots == [device["tensor"]["peak_bytes"]]
     assert (frame, device["tensor"]["lines_at_peak"][0]["bytes"]) in boxes
     assert "--layer pinned" in notes
     assert tool("export", "--format", "folded", run.folder).stdout == path.read_text(encoding="utf-8")
@@ -307,7 +322,7 @@ def test_damaged_events_leave_no_half_file(leaking, tmp_path):
     trace = shutil.copy(leaking["full"].trace, tmp_path)
     edit(trace, "UPDATE events SET site = 1000000 WHERE id = (SELECT max(id) FROM events)")
     result = tool("export", "--format", "perfetto", "-o", tmp_path / "half", trace, status=2)
-    assert "table events: a site is missing" in result.stderr
+    assert lines_with(result.stderr, "table events", " site ")
     assert not (tmp_path / "half").exists()
 
 

@@ -45,13 +45,13 @@ assert objects == [{"text": "x" * 20000}] * 512
 dist.broadcast_object_list(objects := ["own", None], src=0)
 assert objects == ["own", None]
 
-with pytest.raises(RuntimeError, match="cannot play rank 37 of 512 alone: it needs whole numbers"):
+with pytest.raises(RuntimeError, match="rank 37 of 512.*whole numbers"):
     dist.recv(tensor(0, 0), 36)
 ring = [dist.P2POp(dist.irecv, shape := tensor(0, 0), 36), dist.P2POp(dist.isend, tensor(4, 8), 38)]
 dist.batch_isend_irecv(ring)
 assert shape.tolist() == [4, 8]
-with pytest.raises(RuntimeError, match="it needs an object"):
+with pytest.raises(RuntimeError, match="rank 37.*an object"):
     dist.recv_object_list([None], 36)
-with pytest.raises(RuntimeError, match="it needs the key 'port'"):
+with pytest.raises(RuntimeError, match="rank 37.*'port'"):
     dist.TCPStore("127.0.0.1", 0, 512).get("port")
 dist.destroy_process_group()

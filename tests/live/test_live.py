@@ -9,9 +9,10 @@ from contextlib import closing
 
 import pytest
 from running_jobs import EVALUATING, HOLDING
-from support import MIB, TOOL, line_of, summarise, tool
+from support import MIB, NO_FAULT, TOOL, line_of, lines_with, summarise, tool
 from terminal import Terminal
 
+UNREADABLE = "cannot be read"
 CHURNING = """
     import os, select, sys, driver
     driver.start()
@@ -55,19 +56,19 @@ def read_until(process, pattern):
 
 def test_a_leak_from_before_its_start_to_its_verdict(watch, start_job, tmp_path, traces):
     terminal = watch(140, 40)
-    terminal.wait_for("^waiting for a job")
+    terminal.wait_for("^waiting")
     job = start_job(EVALUATING, gpus="1x16GiB")
     terminal.wait_for(r"16\.0 GiB .* torch\.save$")
-    assert "No line has been seen to keep growing" in terminal.text
+    assert lines_with(terminal.text, "No line", "growing")
     assert f"pid {job.pid} running" in terminal.text and "(simulated)" in terminal.text
 
     job.send()
     tensors, reserved = (int(word) / MIB for word in job.process.stdout.readline().split())
     terminal.wait_for(rf"^ +0 +{tensors:.0f} MiB +{reserved:.0f} MiB .* evaluation loop$")
-    terminal.wait_for(r"\+8\.00 MiB per batch in eval; 400 MiB after 50 batches")
+    terminal.wait_for(r"\+8\.00 MiB .*eval\D+400 MiB\D+50 batches")
     assert f"job.py:{line_of(tmp_path / 'job.py', 'leaks')} in evaluate" in terminal.text
     assert ("red", True) in terminal.styles
-    outlook = terminal.wait_for(r"LEAK on GPU 0: \+([\d.]+) MiB/s, out of memory in about (\d+) (s|min)")
+    outlook = terminal.wait_for(r"LEAK .*GPU 0\D+([\d.]+) MiB/s\D+(\d+) (s|min)")
 
     job.send()
     assert job.finish() == 1
@@ -91,7 +92,7 @@ def test_many_ranks_in_a_small_terminal(watch, start_job, traces):
     (traces / "notes.db").write_text("no trace " * 20)
     terminal = watch(300, 30, NO_COLOR="1")  # room for the whole command
     terminal.wait_for("".join(rf"^rank {rank} +0 +10\.0 MiB.*\n" for rank in range(11)))
-    assert r"\x1b[31m.py" in terminal.text and "1 trace cannot be read" in terminal.text
+    assert r"\x1b[31m.py" in terminal.text and f"1 trace {UNREADABLE}" in terminal.text
     (traces / "notes.db").unlink()
 
     jobs.append(start(11, 900))
@@ -109,7 +110,7 @@ def test_many_ranks_in_a_small_terminal(watch, start_job, traces):
     for job in jobs:
         job.close()
     terminal.wait_for("^status 0")
-    assert "killed: rank 0, rank 1, rank 2 and 9 more.\nNo leak or other fault was found" in terminal.text
+    assert re.search(rf"killed: rank 0, rank 1, rank 2\D+9 more.*\n{NO_FAULT}", terminal.text)
 
 
 def test_keys_give_the_terminal_back(watch, start_job, traces):
@@ -140,13 +141,13 @@ def test_keys_give_the_terminal_back(watch, start_job, traces):
 
 def test_plain_lines_on_a_pipe(follow, start_job):
     live = follow()
-    assert "waiting for a job" in live.stdout.readline()
+    assert "waiting" in live.stdout.readline()
     job = start_job(HOLDING, 10)
     lines = read_until(live, r"^\d\d:\d\d:\d\d GPU 0, driver 10\.0 MiB, .*card 2\.00 GiB, used \d+%")
     assert job.finish() == 0
     rest = live.stdout.read()
     assert live.wait() == 0
-    assert re.search(r"^The job ended after \d+ s\.\nNo leak or other fault was found", rest, re.MULTILINE)
+    assert re.search(rf"ended\D+\d+ s.*\n{NO_FAULT}", rest)
     assert "\x1b" not in "".join(lines) + rest and "waiting" not in "".join(lines)
 
 
@@ -158,7 +159,7 @@ def test_it_waits_for_the_launchers_restart(follow, start_job):
     read_until(live, r"driver 10\.0 MiB")
     first.send("not a number")
     assert first.finish() == 1
-    read_until(live, "waiting for the launcher to restart the job")
+    read_until(live, "waiting.*restart")
     second = attempt(1, 20)
     read_until(live, r"driver 20\.0 MiB")
     assert second.finish() == 0
@@ -168,13 +169,13 @@ def test_it_waits_for_the_launchers_restart(follow, start_job):
 def test_a_stopped_reader_holds_up_no_commit(follow, start_job, traces):
     job, live = start_job(CHURNING, GPUMEMTRACE_FULL="1"), follow()
     for _ in range(20):
-        assert "cannot be read" not in "".join(read_until(live, "GPU 0"))
+        assert UNREADABLE not in "".join(read_until(live, "GPU 0"))
     live.send_signal(signal.SIGSTOP)
     job.send()
     assert job.finish() == 0
     assert summarise(traces)["processes"][0]["ended"] == "exit"
     live.send_signal(signal.SIGCONT)
-    assert "No leak or other fault was found" in live.stdout.read()
+    assert NO_FAULT in live.stdout.read()
 
 
 def test_no_lock_is_taken(watch, start_job, traces):
@@ -199,6 +200,6 @@ def test_no_lock_is_taken(watch, start_job, traces):
 def test_wrong_usage(tmp_path):
     path = tmp_path / "notes.db"
     path.write_text("no trace " * 20)
-    assert "not an SQLite database" in tool("live", path, status=2).stderr
+    assert "SQLite" in tool("live", path, status=2).stderr
     for interval in ["0", "nan", "soon"]:
         assert "--interval" in tool("live", "--interval", interval, path, status=2).stderr

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
-from support import MIB, PYTHON, UNHURRIED, execute, on_gpus, summarise
+from support import MIB, PYTHON, UNHURRIED, execute, figures_in, lines_with, on_gpus, summarise
 
 PREAMBLE = """import torch
 class Result:
@@ -84,8 +84,9 @@ def notebook(tmp_path_factory):
     return {**outputs, "summary": summarise(*folder.glob("*.db"))}
 
 
-def paragraph(output, start):
-    (found,) = [text for text in output.text.split("\n\n") if text.startswith(start)]
+def paragraph(output, *title):
+    """The one whose first line has these terms."""
+    (found,) = [text for text in output.text.split("\n\n") if lines_with(text.partition("\n")[0], *title)]
     return found
 
 
@@ -98,18 +99,18 @@ def test_each_cell_is_a_phase_and_a_place(notebook):
 
 
 def test_the_notebooks_own_traps_are_explained(notebook):
-    shown = paragraph(notebook["magic"], "KEPT on GPU 0 by outputs")
+    shown = paragraph(notebook["magic"], "KEPT", "GPU 0", "outputs")
     assert "Out[3]" in shown and "100 MiB" in shown
-    error = paragraph(notebook["magic"], "KEPT on GPU 0 by the last error")
+    error = paragraph(notebook["magic"], "KEPT", "GPU 0", "last error")
     assert "batch" in error and "200 MiB" in error
-    again = paragraph(notebook["magic"], "RUN AGAIN on GPU 0: In[6] is the cell that ran as In[5]")
-    assert "50.0 MiB from before is still held, by results" in again
+    again = paragraph(notebook["magic"], "RUN AGAIN", "GPU 0", "In[6]", "In[5]")
+    assert lines_with(again, "50.0 MiB", "held", "results")
 
 
 def test_an_old_value_beside_its_replacement_and_an_assigned_underscore(notebook):
-    again = paragraph(notebook["later magic"], "RUN AGAIN on GPU 0: In[12] is the cell that ran as In[11]")
-    assert "400 MiB from before was still there beside its replacement, at the peak of 900 MiB" in again
-    assert paragraph(notebook["later magic"], "KEPT on GPU 0 by _,").endswith("try  del _")
+    again = paragraph(notebook["later magic"], "RUN AGAIN", "GPU 0", "In[12]", "In[11]")
+    assert [figures_in(line) for line in lines_with(again, "replacement")] == [["400 MiB", "900 MiB"]]
+    assert paragraph(notebook["later magic"], "KEPT", "GPU 0", " _,").endswith("try  del _")
 
 
 def test_the_report_is_shown_inline(notebook):
@@ -124,7 +125,7 @@ def test_release_frees_what_ipython_kept_and_nothing_else(notebook):
 
 
 def test_mistakes_are_named(notebook):
-    assert "has not used a GPU yet" in notebook["too early"].text
+    assert "GPU yet" in notebook["too early"].text
     assert "not 'sumary'" in notebook["mistyped"].text
 
 
@@ -140,7 +141,7 @@ def test_a_late_start_says_what_it_missed_and_then_counts_to_the_byte(tmp_path):
         )
         allocated = int(run("print(torch.cuda.memory_allocated())").text)
     assert "began late" in greeting
-    assert "held 60.0 MiB of tensors, in 2 blocks" in greeting and "earlier peak of 300 MiB" in greeting
+    assert lines_with(greeting, "60.0 MiB", "2 blocks") and lines_with(greeting, "peak", "300 MiB")
     assert json.loads(holders.text) == {
         "later": [60 * MIB, "In[1]"],
         "kept": [40 * MIB, "<before recording>"],

@@ -1,6 +1,6 @@
 """What someone who builds from source is told when the build cannot start."""
 
-from support import ROOT, execute
+from support import ROOT, execute, lines_with
 
 
 def test_all_that_is_missing_is_named_at_once_and_a_wrong_cuda_root_is_refused(tmp_path):
@@ -8,9 +8,9 @@ def test_all_that_is_missing_is_named_at_once_and_a_wrong_cuda_root_is_refused(t
     # Libraries and CMake's packages are then sought only in this folder, as on a machine that has none.
     hidden = [f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ("LIBRARY", "PACKAGE")]
     told = execute(*configure, *hidden, f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", status=1).stderr
-    assert "cannot be built, because these are missing" in told
-    assert "sudo apt install libfmt-dev robin-map-dev libcli11-dev nlohmann-json3-dev libsqlite3-dev" in told
+    packages = "libfmt-dev", "robin-map-dev", "libcli11-dev", "nlohmann-json3-dev", "libsqlite3-dev"
+    assert lines_with(told, "apt install", *packages)
     assert "libunwind.so.8" in told and "make wheel" in told
 
     told = execute(*configure, "-DCMAKE_FIND_ROOT_PATH=", status=1).stderr
-    assert f"CUDA_ROOT is {tmp_path}, which lacks include/cuda.h" in " ".join(told.split())
+    assert lines_with(" ".join(told.split()), "CUDA_ROOT", tmp_path, "include/cuda.h")

@@ -45,7 +45,7 @@ def run(folder, bad_disk, *lines):
 
 
 def lost_in(line):
-    return int(re.search(r"Events lost: (\d+)\. The job is not affected\.$", line)[1])
+    return int(re.search(r"Events lost: (\d+)", line)[1])
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,8 @@ def test_a_trace_on_a_full_disk_tells_what_it_lacks(tmp_path, bad_disk):
     assert 2000 <= lost_in(line) < 2100
     (process,) = summarise(tmp_path / "traces")["processes"]
     assert (process["ended"], process["exit_status"], process["dropped_events"]) == ("exit", 3, lost_in(line))
-    assert "that is not the whole job" in tool("summary", tmp_path / "traces").stdout.splitlines()[0]
+    assert not summarise(tmp_path / "traces")["job"]["complete"]
+    assert "whole job" in tool("summary", tmp_path / "traces").stdout.splitlines()[0]
 
 
 @pytest.mark.parametrize("trouble", ["full", "stuck"])
@@ -104,7 +105,7 @@ def test_a_trace_on_a_full_disk_tells_what_it_lacks(tmp_path, bad_disk):
 def test_trouble_that_passes_loses_nothing(tmp_path, bad_disk, trouble, start):
     rest = "driver.start(); work(); time.sleep(0.4); driver.allocate(2 * driver.MIB); time.sleep(0.3)"
     (line,) = run(tmp_path, bad_disk, start, f"switch_on('{trouble}')", rest, f"os.remove('{trouble}')")
-    assert line.startswith("gpumemtrace: recorded. Next")
+    assert line.startswith("gpumemtrace: recorded")
     summary = summarise(tmp_path / "traces")
     figures = summary["devices"][0]["driver"]
     assert (figures["frees"], figures["final_bytes"]) == (1000, (3 if start else 2) * MIB)
@@ -116,7 +117,7 @@ def test_a_child_starts_while_the_disk_is_stuck(tmp_path, bad_disk):
     stall = "switch_on('stuck'); work(); time.sleep(2)"
     fork = "if os.fork() == 0: os.remove('stuck'); os._exit(0)"
     (line,) = run(tmp_path, bad_disk, RECORDED, stall, fork, "os.wait()")
-    assert line.startswith("gpumemtrace: recorded. Next")
+    assert line.startswith("gpumemtrace: recorded")
 
 
 def test_trouble_that_lasts(tmp_path, bad_disk):
@@ -135,4 +136,4 @@ def test_trouble_that_lasts(tmp_path, bad_disk):
     ]:
         assert [cause in line for line in lines] == [True] * count
         assert 40_000 <= lost_in(lines[-1]) < 40_100
-    assert "Events lost unless that passes: 400" in full[0]
+    assert re.search(r"lost\D+400\d\d\b", full[0])

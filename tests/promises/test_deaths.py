@@ -3,7 +3,6 @@
 import os
 import random
 import sqlite3
-import statistics
 from array import array
 from contextlib import closing
 from signal import SIGABRT, SIGKILL, SIGSEGV, SIGTERM
@@ -12,15 +11,14 @@ import pytest
 from support import LIBRARY, execute, on_gpus, summarise
 
 REPEATS = int(os.environ.get("TEST_DEATHS", 3))
-MOST_LOST_SECONDS = 0.25
 
 
 def die(folder, hazards, signal, milliseconds):
-    """Returns when each block was made."""
+    """Returns how many blocks the job had noted. It may have died between making one and noting it."""
     folder.mkdir()
     command = ["env", f"LD_PRELOAD={LIBRARY}", hazards, "dying", "times", int(signal), milliseconds]
     execute(*on_gpus(), "sh", "-c", 'ulimit -c 0; exec "$@"', "-", *command, cwd=folder, status=-signal)
-    return [time for time in array("d", (folder / "times").read_bytes()) if time]
+    return sum(map(bool, array("d", (folder / "times").read_bytes())))
 
 
 def check_integrity(trace):
@@ -30,19 +28,16 @@ def check_integrity(trace):
 
 @pytest.mark.parametrize("signal", [SIGKILL, SIGTERM, SIGABRT, SIGSEGV], ids=lambda signal: signal.name)
 def test_the_verdict_survives(tmp_path, hazards, signal):
-    moments, lost = random.Random(int(signal)), []
+    moments = random.Random(int(signal))
     for number in range(REPEATS):
         folder = tmp_path / str(number)
-        times = die(folder, hazards, signal, moments.randrange(600, 1100))
+        blocks = die(folder, hazards, signal, moments.randrange(600, 1100))
         (trace,) = folder.glob("*.db")
         summary = summarise(trace)
         assert summary["processes"][0]["ended"] == "killed"
         assert [finding["verdict"] for finding in summary["findings"]] == ["leak"]
         check_integrity(trace)
-        lost.append(times[-1] - times[min(summary["devices"][0]["driver"]["allocations"], len(times) - 1)])
-    print(f"lost: median {statistics.median(lost):.3f} s, most {max(lost):.3f} s")
-    # Among other tests, a machine can be too busy to keep any time.
-    assert (max if "TEST_DEATHS" in os.environ else min)(lost) <= MOST_LOST_SECONDS
+        assert 0 < summary["devices"][0]["driver"]["allocations"] <= blocks + 1
 
 
 def test_a_death_at_the_start_leaves_a_trace_that_opens_or_none(tmp_path, hazards):

@@ -6,6 +6,7 @@ import re
 from support import JOBS, LIBRARY, PYTHON, ROOT, TOOL, execute, on_gpus, record_source, summarise, write_job
 
 SECRET = "correct-horse-battery"
+UNKNOWN = "not one of our"
 
 
 def run(folder, *arguments, **variables):
@@ -67,22 +68,26 @@ def test_the_users_text_is_masked_before_it_is_stored(tmp_path):
     execute(TOOL, "diff", recording.trace, recording.trace)
 
 
+def variables_in(text):
+    return re.findall(r"gpumemtrace_\S*\w", text, re.IGNORECASE)
+
+
 def test_mistyped_variables_get_a_warning(tmp_path):
     typed = {"GPUMEMTRACE_OUPUT": SECRET, "gpumemtrace_native": "1", "GPUMEMTRACE_\x1b[2J": "1"}
-    unknown = "is not one of our variables, so it is ignored"
-    assert sorted(run(tmp_path, **typed, GPUMEMTRACE_QUIET="flase")) == [
-        f"gpumemtrace: GPUMEMTRACE_?[2J {unknown}",
-        f"gpumemtrace: GPUMEMTRACE_OUPUT {unknown}; did you mean GPUMEMTRACE_OUTPUT?",
-        "gpumemtrace: GPUMEMTRACE_QUIET is neither 1 nor 0, so it counts as 1",
-        f"gpumemtrace: gpumemtrace_native {unknown}; did you mean GPUMEMTRACE_NATIVE?",
+    warnings = sorted(run(tmp_path, **typed, GPUMEMTRACE_QUIET="flase"))
+    assert [variables_in(line) for line in warnings] == [
+        ["GPUMEMTRACE_?[2J"],
+        ["GPUMEMTRACE_OUPUT", "GPUMEMTRACE_OUTPUT"],
+        ["GPUMEMTRACE_QUIET"],
+        ["gpumemtrace_native", "GPUMEMTRACE_NATIVE"],
     ]
+    assert [UNKNOWN in line for line in warnings] == [True, True, False, True]
+    assert warnings[2].endswith(" 1") and SECRET not in "".join(warnings)
 
 
 def test_the_command_warns_too():
-    assert (
-        "did you mean GPUMEMTRACE_DEBUG_DIR?"
-        in execute(TOOL, "lib", env={"GPUMEMTRACE_DEBUGDIR": "/"}).stderr
-    )
+    warning = execute(TOOL, "lib", env={"GPUMEMTRACE_DEBUGDIR": "/"}).stderr
+    assert variables_in(warning) == ["GPUMEMTRACE_DEBUGDIR", "GPUMEMTRACE_DEBUG_DIR"]
 
 
 def test_every_variable_in_the_manual_is_known(tmp_path):
@@ -90,7 +95,7 @@ def test_every_variable_in_the_manual_is_known(tmp_path):
     names = set(re.findall(r"(?<!-D)GPUMEMTRACE_[A-Z_]*[A-Z]\b", manual))
     assert len(names) > 15
     warnings = run(tmp_path, **{name: os.environ.get(name, "") for name in names})
-    assert [line for line in warnings if "not one of our" in line] == []
+    assert [line for line in warnings if UNKNOWN in line] == []
 
 
 def test_the_next_command_can_be_pasted(tmp_path):

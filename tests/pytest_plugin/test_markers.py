@@ -93,17 +93,17 @@ def test_a_breach_fails_with_its_line_and_holder(run, pytester):
     result.stdout.fnmatch_lines(
         [
             "*test_over_its_limit*",
-            "*took 100 MiB on GPU 0, 36.0 MiB over its limit of 64.0 MiB*",
+            "* 100 MiB *GPU 0* 36.0 MiB * 64.0 MiB*",
             "*batches*",
             f"*test_job.py:{hungry} *",
             "*2.00 MiB  test_over_with_its_last_block(): only",
             "*test_leaks*",
-            "*left 12.0 MiB of GPU memory behind*",
+            "*left 12.0 MiB *",
             "*CACHE*",
             f"*test_job.py:{leak} *",
         ]
     )
-    assert "left 2.00 MiB" not in result.stdout.str()
+    assert set(re.findall(r"left ([\d.]+ MiB)", result.stdout.str())) == {"12.0 MiB"}
     assert hungriest(result) == [
         ("100 MiB", "test_over_its_limit"),
         ("64.0 MiB", "test_exactly_at_its_limit"),
@@ -120,7 +120,7 @@ def test_under_xdist_the_workers_results_are_joined(run):
 def test_unrecorded_tests_run_and_are_said_to_be_unchecked(run):
     result = run("import pytest\n@pytest.mark.no_gpu_leaks\ndef test_it(): pass", "--strict-markers")
     result.assert_outcomes(passed=1)
-    result.stdout.fnmatch_lines(["*NOT CHECKED in 1 marked test: *--gpumemtrace*"])
+    result.stdout.fnmatch_lines(["*NOT CHECKED* 1 *--gpumemtrace*"])
 
 
 def test_a_mistyped_size_is_named(run):

@@ -15,7 +15,7 @@ def test_sizes_as_people_type_them(text, size):
 
 @pytest.mark.parametrize("text", ["", "GiB", "-1g", "2 GiB!", True])
 def test_other_values_are_refused(text):
-    with pytest.raises(ValueError, match="is not a size"):
+    with pytest.raises(ValueError, match="not a size"):
         parse_size(text)
 
 

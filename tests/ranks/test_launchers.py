@@ -1,7 +1,7 @@
 """Each process learns its place in the job from whatever started it."""
 
 import pytest
-from support import JOBS, PYTHON, record, record_source, tool, write_job
+from support import JOBS, PYTHON, lines_with, record, record_source, tool, write_job
 
 SMALL = "import driver; driver.start(); driver.allocate(512)"
 SRUN = {"SLURM_PROCID": 5, "SLURM_LOCALID": 1, "SLURM_STEP_NUM_TASKS": 8, "SLURM_JOB_NUM_NODES": 2}
@@ -40,8 +40,8 @@ def test_run_says_that_it_sees_one_host(tmp_path):
     """
     run = record_source(tmp_path, source)
     assert places(run) == [(2, None, 4, None), (3, None, 4, None)]
-    assert "no readable trace of ranks 0-1" in run.stderr
-    assert f"only this host's ranks. For all: gpumemtrace summary {run.folder}" in run.stderr
+    assert run.summary["job"]["missing_ranks"] == [0, 1] and "ranks 0-1" in run.stderr
+    assert lines_with(run.stderr, "this host", f"gpumemtrace summary {run.folder}")
 
 
 def test_torchrun_restarts_a_job_whose_rank_ran_out(tmp_path):
@@ -64,7 +64,7 @@ def test_torchrun_restarts_a_job_whose_rank_ran_out(tmp_path):
     assert (run.summary["job"]["attempts"], run.summary["job"]["complete"]) == (2, True)
     (failed,) = run.summary["job"]["failed_attempts"]
     assert (failed["attempt"], failed["first_rank"], failed["also_died"]) == (1, 1, [0])
-    assert "an earlier run" not in run.stderr
+    assert (run.summary["job"]["earlier_runs"], run.summary["job"]["runs_text"]) == ([], None)
     assert "\nrank 1 in attempt 2;" in tool("export", "--format", "folded", run.folder).stdout
 
 

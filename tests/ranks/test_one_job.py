@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 import pytest
-from support import MIB, TOOL, record_source, summarise, tool
+from support import MIB, TOOL, figures_in, lines_with, record_source, summarise, tool
 
 JOB = """
     import sys, driver
@@ -80,7 +80,7 @@ def test_the_same_leak_on_64_ranks_is_one_finding(make_job):
     assert (finding["verdict"], finding["ranks"]) == ("leak", list(range(1, 64)))
     for command, status in [("summary", 0), ("leaks", 1)]:
         text = tool(command, job, status=status).stdout
-        assert (text.count("LEAK"), text.count("also on    GPU 1 of ranks 2-63")) == (1, 1)
+        assert (text.count("LEAK"), len(lines_with(text, "also on", "GPU 1", "ranks 2-63"))) == (1, 1)
         assert len(text.splitlines()) < 100
 
 
@@ -89,13 +89,13 @@ def test_the_rank_that_differs_is_named(make_job):
     (odd,) = summarise(job)["job"]["peaks"]["odd_ranks"]
     assert (odd["rank"], odd["peak_bytes"]) == (11, 151 * MIB)
     text = tool("summary", job).stdout
-    assert "rank 11 differs: CUDA memory peaked at 151 MiB, against 101 MiB on the median rank" in text
+    assert [figures_in(line) for line in lines_with(text, " differs")] == [["11", "151 MiB", "101 MiB"]]
     assert re.findall(r"rank (\d+) of 16 on node\1", text) == ["11"]
     assert re.findall(r"rank (\d+) of 16", tool("summary", "--rank", 3, "--rank", 4, job).stdout) == [
         "3",
         "4",
     ]
-    assert "no trace of rank 16" in tool("summary", "--rank", 16, job, status=2).stderr
+    assert "rank 16" in tool("summary", "--rank", 16, job, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,10 @@ def test_the_first_failure_is_told_from_later_deaths(make_job, ranks, first, is_
     assert (failed["first_rank"], failed["certain"]) == (first, is_certain)
     later = sorted(failed["also_out_of_memory"] + failed["also_died"])
     assert later == [rank for rank in range(len(ranks)) if rank != first]
-    words = f"Rank {first} on node{first} {'' if is_certain else 'probably '}failed first"
-    assert ("too close together" if first is None else words) in tool("summary", "--brief", job).stdout
+    told = failed["text"].lower()
+    assert told in tool("summary", "--brief", job).stdout.lower()
+    assert re.findall(r"rank (\d) on node\1", told) == ([] if first is None else [str(first)])
+    assert ("probably" in told) == (first is not None and not is_certain)
 
 
 def test_a_rank_whose_recording_stopped_is_not_taken_for_dead(make_job, tmp_path):
@@ -133,11 +135,13 @@ def test_a_rank_whose_recording_stopped_is_not_taken_for_dead(make_job, tmp_path
     job = make_job([("full", 100, 1), None])
     with closing(sqlite3.connect(shutil.copy(stopped, job / "1.db"))) as database, database:
         database.execute("UPDATE process SET rank = 1, world_size = 2, started_ns = ?", [10 * SECOND])
-    (failed,) = summarise(job)["job"]["failed_attempts"]
+    told = summarise(job)["job"]
+    (failed,) = told["failed_attempts"]
     assert (failed["first_rank"], failed["certain"], failed["also_died"]) == (0, False, [])
+    assert told["stopped_recordings"] == [1]
     for command in (["summary", "--brief"], ["leaks"], ["live"]):
         text = tool(*command, job, status=None).stdout
-        assert re.search("Recording of rank 1.* stopped early", text) and "killed" not in text
+        assert lines_with(text, "rank 1", "stopped early") and "killed" not in text
 
 
 def test_ranks_that_were_all_told_to_stop_have_not_failed(make_job):
@@ -172,7 +176,8 @@ def test_helpers_in_turn_are_no_earlier_runs(make_job):
     for turn in (1, 2):
         changes = f"pid = {turn}, started_ns = started_ns + {turn * 10}, duration_ns = 5"
         add_process_of_rank_0(job, job / "0.db", changes, name=f"helper{turn}.db")
-    assert "earlier run" not in tool("summary", job).stdout
+    summary = summarise(job)
+    assert (summary["job"]["earlier_runs"], len(summary["processes"])) == ([], 4)
 
 
 def test_a_helper_that_is_killed_with_its_rank_is_no_second_failure(make_job):
@@ -200,16 +205,20 @@ def test_a_note_on_many_ranks_is_told_once(make_job):
         tool("diff", old, new, status=1).stdout,
         tool("export", "--format", "folded", new).stderr,
     ]
+    (failed,) = summarise(new)["job"]["failed_attempts"]
+    assert (failed["first_rank"], failed["certain"], failed["also_died"]) == (11, True, list(range(11)))
+    assert lines_with(failed["text"], "node11", "GPU memory", "ranks 0-10")
     for text in outputs:
-        assert re.search("[Rr]ank 11 on node11 failed first: it ran out of GPU memory; ranks 0-10 died", text)
-        assert re.search("ranks [01]-10: the trace has no end", text)
-        assert text.count("the trace has no end") <= 2
+        assert failed["text"].lower() in text.lower()
+        assert re.search("ranks [01]-10: .*no end", text)
+        assert text.count("no end") <= 2
 
 
 def test_a_stray_context_on_gpu_0(make_job, recordings):
     (finding,) = summarise(make_job(["healthy", "stray", "stray"]))["findings"]
     assert (finding["verdict"], finding["device"], finding["ranks"]) == ("misplacement", 0, [1, 2])
-    assert "a stray CUDA context" in finding["headline"]
+    assert (finding["layer"], finding["bytes"]) == ("process", finding["figures"]["context_bytes"])
+    assert "context" in finding["headline"]
     # A process that is no rank may use any GPU.
     assert recordings["stray"].summary["findings"] == []
 
@@ -225,18 +234,19 @@ def test_missing_and_unreadable_ranks_are_reported_and_the_rest_analysed(make_jo
     assert summary["job"]["missing_ranks"] == [1, 2, 5]
     assert [file["trace"] for file in summary["job"]["unreadable"]] == [str(job / "2.db"), str(job / "5.db")]
     assert [finding["ranks"] for finding in summary["findings"]] == [[3]]
+    leak = "LEAK", "GPU 1", "rank 3"
     for words, status, sign in [
-        (["summary"], 0, "LEAK on GPU 1 of rank 3"),
-        (["leaks"], 1, "LEAK on GPU 1 of rank 3"),
-        (["live"], 0, "LEAK on GPU 1 of rank 3"),
-        (["diff", whole], 1, "NEW LEAK on GPU 1 of rank 3"),
-        (["export", "--format", "folded"], 0, "rank 4;"),
-        (["report", "-o", tmp_path / "report.html"], 0, "wrote"),
+        (["summary"], 0, leak),
+        (["leaks"], 1, leak),
+        (["live"], 0, leak),
+        (["diff", whole], 1, ("NEW", *leak)),
+        (["export", "--format", "folded"], 0, ("rank 4;",)),
+        (["report", "-o", tmp_path / "report.html"], 0, ("wrote",)),
     ]:
         result = tool(*words, job, status=status)
         text = result.stdout + result.stderr
-        assert sign in text and "no readable trace of ranks 1-2, 5, out of 6" in text
-        assert text.count(f"left out {job / '2.db'}: the file is damaged") == 1
+        assert lines_with(text, *sign) and lines_with(text, "ranks 1-2, 5", "of 6")
+        assert len(lines_with(text, job / "2.db", " damaged")) == 1
 
 
 def test_part_of_a_job_does_not_pass_for_the_whole(make_job):

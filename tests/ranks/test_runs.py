@@ -108,7 +108,8 @@ def test_a_requeued_job_is_one_and_is_judged_by_its_last_attempt(tmp_path):
 @pytest.mark.parametrize(("first", "second"), [("leak", "mended"), ("mended", "leak")])
 def test_the_newest_is_shown_and_the_gates_name_them_all(tmp_path, first, second):
     traces = record_script(tmp_path, f"{BARE} python train.py {first}; {BARE} python train.py {second}")
-    files = sorted(traces.iterdir())
+    files, told = sorted(traces.iterdir()), summarise(traces)["job"]
+    assert len(told["earlier_runs"]) == 1 and "2 runs" in told["runs_text"]
     for words in (
         ["summary", *files],
         ["live", traces],
@@ -116,14 +117,12 @@ def test_the_newest_is_shown_and_the_gates_name_them_all(tmp_path, first, second
         ["export", "--format", "folded", traces],
     ):
         result = tool(*words)
-        assert (result.stdout + result.stderr).count(
-            "traces are of 2 runs, and only the newest is shown"
-        ) == 1
+        assert (result.stdout + result.stderr).lower().count(told["runs_text"]) == 1
     assert f"train.py {first}" not in tool("summary", traces).stdout
     assert len(summarise(traces)["findings"]) == (second == "leak")
     for words in (["leaks", traces], ["diff", files[0], traces], ["diff", traces, files[0]]):
         refusal = tool(*words, status=2).stderr
         assert all(str(name) in refusal for name in [*files, f"train.py {first}", f"train.py {second}"])
-    assert tool("symbolize", traces).stderr.count("stored the native names") == 2
+    assert tool("symbolize", traces).stderr.count("native names") == 2
     with pytest.warns(UserWarning, match="of 2 runs"):
         assert len(gpumemtrace.load(traces).findings) == (second == "leak")

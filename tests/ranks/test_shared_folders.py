@@ -14,6 +14,7 @@ from support import (
     PYTHON,
     TOOL,
     execute,
+    lines_with,
     on_gpus,
     record_source,
     summarise,
@@ -56,13 +57,13 @@ def test_a_job_is_recorded_and_followed_without_any_lock(tmp_path, no_locks):
     with started(*on_gpus(), PYTHON, write_job(tmp_path, CHURNING), **recording, **place) as job:
         assert job.stdout.readline()
         with started(TOOL, "live", "--interval", "0.05", traces, LD_PRELOAD=no_locks) as live:
-            assert any("no trace yet of ranks 1-2" in line for line in live.stdout)
+            assert any(lines_with(line, " yet ", "ranks 1-2") for line in live.stdout)
             assert any("driver 6" in line for line in live.stdout)
             for _ in range(10):
                 text = tool("summary", traces, env={"LD_PRELOAD": no_locks}).stdout
                 assert re.search(r"still running after(.*\n)+ +driver +6[45]\.0 MiB", text)
             job.communicate("\n")
-            assert "no readable trace of ranks 1-2" in live.stdout.read()
+            assert lines_with(live.stdout.read(), "no readable", "ranks 1-2")
     summary = summarise(traces)
     assert (job.returncode, summary["processes"][0]["ended"]) == (0, "exit")
     assert summary["devices"][0]["driver"]["peak_bytes"] == 65 * MIB

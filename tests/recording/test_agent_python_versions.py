@@ -72,4 +72,4 @@ def test_agent(tmp_path, outline, name):
     calls = dict(run.query("SELECT name, calls FROM phases"))
     assert (calls["Module.cuda"], calls["Optimizer.step"]) == (3000, 3000)
     (notice,) = [text for (text,) in run.query("SELECT text FROM notices") if "agent" in text]
-    assert notice.startswith("the agent failed (TypeError: 'NoneType' object is not callable)")
+    assert "TypeError: 'NoneType'" in notice

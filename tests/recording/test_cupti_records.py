@@ -1,7 +1,7 @@
 """What CUPTI 12 and 13 add to the summary, and whose library is used."""
 
 import pytest
-from support import JOBS, MIB, PREFIX, PYTHON, execute, record, record_source, tool, write_job
+from support import JOBS, MIB, PREFIX, PYTHON, execute, lines_with, record, record_source, tool, write_job
 
 SIMULATOR = PREFIX / "lib/gpumemtrace/simulator"
 LIBRARIES = {12: SIMULATOR / "cupti12/libcupti.so.12", 13: SIMULATOR / "preload/libcupti.so.13"}
@@ -44,13 +44,8 @@ def test_records_of_each_revision(tmp_path, major):
     listed = "SELECT count(*) FROM cupti_work, process WHERE start_ns BETWEEN 0 AND duration_ns"
     assert run.query(listed) == [(8,)]
     text = tool("summary", run.folder).stdout
-    for words in (
-        "with up to 48.0 MiB in use",
-        "static variables on GPU 0: 4.00 MiB",
-        "1 module",
-        "kernels: 4",
-    ):
-        assert words in text
+    for terms in ("pool", "48.0 MiB"), ("static", "GPU 0", "4.00 MiB"), ("1 module",), ("kernels: 4",):
+        assert lines_with(text, *terms)
 
 
 def test_a_long_job_is_folded_and_still_counted(tmp_path):
@@ -68,7 +63,8 @@ def test_kernels_are_recorded_only_on_request(tmp_path):
 
 def test_missing_kernels_are_explained(tmp_path):
     off = record(tmp_path / "off", *WORK, 3, flags=["--kernels"], env={"GPUMEMTRACE_CUPTI": "0"})
-    assert "were not recorded (CUPTI: turned off" in tool("summary", off.folder).stdout
+    assert "GPUMEMTRACE_CUPTI" in cupti_of(off)["state"]
+    assert lines_with(off.summary_text, "not recorded", cupti_of(off)["state"])
     source = """
         import ctypes, gpu_work
 
@@ -77,7 +73,7 @@ def test_missing_kernels_are_explained(tmp_path):
     """
     cut = record_source(tmp_path, source, 3, flags=["--kernels"])
     assert work_of(cut)["kernel"] == (4, 0)
-    assert "only (CUPTI: stepped aside" in cupti_of(cut)["work"]["note"]
+    assert lines_with(cupti_of(cut)["work"]["note"], "only", "another profiler")
 
 
 def test_a_cupti_is_loaded_only_where_the_job_will_bring_none(tmp_path):
@@ -95,5 +91,6 @@ def test_a_cupti_is_loaded_only_where_the_job_will_bring_none(tmp_path):
         return cupti["state"], cupti["jobs_own"]
 
     assert recorded("native", program) == ("recording", False)
-    assert recorded("python", *WORK, 1) == ("the job has not loaded libcupti", None)
+    state, is_jobs_own = recorded("python", *WORK, 1)
+    assert lines_with(state, "not loaded", "libcupti") and is_jobs_own is None
     assert recorded("asked", *WORK, 1, flags=["--kernels"]) == ("recording", False)

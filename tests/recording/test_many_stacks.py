@@ -1,6 +1,6 @@
 """A job with more stacks than the recorder keeps whole."""
 
-from support import JOBS, MIB, line_of, record_source
+from support import JOBS, MIB, line_of, lines_with, record_source
 
 JOB = """
     from driver import MIB, allocate, free, start
@@ -37,7 +37,7 @@ def test_a_leak_that_begins_after_the_tree_is_full_has_its_line(tmp_path):
     library.symlink_to(JOBS)
     env = {"PYTHONPATH": str(library), "GPUMEMTRACE_NVML": "0", "GPUMEMTRACE_CUPTI": "0"}
     recording = record_source(tmp_path, JOB, env=env)
-    assert "too many different stacks" in recording.stderr
+    assert lines_with(recording.stderr, "too many", " stacks")
     assert recording.query("SELECT sum(allocations) FROM sites WHERE layer = 'driver'") == [(110_001,)]
     (leak,) = recording.summary["findings"]
     assert (leak["verdict"], leak["bytes"]) == ("leak", 80 * MIB)

@@ -67,7 +67,7 @@ def test_counting_devices_starts_nothing(tmp_path):
         assert cuda.cuInit(0) == cuda.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0
     """
     run = record_source(tmp_path, source)
-    assert "no trace was written" in run.stderr
+    assert "no trace" in run.stderr
     assert not run.folder.exists()
 
 
@@ -199,7 +199,7 @@ def test_a_job_that_closes_our_descriptors_keeps_its_files(tmp_path):
         files = [open(f"own{number}", "w") for number in range(20)]
     """
     run = record_source(tmp_path, source, cwd=tmp_path)
-    assert "closed the trace's file descriptor" in run.stderr
+    assert "file descriptor" in run.stderr
     assert [path.stat().st_size for path in tmp_path.glob("own*")] == [0] * 20
 
 

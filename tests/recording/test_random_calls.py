@@ -36,7 +36,7 @@ def test_the_sequence_has_every_call_and_some_refusals(run):
     assert [name for name in printed["functions"] if (name, 0) not in calls] == []
     refused = {name for name, status in calls if status == OUT_OF_MEMORY}
     assert refused >= {"cuMemAlloc", "cuMemAllocAsync", "cuMemCreate", "cuGraphLaunch"}
-    assert "not implemented" not in run.stderr
+    assert run.summary["fit"]["unimplemented"] == []
 
 
 def test_totals_are_the_simulators_at_every_step(run):

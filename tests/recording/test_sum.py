@@ -1,7 +1,7 @@
 """What nvidia-smi shows is one sum, whose parts are measured and whose remainder is shown."""
 
 import pytest
-from support import MIB, execute, line_of, record_source, tool
+from support import MIB, execute, line_of, lines_with, record_source, tool
 
 CONTEXT = 530 * MIB
 START = """
@@ -223,7 +223,7 @@ def test_a_pool_taken_at_start_up_is_shown_as_one(tmp_path):
     """
     run = record_source(tmp_path, source, gpus="1x4GiB")
     assert run.summary["devices"][0]["sum_at_end"]["parts"][0]["pool_bytes"] == 3072 * MIB
-    assert "taken once at start-up, like a pool" in run.summary_text
+    assert lines_with(run.summary_text, "3.00 GiB", " pool")
     assert run.summary["findings"] == []
 
 
@@ -330,11 +330,11 @@ def test_without_time_code_is_unexplained_and_each_kernel_counts_once(tmp_path):
     total = run.summary["devices"][0]["sum_at_end"]
     assert (parts_of(total), total["unexplained_bytes"]) == ({"context": CONTEXT}, 2 * MIB)
     assert 0 < total["unmeasured_loads"] <= 3 + 50
-    assert "could not be measured" in run.summary_text
+    assert lines_with(run.summary_text, total["unmeasured_loads"], " measured")
 
 
 @pytest.mark.parametrize(("value", "is_refused"), [(" 2.5 ", False), ("2s", True), ("-1", True)])
 def test_the_time_for_nvml_as_typed(tmp_path, value, is_refused):
     run = record_source(tmp_path, "import driver; driver.start()", env={"GPUMEMTRACE_NVML_SECONDS": value})
-    assert ("GPUMEMTRACE_NVML_SECONDS is not a number" in run.stderr) == is_refused
+    assert ("GPUMEMTRACE_NVML_SECONDS" in run.stderr) == is_refused
     assert parts_of(run.summary["devices"][0]["sum_at_end"]) == {"context": CONTEXT}

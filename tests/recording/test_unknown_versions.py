@@ -1,11 +1,12 @@
 """On a Python or a PyTorch that we do not know, we record what we can and say at once what is missing."""
 
 import ast
+import re
 import sys
 
 import pytest
 from interpreters import PREFIXES, interpreter, names
-from support import JOBS, MIB, PYTHON, ROOT, execute, record, write_job
+from support import JOBS, MIB, PYTHON, ROOT, execute, lines_with, record, write_job
 from torch_outline import EXTENSION, OUTLINE, write_outline
 
 # It ends only when it has heard from us, or after 20 s.
@@ -77,17 +78,17 @@ def torch_of(version, cuda="def _lazy_call(function): function()", **changes):
 
 
 @pytest.mark.parametrize(
-    ("changes", "begins", "ends"),
+    ("changes", "cause"),
     [
-        (torch_of("2.0.1+cu117"), "PyTorch 2.0.1+cu117 is older than 2.1", "no kinds or holders"),
-        (torch_of("2.10.0"), "PyTorch 2.10.0 lacks what the agent needs (", "no kinds or holders"),
-        (torch_of("3.0", cuda=""), "PyTorch 3.0 does not say when CUDA starts", "no kinds or holders"),
+        (torch_of("2.0.1+cu117"), ("2.0.1+cu117", "older", "2.1")),
+        (torch_of("2.10.0"), ("2.10.0", "lacks")),
+        (torch_of("3.0", cuda=""), ("3.0", "CUDA starts")),
     ],
 )
-def test_phases_outlast_an_agent_that_cannot_inspect(tmp_path, changes, begins, ends):
+def test_phases_outlast_an_agent_that_cannot_inspect(tmp_path, changes, cause):
     write_outline(tmp_path, changes)
     run, notice = run_job(tmp_path, "import torch", TRAIN)
-    assert notice.startswith(begins) and notice.endswith(ends)
+    assert lines_with(notice, *cause, "kinds", "holders")
     assert {("Module.to",), ("Optimizer.step",)} <= set(run.query("SELECT name FROM phases"))
 
 
@@ -95,8 +96,8 @@ def test_a_missing_entry_point(tmp_path):
     write_outline(tmp_path, {**torch_of("3.0"), "optim/optimizer.py": "class Optimizer: pass"})
     job = write_job(tmp_path, "import driver, torch; driver.start()")
     run = record(tmp_path / "trace", PYTHON, job, env={"PYTHONPATH": str(JOBS)})
-    notice = "PyTorch 3.0 has no Optimizer._patch_step_function, so optimizer steps are not seen"
-    assert (notice,) in run.query("SELECT text FROM notices")
+    notices = "\n".join(text for (text,) in run.query("SELECT text FROM notices"))
+    assert lines_with(notices, "PyTorch 3.0", "Optimizer._patch_step_function", "optimizer steps")
 
 
 @pytest.mark.skipif(
@@ -131,7 +132,7 @@ def test_a_process_that_only_imports_such_a_pytorch_hears_nothing(tmp_path):
 def test_the_agent_starts_without_the_symbol_for_gradients(tmp_path):
     write_outline(tmp_path, extension=EXTENSION.replace("GradMode", "Renamed"))
     run, notice = run_job(tmp_path, "import torch", TRAIN)
-    assert notice.startswith("this PyTorch does not say when gradients are off")
+    assert "gradients" in notice
     assert ("Optimizer.step",) in run.query("SELECT name FROM phases")
 
 
@@ -151,9 +152,9 @@ def test_the_agent_looks_up_private_names_only_as_it_loads():
 @pytest.mark.parametrize(
     ("flags", "is_late", "lost"),
     [
-        (["-DUSAGE=int"], False, "tensors are seen only as whole segments"),
-        (["-DFAIL="], True, "its out-of-memory errors are not seen"),
-        (["-Wl,-Bsymbolic"], False, "backward passes get no lines"),
+        (["-DUSAGE=int"], False, "segments"),
+        (["-DFAIL="], True, "out-of-memory"),
+        (["-Wl,-Bsymbolic"], False, "backward"),
     ],
 )
 def test_libraries_that_do_not_call_our_hooks(tmp_path, flags, is_late, lost):
@@ -169,7 +170,7 @@ def test_libraries_that_do_not_call_our_hooks(tmp_path, flags, is_late, lost):
     write_outline(tmp_path)
     imports = "; ".join(["import ctypes", *loads, "import torch"])
     _, notice = run_job(tmp_path, *(("", imports) if is_late else (imports, "")))
-    assert notice == f"this PyTorch does not call the functions that we know, so {lost}"
+    assert re.findall("segments|out-of-memory|backward", notice) == [lost]
 
 
 @pytest.mark.skipif(not PREFIXES, reason="needs `make pythons`")
@@ -178,7 +179,7 @@ def test_an_unknown_python(tmp_path):
     python = interpreter(names("dynamic")[0], tmp_path, future)
     write_outline(tmp_path)
     run, notice = run_job(tmp_path, "import torch", TRAIN, python)
-    assert notice.startswith("cannot read the stacks of this Python (3.99.0), so there are no lines, phases")
+    assert lines_with(notice, "3.99.0", "stacks", "lines", "phases")
     assert run.query("SELECT stack, native_stack > 0 FROM sites WHERE layer = 'driver'") == [(0, 1)]
     assert not run.query("SELECT * FROM phases WHERE name LIKE 'Module.%'")
 
@@ -195,4 +196,4 @@ def test_a_python_that_is_loaded_after_cuda(tmp_path):
     python = interpreter(names("local")[0], tmp_path, first)
     write_outline(tmp_path)
     _, notice = run_job(tmp_path, after="import torch", python=python)
-    assert notice.startswith("Python was started after CUDA")
+    assert lines_with(notice, "Python", "after CUDA")

@@ -1,5 +1,6 @@
 """One rank of a DistributedDataParallel job over NCCL."""
 
+import json
 import os
 import sys
 
@@ -14,8 +15,8 @@ model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(256, 256).cuda
 for _ in range(3):
     model(torch.randn(8, 256, device="cuda")).sum().backward()
 
-company = "alone" if list(api.nvml_processes(rank)) == [os.getpid()] else "not alone"
+is_alone = list(api.nvml_processes(rank)) == [os.getpid()]
 before = api.used_bytes()
 dist.destroy_process_group()
 freed = (before - api.used_bytes()) // 2**20
-sys.stdout.write(f"rank {rank}: {company} on its device, {freed} MiB freed with the communicator\n")
+sys.stdout.write(json.dumps({"rank": rank, "is_alone": is_alone, "freed_mib": freed}) + "\n")

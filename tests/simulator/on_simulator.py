@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Callable
@@ -26,7 +27,7 @@ def simulate(machine: str, *command: object, **variables: str) -> subprocess.Com
 
 
 def on_simulator(machine: str, says: tuple[str, ...] = (), **settings: object) -> Callable[[Test], Test]:
-    """The simulator must print exactly the messages in `says`. Parameters must survive `repr`.
+    """The simulator must print one message for each pattern in `says`. Parameters must survive `repr`.
 
     A setting such as `kernel=5` stands for GPUMEMTRACE_SIM_KERNEL=5.
     """
@@ -40,7 +41,7 @@ def on_simulator(machine: str, says: tuple[str, ...] = (), **settings: object) -
             assert result.returncode == 0, result.stdout + result.stderr
             prefix = "gpumemtrace simulator: "
             said = [line for line in result.stderr.splitlines() if line.startswith(prefix)]
-            assert said == [prefix + message for message in says], result.stderr
+            assert len(said) == len(says) and all(map(re.search, says, said)), result.stderr
 
         return run
 

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import MIB, PYTHON, execute, tool
+from support import MIB, PYTHON, execute, lines_with, tool
 
 JOBS = Path(__file__).with_name("checkpoint_jobs.py")
 
@@ -39,7 +39,7 @@ def changes(before, top):
 
 
 def told(result):
-    return [line for line in result.stderr.splitlines() if "set aside" in line]
+    return lines_with(result.stderr, "--write-checkpoints")
 
 
 @pytest.fixture

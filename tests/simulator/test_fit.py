@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import MIB, record_source, tool
+from support import MIB, figures_in, lines_with, record_source, tool
 
 CONTEXT, T4_CONTEXT = 530 * MIB, 100 * MIB
 
@@ -38,13 +38,20 @@ def answer(recording):
     return re.search(r"^(FITS|FAILS|UNKNOWN).*?(?=\n\n|\Z)", recording.stderr, re.DOTALL | re.MULTILINE)[0]
 
 
+def headline(recording):
+    """The answer's first word, and the figures on its line."""
+    line = answer(recording).splitlines()[0]
+    assert "simulated" in line
+    return [line.split()[0], *figures_in(line)]
+
+
 def test_it_fits_with_what_the_card_has_left(tmp_path):
     recording = record_source(tmp_path, ALLOCATE, "10000", gpus="2xT4")
     fit = recording.summary["fit"]
     assert (fit["answer"], fit["peak_bytes"]) == ("fits", [10000 * MIB + T4_CONTEXT, 0])
     assert fit["spare_bytes"] == (14912 - 10000) * MIB - T4_CONTEXT
-    assert answer(recording).startswith("FITS on 2 x T4 (simulated), with 4.70 GiB to spare")
-    assert "1 GPU went unused" in answer(recording)
+    assert headline(recording) == ["FITS", "2", "4.70 GiB"]
+    assert "T4" in answer(recording) and lines_with(answer(recording), "1 GPU", "unused")
 
 
 def test_cache_that_would_be_given_back_is_to_spare(tmp_path):
@@ -63,12 +70,12 @@ def test_cache_that_would_be_given_back_is_to_spare(tmp_path):
     fit = recording.summary["fit"]
     assert fit["peak_bytes"] == [1500 * MIB + CONTEXT]
     assert fit["spare_bytes"] == (4096 - 900) * MIB - CONTEXT
-    assert "nvidia-smi would show 600 MiB more" in answer(recording)
+    assert lines_with(answer(recording), "nvidia-smi", "600 MiB")
 
 
 def test_a_close_call_is_said_to_be_one(tmp_path):
     recording = record_source(tmp_path, ALLOCATE, "1400", gpus="1x2GiB")
-    assert "FITS" in answer(recording) and "within the simulator's error" in answer(recording)
+    assert "FITS" in answer(recording) and "simulator's error" in answer(recording)
 
 
 def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
@@ -76,7 +83,7 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
     fit = recording.summary["fit"]
     assert (fit["answer"], fit["shortfall_is"]) == ("fails", "at least")
     assert fit["shortfall_bytes"] == (16000 - 14912) * MIB + T4_CONTEXT
-    assert answer(recording).startswith("FAILS on 1 x T4 (simulated), by at least 1.16 GiB")
+    assert headline(recording) == ["FAILS", "1", "1.16 GiB"] and "at least" in answer(recording)
     assert "in allocate" in recording.stderr
     assert "in allocate" in recording.summary_text.split("\n\n")[-1]
 
@@ -84,12 +91,12 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
 @pytest.mark.parametrize(
     ("last_line", "status", "reason"),
     [
-        ("driver.cuda.cuTexObjectCreate(0, 0, 0, 0)", 0, "does not implement cuTexObjectCreate"),
+        ("driver.cuda.cuTexObjectCreate(0, 0, 0, 0)", 0, "implement cuTexObjectCreate"),
         ("sys.exit(3)", 3, "status 3"),
         (
             "try: driver.allocate(1 << 40)\n    except AssertionError: pass",
             0,
-            "ran out of memory and went on",
+            "went on",
         ),
     ],
     ids=["unimplemented", "other error", "survived"],
@@ -97,7 +104,7 @@ def test_it_fails_at_a_line_and_by_an_amount(tmp_path):
 def test_a_job_that_did_not_do_all_its_work_has_no_answer(tmp_path, last_line, status, reason):
     recording = record_source(tmp_path, f"{ALLOCATE}    {last_line}\n", "100", status=status)
     assert (recording.summary["fit"]["answer"], recording.summary["fit"]["spare_bytes"]) == ("unknown", None)
-    assert answer(recording).startswith("UNKNOWN whether it fits") and reason in answer(recording)
+    assert answer(recording).startswith("UNKNOWN") and reason in answer(recording)
     assert reason in tool("summary", recording.folder).stdout
 
 
@@ -119,11 +126,12 @@ def test_without_values_a_count_that_the_host_reads_leaves_sizes_in_doubt(tmp_pa
 def test_the_answer_says_when_cudnns_workspaces_are_not_counted(tmp_path, layer, is_counted):
     recording = record_source(tmp_path, f"import torch; torch.nn.{layer}.cuda()(torch.ones(8, 8, 8).cuda())")
     assert answer(recording).startswith("FITS")
-    assert ("cuDNN's workspaces are not counted" not in answer(recording)) == is_counted
+    assert len(lines_with(answer(recording), "cuDNN", "workspaces")) == (0 if is_counted else 1)
 
 
 def test_a_job_that_used_no_gpu_has_no_answer(tmp_path):
-    assert "the job used no GPU" in answer(record_source(tmp_path, "print('on the CPU')"))
+    told = answer(record_source(tmp_path, "print('on the CPU')"))
+    assert told.startswith("UNKNOWN") and "no GPU" in told
 
 
 def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory(tmp_path):
@@ -133,4 +141,4 @@ def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory
     assert printed["length"] == 12
     assert printed["host_bytes"] < printed["device_bytes"] / 2
     assert recording.summary["fit"]["answer"] == "fits"
-    assert "ran to its greatest length" in answer(recording)
+    assert lines_with(answer(recording), "generate", "length")

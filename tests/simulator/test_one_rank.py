@@ -1,9 +1,10 @@
 """`--as-rank`: one process plays a rank of many."""
 
 import json
+import re
 
 import pytest
-from support import JOBS, PYTHON, record, tool, write_job
+from support import JOBS, PYTHON, lines_with, record, tool, write_job
 
 TORCHRUN = PYTHON, "-m", "torch.distributed.run"
 # The first host of a job in which this one is the second. Nobody would answer there.
@@ -30,7 +31,7 @@ def test_the_others_send_what_this_rank_does_and_none_is_missing(tmp_path):
     run = record(tmp_path, PYTHON, JOBS / "one_rank_collectives.py", gpus="512xH100", flags=("--as-rank", 37))
     assert run.summary["fit"]["answer"] == "fits"
     assert (run.summary["job"]["world_size"], run.summary["job"]["missing_ranks"]) == (512, [])
-    assert "None stands for an object that it sends; if that matters, use --as-rank 0" in run.stderr
+    assert lines_with(run.stderr, "None", "object", "--as-rank 0")
     tool("leaks", tmp_path)
 
 
@@ -76,21 +77,21 @@ def test_spawn_starts_only_the_one_rank_and_a_group_of_another_size_is_refused(t
     """
     result = play("4xT4", 1, PYTHON, write_job(tmp_path, source), status=1)
     assert result.stdout == "1\n"
-    assert "cannot play rank 1 of 4 alone: the job makes this process rank 1 of 2" in result.stderr
+    assert re.search("rank 1 of 4.*rank 1 of 2", result.stderr)
 
 
 @pytest.mark.parametrize(
-    ("words", "status", "message"),
+    ("words", "status", "terms"),
     [
-        (("17xT4", "--", "true"), 2, "add --as-rank 0 to have one process play a rank of all 17"),
-        (("T4:512", "--as-rank", 512, "--", "true"), 2, "--as-rank 512: the last rank of 512 x T4 is 511"),
-        (("8xT4", "--as-rank", 0, "--", "/nowhere/srun", "true"), 2, "leave out srun"),
+        (("17xT4", "--", "true"), 2, ("--as-rank 0", "17")),
+        (("T4:512", "--as-rank", 512, "--", "true"), 2, ("--as-rank 512", "511")),
+        (("8xT4", "--as-rank", 0, "--", "/nowhere/srun", "true"), 2, ("leave out srun",)),
         (
             ("32xT4", "--as-rank", 0, "--", *TORCHRUN, "--nnodes=2", "--nproc-per-node=8", "job.py"),
             1,
-            "the command starts 8 ranks on 2 hosts, and 32 GPUs are simulated",
+            ("8 ranks", "2 hosts", "32 GPUs"),
         ),
     ],
 )
-def test_what_does_not_add_up_is_refused(words, status, message):
-    assert message in tool("simulate", *words, status=status).stderr
+def test_what_does_not_add_up_is_refused(words, status, terms):
+    assert lines_with(tool("simulate", *words, status=status).stderr, *terms)

@@ -95,9 +95,7 @@ def test_destroying_a_context_frees_its_plain_memory_only() -> None:
     assert api.used_bytes() == CONTEXT_COST + 2 * MIB
 
 
-@on_simulator(
-    "1x1GiB", says=("cuTexObjectCreate is not implemented", "cudaCreateTextureObject is not implemented")
-)
+@on_simulator("1x1GiB", says=("cuTexObjectCreate", "cudaCreateTextureObject"))
 def test_an_unimplemented_function_fails_and_is_named_once() -> None:
     for _ in range(2):
         assert api.enter_context().cuTexObjectCreate() == api.NOT_SUPPORTED

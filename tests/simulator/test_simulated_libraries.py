@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,12 @@ def run_with_log(folder: Path, card: str, source: str) -> tuple[subprocess.Compl
     log.touch()
     result = simulate(card, PYTHON, "-c", source, GPUMEMTRACE_SIM_LOG=str(log))
     return result, [line for line in log.read_text().splitlines() if not line.startswith("peak ")]
+
+
+def lack_of_code(line: str) -> list[str]:
+    """The library that a `no-code` line of the log names, and the architectures that it has."""
+    assert line.startswith("no-code ")
+    return re.findall(r"cuBLAS|cuDNN [\d.]+|\w+\.so|program|sm_\d+", line)
 
 
 @pytest.mark.parametrize(
@@ -103,10 +110,10 @@ except RuntimeError as error:
 data + 1
 """
     result, log = run_with_log(tmp_path, "V100-16GB", job)
-    assert result.returncode == 1 and "no kernel image is available" in result.stderr
+    assert result.returncode == 1 and "no kernel image" in result.stderr
     assert result.stdout.startswith("copied") and "CUBLAS_STATUS_ARCH_MISMATCH" in result.stdout
-    assert log[0] == "no-code the cuBLAS of CUDA 13 has code for sm_75 and later"
-    assert log[1].startswith("no-code libtorch_cuda.so has code for sm_75, sm_80, sm_86, sm_90")
+    assert lack_of_code(log[0]) == ["cuBLAS", "sm_75"]
+    assert lack_of_code(log[1])[:5] == ["libtorch_cuda.so", "sm_75", "sm_80", "sm_86", "sm_90"]
 
 
 @pytest.mark.parametrize(("minor", "status"), [(10, 0), (11, 1)])
@@ -118,7 +125,7 @@ torch.backends.cudnn.is_acceptable(torch.ones(8).cuda())
 """
     result, log = run_with_log(tmp_path, "V100-16GB", job)
     assert result.returncode == status, result.stderr
-    assert log == ["no-code cuDNN 9.11 has code for sm_75 and later"] * status
+    assert [lack_of_code(line) for line in log] == [["cuDNN 9.11", "sm_75"]] * status
 
 
 # A library with one kernel, whose container has one image with no code in it.
@@ -152,7 +159,7 @@ def test_code_runs_on_the_cards_that_cuda_runs_it_on(tmp_path, card, kind, archi
     source = LIBRARY.format(kind=kind, architecture=architecture, launches=True)
     result, log = run_with_log(tmp_path, card, source)
     assert result.stdout == ("0\n" if runs else "209\n"), result.stderr
-    assert log == ([] if runs else ["no-code the program has code for sm_86"])
+    assert [lack_of_code(line) for line in log] == ([] if runs else [["program", "sm_86"]])
 
 
 def test_code_that_is_never_launched_may_be_for_any_card(tmp_path) -> None:

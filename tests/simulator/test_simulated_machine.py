@@ -12,7 +12,7 @@ from pathlib import Path
 import cuda_bindings as api
 import pytest
 from on_simulator import CONTEXT_COST, GIB, MIB, on_simulator, simulate
-from support import PYTHON
+from support import PYTHON, lines_with
 
 PRINT_MACHINE = """
 import cuda_bindings as api
@@ -43,7 +43,7 @@ def test_a_file_that_is_no_ledger_is_left_alone(tmp_path: Path) -> None:
     notes.write_text("mine")
     result = simulate("1x1GiB", "env", f"GPUMEMTRACE_SIM_LEDGER={notes}", PYTHON, "-c", PRINT_MACHINE)
     assert result.stdout == f"1 {CONTEXT_COST}\n"
-    assert "neither an empty file nor a ledger" in result.stderr
+    assert lines_with(result.stderr, notes, " ledger")
     assert notes.read_text() == "mine"
 
 

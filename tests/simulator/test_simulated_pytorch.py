@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 
 import cuda_bindings as api
@@ -107,6 +108,6 @@ def test_ranks_train_together_under_torchrun() -> None:
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
     result = simulate("2x4GiB", PYTHON, *launcher, HERE / "data_parallel_job.py")
     assert result.returncode == 0, result.stderr
-    assert sorted(result.stdout.splitlines()) == [
-        f"rank {rank}: alone on its device, 388 MiB freed with the communicator" for rank in range(2)
+    assert [json.loads(line) for line in sorted(result.stdout.splitlines())] == [
+        {"rank": rank, "is_alone": True, "freed_mib": 388} for rank in range(2)
     ]

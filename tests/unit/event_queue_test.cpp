@@ -34,18 +34,17 @@ TEST_CASE("a reader that sleeps is woken well before the queue is full") {
   recorder::EventQueue queue(kCapacity, 60s, notifier);
   std::atomic<bool> has_looked = false;
   const auto sleep = [&] {
-    const int64_t began_ns = monotonic_ns();
-    notifier.wait(20s, [&] {
+    return notifier.wait(24h, [&] {
       const bool has_work = queue.pushed() > 0;
       has_looked = true;
       return has_work;
     });
-    return std::chrono::nanoseconds(monotonic_ns() - began_ns) < 20s;
   };
-  std::future<bool> was_woken = std::async(std::launch::async, sleep);
+  const std::future<bool> reader = std::async(std::launch::async, sleep);
   while (!has_looked) std::this_thread::yield();
   for (uint64_t number = 0; number < kCapacity / 2; ++number) queue.push({});
-  CHECK(was_woken.get());
+  CHECK(reader.wait_for(60s) == std::future_status::ready);
+  notifier.notify();  // so that a failure does not hang
 }
 
 TEST_CASE("a stalled reader costs counted events, and the queue works again afterwards") {

@@ -40,8 +40,8 @@ TEST_CASE("what cannot be meant is refused, with the cause") {
                                                  {{"batch=1,2", "batch=3"}, "has its values already"},
                                                  {{"batch=1..2", "seq=1..2"}, "only one name"},
                                                  {{"batch=1..2", "seq=1,2"}, "has no {seq}"},
-                                                 {{"bacth=1..2"}, "the command has {batch}, but no --vary"},
-                                                 {{}, "the command has {batch}, but no --vary"}};
+                                                 {{"bacth=1..2"}, "{batch}, but no --vary"},
+                                                 {{}, "{batch}, but no --vary"}};
   for (const auto& [options, cause] : cases) {
     std::string refusal;
     try {

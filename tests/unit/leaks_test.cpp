@@ -77,9 +77,13 @@ TEST_CASE("growth that is given back again and again is bounded") {
   const Report report = PlayedJob::play(scoring({40, 40, 40}));
   CHECK(report.verdicts().empty());
   REQUIRE(report.unclear_growth.size() == 1);
-  CHECK(report.words(report.unclear_growth[0]).headline ==
-        "+8.00 MiB per batch in eval; 320 MiB after 40 batches. It is given back after each round, so only a "
-        "longer round would take more");
+  const analyzer::Finding& growth = report.unclear_growth[0];
+  const auto& leak = std::get<analyzer::causes::Leak>(growth.cause);
+  CHECK(growth.shape() == analyzer::GrowthShape::kGathered);
+  CHECK(leak.is_one_round);
+  CHECK(growth.bytes == 320 * kMiB);
+  CHECK(growth.bytes_per_iteration == 8 * kMiB);
+  CHECK(growth.iterations == 40);
   CHECK(PlayedJob::play(scoring({4, 4, 4, 4})).unclear_growth.empty());
 }
 

@@ -231,7 +231,7 @@ def test_without_the_agent_it_may_be_one_call_and_is_not_called_a_leak(tmp_path)
     (growth,) = run.summary["unclear_growth"]
     assert growth["locations"][0]["line"] == line_of(tmp_path / "job.py", "grows")
     assert growth["bytes"] == pytest.approx(1600 * MIB, rel=0.02)
-    assert "a leak if this line is in a loop" in run.stderr
+    assert growth["shape"] == "maybe-one-call" and growth["headline"] in run.stderr
 
 
 def test_garbage_is_a_leak_though_the_collector_ran_just_before_the_end(tmp_path):

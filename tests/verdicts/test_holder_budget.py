@@ -1,7 +1,7 @@
 """The search for holders keeps to its allowance, and says so when it has no answer."""
 
 import pytest
-from support import MIB, record_source, tool
+from support import MIB, figures_in, record_source, tool
 
 JOB = """
     import gc, itertools, sys, time
@@ -27,6 +27,10 @@ def run_with(folder, seconds, samples=1, tick=0):
     return run, [holder["traits"] for holder in leak["holders"]]
 
 
+def complaints_in(run):
+    return run.query("SELECT text FROM notices WHERE text LIKE 'GPUMEMTRACE_HOLDER_SECONDS=%'")
+
+
 def test_a_set_up_that_looks_like_growth_leaves_time_to_find_a_holder(tmp_path):
     _, traits = run_with(tmp_path, "120", samples=8192, tick=5)
     assert traits[0] == ["garbage"]
@@ -35,14 +39,16 @@ def test_a_set_up_that_looks_like_growth_leaves_time_to_find_a_holder(tmp_path):
 def test_a_search_without_the_time_names_no_holder_and_says_how_to_give_it_more(tmp_path):
     run, traits = run_with(tmp_path, " 0.01 ")
     assert traits == []
-    assert "is not a number" not in run.stderr
+    assert complaints_in(run) == []
     assert "GPUMEMTRACE_HOLDER_SECONDS=30" in tool("summary", "--brief", run.folder).stdout
 
 
 @pytest.mark.parametrize("given", ["soon", "nan", "-1"])
 def test_a_bad_allowance_is_named_and_the_recording_goes_on(tmp_path, given):
     run, _ = run_with(tmp_path, given)
-    assert f"GPUMEMTRACE_HOLDER_SECONDS={given} is not a number from 0 to 3600, so 3 is used" in run.stderr
+    ((complaint,),) = complaints_in(run)
+    assert f"={given} " in complaint and complaint in run.stderr
+    assert figures_in(complaint)[-3:] == ["0", "3600", "3"]
 
 
 def test_a_search_without_the_time_is_not_asked_for_at_each_allocation(tmp_path):

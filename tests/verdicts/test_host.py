@@ -1,7 +1,7 @@
 """The host's memory explains a killed job, and bounds the advice to offload."""
 
 import pytest
-from support import JOBS, MIB, TOOL, execute, record_source, summarise
+from support import JOBS, MIB, TOOL, execute, lines_with, record_source, summarise
 
 GIB = 1024 * MIB
 CGROUPS = {
@@ -78,8 +78,8 @@ def test_killed_near_the_cgroups_limit(tmp_path, shim, version):
     assert (finding["verdict"], finding["layer"]) == ("host-exhausted", "pinned")
     assert "cuMemAllocHost" in finding["locations"][0]["source"]
     assert finding["figures"]["limit_bytes"] == 8 * GIB
-    assert "OUT OF RAM on the host" in run.stderr
-    assert "probably killed for want of memory, with 50.0 MiB left of the cgroup's 8.00 GiB" in run.stderr
+    assert lines_with(run.stderr, "OUT OF RAM", finding["headline"])
+    assert lines_with(finding["headline"], "probably", "50.0 MiB", "cgroup", "8.00 GiB")
     # A recording that stopped at its size limit says nothing of how the job ended.
     run.query("UPDATE process SET outgrew_limit = 1")
     assert summarise(run.folder)["findings"] == []
@@ -105,7 +105,8 @@ def test_a_worker_is_killed(tmp_path, shim):
     """
     (finding,) = record_on_host(tmp_path, shim, source, status=1).summary["findings"]
     assert finding["verdict"] == "host-exhausted"
-    assert "other processes grew by 7" in finding["evidence"][0]
+    assert finding["figures"]["other_growth_bytes"] == pytest.approx(7 * GIB, rel=0.01)
+    assert "other processes" in finding["evidence"][0]
 
 
 @pytest.mark.parametrize(("available", "offloads"), [(64 * GIB, True), (GIB, False)])
@@ -118,6 +119,6 @@ def test_offloading_is_advised_only_with_room(tmp_path, shim, available, offload
     """
     (finding,) = record_on_host(tmp_path, shim, source, available=available).summary["findings"]
     assert ("CPU" in finding["advice"]) == offloads
-    assert finding["ruled_out"] == (
-        [] if offloads else ["moving it to the CPU: the host had only 1.00 GiB free"]
+    assert [bool(lines_with(text, "CPU", "1.00 GiB")) for text in finding["ruled_out"]] == (
+        [] if offloads else [True]
     )

@@ -1,6 +1,6 @@
 """Checkpointing is judged by what one step keeps, whatever leaks beside it."""
 
-from support import record_source
+from support import figures_in, record_source
 
 JOB = """
     import torch
@@ -30,5 +30,6 @@ def test_what_leaks_from_a_segment_is_not_brought_back_by_backward(tmp_path):
     findings = {finding["verdict"]: finding for finding in record_source(tmp_path, JOB).summary["findings"]}
     assert findings.keys() == {"leak", "ineffective"}
     # Each is 4 MiB: what this pass leaks, and the eleven activations that are left as backward peaks.
-    assert findings["ineffective"]["headline"].endswith("brings back all 48.0 MiB at once")
+    assert figures_in(findings["ineffective"]["headline"]) == ["48.0 MiB"]
+    assert "one segment" in findings["ineffective"]["headline"]
     assert [remedy["id"] for remedy in findings["ineffective"]["remedies"]] == ["checkpointing"]

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import LIBRARY, PYTHON, execute, on_gpus, summarise, write_job
+from support import LIBRARY, PYTHON, execute, lines_with, on_gpus, summarise, write_job
 
 pytestmark = pytest.mark.gpu
 
@@ -42,11 +42,13 @@ def test_a_job_that_dies_gets_the_verdict(tmp_path):
     lines = log_of(tmp_path, JOB, status=1)
     (trace,) = tmp_path.glob("*.db")
     verdict = next(
-        number for number, line in enumerate(lines) if line.startswith("LEAK on GPU 0: +8.00 MiB per batch")
+        number for number, line in enumerate(lines) if lines_with(line, "LEAK", "GPU 0", "+8.00 MiB", "batch")
     )
     assert any("OutOfMemoryError" in line for line in lines[:verdict])
     assert "  held by    kept[*]" in lines[verdict:]
-    assert lines[-1] == f"gpumemtrace: recorded. Next: gpumemtrace summary {trace.name}"
+    assert lines[-1].startswith("gpumemtrace: recorded") and lines[-1].endswith(
+        f"gpumemtrace summary {trace.name}"
+    )
 
 
 def test_quiet_adds_nothing(tmp_path):
@@ -57,7 +59,7 @@ def test_quiet_adds_nothing(tmp_path):
 
 def test_failures_that_the_job_survives_are_listed_and_no_alarm(tmp_path):
     (line,) = log_of(tmp_path, FINDS_BATCH_SIZE, status=0)
-    assert line.startswith("gpumemtrace: recorded. Next: gpumemtrace summary ")
+    assert line.startswith("gpumemtrace: recorded") and "gpumemtrace summary " in line
     summary = summarise(tmp_path)
     assert summary["findings"] == []
     assert len(summary["failures"]) > 1

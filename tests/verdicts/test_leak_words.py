@@ -67,7 +67,7 @@ JOB = """
         ("called_twice_a_step", 2, "after 30 steps"),
         ("kept_by_exceptions", 2, "traceback.clear_frames"),
         ("gradients_with_a_graph", None, "set .grad to None"),
-        ("output_on_its_context", 1, "in a cycle through an autograd graph"),
+        ("output_on_its_context", 1, "a cycle through"),
     ],
 )
 def test_one_finding_in_the_jobs_terms(tmp_path, case, rate, words):

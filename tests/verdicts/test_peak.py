@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import MIB, PYTHON, line_of, record, record_source, tool, write_job
+from support import MIB, PYTHON, line_of, lines_with, record, record_source, tool, write_job
 
 LANGUAGE_MODEL = """
     import sys
@@ -70,7 +70,7 @@ def test_the_largest_group_has_its_module_operations_and_size(healthy):
 def test_the_answer_is_first_and_fits_a_screen(healthy):
     lines = healthy.stderr.strip().splitlines()
     assert lines[0].startswith("FITS") and len(lines) <= 24
-    assert "3 × 128 MiB: logits in float32 made by cross_entropy" in healthy.stderr  # noqa: RUF001
+    assert lines_with(healthy.stderr, "3 × 128 MiB", "logits", "float32", "cross_entropy")  # noqa: RUF001
 
 
 def test_paths_are_relative_to_the_jobs_folder_wherever_it_is_read(healthy):

@@ -50,7 +50,7 @@ def places(folder, trace, *command):
     lines = run.summary["devices"][0]["driver"]["lines_at_end"]
     found = {line["location"]["file"]: "location" for line in lines}
     found.update((frame["file"], "inside") for line in lines for frame in line["inside"])
-    assert "(version" not in run.stderr
+    assert not any(frame["version"] for line in lines for frame in line["inside"])
     return {name: found.get(path) for name, path in zip(FILES, paths)}
 
 

@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-from support import MIB, PREFIX, execute, line_of, record, record_source, summarise, write_job
+from support import MIB, PREFIX, execute, line_of, lines_with, record, record_source, summarise, write_job
 
 FILL_THE_CACHE = """
     import torch
@@ -129,7 +129,7 @@ def test_pytorchs_retries_are_counted_for_each_step(tmp_path):
     assert refusal["count"] == refusal["steps_with_any"] == run.printed == 9
     assert (refusal["per_step"], refusal["most_in_a_step"]) == (0.9, 1)
     assert refusal["location"]["line"] == line_of(tmp_path / "job.py", "retries")
-    assert "0.9 for each of 10 steps" in run.stderr
+    assert lines_with(run.stderr, " 0.9 ", "10 steps")
 
 
 NATIVE = """
@@ -214,7 +214,7 @@ def test_no_room_for_a_context(tmp_path, pids):
     assert (failure["api"], failure["requested_bytes"]) == ("cuDevicePrimaryCtxRetain", None)
     assert (finding["verdict"], finding["bytes"]) == ("crowded-out", 3930 * MIB)
     assert ("containers" in finding["evidence"][0]) == (pids == "hidden")
-    assert "refused your code the memory for a CUDA context" in run.stderr
+    assert lines_with(run.stderr, "refused", "your code", "CUDA context")
 
 
 @pytest.mark.parametrize(

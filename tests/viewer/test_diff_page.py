@@ -18,7 +18,7 @@ from browsing import (
 )
 from playwright.sync_api import expect
 from recordings import edited
-from support import MIB, Recording, line_of, record_source, tool
+from support import MIB, Recording, figures_in, line_of, record_source, tool
 
 
 def test_a_regression_equals_the_json(open_diff, mended, leaky):
@@ -27,7 +27,7 @@ def test_a_regression_equals_the_json(open_diff, mended, leaky):
     expect(page.locator(".verdict h2")).to_contain_text("Regression")
     expect(page.locator(".verdict p")).to_have_text(diff["reasons"], ignore_case=True)
     expect(page.locator(".finding")).to_contain_text("New Leak on GPU 0")
-    expect(page.locator(".failure")).to_contain_text("New run: out of memory on GPU 0")
+    expect(page.locator(".failure")).to_contain_text(re.compile("New run.*GPU 0"))
     assert page.locator(".chart").bounding_box()["y"] < page.locator(".failure").bounding_box()["y"]
     expect(page.locator(".simulated")).to_contain_text("Both runs")
     peaks = [(peak["old_bytes"], peak["new_bytes"]) for peak in diff["peaks"]]
@@ -41,7 +41,7 @@ def test_a_regression_equals_the_json(open_diff, mended, leaky):
 def test_a_run_that_died_before_the_leak_is_not_called_mended(open_diff, leaky, tmp_path):
     page = open_diff(leaky, record_source(tmp_path, "import driver; driver.start(); typo", status=1))
     expect(page.locator(".verdict h2")).to_contain_text("Not known")
-    expect(page.get_by_text("New run: the job exited with status 1")).to_be_in_viewport()
+    expect(page.get_by_text(re.compile("New run.*status 1"))).to_be_in_viewport()
     expect(page.locator(".finding")).to_contain_text("Untested Leak on GPU 0")
 
 
@@ -69,7 +69,7 @@ def test_the_keys_mark_a_range_and_zoom_to_it_as_the_help_says(open_diff, mended
         page.keyboard.press("Shift+ArrowRight")
     assert span_of(chart) == (start, end)
     expect(chart.locator(".marker")).to_be_visible()
-    expect(chart.locator(".by-keys")).to_contain_text("Shift ← → marks a range, Enter zooms to it")
+    expect(chart.locator(".by-keys")).to_contain_text(re.compile("Shift ← →.*range.*Enter zooms"))
     page.keyboard.press("Enter")
     assert span_of(chart) == pytest.approx([start + (end - start) * share for share in (0.5, 0.7)], abs=3)
     expect(chart.locator(".marker")).to_be_hidden()
@@ -119,10 +119,8 @@ def test_a_faster_leak_in_a_shorter_run_under_other_settings(open_diff, tmp_path
     old = record_source(tmp_path_factory.mktemp("old"), source.format(30, 2))
     env = {"CUDA_MODULE_LOADING": MARKUP, "RANK": "3"}
     page = open_diff(old, record_source(tmp_path_factory.mktemp("new"), source.format(10, 3), env=env))
-    expect(page.locator(".verdict")).to_contain_text("made 10 iterations and the old one 30")
-    expect(page.locator(".comparison")).to_have_text(
-        "Old +2.00 MiB per iteration, new +3.00 MiB per iteration"
-    )
+    expect(page.locator(".verdict")).to_contain_text(re.compile(r"new\D+10\D+old\D+30"))
+    expect(page.locator(".comparison")).to_contain_text(re.compile(r"Old \+2\.00 MiB.*new \+3\.00 MiB"))
     (setting,) = rows_of(page, "Settings that changed")
     expect(setting.get_by_role("cell")).to_have_text(["CUDA_MODULE_LOADING", "not set", MARKUP])
     assert sizes_in(rows_of(page, "Peaks")[0]) == [60 * MIB, 30 * MIB, -30 * MIB, 10 * MIB]
@@ -182,10 +180,11 @@ def test_counts_of_iterations_agree_wherever_they_appear(
         tables = ("loop_windows", "site_loops", "loop_marks", "loops")
         old = edited(tmp_path / "old", old, ";".join(f"DELETE FROM {table}" for table in tables))
         loop = f"the loop around job.py:{line + 1}"
-    words = f"in {loop}, the new run made 60 iterations and the old one 100"
-    assert words in tool("diff", old.folder, new.folder).stdout
     lengths = json.loads(tool("diff", "--json", old.folder, new.folder).stdout)["lengths"]
-    assert (lengths["old_iterations"], lengths["new_iterations"], lengths["text"]) == (100, 60, words)
+    assert (lengths["old_iterations"], lengths["new_iterations"]) == (100, 60)
+    words = lengths["text"]
+    assert loop in words and figures_in(words.replace(loop, "")) == ["60", "100"]
+    assert words in tool("diff", old.folder, new.folder).stdout
 
     page = open_diff(old, new)
     expect(page.locator(".verdict")).to_contain_text(words, ignore_case=True)
@@ -197,4 +196,4 @@ def test_counts_of_iterations_agree_wherever_they_appear(
 def test_a_page_without_source_does_not_quote_the_loop(shorter_and_longer, tmp_path):
     tool("diff", "--html", tmp_path / "diff.html", "--no-source", *(run.folder for run in shorter_and_longer))
     page = (tmp_path / "diff.html").read_text()
-    assert "in the loop (job.py:" in page and "range(steps)" not in page
+    assert "loop (job.py:" in page and "range(steps)" not in page

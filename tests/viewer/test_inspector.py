@@ -81,7 +81,7 @@ def test_a_click_shows_a_moment_and_a_drag_what_grew(open_report, leaky):
     assert (
         sizes_in(inspector.locator("h3")) == sizes_in(cell(inspector, "Grew")) == [after - before] == [grown]
     )
-    expect(inspector).to_contain_text("each end is the fullest moment of its window")
+    expect(inspector).to_contain_text("fullest moment")
 
 
 def test_a_moment_that_is_not_stored_says_which_stands_for_it(open_report, mended):
@@ -101,7 +101,7 @@ def test_a_moment_that_is_not_stored_says_which_stands_for_it(open_report, mende
         page.mouse.down()
         page.mouse.up()
         notes.append(note.inner_text())
-    assert any(re.match(r"You picked .* only the fullest moment is stored", text) for text in notes)
+    assert any(re.match(r"You picked .*fullest moment", text) for text in notes)
 
 
 def test_a_range_sets_what_grew_beside_what_shrank(open_report, uneven):

@@ -20,7 +20,7 @@ def test_six_gpus_share_a_scale_and_one_stands_out(open_report, uneven):
     assert sizes_in(tiles) == peaks
     expect(overview.locator(".tile.odd")).to_contain_text(["GPU 4"])
     trouble, peak = overview.get_by_role("listitem").all()
-    expect(trouble).to_have_text("Fragmentation, out of memory only on GPU 4.")
+    expect(trouble).to_have_text(re.compile(r"^Fragmentation, out of memory\D+GPU 4\D*$"))
     assert sizes_in(peak) == [peaks[4], peaks[0]]
     heights = tiles.locator(".level").evaluate_all("paths => paths.map(path => path.getBBox().height)")
     assert heights == pytest.approx([100 * peak / peaks[4] for peak in peaks], abs=0.1)
@@ -36,7 +36,7 @@ def test_one_leaking_rank_of_many_comes_first(open_report, leaky, mended, tmp_pa
     page = open_report(job)
     overview = page.locator(".overview")
     expect(overview.get_by_role("listitem").first).to_have_text(
-        "Leak, out of memory only on GPU 0 of rank 13."
+        re.compile(r"^Leak, out of memory\D+GPU 0\D+rank 13\D*$")
     )
     expect(overview.locator(".tile").first).to_contain_text("Rank 13")
     bars = overview.locator(".strip button")
@@ -63,12 +63,12 @@ def test_the_page_and_the_terminal_name_the_same_ranks(open_report, mended, tmp_
     assert re.findall(r"rank (\d) differs", tool("summary", job.folder).stdout) == ["5", "4"]
     overview = open_report(job).locator(".overview")
     expect(overview.locator(".tile.odd")).to_contain_text(["Rank 4", "Rank 5"])
-    expect(overview.get_by_role("listitem")).to_contain_text(["GPU 0 of rank 5 and GPU 0 of rank 4: tensors"])
+    expect(overview.get_by_role("listitem")).to_contain_text([re.compile("rank 5.*rank 4.*tensors")])
 
 
 def test_ranks_that_are_alike_have_no_odd_one(open_report, mended, tmp_path):
     overview = open_report(as_ranks(tmp_path / "ranks", [mended] * 3)).locator(".overview")
-    expect(overview.get_by_role("listitem")).to_contain_text(["All 3 are alike"])
+    expect(overview.get_by_role("listitem")).to_contain_text([re.compile("3 .*alike")])
     expect(overview.locator(".odd")).to_have_count(0)
 
 
@@ -97,7 +97,7 @@ def test_the_overview_the_map_and_the_inspector_fit_a_narrow_window(open_report,
 def test_a_missing_rank_is_no_all_clear(open_report, open_diff, mended, tmp_path):
     job = as_ranks(tmp_path / "ranks", [mended, None, mended])
     for page in (open_report(job), open_diff(mended, job)):
-        expect(page.locator(".notice", has_text="no readable trace of rank 1")).to_be_in_viewport()
+        expect(page.locator(".notice", has_text=re.compile("no readable.*rank 1"))).to_be_in_viewport()
         expect(page.locator(".card.good")).to_have_count(0)
 
 

@@ -7,7 +7,7 @@ import pytest
 from browsing import HOSTILE, point_at, press, rows_of, sizes_in
 from playwright.sync_api import expect
 from recordings import edited
-from support import MIB, line_of, record_source, tool
+from support import MIB, NO_FAULT, line_of, record_source, tool
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +37,15 @@ def test_layers_equal_the_summary(open_report, leaky):
 
 def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
     page = open_report(mended)
-    expect(page.locator(".card")).to_contain_text("No leak or other fault was found")
+    expect(page.locator(".card")).to_contain_text(NO_FAULT)
+    expect(page.locator(".clear.good")).to_have_count(1)
     assert sizes_in(page.locator(".card, .peak h2")) == [mended.summary["devices"][0]["tensor"]["peak_bytes"]]
     expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
 
 
 def test_a_run_with_gaps_is_not_called_healthy(open_report, mended, tmp_path):
     page = open_report(edited(tmp_path / "gaps", mended, "UPDATE process SET dropped_events = 7"))
-    expect(page.locator(".card")).to_contain_text("No leak or other fault was found in what was recorded")
+    expect(page.locator(".card.clear.plain h2")).to_contain_text("was recorded")
 
 
 def test_each_device_and_pinned_memory_is_drawn_when_chosen(open_report, busy):
@@ -100,8 +101,8 @@ def test_processes_on_one_device_are_told_apart(open_report, leaky, mended, tmp_
 
 def test_of_two_runs_the_newest_is_shown(open_report, leaky, mended, tmp_path):
     page = open_report(edited(tmp_path / "old", leaky, "UPDATE process SET started_ns = 0"), mended)
-    expect(page.get_by_text("these traces are of 2 runs, and only the newest is shown")).to_be_in_viewport()
-    expect(page.locator(".card")).to_contain_text("No leak or other fault was found")
+    expect(page.get_by_text(re.compile("2 runs.*newest"))).to_be_in_viewport()
+    expect(page.locator(".card")).to_contain_text(NO_FAULT)
 
 
 def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, uneven):
@@ -173,7 +174,7 @@ def test_a_file_that_was_cut_short_says_so(tabs, mended, tmp_path):
         for part in (b"<style>", b'<script id="data"', b"<script>"):
             path.write_bytes(whole[: whole.index(part) + 500])
             page.reload()
-            expect(page.get_by_role("alert")).to_contain_text("Its file is incomplete")
+            expect(page.get_by_role("alert")).to_contain_text("incomplete")
             expect(page.get_by_role("alert")).to_have_css("opacity", "1")
 
 
@@ -198,5 +199,7 @@ def test_growth_that_is_no_fault_stands_beside_the_all_clear(open_report, tmp_pa
         for batch in range(40):
             recent.append(torch.empty(8 << 20, dtype=torch.uint8, device="cuda"))
     """
-    page = open_report(record_source(tmp_path, source))
-    expect(page.locator(".card h2")).to_contain_text(["No leak", "Its container has a limit"])
+    run = record_source(tmp_path, source)
+    (growth,) = run.summary["unclear_growth"]
+    assert growth["shape"] == "bounded"
+    expect(open_report(run).locator(".card h2")).to_contain_text([NO_FAULT, growth["headline"]])

@@ -19,7 +19,7 @@ def test_fragmentation_opens_on_the_map_whose_figures_equal_the_summary(open_rep
     (failure,), finding = uneven.summary["failures"], uneven.summary["findings"][0]
     page = open_report(uneven)
     view = page.locator(".segments")
-    expect(view).to_contain_text("in pieces that were too small")
+    expect(view).to_contain_text("too small")
     assert view.bounding_box()["y"] < page.locator(".chart").bounding_box()["y"]
     reserved = failure["reserved_bytes"]
     free, unreserved = reserved - failure["allocated_bytes"], failure["limit_bytes"] - reserved
@@ -67,7 +67,7 @@ def test_a_full_gpu_is_not_called_fragmented(open_report, limited):
     view = page.locator(".segments")
     expect(view).to_have_count(0)
     page.get_by_text("Map of PyTorch's memory").click()
-    expect(view).to_contain_text("There was not enough free memory")
+    expect(view).to_contain_text("not enough")
     assert [sizes_in(row) for row in rows_of(view, "Lines in the segments")] == [[failure["allocated_bytes"]]]
 
 

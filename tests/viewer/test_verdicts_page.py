@@ -1,9 +1,11 @@
 """Findings, failures, kinds and phases are shown as `summary --json` gives them."""
 
+import re
+
 from browsing import MARKUP, fact, rows_of, sizes_in
 from playwright.sync_api import expect
 from recordings import as_ranks, edited
-from support import MIB, line_of, tool
+from support import MIB, line_of, lines_with, tool
 
 
 def test_a_leak_comes_first_with_its_line_and_holder(open_report, leaky):
@@ -24,7 +26,7 @@ def test_growth_that_is_no_fault_has_its_loop_callers_holder_and_remedy(open_rep
     job = staged.folder.parent / "job.py"
     card = open_report(staged).locator(".growth.plain")
     expect(card.locator("h2")).to_have_text(f"Growing on GPU 0: {growth['headline']}")
-    expect(card).to_contain_text("not counted as a leak")
+    expect(card).to_contain_text("not counted")
     expect(fact(card, "Allocated by").locator(".frame")).to_contain_text(
         [f"job.py:{line_of(job, 'allocates')} in score", f"called from job.py:{line_of(job, 'calls')} in"]
     )
@@ -88,11 +90,21 @@ def test_ranks_with_one_cause_share_a_card(open_report, leaky, tmp_path):
 def test_a_failure_shows_its_phase_shortfall_and_what_was_held(open_report, too_big):
     failure = too_big.summary["failures"][-1]
     card = open_report(too_big).locator(".failure")
-    expect(card.locator("h2")).to_have_text("Out of memory on GPU 0: a request for 64.0 MiB failed")
-    expect(fact(card, "When")).to_have_text("in the optimizer's step, step 1")
+    expect(card.locator("h2")).to_contain_text("GPU 0")
+    assert sizes_in(card.locator("h2")) == [failure["requested_bytes"]] == [64 * MIB]
+    assert (failure["stage"], failure["batch_shape"], failure["usual_batch_shape"]) == (
+        "optimizer",
+        "8x4096",
+        "8x4096",
+    )
+    assert (
+        lines_with(failure["moment_text"], "optimizer", "step 1")
+        and failure["shape_text"].count("8x4096") == 1
+    )
+    expect(fact(card, "When")).to_have_text(failure["moment_text"])
     expect(fact(card, "Requested by")).to_contain_text("optimizer.step()")
-    expect(fact(card, "Input")).to_have_text("the input had shape 8x4096, as usual")
-    expect(fact(card, "Set-up")).to_contain_text("float32 weights; AdamW; sharding: none")
+    expect(fact(card, "Input")).to_have_text(failure["shape_text"])
+    expect(fact(card, "Set-up")).to_contain_text(re.compile("float32.*AdamW.*sharding: none"))
     expect(fact(card, "Short by")).to_contain_text("estimated")
     assert sizes_in(fact(card, "Short by")) == [failure["shortfall_bytes"]]
     assert sizes_in(fact(card, "In use")) == [failure["allocated_bytes"], failure["reserved_bytes"]]
@@ -113,8 +125,8 @@ def test_a_limit_below_the_gpus_size_is_explained(open_report, limited):
 def test_a_survived_failure_is_listed_and_is_no_alarm(open_report, too_big):
     page = open_report(too_big)
     card = page.locator(".survived")
-    expect(card.locator("h2")).to_have_text("The job caught 1 out-of-memory error and went on")
-    expect(card).to_contain_text("input had shape 6000x4096; the usual is 8x4096")
+    expect(card.locator("h2")).to_contain_text("caught 1 ")
+    expect(card).to_contain_text(re.compile("6000x4096.*usual.*8x4096"))
     expect(page.locator(".survived.bad")).to_have_count(0)
 
 

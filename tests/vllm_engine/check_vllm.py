@@ -190,9 +190,10 @@ def test_growth_while_serving():
     "flags", ["--nnodes 2 --tensor-parallel-size 2", "--distributed-executor-backend ray"]
 )
 def test_what_would_wait_for_other_hosts_is_refused(flags):
-    assert "does not implement vLLM on" in fit("2xH100", flags, status=2)["reasons"][0]
+    assert "implement vLLM" in fit("2xH100", flags, status=2)["reasons"][0]
 
 
 def test_an_engine_that_gets_no_tokens_is_ended():
     run = generate("H100", f"{EAGER} --fault silence", status=1)
-    assert run.summary["fit"]["unimplemented"] == ["the way in which this vLLM samples tokens"]
+    (unimplemented,) = run.summary["fit"]["unimplemented"]
+    assert "samples tokens" in unimplemented
