@@ -10,7 +10,7 @@ from pathlib import Path
 from signal import SIGABRT, SIGKILL, SIGSEGV, SIGTERM, Signals
 from typing import Iterator
 
-from figures import Figure
+from figures import Figure, cost_of
 from workers import Machine
 
 # The tests check that this job's trace survives. It notes the time of each allocation in a file.
@@ -33,7 +33,7 @@ def lost_seconds(machine: Machine, job: Path, folder: Path, signal: Signals, lif
     status = subprocess.run([*simulate, "prlimit", "--core=0", *dying], cwd=folder).returncode
     if status != -signal:
         raise RuntimeError(f"the job ended with {status}, and not by {signal.name}")
-    summary = json.loads(subprocess.check_output([machine.tool, "summary", "--json", folder]))
+    summary = json.loads(cost_of(machine.tool, "summary", "--json", folder).output)
     recorded: int = summary["devices"][0]["driver"]["allocations"]
     times = [time for time in array("d", (folder / "times").read_bytes()) if time]
     return times[-1] - times[min(recorded, len(times) - 1)]

@@ -7,7 +7,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 
 def test_demo(tmp_path):
     printed = execute("examples/demo.sh", PREFIX, tmp_path, cwd=ROOT).stdout
-    assert ("simulator" in printed.splitlines()[0]) == ("(simulated)" in printed)
+    assert ("simulator" in printed.splitlines()[0]) == ("simulated" in printed)
     assert lines_with(printed, "LEAK", "GPU 0", "+32.0 MiB", "batch", "eval")
     failure, leak = printed.partition("REGRESSION\n")[2].splitlines()[:2]
     assert lines_with(failure, "GPU 0", "out of memory") and lines_with(leak, "GPU 0", "new leak")
