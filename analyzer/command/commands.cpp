@@ -111,7 +111,7 @@ int run(const Options& options) {
   } catch (const std::exception& error) {
     // The exit status stays the job's.
     if (!outcome.traces.empty() || !outcome.had_disk_trouble) notify(error.what());
-    if (outcome.simulated) print_fit(out, {}, judge_fit(*outcome.simulated, {}), Detail::kWhole);
+    if (outcome.simulated) print_fit(out, {}, evaluate_fit(*outcome.simulated, {}), Detail::kWhole);
   }
   return end_like_child(outcome.wait_status);
 }
@@ -219,6 +219,13 @@ int watch_job(const Options& options) {
 }
 
 int warn_early(const Options& options) {
+  // The library cannot stop a process that is not its child, and may have to wait for it.
+  constexpr unsigned kMostSeconds = 60;
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  std::signal(SIGALRM, SIG_DFL);
+  alarm(kMostSeconds);
   const std::string lines = live::early_warnings(options.traces.front());
   // The library is not our parent, so it is told the processor's time, in microseconds, and the end.
   fmt::print("{} {}{}", std::clock(), lines, '\0');
