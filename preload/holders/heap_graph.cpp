@@ -87,6 +87,11 @@ void HeapGraph::link(uint32_t parent, Reference child, Via via) {
   if (child) link(parent, kept_.emplace_back(std::move(child)).get(), via);
 }
 
+void HeapGraph::link(uint32_t parent, std::vector<Saved> children) {
+  for (Saved& saved : children)
+    link(parent, std::move(saved.object), saved.is_packed ? Via::kPacked : Via::kCpp);
+}
+
 void HeapGraph::expand(uint32_t node) {
   Object* object = nodes_[node].object;
   const Kind kind = torch_.kind_of(object);
@@ -101,6 +106,7 @@ void HeapGraph::expand(uint32_t node) {
   if (kind == Kind::kTensor) expand_tensor(node);
   if (kind == Kind::kStorage) note_block(node);
   if (kind == Kind::kAutogradNode) expand_autograd_node(node);
+  if (kind == Kind::kCheckpoint) link(node, torch_.saved_by_checkpoint(object));
 }
 
 void HeapGraph::expand_tensor(uint32_t node) {
@@ -117,8 +123,7 @@ void HeapGraph::expand_autograd_node(uint32_t node) {
   for (Reference& input : torch_.inputs_of(object)) link(node, std::move(input), Via::kCpp);
   if (!running_graphs_) running_graphs_.emplace(backward_passes_, torch_, deadline_);
   if (!running_graphs_->may_have(object)) {
-    for (Saved& saved : torch_.saved_by(object))
-      link(node, std::move(saved.object), saved.is_packed ? Via::kPacked : Via::kCpp);
+    link(node, torch_.saved_by(object));
   } else if (torch_.saves_tensors(object)) {
     has_read_all_graphs_ = false;
   }

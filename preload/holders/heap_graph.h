@@ -88,6 +88,7 @@ class HeapGraph {
   uint32_t store(Object* object, bool may_recur);
   void link(uint32_t parent, Object* child, Via via);
   void link(uint32_t parent, Reference child, Via via);
+  void link(uint32_t parent, std::vector<Saved> children);
   void expand(uint32_t node);
   void expand_tensor(uint32_t node);
   void expand_autograd_node(uint32_t node);

@@ -39,10 +39,11 @@ int64_t Torch::number(Object* accessor, Object* object) {
 
 Kind Torch::classify(Object* type) {
   // The types of autograd's built-in nodes share no base class.
-  return kinds_[type] = python.is_subtype(type, tensor_type_)    ? Kind::kTensor
-                        : python.is_subtype(type, storage_type_) ? Kind::kStorage
-                        : find_getter(type, "next_functions")    ? Kind::kAutogradNode
-                                                                 : Kind::kPlain;
+  return kinds_[type] = python.is_subtype(type, tensor_type_)      ? Kind::kTensor
+                        : python.is_subtype(type, storage_type_)   ? Kind::kStorage
+                        : find_getter(type, "next_functions")      ? Kind::kAutogradNode
+                        : name_of_type(type) == "_CheckpointFrame" ? Kind::kCheckpoint
+                                                                   : Kind::kPlain;
 }
 
 bool Torch::is_host_data(Object* tensor) const {
@@ -156,6 +157,19 @@ std::vector<Saved> Torch::saved_by(Object* node) {
     if (!is(saved.get(), kIsTuple)) add_saved(saved.get(), found);
     for (Object* item : items_of(saved.get())) add_saved(item, found);
   }
+  return found;
+}
+
+// No other SavedTensor is opened: one that a node's getter has returned points into the node, which may be
+// gone.
+std::vector<Saved> Torch::saved_by_checkpoint(Object* checkpoint) const {
+  std::vector<Saved> found;
+  Object* arguments = item_of(attributes_of(checkpoint), "saved_args");
+  if (!is(arguments, kIsList)) return found;
+  all_referents(arguments, [&](Object* argument) {
+    if (type_of(argument) == saved_type_) add_saved(argument, found);
+    return true;
+  });
   return found;
 }
 

@@ -10,7 +10,7 @@ namespace gpumemtrace::holders {
 // Another thread has run, so every borrowed pointer is stale.
 struct GilWasLost : std::exception {};
 
-enum class Kind : uint8_t { kPlain, kTensor, kStorage, kAutogradNode };
+enum class Kind : uint8_t { kPlain, kTensor, kStorage, kAutogradNode, kCheckpoint };
 
 struct Saved {
   Reference object;
@@ -63,6 +63,8 @@ class Torch {
   bool saves_tensors(Object* node) { return !getters_for(node).saved.empty(); }
   // Its tensors, or what a hook has packed them into. No backward pass may be running it.
   std::vector<Saved> saved_by(Object* node);
+  // Likewise, the inputs that a non-reentrant checkpoint keeps outside any node.
+  std::vector<Saved> saved_by_checkpoint(Object* checkpoint) const;
 
  private:
   struct NodeGetters {
@@ -92,9 +94,9 @@ class Torch {
          *use_count_ = name("_use_count"), *untyped_storage_ = name("untyped_storage"),
          *data_address_ = name("data_address"), *storage_device_ = name("storage_device"),
          *storage_address_ = name("storage_address"), *storage_bytes_ = name("storage_bytes"),
-         *saved_data_ = name("saved_data"), *unpack_hook_ = name("unpack_hook"),
-         *sparse_parts_ = name("sparse_parts"), *hooks_ = name("hooks"), *storage_of_ = name("storage_of"),
-         *storage_use_count_ = name("storage_use_count"),
+         *saved_type_ = name("SavedTensor"), *saved_data_ = name("saved_data"),
+         *unpack_hook_ = name("unpack_hook"), *sparse_parts_ = name("sparse_parts"), *hooks_ = name("hooks"),
+         *storage_of_ = name("storage_of"), *storage_use_count_ = name("storage_use_count"),
          *counts_cpp_reference_ = name("counts_cpp_reference"),
          *counts_node_reference_ = name("counts_node_reference");
   AddressMap<Object*, Kind> kinds_;

@@ -1,6 +1,5 @@
 """The holder walk, on real PyTorch. One job, holder_cases.py, runs all the cases."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -205,9 +204,6 @@ def test_long_paths_are_cut(walks):
 def test_saved_tensors_are_found_without_unpacking_them(walks, case, behind_hooks):
     expected = {"plain": 2, "offloaded": 1, "packed": behind_hooks, "recomputed": behind_hooks}
     holders = walks[case]["holders"]
-    if tuple(map(int, version("torch").split(".")[:2])) >= (2, 16):
-        # Its checkpoints keep their inputs in SavedTensor objects, which the search does not open.
-        expected["recomputed"] = 1
     assert {name: holders[f"with_saved_tensor_hooks(): {name} #graph"] for name in expected} == expected
     assert walks[case]["ran"] == []
 

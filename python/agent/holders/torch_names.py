@@ -20,6 +20,7 @@ _BY_COLUMNS = (_tensor.values, _tensor.ccol_indices, _tensor.row_indices)
 TORCH_NAMES: dict[str, object] = {
     "Tensor": torch.Tensor,
     "Storage": _storage,
+    "SavedTensor": _saved,
     "Module": torch.nn.Module,
     "Optimizer": torch.optim.Optimizer,
     **{name: getattr(_tensor, name) for name in (*_ATTRIBUTES, "_python_dispatch", *_METHODS)},
