@@ -26,7 +26,9 @@ void SiteKinds::add(const Share& share, Bytes& sums) const {
   const auto found = by_site_.find(site.id);
   const Known known = found == by_site_.end() ? Known{} : found->second;
   const bool is_as_at_peak = share.bytes == std::reduce(known.at_peak.begin(), known.at_peak.end());
-  const Bytes& limits = is_as_at_peak ? known.at_peak : known.most;
+  Bytes limits = is_as_at_peak ? known.at_peak : known.most;
+  // A workspace that lasts one call is no part of what its site keeps.
+  if (!is_as_at_peak && !site.model_bytes) limits[static_cast<size_t>(Kind::kWorkspace)] = 0;
   int64_t left = share.bytes;
   for (const Kind kind : {Kind::kWorkspace, Kind::kParameters, Kind::kBuffers, Kind::kOptimizer,
                           Kind::kGradients, Kind::kInputs, Kind::kKvCache, Kind::kActivations}) {

@@ -45,7 +45,8 @@ struct Survey {
 bool may_be_hooked(const char* name) {
   const std::string_view symbol = name;
   return symbol == "dlsym" || symbol == "_exit" || symbol.starts_with("_ZN3c10") ||
-         symbol.starts_with("_ZN2at4cuda22getCUDABlasLt") || symbol.starts_with("_ZN5torch8autograd") ||
+         symbol.starts_with("_ZN2at4cuda22getCUDABlasLt") ||
+         symbol.starts_with("_ZN2at4cuda25allocateCUDABlas") || symbol.starts_with("_ZN5torch8autograd") ||
          hooks::is_hooked(name);
 }
 

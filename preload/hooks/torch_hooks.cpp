@@ -141,6 +141,19 @@ extern "C" IN_EVERY_STEP [[gnu::visibility("default")]] void* _ZN2at4cuda22getCU
   return workspace;
 }
 
+// at::cuda::allocateCUDABlasWorkspace, which later versions use instead. It returns a c10::DataPtr, whose
+// first word is the address.
+extern "C" IN_EVERY_STEP [[gnu::visibility("default")]] uint64_t* _ZN2at4cuda25allocateCUDABlasWorkspaceEm(
+    uint64_t* result, size_t bytes) {
+  static constinit Forward forward{"_ZN2at4cuda25allocateCUDABlasWorkspaceEm"};
+  forward.from<void(uint64_t*, size_t)>(__builtin_return_address(0))(result, bytes);
+  if (*result && recorder::is_recording()) {
+    job_thread.workspace = *result;
+    recorder::note({.action = Action::kWorkspace, .address = *result});
+  }
+  return result;
+}
+
 EXPORT_HOOK(_ZN5torch8autograd6Engine20compute_dependenciesEPNS0_4NodeERNS0_9GraphTaskEm, plan_backward,
             (void* engine, void* root, void* task, uint64_t depth), engine, root, task, depth)
 EXPORT_HOOK(

@@ -158,6 +158,20 @@ def test_a_new_workspace_at_the_old_address_is_a_workspace(tmp_path):
     assert run.summary["devices"][0]["kinds_at_peak"]["workspace"] == int(run.stdout) > 0
 
 
+def test_the_workspace_of_a_product_with_a_bias_is_a_workspace(tmp_path):
+    """Such a product goes to cuBLASLt."""
+    source = """
+        import torch
+
+        model, batch = torch.nn.Linear(64, 64).cuda(), torch.ones(64, 64, device="cuda")
+        before = torch.cuda.memory_allocated()
+        output = model(batch)
+        print(torch.cuda.max_memory_allocated() - before - output.nbytes)
+    """
+    run = record_source(tmp_path, source)
+    assert run.summary["devices"][0]["kinds_at_peak"]["workspace"] == run.printed > 0
+
+
 def test_a_workspace_that_lasts_one_call_does_not_hide_a_leak_on_its_line(tmp_path):
     source = """
         import torch
