@@ -61,12 +61,13 @@ test: all browser build/prometheus/installed
 	$(BIN)/$(PYTEST)
 
 # The same build and the same tests, in an environment where only PyTorch and its CUDA are not pinned.
+# Tests compile against that CUDA's headers, which include those of crt. Without --upgrade, it gets the same version.
 NEWEST := build/newest-torch
 test-newest-torch: all browser build/prometheus/installed
 	$(PYTHON) -m venv $(NEWEST)
 	grep -vE '^(torch==|-r |clang-|mypy|ruff)' requirements.txt >$(NEWEST)/requirements.txt
 	$(NEWEST)/bin/pip install --quiet --upgrade torch -r $(NEWEST)/requirements.txt
-	$(NEWEST)/bin/pip install --quiet $(EDITABLE)
+	$(NEWEST)/bin/pip install --quiet 'cuda-toolkit[crt]' $(EDITABLE)
 	cmake --install $(BUILD) --prefix $(NEWEST) >/dev/null
 	@$(NEWEST)/bin/python -c 'import torch; print("Testing on torch", torch.__version__)'
 	TEST_PREFIX="$(CURDIR)/$(NEWEST)" $(NEWEST)/bin/$(PYTEST)

@@ -334,7 +334,7 @@ def test_libtorch_program(tmp_path):
     """
     torch = PACKAGES / "torch"
     libraries = [f"-L{torch}/lib", f"-Wl,-rpath,{torch}/lib", "-ltorch_cuda", "-ltorch_cpu", "-lc10"]
-    flags = ["-std=c++17", "-g1", "-O0", f"-I{torch}/include", *libraries]
+    flags = ["-std=c++20", "-g1", "-O0", f"-I{torch}/include", *libraries]
     source, program = build(tmp_path, text, *flags, name="job.cpp")
     (finding,) = record(tmp_path / "trace", program).summary["findings"]
     assert (finding["layer"], finding["bytes_per_iteration"]) == ("tensor", 2 * MIB)

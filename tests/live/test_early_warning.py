@@ -98,8 +98,9 @@ def test_the_room_leaves_out_a_peak_early_in_the_backward_pass(tmp_path, is_expa
         if step in (steps // 2, steps):
             wait_for(2 if step == steps else 1)
     """
-    conf = f"expandable_segments:{is_expandable}"
-    assert run(tmp_path, source, STEPS=str(steps), PYTORCH_ALLOC_CONF=conf)[0] == ["1", "2"]
+    # Those steps are for a PyTorch that keeps its workspaces, which 2.16 does only on request.
+    env = {"PYTORCH_ALLOC_CONF": f"expandable_segments:{is_expandable}", "TORCH_CUBLAS_WORKSPACE_CACHE": "1"}
+    assert run(tmp_path, source, STEPS=str(steps), **env)[0] == ["1", "2"]
 
 
 def test_a_job_that_is_full_and_steady_gets_none(tmp_path):

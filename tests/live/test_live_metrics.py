@@ -14,6 +14,10 @@ from running_jobs import EVALUATING, HOLDING
 from scraping import Exporter, Prometheus, eventually
 from support import MIB, TOOL, line_of, summarise, tool
 
+TELLING_ITS_PEAK = """
+    import atexit
+    atexit.register(lambda: print(torch.cuda.max_memory_allocated(), flush=True))
+"""
 # Leaks under different variables are told apart.
 SEVEN_LEAKS = """
     import os, time, torch
@@ -66,7 +70,7 @@ def test_a_leak_is_in_the_json_and_fires_the_example_alerts(
     exporter.wait_for("^gpumemtrace_processes 0$")
     prometheus = cleanup.enter_context(closing(Prometheus(tmp_path, exporter)))
     name = 'a"b\\n{é},\n\x1b.py'
-    job = start_job(EVALUATING, gpus="1x16GiB", RANK="3", name=name)
+    job = start_job(TELLING_ITS_PEAK + EVALUATING, gpus="1x16GiB", RANK="3", name=name)
     assert eventually(lambda: prometheus.values('gpumemtrace_capacity_bytes{rank="3"}')) == [16 * 2**30]
     assert prometheus.firing() == {}
 
@@ -108,12 +112,13 @@ def test_a_leak_is_in_the_json_and_fires_the_example_alerts(
     assert re.search(rf"{re.escape(shown)} leaks [\d.]+\w+/s, held by kept\[\*\]\.$", told)
 
     job.send()
+    peak = int(job.process.stdout.readline())
     assert job.finish() == 1
     last = updates(lambda update: update["state"] == "ended")
     assert updates.process.communicate(timeout=60)[0] == "" and updates.process.returncode == 0
     assert [last["processes"][0][field] for field in ("ended", "exit_status", "failures")] == ["exit", 1, 1]
+    assert last["devices"][0]["layers"]["tensor"] == {"bytes": None, "peak_bytes": peak}
     (failure,) = summarise(traces)["failures"]
-    assert last["devices"][0]["layers"]["tensor"] == {"bytes": None, "peak_bytes": failure["allocated_bytes"]}
     assert device["room_bytes"] == pytest.approx(failure["reserved_bytes"] - tensors, rel=0.01)
     eventually(lambda: prometheus.firing().keys() == {"GpuJobRanOutOfMemory"})
     assert prometheus.values("gpumemtrace_tensor_bytes") == []

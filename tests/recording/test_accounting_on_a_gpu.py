@@ -4,6 +4,7 @@ import importlib.util
 import os
 import shutil
 import sysconfig
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,12 @@ pytestmark = pytest.mark.gpu
 
 ALLOCATORS = ["expandable_segments:False", "expandable_segments:True", "backend:cudaMallocAsync"]
 EVERY_LIBRARY = """
-    import json
+    import json, sys
     import torch
     import torch.distributed as distributed
 
     torch.cuda._sleep(1)  # CUPTI reports mapped memory only once the context has run a kernel.
-    distributed.init_process_group("nccl", store=distributed.HashStore(), rank=0, world_size=1)
+    distributed.init_process_group(sys.argv[1], store=distributed.HashStore(), rank=0, world_size=1)
     layers = torch.nn.Conv2d(3, 16, 3), torch.nn.Flatten(), torch.nn.Linear(16 * 62 * 62, 256)
     model = torch.nn.Sequential(*layers).cuda()
     optimizer = torch.optim.Adam(model.parameters())
@@ -107,17 +108,21 @@ def library_bytes(run, library):
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_pytorch_with_every_library(tmp_path, table, allocator):
     job = write_job(tmp_path, EVERY_LIBRARY)
-    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator, "NCCL_SOCKET_IFNAME": "lo"}
-    run = record(tmp_path / "trace", PYTHON, job, env=env)
+    env = {"PYTORCH_CUDA_ALLOC_CONF": allocator, "NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}
+    # PyTorch 2.16 aborts when it starts NCCL with this allocator, of which it asks a snapshot.
+    backend = "gloo" if "cudaMallocAsync" in allocator and version("torch").startswith("2.16.") else "nccl"
+    run = record(tmp_path / "trace", PYTHON, job, backend, env=env)
     add_row(table, allocator, run)
     if ON_REAL_GPU:
         simulated = Recording(tmp_path / "simulated", "", "")
-        tool("run", "--simulate", "1x80GiB", "-o", f"{simulated.folder}/", "--", PYTHON, job, env=env)
+        tool(
+            "run", "--simulate", "1x80GiB", "-o", f"{simulated.folder}/", "--", PYTHON, job, backend, env=env
+        )
         add_row(table, "", simulated)
     (device,) = run.summary["devices"]
     assert_equal_to_cupti(run)
     assert device["tensor"]["peak_bytes"] == run.printed
-    assert library_bytes(run, "NCCL") > 0
+    assert (library_bytes(run, "NCCL") > 0) == (backend == "nccl")
     assert (run.summary["findings"], run.summary["failures"]) == ([], [])
     share = 0 if run.summary["processes"][0]["simulated"] else 0.02
     for total in (device["sum_at_peak"], device["sum_at_end"]):

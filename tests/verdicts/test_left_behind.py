@@ -5,6 +5,7 @@ from support import MIB, record_source
 
 pytestmark = pytest.mark.gpu
 
+# Each limit lies between the needs with and without what is left, whether or not workspaces are kept.
 JOB = """
     import io, sys
     import torch
@@ -33,7 +34,7 @@ JOB = """
         torch.save({"a": torch.empty(2**24), "b": torch.empty(2**24)}, file)
         file.seek(0)
         checkpoint = torch.load(file, map_location="cuda")
-        limit(380)
+        limit(344)
         train(model, optimizer)
 
     def second_model(mib=480, distils=False):
@@ -48,7 +49,7 @@ JOB = """
 
     def replaced_attribute():
         studio = Studio()
-        limit(256)
+        limit(240)
         for _ in range(2):
             studio.switch()
             with torch.no_grad():
@@ -57,11 +58,11 @@ JOB = """
 
     def frozen_gradients():
         model = build(8)[0]
-        model(torch.randn(4096, 2048, device="cuda")).mean().backward()
+        model(torch.randn(2048, 2048, device="cuda")).mean().backward()
         model.requires_grad_(False)
         torch.cuda.empty_cache()
-        limit(400)
-        model(torch.randn(4096, 2048, device="cuda"))
+        limit(312)
+        model(torch.randn(2048, 2048, device="cuda"))
 
     def far_too_little():
         resume(7)

@@ -2,7 +2,6 @@
 
 import socket
 
-import pytest
 from support import JOBS, MIB, PYTHON, line_of, record, write_job
 
 LAUNCHER = PYTHON, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node"
@@ -41,9 +40,10 @@ def test_whole_gradients_under_no_sync_are_one_finding(tmp_path):
     """
     (finding,) = run_ranks(tmp_path, source, status=1)["findings"]
     assert (finding["verdict"], len(finding["also_on"])) == ("does-not-fit", 1)
-    assert [remedy["saves_bytes"] for remedy in finding["remedies"] if "no_sync" in remedy["text"]] == [
-        pytest.approx(256 * MIB, rel=0.01)
-    ]
+    (saved,) = [remedy["saves_bytes"] for remedy in finding["remedies"] if "no_sync" in remedy["text"]]
+    # The peak falls by half of the gradients, less one layer's 16 MiB, which is whole until it is reduced.
+    # The estimate shows that layer only if the failure does, and that depends on PyTorch's workspaces.
+    assert 240 <= round(saved / MIB) <= 256
     assert "a smaller batch cannot help" in finding["ruled_out"][0]
 
 

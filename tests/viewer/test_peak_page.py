@@ -38,7 +38,9 @@ def healthy(folder):
 
 @shared
 def fails_at_once(folder):
-    return record_source(folder, TRAINING, "131072", gpus="1x4GiB", status=1)
+    # PyTorch 2.16 would otherwise free a workspace between the peak and the failure.
+    env = {"TORCH_CUBLAS_WORKSPACE_CACHE": "1"}
+    return record_source(folder, TRAINING, "131072", gpus="1x4GiB", env=env, status=1)
 
 
 @shared
