@@ -7,7 +7,7 @@ compile_in_batches(snapshots)
 target_link_libraries(snapshots PUBLIC aggregating)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
-  results/*.cpp diff/*.cpp
+  loading/*.cpp results/*.cpp diff/*.cpp
   output/*.cpp output/json/*.cpp output/page/*.cpp output/text/*.cpp output/wording/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})

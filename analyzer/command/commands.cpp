@@ -7,6 +7,7 @@
 #include "analyzer/exports/export_file.h"
 #include "analyzer/live/early_warning.h"
 #include "analyzer/live/live.h"
+#include "analyzer/loading/load.h"
 #include "analyzer/output/fit.h"
 #include "analyzer/output/html.h"
 #include "analyzer/output/job_words.h"

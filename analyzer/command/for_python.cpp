@@ -2,8 +2,9 @@
 #include <iostream>
 
 #include "analyzer/command/commands.h"
-#include "analyzer/output/json/parts.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/loading/load.h"
+#include "analyzer/output/json_parts.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/text/variables.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"

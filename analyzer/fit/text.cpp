@@ -4,10 +4,9 @@
 #include "analyzer/fit/output.h"
 #include "analyzer/output/fit.h"
 #include "analyzer/output/labels.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/peak.h"
 #include "analyzer/output/text/findings.h"
-#include "analyzer/output/text/lines.h"
-#include "analyzer/output/vllm.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {

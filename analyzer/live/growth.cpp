@@ -6,7 +6,7 @@
 #include "analyzer/model/history.h"
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 #include "analyzer/symbols/naming.h"

@@ -7,6 +7,7 @@
 #include "analyzer/live/json.h"
 #include "analyzer/live/prometheus.h"
 #include "analyzer/live/screen.h"
+#include "analyzer/loading/load.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {

@@ -1,7 +1,5 @@
 // The traces that a command was given, one for each process.
 #pragma once
-#include <functional>
-#include <set>
 #include <vector>
 
 #include "analyzer/model/peers.h"
@@ -19,24 +17,5 @@ struct Job : std::vector<trace::Trace> {
   std::vector<Run> runs{};      // among several traces, the oldest first; the job is the last
   bool is_meant_whole = false;  // one file is a look at one rank, and then no other is missing
 };
-
-using OnProgress = std::function<void(size_t done, size_t all)>;
-using Paths = std::vector<std::filesystem::path>;
-
-// Throws if the folder cannot be listed.
-std::set<std::filesystem::path> traces_in(const std::filesystem::path& folder);
-
-// The processes of the newest run, by rank and then by time. The runs, and the files that cannot be read, are
-// noted in `job`. A folder stands for the *.db files in it. Throws if a path does not exist, or if nothing
-// can be read.
-Peers survey(const Paths& paths, Job& job, const OnProgress& on_progress);
-
-// The traces come in that order, with native frames named.
-Job load_job(const Paths& paths, trace::Depth depth = trace::Depth::kTotals,
-             const OnProgress& on_progress = {});
-
-// The same for all the runs together, and it writes the names into each finished trace. Where it cannot, it
-// calls `complain`.
-Job load_job_and_store_names(const Paths& paths, void (*complain)(std::string_view));
 
 }  // namespace gpumemtrace::analyzer

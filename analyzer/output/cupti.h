@@ -1,6 +1,6 @@
 // What CUPTI adds to the summary, as text and JSON.
 #pragma once
-#include "analyzer/output/json/parts.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer {

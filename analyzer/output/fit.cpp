@@ -1,9 +1,8 @@
 #include "analyzer/output/fit.h"
 
 #include "analyzer/output/job_words.h"
-#include "analyzer/output/json/parts.h"
-#include "analyzer/output/text/lines.h"
-#include "analyzer/output/vllm.h"
+#include "analyzer/output/json_parts.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {

@@ -6,7 +6,7 @@
 
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/labels.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/vllm.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/results/vllm.h"

@@ -1,6 +1,6 @@
 // A device's peak, and the largest groups of tensors, for people and for scripts.
 #pragma once
-#include "analyzer/output/json/parts.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/terminal.h"
 #include "analyzer/results/summary.h"
 

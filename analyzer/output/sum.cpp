@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "analyzer/model/libraries.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {

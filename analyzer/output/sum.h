@@ -1,6 +1,6 @@
 // The sum that adds up to nvidia-smi's figure, as text and JSON.
 #pragma once
-#include "analyzer/output/json/parts.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer {

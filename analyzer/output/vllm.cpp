@@ -6,12 +6,6 @@
 
 namespace gpumemtrace::analyzer {
 
-std::string tokens_text(int64_t tokens) {
-  std::string digits = std::to_string(tokens);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
-  return digits + (tokens == 1 ? " token" : " tokens");
-}
-
 void print_vllm(Terminal& out, const Summary& summary) {
   const std::vector<const ProcessSummary*> workers = ready_vllm_workers(summary);
   if (workers.empty()) return;

@@ -1,12 +1,9 @@
 // How vLLM has divided each GPU.
 #pragma once
-#include "analyzer/output/json/parts.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/terminal.h"
 
 namespace gpumemtrace::analyzer {
-
-// "478,720 tokens"
-std::string tokens_text(int64_t tokens);
 
 // For the first worker of an engine that became ready.
 void print_vllm(Terminal& out, const Summary& summary);

@@ -127,4 +127,10 @@ std::string set_up_text(const SetUp& set_up) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+std::string tokens_text(int64_t tokens) {
+  std::string digits = std::to_string(tokens);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  return digits + (tokens == 1 ? " token" : " tokens");
+}
+
 }  // namespace gpumemtrace::analyzer

@@ -35,4 +35,7 @@ std::string moment_text(const trace::Trace& trace, const FailureSummary& failure
 std::string shape_text(const trace::Trace& trace, const FailureSummary& failure);
 std::string set_up_text(const SetUp& set_up);
 
+// "478,720 tokens"
+std::string tokens_text(int64_t tokens);
+
 }  // namespace gpumemtrace::analyzer

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import sys
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from . import native
-
-if TYPE_CHECKING:
-    from .inspector import Inspector
 
 # Before it, an out-of-memory observer is called under the allocator's lock.
 OLDEST = (2, 1)
@@ -27,18 +22,3 @@ def is_older_than(release: tuple[int, int]) -> bool:
 
 def tell(problem: str) -> None:
     native.add_notice(native.text(f"PyTorch {version() or 'of an unknown version'} {problem}"))
-
-
-@lru_cache(maxsize=None)
-def load_inspector() -> type[Inspector] | str:
-    """The class, or why it cannot work.
-
-    Its modules look up PyTorch's private names as they load, and not at a failure hours later.
-    """
-    if is_older_than(OLDEST):
-        return "is older than {}.{}".format(*OLDEST)
-    try:
-        from .inspector import Inspector
-    except AttributeError as error:
-        return f"lacks what the agent needs ({error})"
-    return Inspector

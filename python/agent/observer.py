@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import compatibility, native
@@ -16,6 +17,21 @@ IN_EVAL_MODE, WITHOUT_WEIGHTS, OPTIMIZER_EXISTS = 1, 2, 4
 
 # A metaclass can override this as an attribute.
 _name = vars(type)["__name__"].__get__
+
+
+@lru_cache(maxsize=None)
+def load_inspector() -> type[Inspector] | str:
+    """The class, or why it cannot work.
+
+    Its modules look up PyTorch's private names as they load, and not at a failure hours later.
+    """
+    if compatibility.is_older_than(compatibility.OLDEST):
+        return "is older than {}.{}".format(*compatibility.OLDEST)
+    try:
+        from .inspector import Inspector
+    except AttributeError as error:
+        return f"lacks what the agent needs ({error})"
+    return Inspector
 
 
 def _is_empty(table: Any) -> bool:
@@ -67,7 +83,7 @@ class Observer:
         if self.has_cuda:
             return
         self.has_cuda = True
-        loaded = compatibility.load_inspector()
+        loaded = load_inspector()
         if isinstance(loaded, str):
             compatibility.tell(f"{loaded}, so there are no kinds or holders")
         else:
@@ -122,6 +138,11 @@ class Observer:
     def after_load(self, /, *args: object, **kwargs: object) -> None:
         """Weights may be moved or dropped before the model is ever called."""
         if self.inspector and self.loads.is_due():
+            self.inspector.take_inventory()
+
+    def after_engine_phase(self, *models: object) -> None:
+        self.meet(*models)
+        if self.inspector:
             self.inspector.take_inventory()
 
     def after_stopping_criteria(self, /, *args: object, **kwargs: object) -> None:

@@ -7,13 +7,10 @@ from __future__ import annotations
 
 import sys
 import weakref
-from typing import TYPE_CHECKING, Any, Callable
+from typing import Any, Callable
 
 from . import native
 from .calls import GIVES_RESULT, find, watch
-
-if TYPE_CHECKING:
-    from .observer import Observer
 
 WORKER, ENGINE = "vllm.v1.worker.gpu_worker", "vllm.v1.engine.core"
 PLANNER = "vllm.v1.core.kv_cache_planning"
@@ -165,12 +162,10 @@ def before_stop(*_: object, **__: object) -> None:
     native.commit_now()
 
 
-def watch_worker(module: object, observer: Observer) -> None:
+def watch_worker(module: object, on_models: Callable[..., None]) -> None:
     def after_phase(worker: object = None, /, *_: object, **__: object) -> None:
         tell_of_worker()
-        observer.meet(find(worker, "model_runner.model"), find(worker, "model_runner.speculator.model"))
-        if observer.inspector:
-            observer.inspector.take_inventory()
+        on_models(find(worker, "model_runner.model"), find(worker, "model_runner.speculator.model"))
 
     def after_warm_up(worker: object = None, /, *_: object, **__: object) -> None:
         after_phase(worker)
@@ -197,10 +192,11 @@ def watch_planner(module: object) -> None:
         watch(find(module, name), after=note, options=GIVES_RESULT)
 
 
-def watch_module(name: str, observer: Observer) -> None:
+def watch_module(name: str, on_models: Callable[..., None]) -> None:
+    """`on_models` is called with the worker's models after each of its phases."""
     module = sys.modules.get(name)
     if name == WORKER:
-        watch_worker(module, observer)
+        watch_worker(module, on_models)
     if name in RUNNERS:
         capture = find(module, "GPUModelRunner.capture_model")
         watch(capture, *CAPTURE, after=lambda size: tell("graph_bytes", size), options=GIVES_RESULT)

@@ -10,7 +10,7 @@ from typing import Any, Callable
 from . import compatibility, guard, memory_fraction, native, vllm
 from .calls import CALLED_FROM_C, COMPILES, RUNS_BACKWARD, find, watch
 from .entry_points import ENTRY_POINTS
-from .observer import Observer
+from .observer import Observer, load_inspector
 from .opcodes import describe_opcodes
 
 COMPILER, GROUPS = "torch._dynamo.convert_frame", "torch.distributed.distributed_c10d"
@@ -81,11 +81,11 @@ def watch_module(name: str) -> None:
         watch(find(module, qualified_name), title, category, role, before, after, options)
     # Loading modules later would call the job's audit hooks, and could set off a collection of its garbage.
     if name == "torch":
-        compatibility.load_inspector()
+        load_inspector()
     if name == "torch.optim.optimizer":
         watch(find(module, "Optimizer._patch_step_function"), after=watch_steps)
     if name in vllm.MODULES:
-        vllm.watch_module(name, observer)
+        vllm.watch_module(name, observer.after_engine_phase)
     if name == GROUPS:
         watch(find(module, "init_process_group"), after=observer.after_joining_group)
     if name == GENERATION:

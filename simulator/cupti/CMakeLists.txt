@@ -12,7 +12,7 @@ set(folder_13 preload)
 foreach(major IN ITEMS 12 13)
   set(target sim_cupti${major})
   add_stand_in(${target} libcupti.so.${major} ${folder_${major}} VERSIONED EXPORTS "cupti*"
-    SOURCES activity.cpp activity_buffers.cpp records.cpp results.cpp subscriber.cpp)
+    SOURCES activity.cpp activity_buffers.cpp callbacks.cpp records.cpp results.cpp)
   target_compile_definitions(${target} PRIVATE CUDA_MAJOR=${major})
   target_link_libraries(${target} PRIVATE sim_machine)
 

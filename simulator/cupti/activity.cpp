@@ -12,6 +12,7 @@
 #include "simulator/cupti/activity_buffers.h"
 #include "simulator/cupti/attachment.h"
 #include "simulator/cupti/records.h"
+#include "simulator/cupti/subscriber.h"
 
 using namespace simulator;
 
@@ -35,7 +36,8 @@ void record(const Activity& activity, uint64_t time) {
   if (wants(activity)) append_record(buffers(), activity, time);
 }
 
-constexpr ActivityObserver kObserver{now, record, wants, tell_subscriber_of_return};
+constexpr ActivityObserver kObserver{now, record, wants,
+                                     [](const char* function) { subscriber.tell_of_return(function); }};
 
 CUptiResult set_enabled(CUpti_ActivityKind kind, bool value) {
   if (kind == CUPTI_ACTIVITY_KIND_INVALID || kind >= CUPTI_ACTIVITY_KIND_COUNT)
@@ -59,7 +61,7 @@ CUptiResult cuptiFinalize() {
   if (!is_attached()) return CUPTI_SUCCESS;
   for (std::atomic<bool>& kind : enabled) kind = false;
   buffers().set_client(nullptr, nullptr);
-  drop_subscriber();
+  subscriber.drop();
   set_activity_observer(nullptr);
   return CUPTI_SUCCESS;
 }

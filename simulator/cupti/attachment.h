@@ -9,7 +9,4 @@ namespace simulator {
 CUptiResult attach();
 bool is_attached();
 
-void drop_subscriber();
-void tell_subscriber_of_return(const char* function);
-
 }  // namespace simulator

@@ -1,7 +1,8 @@
 add_stand_in(sim_driver libcuda.so.1 driver EXPORTS "cu*" SOURCES
-  address_space.cpp array.cpp code.cpp context.cpp copy.cpp device.cpp entry_points.cpp errors.cpp
-  export_tables.cpp first_forms.cpp graph.cpp graph_memory.cpp green_context.cpp imports.cpp kernel.cpp
-  lock.cpp memory.cpp pages.cpp pool.cpp regions.cpp stream.cpp virtual_memory.cpp visible_devices.cpp)
+  address_space.cpp array.cpp capture.cpp code.cpp context.cpp context_lifetime.cpp copy.cpp device.cpp
+  entry_points.cpp errors.cpp export_tables.cpp first_forms.cpp graph.cpp graph_memory.cpp green_context.cpp
+  imports.cpp kernel.cpp lock.cpp memory.cpp pages.cpp pool.cpp regions.cpp stream.cpp synchronization.cpp
+  virtual_memory.cpp visible_devices.cpp)
 target_link_libraries(sim_driver PRIVATE sim_machine)
 
 find_api_names(names PREFIX "cu[A-Z]" HEADERS cuda.h)

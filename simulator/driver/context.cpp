@@ -1,20 +1,11 @@
-// Contexts, what they cost, and each thread's stack of them.
+// What a context costs, and each thread's stack of contexts.
 #include "simulator/driver/context.h"
 
 #include <algorithm>
-#include <list>
-#include <utility>
 
 #include "simulator/common/api.h"
-#include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
-#include "simulator/driver/array.h"
-#include "simulator/driver/code.h"
-#include "simulator/driver/imports.h"
 #include "simulator/driver/lock.h"
-#include "simulator/driver/memory.h"
-#include "simulator/driver/pool.h"
-#include "simulator/driver/stream.h"
 #include "simulator/driver/visible_devices.h"
 #include "simulator/machine/identity.h"
 #include "simulator/machine/ledger.h"
@@ -24,59 +15,21 @@ using namespace simulator;
 
 namespace {
 
-// CUDA's default for a thread's stack, which the cost of a context includes, and its limit.
-constexpr size_t kDefaultStack = kKiB, kLargestStack = 512 * kKiB;
-
-CUctx_st primary_contexts[kMaxDevices];
+constexpr size_t kLargestStack = 512 * kKiB;
 
 // Plain arrays need no destructor, so exit handlers can still use them.
 constexpr int kMaxDepth = 32;
 thread_local CUcontext stack[kMaxDepth];
 thread_local int top;
 
-CUresult retain(CUctx_st& context) {
-  const DriverLock lock;
-  if (!context.active) {
-    if (!charge_context(&context, settings().context_cost)) return CUDA_ERROR_OUT_OF_MEMORY;
-    context.active = true;
-    context.stack_size = kDefaultStack;
-  }
-  ++context.references;
-  return CUDA_SUCCESS;
-}
-
-void end(CUctx_st& context) {
-  const DriverLock lock;
-  if (!std::exchange(context.active, false)) return;
-  free_memory_of(&context);
-  forget_handles_of(&context);
-  destroy_arrays_of(&context);
-  unload_code_of(&context);
-  refund_context(&context, context.charged);
-}
-
-CUresult release(CUctx_st& context) {
-  const DriverLock lock;
-  if (context.references == 0) return CUDA_ERROR_INVALID_CONTEXT;
-  if (--context.references == 0) end(context);
-  return CUDA_SUCCESS;
-}
-
 // Every thread that the device can hold at once has a stack.
 size_t cost_of_stacks(size_t size) {
   return std::max(size, kDefaultStack) * settings().multiprocessors * settings().architecture.threads;
 }
 
-CUresult create(CUcontext* out, CUdevice device) {
-  if (const CUresult status = check_device(device)) return status;
-  const DriverLock lock;
-  CUctx_st& context = immortal<std::list<CUctx_st>>().emplace_back(CUctx_st{.device = device});
-  if (const CUresult status = retain(context)) return status;
-  set_if_given(out, &context);
-  return cuCtxPushCurrent(&context);
-}
-
 }  // namespace
+
+CUcontext simulator::top_context() { return stack[top]; }
 
 CUcontext simulator::current_context() {
   const DriverLock lock;
@@ -102,55 +55,6 @@ void simulator::refund_context(CUcontext context, size_t bytes) {
   const DriverLock lock;
   refund(physical_device(context->device), bytes);
   context->charged -= bytes;
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
-  if (const CUresult status = check_device(device)) return status;
-  const DriverLock lock;
-  CUctx_st& context = primary_contexts[device];
-  if (context.references == 0) context.device = device;
-  if (const CUresult status = retain(context)) return status;
-  return succeed_with(out, &context);
-}
-
-CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
-  if (const CUresult status = check_device(device)) return status;
-  return release(primary_contexts[device]);
-}
-
-// Those who retained the context must still release it.
-CUresult cuDevicePrimaryCtxReset(CUdevice device) {
-  if (const CUresult status = check_device(device)) return status;
-  end(primary_contexts[device]);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
-  if (const CUresult status = check_device(device)) return status;
-  const DriverLock lock;
-  set_if_given(flags, 0);
-  return succeed_with(active, primary_contexts[device].active);
-}
-
-EXPORT CUresult cuCtxCreate_v2(CUcontext* out, unsigned /*flags*/, CUdevice device) {
-  return create(out, device);
-}
-
-EXPORT CUresult cuCtxCreate_v3(CUcontext* out, CUexecAffinityParam* /*affinities*/, int /*count*/,
-                               unsigned /*flags*/, CUdevice device) {
-  return create(out, device);
-}
-
-EXPORT CUresult cuCtxCreate_v4(CUcontext* out, CUctxCreateParams* /*parameters*/, unsigned /*flags*/,
-                               CUdevice device) {
-  return create(out, device);
-}
-
-CUresult cuCtxDestroy(CUcontext context) {
-  if (!context) return CUDA_ERROR_INVALID_VALUE;
-  if (context == &primary_contexts[context->device]) return CUDA_ERROR_INVALID_CONTEXT;
-  if (stack[top] == context) cuCtxPopCurrent(nullptr);
-  return release(*context);
 }
 
 CUresult cuCtxGetCurrent(CUcontext* out) {
@@ -191,21 +95,6 @@ CUresult cuCtxGetApiVersion(CUcontext context, unsigned* out) {
   if (!context) context = stack[top];
   return context && context->active ? succeed_with(out, 3020) : CUDA_ERROR_INVALID_CONTEXT;
 }
-
-CUresult simulator::synchronize() {
-  const DriverLock lock;
-  trim_pools();
-  static bool took_hidden_memory;
-  CUcontext context = current_context();
-  if (context && !took_hidden_memory) took_hidden_memory = charge_context(context, settings().hidden_cost);
-  return check_headroom();
-}
-
-CUresult cuCtxSynchronize() {
-  if (const CUresult status = check_no_capture_in_context()) return status;
-  return synchronize();
-}
-ALIAS(cuCtxSynchronize_v2, cuCtxSynchronize);
 
 // The other limits are all taken to be the default size of the device's heap.
 CUresult cuCtxGetLimit(size_t* out, CUlimit limit) {

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#include "simulator/common/sizes.h"
+
 // What a CUcontext points to. It is never erased, because other threads' stacks may still point to it.
 struct CUctx_st {
   CUdevice device = 0;
@@ -16,15 +18,18 @@ struct CUctx_st {
 
 namespace simulator {
 
+// CUDA's default for a thread's stack, which the cost of a context includes.
+constexpr size_t kDefaultStack = kKiB;
+
+// What the calling thread has made current, whatever has become of it.
+CUcontext top_context();
+
 // The calling thread's context, or the primary one beneath its green context. Null if it has none, or if that
 // one has been destroyed.
 CUcontext current_context();
 
 // For a call that names no size: out of memory if the current device has less free than the driver needs.
 CUresult check_headroom();
-
-// What every synchronization does.
-CUresult synchronize();
 
 // For memory that has no address and ends with the context. False if the device lacks room.
 [[nodiscard]] bool charge_context(CUcontext context, size_t bytes);

@@ -4,7 +4,9 @@
 #include "simulator/common/api.h"
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
+#include "simulator/driver/capture.h"
 #include "simulator/driver/context.h"
+#include "simulator/driver/graph.h"
 #include "simulator/driver/graph_memory.h"
 #include "simulator/driver/lock.h"
 #include "simulator/driver/pages.h"
@@ -97,7 +99,8 @@ CUresult cuMemAllocPitch(CUdeviceptr* out, size_t* pitch, size_t width, size_t h
   return allocate(out, size, RegionKind::kDevice);
 }
 
-CUresult simulator::free_device_memory(CUdeviceptr base) {
+// cuMemFree, also where a capture forbids it.
+static CUresult free_device_memory(CUdeviceptr base) {
   const DriverLock lock;
   if (free_graph_allocation(base)) return CUDA_SUCCESS;
   return release_if_one_of(
@@ -107,6 +110,12 @@ CUresult simulator::free_device_memory(CUdeviceptr base) {
 CUresult cuMemFree(CUdeviceptr base) {
   if (const CUresult status = base ? check_unsafe_call() : CUDA_SUCCESS) return status;
   return free_device_memory(base);
+}
+
+// Under capture, only a graph's allocation can be freed.
+CUresult cuMemFreeAsync(CUdeviceptr base, CUstream stream) {
+  CUgraph graph = capturing_graph(stream);
+  return graph && base ? add_free_node(graph, base) : free_device_memory(base);
 }
 
 CUresult cuMemHostAlloc(void** out, size_t size, unsigned /*flags*/) {

@@ -7,7 +7,4 @@ namespace simulator {
 // Frees the regions that end with a context: all but pooled, graph and mapped memory.
 void free_memory_of(CUcontext context);
 
-// cuMemFree, also where a capture forbids it.
-CUresult free_device_memory(CUdeviceptr base);
-
 }  // namespace simulator

@@ -9,12 +9,12 @@
 #include "simulator/common/immortal.h"
 #include "simulator/common/sizes.h"
 #include "simulator/driver/address_space.h"
+#include "simulator/driver/capture.h"
 #include "simulator/driver/context.h"
 #include "simulator/driver/errors.h"
 #include "simulator/driver/graph.h"
 #include "simulator/driver/location.h"
 #include "simulator/driver/lock.h"
-#include "simulator/driver/memory.h"
 #include "simulator/driver/shareable.h"
 #include "simulator/driver/stream.h"
 #include "simulator/driver/visible_devices.h"
@@ -242,10 +242,4 @@ CUresult cuMemAllocAsync(CUdeviceptr* out, size_t size, CUstream stream) {
   CUmemoryPool pool = nullptr;
   if (const CUresult status = cuDeviceGetMemPool(&pool, context->device)) return status;
   return cuMemAllocFromPoolAsync(out, size, pool, stream);
-}
-
-// Under capture, only a graph's allocation can be freed.
-CUresult cuMemFreeAsync(CUdeviceptr base, CUstream stream) {
-  CUgraph graph = capturing_graph(stream);
-  return graph && base ? add_free_node(graph, base) : free_device_memory(base);
 }

@@ -1,15 +1,11 @@
-// Streams, events and graph capture. All work is complete when it is submitted, so what remains is
-// which streams are being captured: PyTorch's allocator chooses a graph's private pool by that, and a
-// forbidden call spoils the capture.
+// Streams and events. All work is complete when it is submitted, so what remains is which streams are being
+// captured: PyTorch's allocator chooses a graph's private pool by that.
 #include "simulator/driver/stream.h"
 
 #include <chrono>
-#include <map>
-#include <thread>
-#include <utility>
 
 #include "simulator/common/api.h"
-#include "simulator/common/immortal.h"
+#include "simulator/driver/capture.h"
 #include "simulator/driver/context.h"
 #include "simulator/driver/lock.h"
 #include "simulator/machine/settings.h"
@@ -30,17 +26,7 @@ struct CUevent_st {
 
 namespace {
 
-struct Capture {
-  CUstreamCaptureMode mode;
-  CUcontext context = current_context();
-  std::thread::id thread = std::this_thread::get_id();
-  CUgraph graph = nullptr;
-  bool is_valid = true;
-};
-
 uint64_t last_capture;
-auto& open_captures() { return immortal<std::map<uint64_t, Capture>>(); }
-thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 // Handles 0, 1 and 2 name the built-in streams.
 CUstream_st& state(CUstream stream) {
@@ -54,38 +40,9 @@ uint64_t capture_of(CUstream stream) {
   return open_captures().contains(state(stream).capture) ? state(stream).capture : 0;
 }
 
-template <class Rule>
-CUresult invalidate_captures(Rule forbids) {
-  const DriverLock lock;
-  CUresult status = CUDA_SUCCESS;
-  for (auto& [id, capture] : open_captures()) {
-    if (!forbids(id, capture)) continue;
-    capture.is_valid = false;
-    status = CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-  }
-  return status;
-}
-
-// For a stream or an event, which last took part in `capture`.
-CUresult wait_for(uint64_t capture) {
-  const CUresult status = invalidate_captures([&](uint64_t id, const Capture&) { return id == capture; });
-  return status ? status : check_unsafe_call();
-}
-
 }  // namespace
 
-CUresult simulator::check_unsafe_call() {
-  if (capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_SUCCESS;
-  return invalidate_captures([](uint64_t, const Capture& capture) {
-    if (capture.thread == std::this_thread::get_id()) return capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
-    return capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL && capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
-  });
-}
-
-CUresult simulator::check_no_capture_in_context() {
-  return invalidate_captures(
-      [](uint64_t, const Capture& capture) { return capture.context == current_context(); });
-}
+CUresult simulator::check_wait_for(CUstream stream) { return check_wait_for_capture(state(stream).capture); }
 
 CUresult simulator::check_capture_is_valid(CUstream stream) {
   if (!state(stream).capture) return CUDA_SUCCESS;
@@ -114,11 +71,6 @@ CUresult cuStreamCreateWithPriority(CUstream* out, unsigned flags, int priority)
 CUresult cuStreamCreate(CUstream* out, unsigned flags) { return cuStreamCreateWithPriority(out, flags, 0); }
 CUresult cuStreamGetFlags(CUstream stream, unsigned* out) { return succeed_with(out, state(stream).flags); }
 CUresult cuStreamGetPriority(CUstream stream, int* out) { return succeed_with(out, state(stream).priority); }
-
-CUresult cuStreamSynchronize(CUstream stream) {
-  if (const CUresult status = wait_for(state(stream).capture)) return status;
-  return synchronize();
-}
 
 CUresult cuStreamDestroy(CUstream stream) {
   if (&state(stream) != stream) return CUDA_ERROR_INVALID_HANDLE;
@@ -153,7 +105,7 @@ CUresult cuEventDestroy(CUevent event) {
 
 CUresult cuEventSynchronize(CUevent event) {
   if (!event) return CUDA_ERROR_INVALID_HANDLE;
-  if (const CUresult status = wait_for(event->capture)) return status;
+  if (const CUresult status = check_wait_for_capture(event->capture)) return status;
   return check_headroom();
 }
 
@@ -215,9 +167,4 @@ EXPORT CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus
 EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
                                           CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
   return cuStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, nullptr, count);
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  std::swap(*mode, capture_mode);
-  return CUDA_SUCCESS;
 }

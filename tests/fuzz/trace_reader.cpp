@@ -5,6 +5,7 @@
 
 #include "analyzer/exports/export.h"
 #include "analyzer/live/growth.h"
+#include "analyzer/loading/load.h"
 #include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
 #include "analyzer/output/text/text.h"

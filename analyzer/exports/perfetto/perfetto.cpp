@@ -5,7 +5,7 @@
 #include "analyzer/exports/names.h"
 #include "analyzer/exports/perfetto/process_tracks.h"
 #include "analyzer/model/gpu_work.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 

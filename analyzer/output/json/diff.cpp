@@ -1,7 +1,7 @@
 #include "analyzer/output/diff_words.h"
 #include "analyzer/output/json/json.h"
-#include "analyzer/output/json/parts.h"
 #include "analyzer/output/json/ranks.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/loop_words.h"
 
 namespace gpumemtrace::analyzer {

@@ -6,8 +6,8 @@
 
 #include "analyzer/output/cupti.h"
 #include "analyzer/output/fit.h"
-#include "analyzer/output/json/parts.h"
 #include "analyzer/output/json/ranks.h"
+#include "analyzer/output/json_parts.h"
 #include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
 #include "analyzer/output/vllm.h"

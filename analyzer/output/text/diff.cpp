@@ -4,8 +4,8 @@
 
 #include "analyzer/output/diff_words.h"
 #include "analyzer/output/job_words.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/text/findings.h"
-#include "analyzer/output/text/lines.h"
 #include "analyzer/output/text/ranks.h"
 #include "analyzer/output/text/text.h"
 #include "analyzer/output/words.h"

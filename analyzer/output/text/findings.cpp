@@ -6,9 +6,9 @@
 
 #include "analyzer/output/job_words.h"
 #include "analyzer/output/labels.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/peak.h"
 #include "analyzer/output/sum.h"
-#include "analyzer/output/text/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 

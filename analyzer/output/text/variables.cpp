@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {

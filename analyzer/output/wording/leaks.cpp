@@ -3,7 +3,7 @@
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/output/words.h"
 

@@ -1,8 +1,7 @@
-#include "analyzer/output/vllm.h"
-
 #include <fmt/ranges.h>
 
 #include "analyzer/output/wording/wording.h"
+#include "analyzer/output/words.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -4,7 +4,7 @@ import { hierarchy, type HierarchyRectangularNode, partition } from "d3-hierarch
 import type { Site } from "../model/detail";
 import { numberText } from "../model/words";
 import type { Holding } from "./moments";
-import type { Step } from "./stacks";
+import type { Step } from "../model/stacks";
 
 type PathOf = (site: Site) => Step[];
 

@@ -3,12 +3,12 @@ import { sum } from "d3-array";
 import { button, type Child, element } from "../dom";
 import type { Detail } from "../model/detail";
 import { countText, shareText } from "../model/words";
-import { muted, size } from "../views/parts";
+import { muted, size } from "../widgets/parts";
 import { branchOf, changeTree } from "./branches";
 import { Flame } from "./flame";
 import type { Holding } from "./moments";
 import { type Row, rowsOf } from "./rows";
-import { pathsOf, type Search, searchFor } from "./stacks";
+import { pathsOf, type Search, searchFor } from "../model/stacks";
 import { change, placeOf } from "./steps";
 import { LineTable } from "./table";
 

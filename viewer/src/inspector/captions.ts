@@ -4,7 +4,7 @@ import type { History, Landmark, Pace } from "../model/detail";
 import type { Layer, Timeline } from "../model/page";
 import { placeIn } from "../model/timeline";
 import { layerLabel, numberText, secondsText } from "../model/words";
-import { size } from "../views/parts";
+import { size } from "../widgets/parts";
 import { isSameTime, type Moment } from "./moments";
 import { change } from "./steps";
 

@@ -3,10 +3,10 @@ import { sum } from "d3-array";
 import { type Child, element } from "../dom";
 import type { Site } from "../model/detail";
 import { countText, shareText } from "../model/words";
-import { muted, size } from "../views/parts";
+import { muted, size } from "../widgets/parts";
 import { type Branch, type Cell, layOut } from "./branches";
 import { atPointer, Hint } from "./hint";
-import type { Search, Step } from "./stacks";
+import type { Search, Step } from "../model/stacks";
 import { change, labelOf, signedText, stepView } from "./steps";
 
 const ROW_PIXELS = 22;

@@ -3,9 +3,9 @@ import { greatest, groups, sum } from "d3-array";
 import { type Child, element } from "../dom";
 import type { Detail, Site } from "../model/detail";
 import { numberText } from "../model/words";
-import { list, muted, onRequest } from "../views/parts";
+import { list, muted, onRequest } from "../widgets/parts";
 import type { Holding } from "./moments";
-import { framesOf, lineOf, type Search, type Step } from "./stacks";
+import { framesOf, lineOf, type Search, type Step } from "../model/stacks";
 import { stepView } from "./steps";
 
 export interface Total<Key> {

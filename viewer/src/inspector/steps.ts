@@ -3,9 +3,9 @@ import { type Child, element } from "../dom";
 import type { StackFrame } from "../model/detail";
 import type { LibraryFrame } from "../model/page";
 import { baseName, capitalised, changeText, numberText } from "../model/words";
-import { frameView } from "../views/lines";
-import { muted } from "../views/parts";
-import type { Step } from "./stacks";
+import { frameView } from "../widgets/lines";
+import { muted } from "../widgets/parts";
+import type { Step } from "../model/stacks";
 
 export function placeOf(step: Step): string {
   if (typeof step === "string") return capitalised(step);

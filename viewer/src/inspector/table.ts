@@ -3,9 +3,9 @@ import { max } from "d3-array";
 import { button, type Child, element } from "../dom";
 import type { Detail } from "../model/detail";
 import { numberText, shareText } from "../model/words";
-import { bar, size } from "../views/parts";
+import { bar, size } from "../widgets/parts";
 import { lineView, type Row } from "./rows";
-import type { Search } from "./stacks";
+import type { Search } from "../model/stacks";
 import { change, placeOf, signedText } from "./steps";
 
 const FIRST_ROWS = 6;

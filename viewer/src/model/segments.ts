@@ -1,6 +1,6 @@
 // The allocator's segments at a failure, laid end to end as pieces that are used or free.
 import { group, sum } from "d3-array";
-import { lineOf, type Step } from "../inspector/stacks";
+import { lineOf, type Step } from "./stacks";
 import type { Detail, Segment, SegmentMap } from "./detail";
 
 export interface Piece {

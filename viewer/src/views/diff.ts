@@ -8,8 +8,8 @@ import { capitalised, changeText, deviceText, layerLabel } from "../model/words"
 import { card, CARDS_SHOWN } from "./cards";
 import { explainsFailure, failureCards } from "./failures";
 import { changeCard } from "./findings";
-import { originView } from "./lines";
-import { type Column, list, muted, size, table } from "./parts";
+import { originView } from "../widgets/lines";
+import { type Column, list, muted, size, table } from "../widgets/parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
 const GPUS_SHOWN = 2;

@@ -7,8 +7,8 @@ import { capitalised, countText, processText, secondsText } from "../model/words
 import { card, CARDS_SHOWN, facts } from "./cards";
 import { holdersTable } from "./holders";
 import { kindsTable } from "./kinds";
-import { linesTable, originView } from "./lines";
-import { type Column, list, muted, onRequest, size, table } from "./parts";
+import { linesTable, originView } from "../widgets/lines";
+import { type Column, list, muted, onRequest, size, table } from "../widgets/parts";
 import { segmentsView } from "./segments";
 import { sumView } from "./sum";
 

@@ -15,8 +15,8 @@ import type {
 import { capitalised, listText } from "../model/words";
 import { card, facts, type Tone } from "./cards";
 import { holderView } from "./holders";
-import { frameView, libraryFramesView } from "./lines";
-import { bar, type Column, list, onRequest, size, sized, table } from "./parts";
+import { frameView, libraryFramesView } from "../widgets/lines";
+import { bar, type Column, list, onRequest, size, sized, table } from "../widgets/parts";
 import { remediesView } from "./remedies";
 
 const CHANGE_WORDS: Record<Change, { name: string; tone: Tone }> = {

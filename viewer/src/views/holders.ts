@@ -2,7 +2,7 @@
 import { element } from "../dom";
 import type { AgedHolder, Holder } from "../model/page";
 import { ageLabel, shareText } from "../model/words";
-import { bar, type Column, muted, size, table } from "./parts";
+import { bar, type Column, muted, size, table } from "../widgets/parts";
 
 export function holderView({ path, note }: Holder): HTMLElement {
   return element("div", {}, element("code", {}, path), note && element("div", {}, muted(note)));

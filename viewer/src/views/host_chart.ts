@@ -6,7 +6,7 @@ import { layerOf, type Memory } from "../model/memories";
 import { memoryPlot, stackingsOf } from "../model/memory_plot";
 import type { Run } from "../model/page";
 import type { Span } from "../model/timeline";
-import { muted, onRequest, size } from "./parts";
+import { muted, onRequest, size } from "../widgets/parts";
 
 function peaksView(host: Memory): HTMLElement {
   const [resident, pinned] = [layerOf(host, "resident"), layerOf(host, "pinned")];

@@ -2,7 +2,7 @@
 import { element } from "../dom";
 import type { Kind, KindPart, Kinds } from "../model/page";
 import { kindLabel, shareText } from "../model/words";
-import { bar, type Column, list, muted, onRequest, size, sized, table } from "./parts";
+import { bar, type Column, list, muted, onRequest, size, sized, table } from "../widgets/parts";
 
 function totalOf(parts: KindPart[]): number {
   return parts.reduce((sum, part) => sum + part.bytes, 0);

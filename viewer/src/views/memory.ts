@@ -2,7 +2,7 @@
 import { type Child, element } from "../dom";
 import { type Memory, type MemoryLayer } from "../model/memories";
 import { capitalised, layerLabel, numberText } from "../model/words";
-import { type Column, muted, size, switcher, table } from "./parts";
+import { type Column, muted, size, switcher, table } from "../widgets/parts";
 import { sumView } from "./sum";
 
 function layersTable(layers: MemoryLayer[]): HTMLElement {

@@ -4,7 +4,7 @@ import { type Child, element } from "../dom";
 import type { Comparison, Measure } from "../model/comparison";
 import { type Memory, peakOf } from "../model/memories";
 import { capitalised, numberText } from "../model/words";
-import { size } from "./parts";
+import { size } from "../widgets/parts";
 
 const NAMED = 3;
 

@@ -9,7 +9,7 @@ import { activeSpan, covering, envelopeOf, padded, type Span } from "../model/ti
 import { capitalised, deviceText, numberText, secondsText, sizeText } from "../model/words";
 import { shape } from "../svg";
 import { differencesView, idleView, ratioText } from "./overview-words";
-import { appendFirst, muted, size } from "./parts";
+import { appendFirst, muted, size } from "../widgets/parts";
 
 // With more GPUs than this, all get a bar, and those that differ come first among the charts.
 const CHARTED = 16;

@@ -6,8 +6,8 @@ import { stepOf } from "../model/step";
 import { capitalised, kindLabel, numberText } from "../model/words";
 import { type Fact, facts } from "./cards";
 import { kindsTable } from "./kinds";
-import { originView, placeView } from "./lines";
-import { type Column, muted, onRequest, size, table } from "./parts";
+import { originView, placeView } from "../widgets/lines";
+import { type Column, muted, onRequest, size, table } from "../widgets/parts";
 import { remediesView } from "./remedies";
 import { stepView } from "./step";
 

@@ -2,7 +2,7 @@
 import { type Child, element } from "../dom";
 import type { Phase, Summary } from "../model/page";
 import { changeText, numberText, processText } from "../model/words";
-import { type Column, muted, size, table } from "./parts";
+import { type Column, muted, size, table } from "../widgets/parts";
 
 function net(bytes: number): HTMLElement {
   return element("data", { value: String(bytes) }, bytes === 0 ? "0 B" : changeText(bytes));

@@ -3,7 +3,7 @@ import { element } from "../dom";
 import { groupBy } from "../model/memories";
 import type { Process, Summary } from "../model/page";
 import { capitalised, countText, listText, processText, secondsText } from "../model/words";
-import { type Column, table } from "./parts";
+import { type Column, table } from "../widgets/parts";
 
 const ENDINGS: Record<Process["ended"], string> = {
   exit: "exited",

@@ -1,7 +1,7 @@
 // What to try, in the analyzer's order and with its words for the effect.
 import { type Child, element } from "../dom";
 import type { Remedy } from "../model/page";
-import { appendFirst } from "./parts";
+import { appendFirst } from "../widgets/parts";
 
 function remedyView({ text, effect_text, enough }: Remedy): HTMLElement {
   const effect = element("span", { class: enough ? "enough" : "muted" }, `(${effect_text})`);

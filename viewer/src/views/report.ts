@@ -6,7 +6,7 @@ import { Devices } from "./devices";
 import { explainsFailure, failureCards } from "./failures";
 import { findingCard } from "./findings";
 import { overviewSection } from "./overview";
-import { list, size } from "./parts";
+import { list, size } from "../widgets/parts";
 import { commandText, isSimulated, notices, processesSection, simulatedNotice } from "./processes";
 
 function allClear(summary: Summary, gpus: Memory[]): HTMLElement {

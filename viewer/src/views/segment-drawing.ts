@@ -6,7 +6,7 @@ import { stepView } from "../inspector/steps";
 import type { Piece } from "../model/segments";
 import { countText } from "../model/words";
 import { shape } from "../svg";
-import { muted, size } from "./parts";
+import { muted, size } from "../widgets/parts";
 
 const WIDTH = 1000;
 const ROW_GAP = 8;

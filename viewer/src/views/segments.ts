@@ -7,7 +7,7 @@ import { isSameOwner } from "../model/memories";
 import type { Failure, Finding, Run } from "../model/page";
 import { piecesOf, type Tenant, tenantsOf } from "../model/segments";
 import { countText, numberText, shareText } from "../model/words";
-import { type Column, muted, onRequest, size, table } from "./parts";
+import { type Column, muted, onRequest, size, table } from "../widgets/parts";
 import { segmentDrawing } from "./segment-drawing";
 
 const COLOURED_LINES = 4;

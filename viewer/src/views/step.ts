@@ -6,7 +6,7 @@ import type { Stage } from "../model/page";
 import { pointAt, sizeTicks, type Step } from "../model/step";
 import { sizeText } from "../model/words";
 import { shape } from "../svg";
-import { size } from "./parts";
+import { size } from "../widgets/parts";
 
 const STAGE_WORDS: Record<Stage, { label: string; moment: string }> = {
   forward: { label: "Forward", moment: "In the forward pass" },

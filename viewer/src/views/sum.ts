@@ -2,8 +2,8 @@
 import { type Child, element } from "../dom";
 import type { Sum, SumPart } from "../model/page";
 import { changeText, shareText } from "../model/words";
-import { originView } from "./lines";
-import { bar, type Column, muted, size, table } from "./parts";
+import { originView } from "../widgets/lines";
+import { bar, type Column, muted, size, table } from "../widgets/parts";
 
 interface Row {
   bytes: number | null;

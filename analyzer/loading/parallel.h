@@ -2,17 +2,18 @@
 #pragma once
 #include <sched.h>
 
+#include <algorithm>
 #include <atomic>
+#include <functional>
 #include <future>
 #include <mutex>
-
-#include "analyzer/model/job.h"
+#include <vector>
 
 namespace gpumemtrace::analyzer {
 
 // Calls `work` with each number below `count`, and `on_progress` from one thread at a time.
 inline void for_each_in_parallel(size_t count, const std::function<void(size_t)>& work,
-                                 const OnProgress& on_progress) {
+                                 const std::function<void(size_t done, size_t all)>& on_progress) {
   // Each thread holds a whole trace, and a login node is shared.
   constexpr size_t kMostThreads = 8;
   cpu_set_t allowed{};

@@ -1,4 +1,4 @@
-#include "analyzer/output/text/lines.h"
+#include "analyzer/output/lines.h"
 
 #include "analyzer/output/words.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/output/json/parts.h"
+#include "analyzer/output/json_parts.h"
 
 #include <cmath>
 #include <set>

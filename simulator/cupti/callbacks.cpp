@@ -1,35 +1,16 @@
-// The one subscriber that a process may have. Of all callbacks, it gets only the return of cuCtxGetCurrent.
+// The callback API.
 #include <cupti.h>
 
 #include <atomic>
 
 #include "simulator/common/api.h"
 #include "simulator/cupti/attachment.h"
+#include "simulator/cupti/subscriber.h"
 
 using namespace simulator;
 
-namespace {
-
-std::atomic<CUpti_SubscriberHandle> subscriber;
-std::atomic<CUpti_CallbackFunc> callback;
-std::atomic<void*> argument;
-std::atomic<bool> wants_driver_calls;
-
-CUptiResult check(CUpti_SubscriberHandle handle) {
-  return handle && handle == subscriber ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
-}
-
-}  // namespace
-
-void simulator::drop_subscriber() {
-  wants_driver_calls = false;
-  subscriber = nullptr;
-}
-
-void simulator::tell_subscriber_of_return(const char* function) {
-  if (!wants_driver_calls || !callback) return;
-  const CUpti_CallbackData data{.callbackSite = CUPTI_API_EXIT, .functionName = function};
-  callback.load()(argument, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent, &data);
+static CUptiResult check(CUpti_SubscriberHandle handle) {
+  return handle && handle == subscriber.handle ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc function, void* user_data) {
@@ -37,10 +18,10 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* out, CUpti_CallbackFunc funct
   if (const CUptiResult status = attach()) return status;
   CUpti_SubscriberHandle handle = nullptr, vacant = nullptr;
   succeed_with_handle(&handle);
-  if (!subscriber.compare_exchange_strong(vacant, handle))
+  if (!subscriber.handle.compare_exchange_strong(vacant, handle))
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-  callback = function;
-  argument = user_data;
+  subscriber.callback = function;
+  subscriber.argument = user_data;
   return succeed_with(out, handle);
 }
 
@@ -56,7 +37,7 @@ CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle* out, CUpti_CallbackFunc fu
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
   if (const CUptiResult status = check(handle)) return status;
-  drop_subscriber();
+  subscriber.drop();
   return CUPTI_SUCCESS;
 }
 
@@ -68,6 +49,6 @@ CUptiResult cuptiEnableCallback(uint32_t /*enable*/, CUpti_SubscriberHandle hand
 
 CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
   if (const CUptiResult status = check(handle)) return status;
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) wants_driver_calls = enable != 0;
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) subscriber.wants_driver_calls = enable != 0;
   return CUPTI_SUCCESS;
 }

@@ -1,9 +1,9 @@
-#include "analyzer/model/job.h"
+#include "analyzer/loading/load.h"
 
 #include <algorithm>
 
+#include "analyzer/loading/parallel.h"
 #include "analyzer/model/ending.h"
-#include "analyzer/model/parallel.h"
 #include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"
 #include "trace/other_files.h"

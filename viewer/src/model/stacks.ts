@@ -1,5 +1,5 @@
 // A site's frames: all of them, those that are left when libraries are folded, and those that match a search.
-import type { Detail, Site, StackFrame } from "../model/detail";
+import type { Detail, Site, StackFrame } from "./detail";
 
 /** A frame, or the name of what has none. */
 export type Step = StackFrame | string;
