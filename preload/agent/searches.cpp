@@ -7,7 +7,7 @@
 #include "preload/holders/objects.h"
 #include "preload/holders/search.h"
 #include "preload/recorder/recorder.h"
-#include "preload/recorder/recurrences.h"
+#include "preload/recorder/search_schedule.h"
 
 namespace gpumemtrace::agent {
 namespace {
@@ -23,14 +23,27 @@ std::unordered_set<uint64_t>& being_built() {
 
 }  // namespace
 
-bool is_search_due() noexcept {
-  bool is_due = false;
-  recorder::with_ledger([&](aggregate::Ledger& ledger) { is_due = ledger.is_search_due(); });
-  return is_due;
+bool has_suspects() noexcept {
+  bool has_any = false;
+  recorder::with_ledger([&](aggregate::Ledger& ledger) { has_any = ledger.has_suspects(); });
+  return has_any;
 }
 
-void put_off_searches(double seconds) noexcept {
-  recorder::growth_check.resumes_ns = monotonic_ns() + static_cast<int64_t>(seconds * 1e9);
+void start_budget(const char* allowance) noexcept try {
+  if (const auto notice = recorder::search_schedule.start(allowance)) recorder::add_notice(notice->c_str());
+} catch (const std::bad_alloc&) {
+  recorder::add_notice(kNoMemoryToSearch);
+}
+
+int64_t grant_ns(int occasion, bool is_in_set_up) noexcept {
+  return static_cast<int64_t>(1e9 *
+                              recorder::search_schedule.grant_seconds(
+                                  static_cast<aggregate::Occasion>(occasion), is_in_set_up, has_suspects));
+}
+
+void note_time_spent(int occasion, bool is_in_set_up, double seconds) noexcept {
+  recorder::search_schedule.note_time_spent(static_cast<aggregate::Occasion>(occasion), is_in_set_up,
+                                            seconds);
 }
 
 void report_holders(int occasion, bool is_in_set_up, double seconds, Object* torch_names,

@@ -1,16 +1,19 @@
-// Runs the search for holders for the agent. All but the first two must be called in an inspection.
+// Runs the search for holders for the agent. The last two must be called in an inspection.
 #pragma once
 #include "preload/agent/python.h"
 
 namespace gpumemtrace::agent {
 
 // Whether any site has grown enough since its last search.
-bool is_search_due() noexcept;
-// Stops asking for searches for that long from now.
-void put_off_searches(double seconds) noexcept;
+bool has_suspects() noexcept;
 
-// Searches for the blocks that the ledger suspects, and tells it their holders. `occasion` is a
-// aggregate::Occasion. holders::Request explains the two objects.
+// These pass on to recorder::SearchSchedule. `occasion` is an aggregate::Occasion.
+void start_budget(const char* allowance) noexcept;
+int64_t grant_ns(int occasion, bool is_in_set_up) noexcept;
+void note_time_spent(int occasion, bool is_in_set_up, double seconds) noexcept;
+
+// Searches for the blocks that the ledger suspects, and tells it their holders. holders::Request explains the
+// two objects.
 void report_holders(int occasion, bool is_in_set_up, double seconds, Object* torch_names,
                     Object* extra_roots) noexcept;
 

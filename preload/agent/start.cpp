@@ -43,7 +43,7 @@ Object* native_functions() {
   using recorder::add_lasting_fact, recorder::add_notice, recorder::commit_now, recorder::is_recording;
   Object* functions = python.build("{}");
   const bool has_all =
-      functions && ADD(id) && ADD(watch) && ADD(is_search_due) && ADD(put_off_searches) &&
+      functions && ADD(id) && ADD(watch) && ADD(start_budget) && ADD(grant_ns) && ADD(note_time_spent) &&
       ADD(set_callbacks) && ADD(set_error_judge) && ADD(turn_off) && ADD(observe_cuda) &&
       ADD(observe_failure) && ADD(is_recording) && ADD(add_notice) && ADD(add_lasting_fact) &&
       ADD(commit_now) && ADD(run_on_own_thread) && ADD(wait_for_inspection) && ADD(keep_gil) &&

@@ -11,6 +11,7 @@
 #include "preload/agent/searches.h"
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/recurrences.h"
+#include "preload/recorder/search_schedule.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/node_numbers.h"
@@ -18,7 +19,7 @@
 namespace gpumemtrace::agent {
 namespace {
 
-using recorder::growth_check;
+using recorder::search_schedule;
 using trace::Action;
 using trace::Role;
 
@@ -54,15 +55,13 @@ Watch& place_of(const Object* function) {
 }
 
 int check_if_wanted(void*) {
-  if (!check_growth || !growth_check.is_wanted.exchange(false)) return 0;
-  if (const long device = growth_check.failed_device.exchange(-1); device >= 0) {
-    const auto tell = [&] {
-      return python.call(failure_callback, "(llli)", device, growth_check.limit_bytes.load(),
-                         growth_check.free_bytes.load(), 1);
-    };
-    return guarded(tell) < 0 ? -1 : 0;
-  }
-  return is_search_due() && call_back(check_growth) < 0 ? -1 : 0;
+  const auto due = check_growth ? search_schedule.take_due(has_suspects) : std::nullopt;
+  if (!due) return 0;
+  if (due->occasion == aggregate::Occasion::kGrowth) return call_back(check_growth) < 0 ? -1 : 0;
+  const auto tell = [&] {
+    return python.call(failure_callback, "(llli)", due->device, due->limit_bytes, due->free_bytes, 1);
+  };
+  return guarded(tell) < 0 ? -1 : 0;
 }
 
 void interrupt() {
@@ -91,9 +90,8 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
       role == Role::kOperation || role == Role::kModel || role == Role::kBatch || role == Role::kStep;
   // Between operations the job's variables are at rest, which is when a holder is best named.
   if (is_operation && (!job_thread.is_in_operation() || role == Role::kModel)) {
-    growth_check.operations_begun.fetch_add(1, std::memory_order_relaxed);
-    if (growth_check.is_wanted.load(std::memory_order_relaxed) && check_if_wanted(nullptr) < 0)
-      return nullptr;
+    recorder::operations_begun.fetch_add(1, std::memory_order_relaxed);
+    if (search_schedule.may_be_due() && check_if_wanted(nullptr) < 0) return nullptr;
   }
   const long seen = watch.before ? call_back(watch.before, values, count, keywords) : 0;
   if (seen < 0) return nullptr;
@@ -249,7 +247,7 @@ void set_callbacks(Object* evaluator_setter, Object* on_cuda, Object* check, Obj
   cuda_callback = kept(on_cuda);
   check_growth = kept(check);
   failure_callback = kept(on_failure);
-  growth_check.interrupt = interrupt;
+  search_schedule.set_interrupt(interrupt);
 }
 
 void observe_cuda() { call_back(cuda_callback); }

@@ -33,9 +33,9 @@ class Ledger {
   std::vector<WantedBlock> choose_blocks(Occasion occasion) {
     return suspects_.choose(occasion, phases_.progress());
   }
-  bool is_search_due() const { return suspects_.is_due(phases_.progress()); }
+  bool has_suspects() const { return suspects_.has_any(phases_.progress()); }
   void add_holders(Occasion occasion, const std::vector<HeldBlock>& found);
-  bool take_growth_alert() { return is_search_due() && std::exchange(growth_alert_, false); }
+  bool take_growth_alert() { return has_suspects() && std::exchange(growth_alert_, false); }
 
   // For the Python package.
   Tally& tally() { return tally_; }

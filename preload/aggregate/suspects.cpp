@@ -62,7 +62,7 @@ bool Suspects::has_doubled(const trace::Site& site, const SiteHistory& history) 
   return is_doubled;
 }
 
-bool Suspects::is_due(const trace::Progress& progress) const {
+bool Suspects::has_any(const trace::Progress& progress) const {
   return has_doubled_ && progress.allocations >= next_search_at_;
 }
 
@@ -91,7 +91,7 @@ std::vector<WantedBlock> Suspects::choose(Occasion occasion, const trace::Progre
   std::set<int64_t> sites;
   if (occasion == Occasion::kSteadyState || occasion == Occasion::kFailure)
     std::ranges::copy(large_sites(occasion, progress), std::inserter(sites, sites.end()));
-  if (sites.empty() && occasion != Occasion::kFailure && !is_due(progress)) return {};
+  if (sites.empty() && occasion != Occasion::kFailure && !has_any(progress)) return {};
   // One cause often keeps the blocks of many sites, and one search serves them all.
   for (int64_t site = 1; site <= accounts_.site_count(); ++site) {
     if (!is_growing(site) || accounts_.site(site).live_blocks() == 0) continue;

@@ -1,6 +1,6 @@
 // Chooses the blocks whose holders are worth a search, and keeps what the search found.
 //
-// It draws no conclusion: a site is searched again whenever what it keeps has doubled.
+// It draws no conclusion: a site is suspected again whenever what it keeps has doubled.
 #pragma once
 #include <map>
 
@@ -10,7 +10,8 @@
 
 namespace gpumemtrace::aggregate {
 
-enum class Occasion { kGrowth, kSteadyState, kFailure, kExit };
+// Why the agent stops the job. The last comes with no search.
+enum class Occasion { kGrowth, kSteadyState, kFailure, kExit, kInventory };
 
 struct WantedBlock {
   uint64_t address;
@@ -26,7 +27,7 @@ class Suspects {
   Suspects(const Blocks& tensors, const Blocks& pinned, const Accounts& accounts)
       : tensors_(tensors), pinned_(pinned), accounts_(accounts) {}
 
-  // For each allocation. Returns whether the site is due for a search.
+  // For each allocation. Returns whether the site has become a suspect.
   bool has_doubled(const trace::Site& site, const SiteHistory& history);
   // Likewise. What was searched for while one statement was building it has its real holder by now.
   bool has_settled(const trace::Progress& progress) {
@@ -35,9 +36,9 @@ class Suspects {
     settles_at_ = INT64_MAX;
     return has_doubled_ = true;
   }
-  bool is_due(const trace::Progress& progress) const;
+  bool has_any(const trace::Progress& progress) const;
 
-  // None if no search is due. Whatever comes of it, these count as searched.
+  // None if there is no suspect. Whatever comes of it, these count as searched.
   std::vector<WantedBlock> choose(Occasion occasion, const trace::Progress& progress);
 
   void add(const std::vector<HeldBlock>& found);

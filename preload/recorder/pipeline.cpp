@@ -10,6 +10,7 @@
 
 #include "cupti/session.h"
 #include "preload/recorder/say.h"
+#include "preload/recorder/search_schedule.h"
 #include "preload/recorder/stop_signals.h"
 #include "trace/fact_names.h"
 
@@ -201,7 +202,7 @@ void Pipeline::aggregate_waiting_events() {
     if (!ledger_.knows(std::max(event.stack, event.native_stack))) learn_stacks();
     ledger_.apply(event);
   });
-  if (ledger_.take_growth_alert()) growth_alert_ = true;
+  if (ledger_.take_growth_alert()) search_schedule.note_doubled_site();
 }
 
 void Pipeline::learn_stacks() {

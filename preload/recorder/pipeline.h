@@ -37,12 +37,6 @@ class Pipeline {
   // Aggregates all that has been posted, then gives the ledger to `work` on the calling thread. It returns
   // whether it added anything that should be committed soon.
   void with_ledger(const std::function<bool(aggregate::Ledger&)>& work);
-  // Whether aggregating has seen a site double since the last call.
-  bool take_growth_alert() {
-    if (!growth_alert_.load(std::memory_order_relaxed)) [[likely]]
-      return false;
-    return growth_alert_.exchange(false);
-  }
   std::string metrics() { return metrics_.read(queue_.pushed(), queue_.dropped()); }
   void add_device(trace::Device device);
   void add_notice(std::string text);
@@ -81,7 +75,7 @@ class Pipeline {
 
   // Every event reads these three.
   const int64_t origin_ns_ = monotonic_ns();
-  std::atomic<bool> closed_{false}, growth_alert_{false};
+  std::atomic<bool> closed_{false};
   const trace::Process process_;
   stacks::StackTree& stacks_;
   Notifier aggregate_notifier_, write_notifier_, commit_notifier_;

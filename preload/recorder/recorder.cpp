@@ -12,6 +12,7 @@
 #include "preload/recorder/early_calls.h"
 #include "preload/recorder/recording.h"
 #include "preload/recorder/say.h"
+#include "preload/recorder/search_schedule.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/small_heap.h"
@@ -248,7 +249,7 @@ void pool_gave_up(int64_t requested_bytes, int64_t limit_bytes, int64_t free_byt
         .bytes = requested_bytes,
         .detail = static_cast<uint64_t>(current.monitor().activity().pools.note(device, 0).reserved_bytes)};
     record(event, caller);
-    if (limit_bytes >= 0 && free_bytes >= 0) growth_check.tell_of_failure(device, limit_bytes, free_bytes);
+    if (limit_bytes >= 0 && free_bytes >= 0) search_schedule.note_failure(device, limit_bytes, free_bytes);
   });
 }
 
@@ -268,7 +269,7 @@ void cache_gave_up(int64_t requested_bytes, const void* caller) noexcept {
     // Under a memory fraction the usual error comes first, so the limit is the whole card.
     const std::optional<int64_t> limit = driver::describe_device(device).capacity_bytes,
                                  available = driver::free_bytes();
-    if (limit && available) growth_check.tell_of_failure(device, *limit, *available);
+    if (limit && available) search_schedule.note_failure(device, *limit, *available);
   });
 }
 

@@ -119,7 +119,7 @@ void Recording::record_plain_tensor(const TensorReport& report) {
     fill(event);
     requester.sign(event);
   });
-  recurrences_.count(requester.place.stack, pipeline_.take_growth_alert());
+  recurrences_.count(requester.place.stack);
 }
 
 void Recording::record(trace::Event& event, const void* caller) {
@@ -154,7 +154,7 @@ void Recording::record_with_native_stack(trace::Event& event, const void* caller
 void Recording::post(const trace::Event& event) {
   pipeline_.post(event);
   if (is_request(event) && (event.space == Space::kTensor || event.space == Space::kHost))
-    recurrences_.count(event.stack, pipeline_.take_growth_alert());
+    recurrences_.count(event.stack);
 }
 
 // Under capture only an address is handed out, so the driver's layer gains nothing.

@@ -1,4 +1,7 @@
-"""Takes an inventory and searches for holders while the job's thread waits, within a budget of time."""
+"""Takes an inventory and searches for holders while the job's thread waits.
+
+preload/recorder/search_schedule.h decides whether, and for how long.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import atexit
 import os
 import sys
 import time
-from contextlib import suppress
 from types import GetSetDescriptorType
 from typing import Callable, Mapping, Sequence
 
@@ -23,11 +25,8 @@ from .native import text
 from .usage import Usage
 
 # aggregate::Occasion
-GROWTH, STEADY_STATE, FAILURE, EXIT = range(4)
+GROWTH, STEADY_STATE, FAILURE, EXIT, INVENTORY = range(5)
 
-# A short job gets a fixed allowance, since a share of it would find nothing. Failures have one of their own.
-SHARE_OF_TIME, ALLOWANCE_SECONDS, FAILURES_ALLOWANCE_SECONDS = 0.01, 3.0, 10.0
-LEAST_SECONDS, MOST_ALLOWANCE_SECONDS = 0.02, 3600
 LONGEST_WAIT_SECONDS = 10.0  # for another thread's inspection
 MOST_TRIES_FOR_THE_GIL = 100
 
@@ -69,29 +68,10 @@ def inspect(look: Callable[[], object], most_seconds: float) -> None:
     native.run_on_own_thread(work, most_seconds)
 
 
-def allowance_seconds() -> float:
-    given = os.environ.get("GPUMEMTRACE_HOLDER_SECONDS", "").strip()
-    if not given:
-        return ALLOWANCE_SECONDS
-    with suppress(ValueError):
-        if 0 <= float(given) <= MOST_ALLOWANCE_SECONDS:
-            return float(given)
-    native.add_notice(
-        text(
-            f"GPUMEMTRACE_HOLDER_SECONDS={given} is not a number from 0 to {MOST_ALLOWANCE_SECONDS}, "
-            f"so {ALLOWANCE_SECONDS:g} is used"
-        )
-    )
-    return ALLOWANCE_SECONDS
-
-
 class Inspector:
     def __init__(self, usage: Usage, met: Objects) -> None:
         self.usage, self.met, self.batches = usage, met, Batches()
-        self.began, self.allowance = _clock(), allowance_seconds()
-        self.spent = {False: 0.0, True: 0.0}  # by whether it was at a failure
-        # Building a model or a data set looks like growth, and must not use up the time for a real leak.
-        self.spent_in_set_up = 0.0
+        native.start_budget(text(os.environ.get("GPUMEMTRACE_HOLDER_SECONDS", "").strip()))
         self.is_closed = False
         native.register_exit_callback(atexit, self.close)
         for name in ("grad", "_grad"):
@@ -109,9 +89,7 @@ class Inspector:
 
     def close(self) -> None:
         """A daemon thread's inspection must not be under way as the interpreter ends."""
-        # What grew in the job's last call of a model has had no next call to be searched at.
-        if not self.is_setting_up() and native.is_search_due():
-            self.run(lambda deadline: self.report_holders(EXIT, deadline))
+        self.run(EXIT, lambda deadline: self.report_holders(EXIT, deadline))
         self.is_closed = True
         native.wait_for_inspection(LONGEST_WAIT_SECONDS)
 
@@ -125,7 +103,7 @@ class Inspector:
         return not self.usage.called.references
 
     def take_inventory(self) -> None:
-        self.run(lambda deadline: self.report_inventory())
+        self.run(INVENTORY, lambda deadline: self.report_inventory())
 
     def in_steady_state(self, inputs: Sequence[object]) -> None:
         def look(deadline: float) -> None:
@@ -136,10 +114,10 @@ class Inspector:
             self.report_inventory(inputs=() if self.batches.builds_graph else inputs)
             self.report_holders(STEADY_STATE, deadline)
 
-        self.run(look)
+        self.run(STEADY_STATE, look)
 
     def on_growth(self) -> None:
-        self.run(lambda deadline: self.report_holders(GROWTH, deadline))
+        self.run(GROWTH, lambda deadline: self.report_holders(GROWTH, deadline))
 
     def at_failure(self, device: int, limit: int, free_bytes: int, is_late: bool) -> None:
         def look(deadline: float) -> None:
@@ -151,7 +129,8 @@ class Inspector:
             if not is_late:
                 self.report_holders(FAILURE, deadline)
 
-        self.run(look, at_failure=True)
+        native.wait_for_inspection(1)
+        self.run(FAILURE, look)
 
     def search_on_demand(
         self,
@@ -171,19 +150,9 @@ class Inspector:
             inspect(work, 2 * seconds)
         return found
 
-    def run(self, look: Callable[[float], None], at_failure: bool = False) -> None:
-        if at_failure:
-            native.wait_for_inspection(1)
-        now = _clock()
-        allowance = max(self.allowance, FAILURES_ALLOWANCE_SECONDS) if at_failure else self.allowance
-        if not at_failure and not self.is_setting_up():
-            allowance += self.spent_in_set_up
-        left = max(allowance, SHARE_OF_TIME / 2 * (now - self.began)) - self.spent[at_failure]
-        if not at_failure:
-            # A site that has doubled would otherwise ask again at each allocation.
-            earned_at = self.began + (self.spent[False] + LEAST_SECONDS) / (SHARE_OF_TIME / 2)
-            native.put_off_searches(earned_at - now if left < LEAST_SECONDS else 0)
-        if left < LEAST_SECONDS or self.is_closed or sys.is_finalizing() or not native.is_recording():
+    def run(self, occasion: int, look: Callable[[float], None]) -> None:
+        left, now = native.grant_ns(occasion, self.is_setting_up()) / 1e9, _clock()
+        if not left or self.is_closed or sys.is_finalizing() or not native.is_recording():
             return
         device = _current_device()
 
@@ -192,9 +161,7 @@ class Inspector:
                 return
             self.device = device
             look(now + left / 2)
-            self.spent[at_failure] += _clock() - now
-            if self.is_setting_up():
-                self.spent_in_set_up = self.spent[False]
+            native.note_time_spent(occasion, self.is_setting_up(), _clock() - now)
 
         inspect(work, left)
 

@@ -1,4 +1,4 @@
-"""Decides when to look at the job's objects, and remembers where to start looking."""
+"""Decides when an inventory is due, and remembers the objects that it starts from."""
 
 from __future__ import annotations
 

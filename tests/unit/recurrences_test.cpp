@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "preload/recorder/search_schedule.h"
 #include "preload/system/job_thread.h"
 #include "tests/unit/catch.h"
 
@@ -15,10 +16,12 @@ std::vector<int> checks_in(recorder::Recurrences& recurrences, int turns,
   std::vector<int> checks;
   ++job_thread.operations;
   for (int turn = 1; turn <= turns; ++turn) {
-    ++recorder::growth_check.operations_begun;
-    for (const trace::StackId& stack : stacks)
-      recurrences.count(stack, has_doubled && &stack == &stacks.back());
-    if (recorder::growth_check.is_wanted.exchange(false)) checks.push_back(turn);
+    ++recorder::operations_begun;
+    for (const trace::StackId& stack : stacks) {
+      if (has_doubled && &stack == &stacks.back()) recorder::search_schedule.note_doubled_site();
+      recurrences.count(stack);
+    }
+    if (recorder::search_schedule.take_due([] { return true; })) checks.push_back(turn);
   }
   --job_thread.operations;
   return checks;
