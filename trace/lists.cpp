@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "trace/copy.h"
 #include "trace/fact_names.h"
-#include "trace/journal.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -20,20 +20,20 @@ Lists::Lists(const Trace& trace) : trace_(trace) {
   if (std::ranges::count(trace.facts, std::string_view(fact::kSnapshot), &Fact::name)) return;
   try {
     try {
-      open(trace.path, Database::Access::kRead);
+      open(std::make_unique<UntrustedFile>(trace.path, Database::Access::kRead));
     } catch (const SqliteError& error) {
       if (error.code != SQLITE_READONLY_ROLLBACK) throw;
-      open(copy_with_journal(trace.path, folder_.emplace()), Database::Access::kWrite);
+      open(open_rolled_back_copy(trace.path));
     }
   } catch (const std::runtime_error& error) {
     reject(ListedEvent::kTable, error.what());
   }
 }
 
-void Lists::open(const std::filesystem::path& path, Database::Access access) {
+void Lists::open(std::unique_ptr<UntrustedFile> file) {
   // Far more than the events that are kept for failures.
   constexpr int kMostBeforeFirst = 1 << 20;
-  file_ = std::make_unique<UntrustedFile>(path, access);
+  file_ = std::move(file);
   file_->require_plain_table(ListedEvent::kTable);
   file_->require_plain_table(CuptiWork::kTable);
   // Of those that were trimmed away before it, the last before each failure remain.

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "trace/reader.h"
-#include "trace/temporary_folder.h"
 #include "trace/untrusted.h"
 
 namespace gpumemtrace::trace {
@@ -26,13 +25,12 @@ class Lists {
   void each_work(const std::function<void(const CuptiWork&)>& visit);
 
  private:
-  void open(const std::filesystem::path& path, Database::Access access);
+  void open(std::unique_ptr<UntrustedFile> file);
   template <class Row>
   std::vector<Row> page_after(int64_t id);
   [[noreturn]] void reject(const char* table, std::string_view fault) const;
 
   const Trace& trace_;
-  std::optional<TemporaryFolder> folder_;
   std::unique_ptr<UntrustedFile> file_;
   int64_t first_event_ = 0;
 };

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "trace/consistency.h"
+#include "trace/copy.h"
 #include "trace/liveness.h"
-#include "trace/temporary_folder.h"
 #include "trace/untrusted.h"
 
 namespace gpumemtrace::trace {
@@ -73,15 +73,9 @@ bool load_in_place(const WatchedFile& file, Depth depth, Trace& trace) {
 }
 
 bool load_untouched_copy(const WatchedFile& file, Depth depth, Trace& trace) {
-  const TemporaryFolder folder;
-  const std::filesystem::path copy = folder.path() / "trace.db";
-  std::filesystem::copy_file(trace.path, copy);
-  if (!file.is_untouched()) return false;
-  UntrustedFile opened(copy, Database::Access::kUnlocked);
-  // Removed while open, so that nothing is left if the reader is killed.
-  std::filesystem::remove_all(folder.path());
-  load(opened, depth, trace);
-  return true;
+  const auto copy = open_copy(trace.path, Journal::kIgnore, [&] { return file.is_untouched(); });
+  if (copy) load(*copy, depth, trace);
+  return copy != nullptr;
 }
 
 // Copying a file is much faster than decoding it, so that fits between two commits where a job has many

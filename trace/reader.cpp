@@ -6,8 +6,8 @@
 #include <charconv>
 
 #include "trace/consistency.h"
+#include "trace/copy.h"
 #include "trace/fact_names.h"
-#include "trace/journal.h"
 #include "trace/liveness.h"
 #include "trace/other_files.h"
 #include "trace/secrets.h"
@@ -18,40 +18,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void load(const fs::path& path, Database::Access access, Depth depth, Trace& trace) {
-  UntrustedFile file(path, access);
-  trace::load(file, depth, trace);
-}
-
-// Without a lock that this host can see, the writer does not wait for us. A copy is quick enough to fall
-// between two commits.
-Trace load_rolled_back_copy(const fs::path& path, Depth depth) {
-  constexpr int kTries = 20;
-  for (int tries = 0; tries < kTries; ++tries) {
-    const TemporaryFolder folder;
-    const uint32_t commits = count_commits(path);
-    const fs::path copy = copy_with_journal(path, folder);
-    if (count_commits(path) != commits) continue;
-    Trace trace;
-    load(copy, Database::Access::kWrite, depth, trace);
-    return trace;
-  }
-  throw Error("it changes faster than it can be copied, and its mount does not share locks");
+Trace loaded(UntrustedFile& file, Depth depth) {
+  Trace trace;
+  load(file, depth, trace);
+  return trace;
 }
 
 Trace load_whole_commit(const fs::path& path, Depth depth, bool has_lock) {
   const uint32_t commits = count_commits(path);
   const auto was_undisturbed = [&] { return has_lock || count_commits(path) == commits; };
   try {
-    Trace trace;
-    load(path, Database::Access::kRead, depth, trace);
+    Trace trace = loaded(*std::make_unique<UntrustedFile>(path, Database::Access::kRead), depth);
     if (was_undisturbed()) return trace;
   } catch (const SqliteError& error) {
     if (error.code != SQLITE_READONLY_ROLLBACK && was_undisturbed()) throw;
   } catch (const Error&) {
     if (was_undisturbed()) throw;
   }
-  return load_rolled_back_copy(path, depth);
+  return loaded(*open_rolled_back_copy(path), depth);
 }
 
 // Lightning and torch.multiprocessing.spawn set no RANK, or inherit one task's for all their workers.
