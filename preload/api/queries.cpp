@@ -1,6 +1,6 @@
 // What the Python package asks of the recording. python/gpumemtrace/native.py declares the same functions,
 // and they may change with it. Text is for the caller to free, and null if there is no recording.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 
@@ -12,29 +12,31 @@
 namespace gpumemtrace::api {
 namespace {
 
-void add_item(std::string& list, const std::string& item) { list += list.empty() ? item : ',' + item; }
-
-std::string blocks_json(aggregate::Ledger& ledger, bool only_tallied) {
-  std::string blocks;
-  ledger.for_blocks_in_use([&](uint64_t address, const aggregate::Block& block, const trace::Site& site) {
-    if (only_tallied && !ledger.tally().has(block)) return;
-    add_item(blocks, fmt::format("[{},{},{},{},{},{}]", address, block.bytes, block.site, site.device,
-                                 site.layer == trace::Layer::kTensor, block.is_workspace));
-  });
-  return '[' + blocks + ']';
+// A table is a line of integers for each row. The plus makes one of a bool.
+void add_row(std::string& table, auto... numbers) {
+  fmt::format_to(std::back_inserter(table), "{}\n", fmt::join(std::tuple(+numbers...), " "));
 }
 
-std::string tally_json(aggregate::Ledger& ledger) {
-  std::string peaks;
+std::string blocks_table(aggregate::Ledger& ledger, bool only_tallied) {
+  std::string table;
+  ledger.for_blocks_in_use([&](uint64_t address, const aggregate::Block& block, const trace::Site& site) {
+    if (only_tallied && !ledger.tally().has(block)) return;
+    add_row(table, address, block.bytes, block.site, site.device, site.layer == trace::Layer::kTensor,
+            block.is_workspace);
+  });
+  return table;
+}
+
+// The first row says whether tensors are missed. Then each peak has a row for itself, and one for each site.
+std::string tally_table(aggregate::Ledger& ledger) {
+  std::string table;
+  add_row(table, ledger.tally().misses_tensors());
   for (const aggregate::Tally::Peak& peak : ledger.tally().peaks()) {
-    std::string sites;
-    for (const auto& [site, amount] : peak.sites) {
-      add_item(sites, fmt::format("[{},{},{},{}]", site, amount.bytes, amount.blocks,
-                                  ledger.site(site).layer == trace::Layer::kTensor));
-    }
-    add_item(peaks, fmt::format("[{},[{}]]", peak.device, sites));
+    add_row(table, peak.device, peak.sites.size());
+    for (const auto& [site, amount] : peak.sites)
+      add_row(table, site, amount.bytes, amount.blocks, ledger.site(site).layer == trace::Layer::kTensor);
   }
-  return fmt::format(R"({{"misses_tensors":{},"peaks":[{}]}})", ledger.tally().misses_tensors(), peaks);
+  return table;
 }
 
 template <class Question>
@@ -66,7 +68,7 @@ char* gpumemtrace_python_metrics() noexcept {
 void gpumemtrace_python_finish() noexcept { recorder::process_ends(std::nullopt); }
 
 char* gpumemtrace_python_blocks(bool only_tallied) noexcept {
-  return ask_ledger([&](aggregate::Ledger& ledger) { return blocks_json(ledger, only_tallied); });
+  return ask_ledger([&](aggregate::Ledger& ledger) { return blocks_table(ledger, only_tallied); });
 }
 
 // As ranges, so that they wait for a recording that has yet to start.
@@ -76,7 +78,7 @@ void gpumemtrace_python_steer_tally(bool is_pause, bool begins) noexcept {
                              .entry = &trace::kEndOfRange});
 }
 
-char* gpumemtrace_python_tally() noexcept { return ask_ledger(tally_json); }
+char* gpumemtrace_python_tally() noexcept { return ask_ledger(tally_table); }
 }
 #pragma GCC visibility pop
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import json
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from . import native
@@ -22,7 +21,8 @@ class Block(NamedTuple):
 
 
 def live_blocks(only_tallied: bool = False) -> list[Block]:
-    return [Block(*row) for row in json.loads(native.call_for_text("python_blocks", only_tallied) or "[]")]
+    rows = native.call_for_table("python_blocks", only_tallied)
+    return [Block(row[0], row[1], row[2], row[3], bool(row[4]), bool(row[5])) for row in rows]
 
 
 def search(

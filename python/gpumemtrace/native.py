@@ -64,3 +64,7 @@ def call_for_text(name: str, *arguments: object) -> bytes | None:
     text = ctypes.string_at(address)
     _free(address)
     return text
+
+
+def call_for_table(name: str, *arguments: object) -> list[list[int]]:
+    return [list(map(int, line.split())) for line in (call_for_text(name, *arguments) or b"").splitlines()]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
@@ -69,13 +69,13 @@ class Reading:
     """The peaks so far. It runs no command, so it can be taken in the middle of a test."""
 
     def __init__(self) -> None:
-        answer = json.loads(native.call_for_text("python_tally") or "{}")
-        self.misses_tensors: bool = answer.get("misses_tensors", False)
+        rows = iter(native.call_for_table("python_tally"))
+        self.misses_tensors = next(rows, None) == [1]
         self._peaks: list[tuple[int, list[Share], list[Share]]] = []
-        for device, sites in answer.get("peaks", ()):
+        for device, sites in rows:
             tensors: list[Share] = []
             others: list[Share] = []
-            for site, size, blocks, is_tensor in sites:
+            for site, size, blocks, is_tensor in islice(rows, sites):
                 (tensors if is_tensor else others).append(Share(site, device, size, blocks))
             self._peaks.append((device, tensors, others))
 
