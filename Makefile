@@ -121,6 +121,7 @@ lint: .venv/installed
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/python tools/python-names > python/agent/names.pyi
 	$(BIN)/mypy bench examples python/agent python/gpumemtrace simulator/python
 	npm --prefix viewer run --silent lint
 	$(BIN)/python cmake/tidy.py $(BIN)/clang-tidy build/lint

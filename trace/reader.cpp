@@ -40,7 +40,7 @@ Trace load_whole_commit(const fs::path& path, Depth depth, bool has_lock) {
 
 // Lightning and torch.multiprocessing.spawn set no RANK, or inherit one task's for all their workers.
 void take_rank_from_process_group(Trace& trace) {
-  const auto count = [&](std::string_view name) {
+  const auto count = [&](FactName name) {
     int64_t value = -1;
     for (const Fact& fact : trace.facts) {
       if (fact.name == name) std::from_chars(fact.value.data(), fact.value.data() + fact.value.size(), value);
@@ -55,7 +55,7 @@ void take_rank_from_process_group(Trace& trace) {
 }
 
 void note_jobs_folder(Trace& trace) {
-  const auto fact = std::ranges::find(trace.facts, fact::kFolder, &Fact::name);
+  const auto fact = std::ranges::find(trace.facts, FactName("folder"), &Fact::name);
   if (fact == trace.facts.end() || fact->value.size() < 2) return;
   const std::string folder = fact->value + '/';
   for (Frame& frame : trace.frames)

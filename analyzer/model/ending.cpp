@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "analyzer/model/facts.h"
-#include "trace/fact_names.h"
 #include "trace/untrusted.h"
 
 namespace gpumemtrace::analyzer {
@@ -25,19 +24,19 @@ std::optional<int64_t> told_to_stop_ns(const CommandEnding& command) {
 std::vector<trace::Fact> ending_facts(const CommandEnding& command, const trace::Trace& trace) {
   const int status = command.wait_status;
   std::vector<trace::Fact> facts;
-  const auto add = [&](const char* name, std::string value) {
-    facts.push_back({trace::kNoFailure, name, std::move(value)});
+  const auto add = [&](trace::FactName name, std::string value) {
+    facts.push_back(trace::lasting_fact(name, std::move(value)));
   };
   if (ending_of(trace) == Ending::kKilled && trace.process.pid == command.pid && WIFEXITED(status) &&
       !was_told_to_stop(trace))
-    add(trace::fact::kRecordingStopped, "its end could not be written, or the process called exec");
+    add("recording_stopped", "its end could not be written, or the process called exec");
   if (const auto stop_ns = told_to_stop_ns(command)) {
-    if (alive_until_ns(trace) >= *stop_ns) add(trace::fact::kToldToStop, "yes");
+    if (alive_until_ns(trace) >= *stop_ns) add("told_to_stop", "yes");
   } else if (WIFSIGNALED(status)) {
-    add(trace::fact::kJobFailure,
+    add("job_failure",
         fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status))));
   } else if (status != 0) {
-    add(trace::fact::kJobFailure, fmt::format("exited with status {}", WEXITSTATUS(status)));
+    add("job_failure", fmt::format("exited with status {}", WEXITSTATUS(status)));
   }
   return facts;
 }
@@ -46,21 +45,21 @@ std::vector<trace::Fact> ending_facts(const CommandEnding& command, const trace:
 
 Ending ending_of(const trace::Trace& trace) {
   if (trace.process.exited) return Ending::kExit;
-  if (Facts(trace, trace::kNoFailure).text(trace::fact::kSnapshot)) return Ending::kSnapshot;
+  if (Facts(trace, trace::kNoFailure).text("snapshot")) return Ending::kSnapshot;
   if (!why_recording_stopped(trace).empty()) return Ending::kStopped;
   return trace.running ? Ending::kRunning : Ending::kKilled;
 }
 
 std::string why_recording_stopped(const trace::Trace& trace) {
   if (trace.process.outgrew_limit) return "the trace reached its size limit";
-  return Facts(trace, trace::kNoFailure).text(trace::fact::kRecordingStopped).value_or("");
+  return Facts(trace, trace::kNoFailure).text("recording_stopped").value_or("");
 }
 
 bool was_told_to_stop(const trace::Trace& trace) {
   const trace::Process& process = trace.process;
   // Only a signal that a process sends itself, as Python does after Ctrl-C, ends a trace without a status.
   return (process.exited && (!process.exit_status || is_stop_status(*process.exit_status))) ||
-         Facts(trace, trace::kNoFailure).text(trace::fact::kToldToStop);
+         Facts(trace, trace::kNoFailure).text("told_to_stop");
 }
 
 int64_t alive_until_ns(const trace::Trace& trace) {

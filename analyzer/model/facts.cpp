@@ -30,16 +30,16 @@ Facts::Facts(const trace::Trace& trace, int64_t failure) {
   }
 }
 
-std::optional<std::string> Facts::text(const std::string& name) const {
-  const auto found = values_.find(name);
+std::optional<std::string> Facts::text(trace::FactName name, std::optional<int> device) const {
+  const auto found = values_.find(std::string(name) + (device ? fmt::format("_{}", *device) : ""));
   return found == values_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<int64_t> Facts::number(const std::string& name) const {
+std::optional<int64_t> Facts::number(trace::FactName name) const {
   return parse_amount(text(name).value_or(""));
 }
 
-std::optional<Shape> Facts::shape(const std::string& name) const {
+std::optional<Shape> Facts::shape(trace::FactName name) const {
   Shape shape{text(name).value_or(""), 0, 1};
   std::istringstream parts(shape.text);
   for (std::string part; std::getline(parts, part, 'x');) {

@@ -1,7 +1,8 @@
-// What the agent and the simulator saw of the job's set-up. docs/reference/trace-format.md lists the names.
+// What the agent and the simulator saw of the job's set-up.
 #pragma once
 #include <map>
 
+#include "trace/fact_names.h"
 #include "trace/reader.h"
 
 namespace gpumemtrace::analyzer {
@@ -18,9 +19,10 @@ class Facts {
   Facts() = default;
   Facts(const trace::Trace& trace, int64_t failure);
 
-  std::optional<std::string> text(const std::string& name) const;
-  std::optional<int64_t> number(const std::string& name) const;
-  std::optional<Shape> shape(const std::string& name) const;
+  // With `device`, for a fact that each GPU has its own of.
+  std::optional<std::string> text(trace::FactName name, std::optional<int> device = {}) const;
+  std::optional<int64_t> number(trace::FactName name) const;
+  std::optional<Shape> shape(trace::FactName name) const;
 
  private:
   std::map<std::string, std::string> values_;

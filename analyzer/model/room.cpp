@@ -43,7 +43,7 @@ int64_t room_for_more(const trace::Trace& trace, const Room& room, const std::ve
 int64_t allowed_bytes_on(const trace::Trace& trace, int device, int64_t capacity_bytes) {
   constexpr std::string_view kSetting = "per_process_memory_fraction:";
   const Facts facts(trace, trace::kNoFailure);
-  std::optional<std::string> text = facts.text("memory_fraction_" + std::to_string(device));
+  std::optional<std::string> text = facts.text("memory_fraction", device);
   for (const trace::Variable& variable : trace.variables) {
     if (const size_t at = variable.value.find(kSetting); !text && at != std::string::npos)
       text = variable.value.substr(at + kSetting.size());

@@ -5,7 +5,6 @@
 #include <sstream>
 
 #include "analyzer/model/facts.h"
-#include "trace/fact_names.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -90,17 +89,17 @@ Overlapping first_overlapping(Overlapping members) {
 
 std::string launch_of(const trace::Trace& trace) {
   const Facts facts(trace, trace::kNoFailure);
-  return facts.text(trace::fact::kRun).value_or(facts.text(trace::fact::kLauncher).value_or(""));
+  return facts.text("run").value_or(facts.text("launcher").value_or(""));
 }
 
 RunMember::RunMember(const trace::Trace& trace, std::filesystem::path path, bool is_running)
     : path(std::move(path)), process(trace.process), launch(launch_of(trace)) {
   const Facts facts(trace, trace::kNoFailure);
-  const int64_t delay_ns = std::max<int64_t>(0, facts.number(trace::fact::kLaunchDelay).value_or(0));
+  const int64_t delay_ns = std::max<int64_t>(0, facts.number("launch_delay_ns").value_or(0));
   launched_ns = process.started_ns - std::min(delay_ns, process.started_ns);
   ended_ns = is_running ? INT64_MAX : process.ended_ns();
   traces_of_run = launch.empty() ? facts.number("simulated_traces").value_or(0) : 0;
-  is_under_run = traces_of_run > 0 || facts.text(trace::fact::kRun);
+  is_under_run = traces_of_run > 0 || facts.text("run");
 }
 
 std::vector<Run> split_into_runs(std::vector<RunMember> members) {

@@ -17,7 +17,8 @@ namespace {
 constexpr size_t kMostListed = 32;
 
 struct List {
-  const char *kind, *fact;
+  const char* kind;
+  trace::FactName fact;
   std::set<std::string> SimulatedRun::* lines;
 };
 constexpr List kLists[] = {{"unimplemented", "simulated_unimplemented", &SimulatedRun::unimplemented},
@@ -27,7 +28,7 @@ constexpr List kLists[] = {{"unimplemented", "simulated_unimplemented", &Simulat
 
 std::string as_lines(const auto& items) { return fmt::format("{}", fmt::join(items, "\n")); }
 
-std::vector<std::string> lines_of_fact(const Facts& facts, const std::string& name) {
+std::vector<std::string> lines_of_fact(const Facts& facts, trace::FactName name) {
   std::vector<std::string> lines;
   std::istringstream text(facts.text(name).value_or(""));
   for (std::string line; lines.size() < kMostListed && std::getline(text, line);) lines.push_back(line);
@@ -59,15 +60,15 @@ void read_simulator_log(const std::filesystem::path& log, SimulatedRun& run) {
 
 void store_simulated_run(const SimulatedRun& run, trace::Trace& trace) try {
   std::vector<trace::Fact> facts{
-      {trace::kNoFailure, "simulated_gpus", run.gpus},
-      {trace::kNoFailure, "simulated_capacity_bytes", std::to_string(run.capacity_bytes)},
-      {trace::kNoFailure, "simulated_peak_bytes", as_lines(run.peak_bytes)},
-      {trace::kNoFailure, "simulated_traces", std::to_string(run.traces)},
-      {trace::kNoFailure, "simulated_bad_ending", run.bad_ending},
-      {trace::kNoFailure, "simulated_no_code", run.no_code},
-      {trace::kNoFailure, "simulated_spared_host_bytes", std::to_string(run.spared_host_bytes)},
-      {trace::kNoFailure, "simulated_rank", run.played_rank ? std::to_string(*run.played_rank) : ""}};
-  for (const List& list : kLists) facts.push_back({trace::kNoFailure, list.fact, as_lines(run.*list.lines)});
+      trace::lasting_fact("simulated_gpus", run.gpus),
+      trace::lasting_fact("simulated_capacity_bytes", std::to_string(run.capacity_bytes)),
+      trace::lasting_fact("simulated_peak_bytes", as_lines(run.peak_bytes)),
+      trace::lasting_fact("simulated_traces", std::to_string(run.traces)),
+      trace::lasting_fact("simulated_bad_ending", run.bad_ending),
+      trace::lasting_fact("simulated_no_code", run.no_code),
+      trace::lasting_fact("simulated_spared_host_bytes", std::to_string(run.spared_host_bytes)),
+      trace::lasting_fact("simulated_rank", run.played_rank ? std::to_string(*run.played_rank) : "")};
+  for (const List& list : kLists) facts.push_back(trace::lasting_fact(list.fact, as_lines(run.*list.lines)));
   store_facts(facts, trace);
 } catch (const std::runtime_error& error) {
   throw trace::Error("cannot store whether the job fits in " + trace.path.string() + ": " + error.what());

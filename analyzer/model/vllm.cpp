@@ -27,50 +27,51 @@ std::optional<Vllm> vllm_of(const trace::Trace& trace) {
   const Facts facts(trace, trace::kNoFailure);
   const auto instance = facts.text("vllm_instance");
   if (!instance) return std::nullopt;
-  const auto bytes = [&](const std::string& name) { return facts.number("vllm_" + name).value_or(0); };
+  const auto bytes = [&](trace::FactName name) { return facts.number(name).value_or(0); };
   // So that no product of two overflows.
-  const auto count = [&](const std::string& name) { return std::min<int64_t>(bytes(name), INT32_MAX); };
-  const int64_t estimate = bytes("graph_estimate_bytes");
+  const auto count = [&](trace::FactName name) { return std::min<int64_t>(bytes(name), INT32_MAX); };
+  const int64_t estimate = bytes("vllm_graph_estimate_bytes");
   return Vllm{
-      .engine = *instance + '/' + std::to_string(count("replica")),
-      .device = bytes("total_bytes") ? std::optional(home_of(trace).value_or(0)) : std::nullopt,
-      .plan = {.is_ready = count("ready") != 0,
-               .tokens = count("kv_cache_tokens"),
-               .request_bytes = bytes("request_bytes"),
+      .engine = *instance + '/' + std::to_string(count("vllm_replica")),
+      .device = bytes("vllm_total_bytes") ? std::optional(home_of(trace).value_or(0)) : std::nullopt,
+      .plan = {.is_ready = count("vllm_ready") != 0,
+               .tokens = count("vllm_kv_cache_tokens"),
+               .request_bytes = bytes("vllm_request_bytes"),
                .refused_bytes = facts.number("vllm_offered_bytes"),
-               .longest_request = count("longest")},
-      .max_model_len = count("max_model_len"),
-      .max_num_batched_tokens = count("max_num_batched_tokens"),
-      .max_num_seqs = count("max_num_seqs"),
-      .tensor_parallel_size = std::max<int64_t>(1, count("tensor_parallel_size")),
-      .attention_heads = count("attention_heads"),
+               .longest_request = count("vllm_longest")},
+      .max_model_len = count("vllm_max_model_len"),
+      .max_num_batched_tokens = count("vllm_max_num_batched_tokens"),
+      .max_num_seqs = count("vllm_max_num_seqs"),
+      .tensor_parallel_size = std::max<int64_t>(1, count("vllm_tensor_parallel_size")),
+      .attention_heads = count("vllm_attention_heads"),
       // Latent attention keeps one vector for all heads.
-      .kv_heads = count("kv_lora_rank") ? 1
-                  : count("kv_heads")   ? count("kv_heads")
-                                        : count("attention_heads"),
-      .layers = count("layers") / std::max<int64_t>(1, count("pipeline_parallel_size")),
-      .layers_built = count("layers_built"),
-      .is_eager = count("enforce_eager") != 0,
+      .kv_heads = count("vllm_kv_lora_rank") ? 1
+                  : count("vllm_kv_heads")   ? count("vllm_kv_heads")
+                                             : count("vllm_attention_heads"),
+      .layers = count("vllm_layers") / std::max<int64_t>(1, count("vllm_pipeline_parallel_size")),
+      .layers_built = count("vllm_layers_built"),
+      .is_eager = count("vllm_enforce_eager") != 0,
       .is_quantized = facts.text("vllm_quantization").has_value(),
       .is_cache_quantized = facts.text("vllm_kv_cache_dtype").value_or("auto") != "auto",
-      .is_extensible = count("extensible") != 0,
-      .has_fixed_cache = bytes("kv_cache_memory_bytes") || count("num_gpu_blocks_override"),
-      .total_bytes = bytes("total_bytes"),
-      .free_bytes = bytes("free_bytes"),
-      .budget_bytes = bytes("budget_bytes"),
-      .weight_bytes = bytes("weight_bytes"),
-      .kv_cache_bytes = count("block_bytes")
-                            ? std::min(count("block_bytes") * count("committed_blocks"), bytes("total_bytes"))
+      .is_extensible = count("vllm_extensible") != 0,
+      .has_fixed_cache = bytes("vllm_kv_cache_memory_bytes") || count("vllm_num_gpu_blocks_override"),
+      .total_bytes = bytes("vllm_total_bytes"),
+      .free_bytes = bytes("vllm_free_bytes"),
+      .budget_bytes = bytes("vllm_budget_bytes"),
+      .weight_bytes = bytes("vllm_weight_bytes"),
+      .kv_cache_bytes = count("vllm_block_bytes")
+                            ? std::min(count("vllm_block_bytes") * count("vllm_committed_blocks"),
+                                       bytes("vllm_total_bytes"))
                             : cache_in_tensors(trace),
-      .graph_bytes = bytes("graph_bytes"),
-      .activation_bytes = std::max(
-          {bytes("profiled_bytes") - estimate, bytes("warm_up_bytes"), bytes("warm_up_reserved_bytes")}),
-      .consumed_bytes = bytes("consumed_bytes"),
+      .graph_bytes = bytes("vllm_graph_bytes"),
+      .activation_bytes = std::max({bytes("vllm_profiled_bytes") - estimate, bytes("vllm_warm_up_bytes"),
+                                    bytes("vllm_warm_up_reserved_bytes")}),
+      .consumed_bytes = bytes("vllm_consumed_bytes"),
       .graph_estimate_bytes = estimate,
-      .cache_slots = count("blocks") * count("block_size"),
-      .was_refused_budget = count("claiming") != 0,
-      .is_warm = count("warm") != 0,
-      .has_stopped = count("stopped") != 0};
+      .cache_slots = count("vllm_blocks") * count("vllm_block_size"),
+      .was_refused_budget = count("vllm_claiming") != 0,
+      .is_warm = count("vllm_warm") != 0,
+      .has_stopped = count("vllm_stopped") != 0};
 }
 
 std::optional<VllmPhase> vllm_phase(const trace::Trace& trace, int64_t phase) {

@@ -6,7 +6,6 @@
 #include "analyzer/model/quantities.h"
 #include "analyzer/model/shares.h"
 #include "analyzer/results/vllm.h"
-#include "trace/fact_names.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -208,7 +207,7 @@ void read_guesses(const Summary& summary, Fit& fit) {
   const std::string folder =
       summary.processes.empty()
           ? ""
-          : Facts(*summary.processes[0].trace, trace::kNoFailure).text(trace::fact::kFolder).value_or("");
+          : Facts(*summary.processes[0].trace, trace::kNoFailure).text("folder").value_or("");
   for (const std::string& stack : fit.run.guesses) fit.guesses.push_back(guess_in(stack, folder));
 }
 

@@ -1,7 +1,6 @@
 #include "analyzer/results/unfinished.h"
 
 #include "analyzer/results/summary.h"
-#include "trace/fact_names.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -41,7 +40,7 @@ Unfinished find_unfinished(const Summary& summary) {
   Unfinished unfinished;
   for (const ProcessSummary& process : summary.processes) {
     if (process.ending == Ending::kStopped) unfinished.stopped.push_back(process.index);
-    if (Facts(*process.trace, trace::kNoFailure).text(trace::fact::kSnapshot) == "state")
+    if (Facts(*process.trace, trace::kNoFailure).text("snapshot") == "state")
       unfinished.without_history.push_back(process.index);
   }
   // It ended for want of memory, although no allocation failed.
@@ -57,8 +56,7 @@ Unfinished find_unfinished(const Summary& summary) {
     if (has_failed(*process) && std::ranges::none_of(out_of_memory, is_cause))
       unfinished.failed.push_back(process->index);
     if (out_of_memory.empty() && unfinished.job_failure.empty())
-      unfinished.job_failure =
-          Facts(*process->trace, trace::kNoFailure).text(trace::fact::kJobFailure).value_or("");
+      unfinished.job_failure = Facts(*process->trace, trace::kNoFailure).text("job_failure").value_or("");
   }
   return unfinished;
 }

@@ -162,11 +162,13 @@ class Player {
   void fail(const Entry& entry) {
     const int64_t free_bytes = entry.address;
     tell_of_tensor(Action::kOutOfMemory, 0, entry.bytes, entry.stack);
-    aggregate::Inventory inventory{.facts = {{"free_bytes", std::to_string(free_bytes)}},
-                                   .failed_device = number_};
+    aggregate::Inventory inventory{
+        .facts = {{std::string(trace::FactName("free_bytes")), std::to_string(free_bytes)}},
+        .failed_device = number_};
     // With more than that free, the limit was a memory fraction, which the snapshot does not have.
     if (entry.bytes + kLargestRounding > free_bytes)
-      inventory.facts.emplace_back("allowed_bytes", std::to_string(reserved_bytes_ + free_bytes));
+      inventory.facts.emplace_back(trace::FactName("allowed_bytes"),
+                                   std::to_string(reserved_bytes_ + free_bytes));
     ledger_.add_inventory(inventory);
   }
 
@@ -262,8 +264,7 @@ trace::Rows replay(Snapshot snapshot) {
   rows.process.failures = totals.failures;
   rows.process.dropped_events = totals.missing_frees;
   rows.process.cupti = rows.process.nvml = "not in a snapshot";
-  rows.facts.push_back(
-      {trace::kNoFailure, trace::fact::kSnapshot, snapshot.has_stacks_in_history ? "history" : "state"});
+  rows.facts.push_back(trace::lasting_fact("snapshot", snapshot.has_stacks_in_history ? "history" : "state"));
   if (!snapshot.settings.text.empty())
     rows.variables.push_back({"PYTORCH_CUDA_ALLOC_CONF", snapshot.settings.text});
   for (std::string& note : notes_on(snapshot, totals))

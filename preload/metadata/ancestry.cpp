@@ -79,14 +79,14 @@ std::vector<trace::Fact> launch_facts(const Settings& settings, const trace::Pro
   const bool is_under_run = !settings.manifest.empty();
   const Ancestor launcher = outermost_preloaded(is_under_run);
   std::vector<trace::Fact> facts{
-      {trace::kNoFailure, trace::fact::kLaunchDelay, std::to_string(launch_delay_ns(launcher, process))},
-      {trace::kNoFailure, trace::fact::kFolder, settings.start_folder}};
+      trace::lasting_fact("launch_delay_ns", std::to_string(launch_delay_ns(launcher, process))),
+      trace::lasting_fact("folder", settings.start_folder)};
   if (is_under_run) {
     const auto scratch_folder = std::filesystem::path(settings.manifest).parent_path();
-    facts.push_back({trace::kNoFailure, trace::fact::kRun, scratch_folder.filename()});
+    facts.push_back(trace::lasting_fact("run", scratch_folder.filename()));
   } else if (launcher.start_ticks) {
-    facts.push_back({trace::kNoFailure, trace::fact::kLauncher,
-                     fmt::format("{}:{}:{}", process.host, launcher.pid, launcher.start_ticks)});
+    facts.push_back(trace::lasting_fact(
+        "launcher", fmt::format("{}:{}:{}", process.host, launcher.pid, launcher.start_ticks)));
   }
   return facts;
 }

@@ -108,7 +108,7 @@ void Output::note_stop(const std::string& cause) noexcept {
   writer_.reset();
   if (!has_trace_) return;
   try {
-    trace::add_fact(path_, {trace::kNoFailure, trace::fact::kRecordingStopped, cause});
+    trace::add_fact(path_, trace::lasting_fact("recording_stopped", cause));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the job's stderr has the cause
   }
 }

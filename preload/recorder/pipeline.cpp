@@ -231,8 +231,7 @@ void Pipeline::fill_batch(bool final) {
     batch_.notices = std::exchange(new_notices_, {});
     for (trace::Fact& fact : std::exchange(new_facts_, {})) batch_.facts.push_back(std::move(fact));
   }
-  if (stop_signals::has_one_come())
-    batch_.facts.push_back({trace::kNoFailure, trace::fact::kToldToStop, "yes"});
+  if (stop_signals::has_one_come()) batch_.facts.push_back(trace::lasting_fact("told_to_stop", "yes"));
   batch_position_ = handed_over_ = queue_.popped();
   allowance_.spend(batch_, batch_ns_);
 }
@@ -251,7 +250,7 @@ void Pipeline::write_loop() {
     // The thread that the signal has interrupted may hold a lock that the next batch needs.
     if (has_new_signal()) {
       has_noted_signal = true;
-      output_.commit_fact({trace::kNoFailure, trace::fact::kToldToStop, "yes"});
+      output_.commit_fact(trace::lasting_fact("told_to_stop", "yes"));
     }
     if (!batch_is_ready_) continue;
     if (batch_.process.exited) cupti::finish();

@@ -16,6 +16,7 @@
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/small_heap.h"
+#include "trace/fact_names.h"
 
 namespace gpumemtrace::recorder {
 namespace {
@@ -263,7 +264,7 @@ void cache_gave_up(int64_t requested_bytes, const void* caller) noexcept {
       event.detail = ledger.readings().reserved_bytes(device);
       return false;
     });
-    current.pipeline().add_fact({trace::kNoFailure, "throw_on_cudamalloc_oom", "True"});
+    current.pipeline().add_fact(trace::lasting_fact("throw_on_cudamalloc_oom", "True"));
     event.time_ns = monotonic_ns();
     record(event, caller);
     // Under a memory fraction the usual error comes first, so the limit is the whole card.

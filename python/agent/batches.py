@@ -6,12 +6,15 @@ import math
 from collections import deque
 from functools import partial
 from itertools import islice
-from typing import Any, Callable, Iterable
+from typing import TYPE_CHECKING, Any, Callable, Iterable
 
 import torch
 
 from .inventory.reading import field, integer
 from .kv_cache import KvCache
+
+if TYPE_CHECKING:
+    from .names import FactName
 
 # trace::input_in
 ELEMENTS_SHIFT, BATCH_SIZE_SHIFT, HAS_TOKENS = 3, 41, 1 << 62
@@ -90,8 +93,11 @@ class Batches:
         self.sequences_per_prompt = max(1, *counts)
         self.kv_cache.most_tokens = integer(field(settings, "max_length"))
 
-    def facts(self) -> dict[str, str]:
-        facts = {"autocast": self.autocast, "builds_graph": "yes" if self.builds_graph else ""}
+    def facts(self) -> dict[FactName, str]:
+        facts: dict[FactName, str] = {
+            "autocast": self.autocast,
+            "builds_graph": "yes" if self.builds_graph else "",
+        }
         if self.sequences_per_prompt > 1:
             facts["sequences_per_prompt"] = str(self.sequences_per_prompt)
         calls = list(self.calls)

@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from types import GetSetDescriptorType
-from typing import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 import torch
 
@@ -22,7 +22,11 @@ from .inventory import take_inventory
 from .inventory.process_group import group_facts
 from .inventory.tensors import cuda_address, dtype_name, is_leaf, plain_tensors
 from .native import text
+from .reports import add_fact, add_lasting_fact
 from .usage import Usage
+
+if TYPE_CHECKING:
+    from .names import FactName
 
 # aggregate::Occasion
 GROWTH, STEADY_STATE, FAILURE, EXIT, INVENTORY = range(5)
@@ -79,7 +83,7 @@ class Inspector:
             if isinstance(descriptor, GetSetDescriptorType):
                 native.guard_gradient(descriptor)
         self.device, self.devices = 0, _device_count()
-        self.told: set[str] = set()  # facts, which must be withdrawn when they no longer hold
+        self.told: set[FactName] = set()  # facts, which must be withdrawn when they no longer hold
         self.is_place_final = False  # It is that of the first group in which the job is seen at work.
         self.tell_place()
         # cudaMallocAsync has no observers.
@@ -97,7 +101,7 @@ class Inspector:
         """As soon as it is known, since the rank that fails first may never reach an inventory."""
         for name, value in () if self.is_place_final else group_facts().items():
             self.is_place_final = is_final
-            native.add_lasting_fact(text(name), b"%d" % value)
+            add_lasting_fact(name, value)
 
     def is_setting_up(self) -> bool:
         return not self.usage.called.references
@@ -121,8 +125,8 @@ class Inspector:
 
     def at_failure(self, device: int, limit: int, free_bytes: int, is_late: bool) -> None:
         def look(deadline: float) -> None:
-            native.add_fact(b"allowed_bytes", b"%d" % limit)
-            native.add_fact(b"free_bytes", b"%d" % free_bytes)
+            add_fact("allowed_bytes", limit)
+            add_fact("free_bytes", free_bytes)
             vllm.tell_of_worker()
             self.report_inventory(device)
             # Once the error is raised, its traceback would pass for the holder of everything.
@@ -179,7 +183,7 @@ class Inspector:
             native.add_module(identity, text(name), text(kind), *rest)
         optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
         self.tell_place(is_final=True)
-        facts = {
+        facts: dict[FactName, object] = {
             **inventory.facts,
             **kv_facts,
             **self.batches.facts(),
@@ -188,7 +192,7 @@ class Inspector:
             "visible_devices": self.devices,
         }
         for name, value in {**dict.fromkeys(self.told, ""), **facts}.items():
-            native.add_fact(text(name), text(str(value)))
+            add_fact(name, value)
         self.told = set(facts)
         native.submit_inventory(failed_device)
 

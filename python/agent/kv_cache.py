@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from typing import NamedTuple, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 from .inventory.reading import can_refer_weakly, field, integer, lineage, members
 from .inventory.tensors import cuda_address, device_of, dtype_of, is_tensor, shape_of
+
+if TYPE_CHECKING:
+    from .names import FactName
 
 
 class Layer(NamedTuple):
@@ -53,7 +56,7 @@ class KvCache:
         ):
             self.cache = weakref.ref(value)
 
-    def read(self, inputs: Sequence[object], device: int) -> tuple[list[object], dict[str, str]]:
+    def read(self, inputs: Sequence[object], device: int) -> tuple[list[object], dict[FactName, str]]:
         """Its tensors on any GPU, and facts about those on this one."""
         layers = _layers_of_cache(self.cache and self.cache())
         most_tokens = self.most_tokens if layers else 0
@@ -69,5 +72,8 @@ class KvCache:
                 per_token += size
                 full += size * sequences * max(tokens, min(most_tokens, layer.window or most_tokens))
         self.bytes_per_token = per_token or self.bytes_per_token
-        facts = {"kv_bytes_per_token": self.bytes_per_token, "kv_full_bytes": full if most_tokens else 0}
+        facts: dict[FactName, int] = {
+            "kv_bytes_per_token": self.bytes_per_token,
+            "kv_full_bytes": full if most_tokens else 0,
+        }
         return tensors, {name: str(value) for name, value in facts.items() if value}

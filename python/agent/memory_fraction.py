@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from . import native
+from .reports import add_lasting_fact
 
 
 def after_setting(fraction: float, device: object = None) -> None:
     """PyTorch's getter is not used, since some versions make a context to answer."""
     index = sys.modules["torch.cuda._utils"]._get_device_index(device, optional=True)
-    native.add_lasting_fact(b"memory_fraction_%d" % index, b"%r" % float(fraction))
+    add_lasting_fact("memory_fraction", float(fraction), index)

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import weakref
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .names import FactName
 
 # A model that training does without for this many steps, such as an encoder of the data, is out of use.
 STEPS_TO_SETTLE = 4
@@ -74,7 +78,7 @@ class Usage:
     def in_use(self) -> list[object]:
         return (self.in_stage if self._has_settled() else self.called).alive()
 
-    def facts(self) -> dict[str, str]:
+    def facts(self) -> dict[FactName, str]:
         return {"later_stage_steps": str(self.steps)} if self.is_later_stage else {}
 
     def _has_settled(self) -> bool:

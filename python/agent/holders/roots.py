@@ -6,10 +6,13 @@ import signal
 import sys
 import threading
 import weakref
-from typing import Any, Dict, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Any, Dict, Mapping, NamedTuple
 
 from ..inventory.reading import attributes
 from .notebook import notebook_in
+
+if TYPE_CHECKING:
+    from ..names import Trait
 
 Namespace = Dict[str, Any]
 
@@ -21,7 +24,7 @@ _SIGNALS = {f"({number.name})": number.value for number in signal.Signals}
 class Root(NamedTuple):
     group: str  # holders::Group
     prefix: str  # what is written before the variables' names
-    trait: str  # trace::Trait, or none
+    trait: Trait | None
     variables: Namespace  # A key that is no string adds nothing to the prefix.
 
 
@@ -32,7 +35,7 @@ def extra_roots(variables: Mapping[str, Namespace]) -> tuple[Root, ...]:
         Root("interpreter", "signal.getsignal", "signal", handlers),
         Root("interpreter", "weakref.finalize[*]", "finalizer", vars(weakref.finalize)["_registry"]),
         Root("interpreter", "threading.enumerate()[*]", "thread", vars(threading)["_active"]),
-        *(Root("library-frames", prefix, "", dict(namespace)) for prefix, namespace in variables.items()),
+        *(Root("library-frames", prefix, None, dict(namespace)) for prefix, namespace in variables.items()),
     )
 
 
@@ -41,7 +44,7 @@ def _notebook_roots() -> list[Root]:
     if notebook is None:
         return []
     return [
-        Root("user-frames", "", "", notebook.variables),
+        Root("user-frames", "", None, notebook.variables),
         Root("notebook", "", "cell-output", notebook.outputs),
         Root("notebook", "", "last-error", notebook.last_error),
         Root("hidden", "get_ipython()", "library", notebook.plumbing),

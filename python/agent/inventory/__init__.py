@@ -6,7 +6,7 @@ CUDA call, and keeps no reference. The caller must have entered `torch._C.Disabl
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Sequence
 
 from .facts import checkpointing_facts, optimizer_facts, placement_facts, precision_facts, sharding_facts
 from .fsdp1 import read_fsdp1
@@ -19,13 +19,16 @@ from .reading import field, lineage, members
 from .sharding import Sharding, read_ddp
 from .zero import is_engine, read_engine
 
+if TYPE_CHECKING:
+    from ..names import FactName
+
 __all__ = ["Inventory", "Label", "take_inventory"]
 
 
 class Inventory(NamedTuple):
     labels: list[Label]  # on all devices
     modules: list[Module]
-    facts: dict[str, str]  # Byte figures are for the one device. What is not known is left out.
+    facts: dict[FactName, str]  # Byte figures are for the one device. What is not known is left out.
 
 
 def take_inventory(used: Sequence[object], others: Sequence[object], device: int) -> Inventory:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Iterable, Mapping, Sequence
 
 import torch
 
@@ -12,6 +12,9 @@ from .optimizers import Optimizer
 from .reading import attributes, word
 from .sharding import Sharding
 from .tensors import NOWHERE, Extent, dtype_name, extents, is_parameter, is_trainable
+
+if TYPE_CHECKING:
+    from ..names import FactName
 
 _ACCELERATE_PRECISIONS = {"fp16": "float16", "bf16": "bfloat16", "fp8": "float8"}
 
@@ -26,7 +29,7 @@ def _at_rest(shardings: Sequence[Sharding]) -> Mapping[int, Extent]:
 
 def optimizer_facts(
     optimizers: Sequence[Optimizer], shardings: Sequence[Sharding], device: int
-) -> dict[str, str]:
+) -> dict[FactName, str]:
     if not optimizers:
         return {}
     at_rest = _at_rest(shardings)
@@ -35,7 +38,7 @@ def optimizer_facts(
     plain = [each for key, each in parameters.items() if key not in at_rest and is_trainable(each)]
     gradients = sum(extent.size for extent in extents(plain) if extent.device == device)
     gradients += sum(sharding.gradient_bytes + sharding.unsynced_bytes for sharding in shardings)
-    facts = {
+    facts: dict[FactName, str] = {
         "optimizer": ", ".join(_distinct(optimizer.name for optimizer in optimizers)),
         "expected_gradient_bytes": str(gradients),
     }
@@ -46,9 +49,11 @@ def optimizer_facts(
     return facts
 
 
-def sharding_facts(shardings: Sequence[Sharding]) -> dict[str, str]:
-    facts = {"sharding": "; ".join(_distinct(sharding.description for sharding in shardings)) or "none"}
-    counts = {
+def sharding_facts(shardings: Sequence[Sharding]) -> dict[FactName, str]:
+    facts: dict[FactName, str] = {
+        "sharding": "; ".join(_distinct(sharding.description for sharding in shardings)) or "none"
+    }
+    counts: dict[FactName, int] = {
         "shard_ranks": max((sharding.ranks or 0 for sharding in shardings), default=0),
         "shard_units": sum(sharding.is_unit for sharding in shardings),
         "unsynced_gradient_bytes": sum(sharding.unsynced_bytes for sharding in shardings),
@@ -59,7 +64,7 @@ def sharding_facts(shardings: Sequence[Sharding]) -> dict[str, str]:
 
 def precision_facts(
     nodes: Sequence[Node], shardings: Sequence[Sharding], accelerators: Sequence[object]
-) -> dict[str, str]:
+) -> dict[FactName, str]:
     at_rest = _at_rest(shardings)
     parameters = {id(each): each for node in nodes for each in node.parameters}
     # FSDP leaves views in its parameters' places during a pass, in the precision that it computes in.
@@ -81,7 +86,7 @@ def precision_facts(
     return {"precision": precision}
 
 
-def checkpointing_facts(nodes: Sequence[Node]) -> dict[str, str]:
+def checkpointing_facts(nodes: Sequence[Node]) -> dict[FactName, str]:
     """`nodes` has parents before their children."""
     count = in_eval = 0
     covered: set[int] = set()
@@ -98,7 +103,7 @@ def checkpointing_facts(nodes: Sequence[Node]) -> dict[str, str]:
     return {"checkpointing_modules": str(count), "checkpointing_modules_in_eval": str(in_eval)}
 
 
-def placement_facts(nodes: Sequence[Node], shardings: Sequence[Sharding], device: int) -> dict[str, str]:
+def placement_facts(nodes: Sequence[Node], shardings: Sequence[Sharding], device: int) -> dict[FactName, str]:
     """A sharded model is left out, since it was never meant to be on one device."""
     sharded = {sharding.node.root for sharding in shardings}
     trees: dict[int, dict[int, object]] = {}
@@ -106,7 +111,8 @@ def placement_facts(nodes: Sequence[Node], shardings: Sequence[Sharding], device
         if node.root not in sharded:
             held = node.parameters + node.buffers
             trees.setdefault(node.root, {}).update((id(tensor), tensor) for tensor in held)
-    unmoved, facts = 0, {}
+    unmoved = 0
+    facts: dict[FactName, str] = {}
     # Models of one class whose tensors have the same sizes, with the bytes that each has when it is whole.
     seen: set[tuple[str, tuple[int, ...]]] = set()
     names = {node.id: node.name for node in nodes}

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .modules import Forest, Node
 from .tensors import is_trainable, whole_shape
+
+if TYPE_CHECKING:
+    from ..names import FactName
 
 _CONTAINERS = {"Sequential", "ModuleList"}
 # Libraries mark the block itself, or the module that checkpoints the members of its lists.
@@ -83,12 +86,12 @@ def describe_modules(forest: Forest) -> list[Module]:
     return modules
 
 
-def layout_facts(nodes: list[Node]) -> dict[str, str]:
+def layout_facts(nodes: list[Node]) -> dict[FactName, str]:
     """PyTorch's recurrent and attention layers have the sequence before the batch, unless told otherwise."""
     return {"sequence_first": "yes"} if any(node.fields.get("batch_first") is False for node in nodes) else {}
 
 
-def vocabulary_facts(modules: list[Module]) -> dict[str, str]:
+def vocabulary_facts(modules: list[Module]) -> dict[FactName, str]:
     """A head that has a row for each row of an embedding makes logits for every token."""
     outside = [module for module in modules if not module.layer]
     embedded = {(module.model, module.weight_rows) for module in outside if "Embedding" in module.type}

@@ -13,13 +13,15 @@ from .reading import class_name, entries, field, members, word
 if TYPE_CHECKING:
     from typing import TypeGuard
 
+    from ..names import FactName
+
 
 def is_native_group(group: object) -> TypeGuard[torch.distributed.ProcessGroup]:
     """A subclass would compute its rank and size in Python."""
     return class_name(group) == "ProcessGroup" and type(group) is torch.distributed.ProcessGroup
 
 
-def group_facts() -> dict[str, int]:
+def group_facts() -> dict[FactName, int]:
     module = sys.modules.get("torch.distributed.distributed_c10d")
     c10d = vars(module) if type(module) is ModuleType else {}
     default = field(c10d.get("_world"), "_default_pg")
