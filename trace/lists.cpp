@@ -17,7 +17,7 @@ constexpr int64_t kMostListedBytes = int64_t{1} << 48, kLatestListedNs = int64_t
 }  // namespace
 
 Lists::Lists(const Trace& trace) : trace_(trace) {
-  if (std::ranges::count(trace.facts, FactName("snapshot"), &Fact::name)) return;
+  if (std::ranges::count(trace.facts, std::string_view(FactName("snapshot")), &Fact::name)) return;
   try {
     try {
       open(std::make_unique<UntrustedFile>(trace.path, Database::Access::kRead));

@@ -55,7 +55,7 @@ void take_rank_from_process_group(Trace& trace) {
 }
 
 void note_jobs_folder(Trace& trace) {
-  const auto fact = std::ranges::find(trace.facts, FactName("folder"), &Fact::name);
+  const auto fact = std::ranges::find(trace.facts, std::string_view(FactName("folder")), &Fact::name);
   if (fact == trace.facts.end() || fact->value.size() < 2) return;
   const std::string folder = fact->value + '/';
   for (Frame& frame : trace.frames)

@@ -1,6 +1,8 @@
 #include "analyzer/model/failure.h"
 
 #include "analyzer/model/ending.h"
+#include "analyzer/model/history.h"
+#include "analyzer/model/libraries.h"
 #include "analyzer/model/thresholds.h"
 #include "analyzer/model/vllm.h"
 
