@@ -1,6 +1,8 @@
 // The name of every fact. docs/reference/trace-format.md describes their values, and tools/python-names makes
 // the agent's type from the list. A stored trace may have others, which are ignored.
 #pragma once
+#include <stdexcept>
+
 #include "trace/named.h"
 #include "trace/rows.h"
 
@@ -38,7 +40,7 @@ inline constexpr auto kFactNames = names(
 struct FactName : std::string_view {
   consteval FactName(const char* name) : std::string_view(name) {
     if (std::ranges::find(kFactNames, std::string_view(name)) == kFactNames.end())
-      throw "no fact has this name";
+      throw std::invalid_argument("no fact has this name");
   }
 };
 
