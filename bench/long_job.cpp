@@ -1,8 +1,8 @@
 // Writes the trace of a long training job without waiting for one: long_job FILE ALLOCATIONS LEAKED_BLOCKS
 //
 // The events are made up, and the ledger, its heap and the writer are the recorder's own. The job is a hard
-// one to fold: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and a
-// slow leak.
+// one to aggregate: thousands of deep stacks, another batch length in each step, evaluations, checkpoints and
+// a slow leak.
 #include <fmt/format.h>
 
 #include <random>

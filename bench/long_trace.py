@@ -10,7 +10,7 @@ from figures import MB, MIB, RESIDENT_NOISE_MIB, Figure, cost_of
 from workers import Machine
 
 ALLOCATIONS, LEAKED_BLOCKS, RUNS = 100_000_000, 50_000, 5
-FOLDING = "… memory to fold and write it"
+AGGREGATING = "… memory to aggregate and write it"
 # The second frame begins once the first, with the chart in it, has been painted.
 PAINTED = """async () => {
     const frame = () => new Promise(requestAnimationFrame);
@@ -38,9 +38,9 @@ def seconds_to_draw(report: Path) -> list[float]:
 
 def measure(machine: Machine, folder: Path, factor: int) -> Iterator[Figure]:
     trace, report = folder / f"{factor}.db", folder / "report.html"
-    folding = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS, LEAKED_BLOCKS)
+    aggregating = cost_of(machine.build / "bench/long_job", trace, factor * ALLOCATIONS, LEAKED_BLOCKS)
     yield Figure(f"Trace of {factor * ALLOCATIONS:,} allocations", [trace.stat().st_size / MB], "MB", 50)
-    yield Figure(FOLDING, [folding.resident_bytes / MIB], "MiB", 64)
+    yield Figure(AGGREGATING, [aggregating.resident_bytes / MIB], "MiB", 64)
     for name, options in [("summary", []), ("report", ["-o", report])]:
         costs = [cost_of(machine.tool, name, *options, trace) for _ in range(RUNS)]
         yield Figure(f"… `{name}`", [cost.seconds for cost in costs], "s", 2)
@@ -69,5 +69,5 @@ def long_and_longer(machine: Machine, folder: Path) -> Iterator[Figure]:
     shorter = list(long(machine, folder))
     yield from shorter
     for before, figure in zip(shorter, measure(machine, folder, 10)):
-        goal = before.median + RESIDENT_NOISE_MIB if figure.what == FOLDING else 10 * before.median
+        goal = before.median + RESIDENT_NOISE_MIB if figure.what == AGGREGATING else 10 * before.median
         yield figure._replace(goal=goal)

@@ -38,8 +38,8 @@ def measure(machine: Machine, trace: Path, what: str) -> Iterator[Figure]:
 
 
 def ranks(machine: Machine, folder: Path) -> Iterator[Figure]:
-    with machine.worker("varying-steps", OURS, folder) as measure:
-        measure(500)
+    with machine.worker("varying-steps", OURS, folder) as run:
+        run(500)
     (trace,) = folder.glob("*.db")
     yield from measure(machine, trace, "GPT-2, 500 steps")
     cost_of(machine.build / "bench/long_job", folder / "long.db", 2_000_000, 1000)

@@ -65,7 +65,7 @@ void MemoryRecords::add_memory(const CUpti_ActivityMemory3& memory) {
       totals_.try_emplace({device, kind}, trace::CuptiTotals{device, std::string(kind)}).first->second;
   ++(is_free ? totals.frees : totals.allocations);
   (is_free ? totals.freed_bytes : totals.allocated_bytes) += bytes;
-  if (++count_ > kListedWhenFolded && !full_) return;
+  if (++count_ > kListedWhenAggregated && !full_) return;
   pending_.push_back({count_, static_cast<int64_t>(memory.timestamp) - origin_ns_, device, std::string(kind),
                       static_cast<int64_t>(memory.address), is_free ? -bytes : bytes});
 }

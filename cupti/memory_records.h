@@ -10,7 +10,7 @@ namespace gpumemtrace::cupti {
 
 class MemoryRecords {
  public:
-  static constexpr int64_t kListedWhenFolded = 10'000;
+  static constexpr int64_t kListedWhenAggregated = 10'000;
 
   // `origin_ns` is CUPTI's timestamp for the beginning of the trace.
   MemoryRecords(bool full, int64_t origin_ns) : full_(full), origin_ns_(origin_ns) {}

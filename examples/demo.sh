@@ -1,5 +1,5 @@
 #!/bin/sh
-# Records the leaking example and its mended twin, then summarises, draws and compares them.
+# Records the leaking example and its fixed twin, then summarises, draws and compares them.
 # Usage: demo.sh PREFIX OUTPUT_FOLDER, where PREFIX/bin has gpumemtrace and a Python with PyTorch.
 set -eu
 PATH=$1/bin:$PATH
@@ -32,8 +32,8 @@ gpumemtrace summary "$out/leaking.db"
 heading "gpumemtrace report -o $out/report.html $out/leaking.db"
 gpumemtrace report -o "$out/report.html" "$out/leaking.db"
 
-record mended --fixed
-heading "gpumemtrace diff --html $out/diff.html $out/mended.db $out/leaking.db"
+record fixed --fixed
+heading "gpumemtrace diff --html $out/diff.html $out/fixed.db $out/leaking.db"
 status=0
-gpumemtrace diff --html "$out/diff.html" "$out/mended.db" "$out/leaking.db" || status=$?
+gpumemtrace diff --html "$out/diff.html" "$out/fixed.db" "$out/leaking.db" || status=$?
 [ "$status" = 1 ]

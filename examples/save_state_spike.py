@@ -45,7 +45,7 @@ def evaluate(model: torch.nn.Module, loader: Loader) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fixed", action="store_true", help="run the mended job")
+    parser.add_argument("--fixed", action="store_true", help="run the fixed job")
     fixed = parser.parse_args().fixed
 
     torch.cuda.set_per_process_memory_fraction(

@@ -46,7 +46,7 @@ def load(gpus: int) -> torch.nn.Module:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fixed", action="store_true", help="run the mended job")
+    parser.add_argument("--fixed", action="store_true", help="run the fixed job")
     fixed = parser.parse_args().fixed
 
     gpus = torch.cuda.device_count()

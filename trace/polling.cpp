@@ -32,7 +32,7 @@ class WatchedFile {
 
   // Whether the file is whole now. `is_untouched` then tells whether it has stayed so.
   bool await_rest() {
-    for (int look = 0; look < 20; ++look) {
+    for (int attempt = 0; attempt < 20; ++attempt) {
       count_ = commit_count();
       if (count_ && is_untouched()) return true;
       std::this_thread::sleep_for(std::chrono::milliseconds(2));

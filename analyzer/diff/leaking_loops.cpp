@@ -65,7 +65,7 @@ class Places {
 // The job's count of allocations once the leak had grown for a few hits. It may have begun late.
 double allocations_when_shown(const trace::Trace& trace, const trace::Site& site) {
   const History history = history_of(trace, site);
-  int64_t hits = kFewestRounds;
+  int64_t hits = kFewestRepeats;
   for (size_t at = 0; at + 2 < history.size() && history[at + 2].least_bytes <= history[at + 1].least_bytes;
        ++at)
     hits += history[at].hits;
@@ -78,7 +78,7 @@ int64_t hits_until(double allocations, const trace::Site& site, int64_t hits) {
   const double share = (allocations - static_cast<double>(site.first_allocation)) /
                        std::max(1.0, static_cast<double>(site.last_allocation - site.first_allocation));
   const int64_t until = 1 + std::llround(std::clamp(share, 0.0, 1.0) * static_cast<double>(hits - 1));
-  return std::max(until, std::min(hits, kFewestRounds));
+  return std::max(until, std::min(hits, kFewestRepeats));
 }
 
 }  // namespace
@@ -133,23 +133,23 @@ const trace::Site* LeakingLoops::site_of(const Finding& leak) const {
   return found;
 }
 
-// The statements that came round with this one. One function may have several loops within an outer one, so
+// The statements that iterated with this one. One function may have several loops within an outer one, so
 // those that kept in step with it are preferred.
 std::vector<int64_t> LeakingLoops::rest_of_loop(const trace::Stack& statement,
                                                 const trace::Site& leaking) const {
   // Visits are not counted in native stacks.
-  const auto rounds_of = [&](const trace::Stack& node) {
+  const auto repeats_of = [&](const trace::Stack& node) {
     return node.visits ? node.visits : nodes_[node.id].hits;
   };
   std::vector<int64_t> meanwhile, in_step;
   for (const int64_t id : children_[statement.parent]) {
     const trace::Stack& other = trace_.stack(id);
     const trace::Site* site = nodes_[id].busiest;
-    if (id == statement.id || rounds_of(other) < kFewestRounds || !site || !overlap(*site, leaking) ||
+    if (id == statement.id || repeats_of(other) < kFewestRepeats || !site || !overlap(*site, leaking) ||
         trace_.frame(other.frame).function != trace_.frame(statement.frame).function)
       continue;
     meanwhile.push_back(id);
-    if (std::abs(rounds_of(other) - rounds_of(statement)) <= 1 &&
+    if (std::abs(repeats_of(other) - repeats_of(statement)) <= 1 &&
         trace_.category(site->phase) == trace_.category(leaking.phase))
       in_step.push_back(id);
   }
@@ -170,7 +170,7 @@ bool LeakingLoops::ran_again(const Finding& leak) const {
   const auto path = path_of(trace_, main_stack(*site));
   for (const trace::Stack* node : std::views::reverse(path)) {
     const trace::Frame& frame = trace_.frame(node->frame);
-    const bool is_in_loop = node->visits >= std::max(kFewestRounds, leak.iterations.value_or(0) * 3 / 4);
+    const bool is_in_loop = node->visits >= std::max(kFewestRepeats, leak.iterations.value_or(0) * 3 / 4);
     if (!is_in_loop && (!is_users(frame) || nodes_[node->id].new_hits >= needed)) continue;
     if (is_in_loop && went_as_far(node->id)) return true;
     if ((is_in_loop || !node->visits) && std::ranges::any_of(rest_of_loop(*node, *site), went_as_far))

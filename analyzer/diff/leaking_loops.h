@@ -11,7 +11,7 @@ class LeakingLoops {
   LeakingLoops(const trace::Trace& old_trace, const std::vector<const trace::Trace*>& new_traces,
                const LineMatching& matching);
 
-  // Far enough for the leak to show. Its own line may be gone, since removing that is a way to mend it.
+  // Far enough for the leak to show. Its own line may be gone, since removing that is a way to fix it.
   bool ran_again(const Finding& leak) const;
 
  private:

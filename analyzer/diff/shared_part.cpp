@@ -146,11 +146,11 @@ SharedPart::Busiest SharedPart::busiest_of(const std::vector<Part>& parts) {
   return busiest;
 }
 
-// The outermost loops in their order, each with the sites that come round in it.
+// The outermost loops in their order, each with the sites that recur in it.
 std::vector<SharedPart::Parts> SharedPart::loops_in(const Identities& growing) const {
   Parts looping;
   for (const Part& part : parts_) {
-    if (is_explained_by_tensors(trace_, *part.site) || std::ssize(part.history) < kFewestRounds) continue;
+    if (is_explained_by_tensors(trace_, *part.site) || std::ssize(part.history) < kFewestRepeats) continue;
     if (is_looping(trace_, *part.site, part.history) ||
         (growing.contains(part.line) &&
          count_iterations(trace_, *part.site, part.history).basis != Iterations::kInOneOperation))
@@ -293,7 +293,7 @@ int64_t SharedPart::highest_before_surplus(const trace::LayerTotals& totals, boo
         highest = std::max(highest, next.layer_bytes - leaked_until(next.end_ns, totals.device, leaking));
       }
     } else if (errs_low && part.hits >= loop.hits) {
-      // It may come round before the sites that mark the cut, and is then in the next iteration already.
+      // It may recur before the sites that mark the cut, and is then in the next iteration already.
       before = until(part.history, loop.earliest_start_ns);
     }
     highest = std::max(highest, highest_layer_in(before));
@@ -336,7 +336,7 @@ int64_t SharedPart::peak(const trace::LayerTotals& totals, const Identities& lea
 int64_t SharedPart::piled_up(int device, Layer layer, const Identities& lines, bool at_most) const {
   int64_t bytes = 0;
   for (const Part& part : parts_) {
-    if (!part.is_in(device, layer) || !lines.contains(part.line) || part.shared_hits < kFewestRounds)
+    if (!part.is_in(device, layer) || !lines.contains(part.line) || part.shared_hits < kFewestRepeats)
       continue;
     bytes += left_before(part.history, part.shared_hits, at_most) - left_before(part.history, 2, false);
   }

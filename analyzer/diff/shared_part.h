@@ -5,7 +5,7 @@
 
 namespace gpumemtrace::analyzer {
 
-// A loop that came round more often than in the other run.
+// A loop that iterated more often than in the other run.
 struct LongerLoop {
   int64_t hits, other_hits;                    // of its sites, which may take several in an iteration
   int64_t start_ns, end_ns;                    // of the further iterations

@@ -35,7 +35,7 @@ int64_t peaks_of(const trace::Trace& trace) {
   return bytes;
 }
 
-// Goes round, and moves `reached` on.
+// Round-robin. It moves `reached` on.
 Members::iterator next_after(Members& members, fs::path& reached) {
   auto next = members.upper_bound(reached);
   if (next == members.end()) next = members.begin();
@@ -101,7 +101,7 @@ void Watch::poll_status() {
   }
 }
 
-// Going round a thousand ranks takes many minutes, so every other reading is for the one that has risen the
+// Reading a thousand ranks takes many minutes, so every other reading is for the one that has risen the
 // most.
 void Watch::analyze() {
   const auto is_due = [](const Member& member) {

@@ -39,7 +39,7 @@ Account account_by_sites(const Trace& trace, const Failure& failure) {
     } else if (is_copy || holder.is_notebooks()) {
       since = holder.path.empty() ? Since::kModel : Since::kEarlierStage;
     } else if (since == Since::kCurrent && history.back().least_bytes > kMost.of(holding.bytes) &&
-               sum_of(history, &trace::SiteWindow::iterations) >= kFewestRounds) {
+               sum_of(history, &trace::SiteWindow::iterations) >= kFewestRepeats) {
       since = Since::kEarlierIteration;
     }
     account.push_back({{&site, holding.bytes, holding.blocks}, std::move(holder), since, Age::kCurrent});

@@ -21,7 +21,7 @@ bool can_grow(const Trace& trace, const Site& site) {
   if (is_explained_by_tensors(trace, site) || site.layer == trace::Layer::kProcess ||
       site.layer == trace::Layer::kImported)
     return false;
-  return site.allocations >= kFewestRounds && !history_of(trace, site).empty() &&
+  return site.allocations >= kFewestRepeats && !history_of(trace, site).empty() &&
          (site.climb.rises > 0 ||
           std::ranges::binary_search(trace.site_loops, site.id, {}, &trace::SiteLoop::site) ||
           std::ranges::any_of(history_of(trace, site),
@@ -89,7 +89,7 @@ void drop_bounded_training_state(const Trace& trace, std::vector<Growth>& all) {
   const Facts facts(trace, trace::kNoFailure);
   const int64_t expected = facts.number("expected_gradient_bytes").value_or(state) +
                            facts.number("expected_optimizer_bytes").value_or(state);
-  if (facts.number("optimizers") < kFewestRounds && std::ranges::none_of(all, is_weights) &&
+  if (facts.number("optimizers") < kFewestRepeats && std::ranges::none_of(all, is_weights) &&
       state <= kUnfrozenSinceInventory.of(expected))
     std::erase_if(all, is_state);
 }

@@ -15,7 +15,7 @@ struct Unreadable {
 struct Job : std::vector<trace::Trace> {
   std::vector<Unreadable> unreadable{};
   std::vector<Run> runs{};      // among several traces, the oldest first; the job is the last
-  bool is_meant_whole = false;  // one file is a look at one rank, and then no other is missing
+  bool is_meant_whole = false;  // one file shows one rank, and then no other is missing
 };
 
 }  // namespace gpumemtrace::analyzer

@@ -93,7 +93,7 @@ int64_t OtherSites::largest_block_after(const Site& site) const {
   return next == largest_block_since_.end() ? 0 : next->second;
 }
 
-// Of those in its kind of phase that came round during its first half, at least half as often.
+// Of those in its kind of phase that iterated during its first half, at least half as often.
 const Site* OtherSites::longest_lasting_beside(const Site& site) const {
   constexpr int kMostAsked = 64;
   const auto index = looping_.find(trace_.category(site.phase));
@@ -117,7 +117,7 @@ const Site* OtherSites::longest_lasting_beside(const Site& site) const {
 std::optional<LoopHistory> OtherSites::infer_loop(const Site& site) const {
   const History history = history_of(trace_, site);
   const auto [basis, count] = count_iterations(trace_, site, history);
-  if (basis == Iterations::kInOneOperation || count < kFewestRounds) return std::nullopt;
+  if (basis == Iterations::kInOneOperation || count < kFewestRepeats) return std::nullopt;
   LoopHistory inferred = in_own_hits(site, history);
   trace::Loop& loop = inferred.loop;
   const auto hits = static_cast<double>(loop.iterations);

@@ -60,7 +60,7 @@ Iterations count_by_stacks(const trace::Trace& trace, const trace::Site& site) {
 Iterations count_iterations(const trace::Trace& trace, const trace::Site& site, History part) {
   using trace::SiteWindow;
   const History all = history_of(trace, site);
-  const bool agent_counted = site.in_operation || sum_of(all, &SiteWindow::iterations) >= kFewestRounds;
+  const bool agent_counted = site.in_operation || sum_of(all, &SiteWindow::iterations) >= kFewestRepeats;
   if (agent_counted && !is_in_unseen_operation(trace, site))
     return {Iterations::kSeen, sum_of(part, &SiteWindow::iterations)};
   const Iterations whole = count_by_stacks(trace, site);

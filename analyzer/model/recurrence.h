@@ -1,4 +1,4 @@
-// Infers how often a loop came round to a site where loops were not recorded: from the agent's calls, or else
+// Infers how often a loop reached a site where loops were not recorded: from the agent's calls, or else
 // as far as stacks can tell.
 #pragma once
 #include "analyzer/model/history.h"

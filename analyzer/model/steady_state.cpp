@@ -26,7 +26,7 @@ int64_t nth_highest(History history, int64_t SiteWindow::* column, size_t rank) 
 
 }  // namespace
 
-// A loop over weights or layers comes round too, but all within one of the job's iterations.
+// A loop over weights or layers iterates too, but all within one of the job's iterations.
 bool is_looping(const Trace& trace, const Site& site, History history) {
   const bool has_passes = trace.process.progress.passes || trace.process.progress.backwards;
   return history.size() >= kFewestWindows && (recycles(history) || site.stage != trace::Stage::kNone) &&

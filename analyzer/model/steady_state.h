@@ -15,7 +15,7 @@ struct SteadyState {
 // Whether that part of the site's history is work of one of the job's loops.
 bool is_looping(const trace::Trace& trace, const trace::Site& site, History history);
 
-// None if no loop had come round a few times by then. With `also_after`, later iterations count too, and the
+// None if no loop had iterated a few times by then. With `also_after`, later iterations count too, and the
 // very highest are left out.
 std::optional<SteadyState> steady_state(const trace::Trace& trace, int device, int64_t time_ns,
                                         bool also_after);

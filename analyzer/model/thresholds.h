@@ -23,7 +23,7 @@ constexpr int64_t kFewestIterations = 6;
 // Unless there was one in every iteration, as over five folds.
 constexpr int64_t kFewestEvenRises = 4;
 // Fewer iterations show nothing at all, even at a failure.
-constexpr int64_t kFewestRounds = 3;
+constexpr int64_t kFewestRepeats = 3;
 // Of a loop's iterations. Steps or calls that differ from them by less are one in each, but for a few.
 constexpr Fraction kSameCount{1, 4};
 // Of the growth. With less gained within its runs, a loop only takes part in the growth of the one around it.

@@ -81,7 +81,7 @@ std::optional<Rise> rise_of_floor(Windows windows, const trace::SiteLoop& summar
     if (window.least_bytes == floors.back()->least_bytes && &window + 1 == floors.back())
       floors.back() = &window;
   }
-  if (std::ssize(floors) < kFewestRounds) return std::nullopt;
+  if (std::ssize(floors) < kFewestRepeats) return std::nullopt;
   std::ranges::reverse(floors);
   const Steps steps = main_rise(floors);
   const trace::LoopWindow &base = *steps[0], &second = *steps[1], &top = *steps.back(),
@@ -117,7 +117,7 @@ std::optional<Rise> rise_of_climb(const LoopHistory& history) {
   const auto& climb = history.summary.climb;
   const double length = real(history.windows.back().last_iteration - climb.iteration),
                bytes = real(history.summary.last_bytes - climb.bytes);
-  if (climb.rises < kFewestRounds - 1 || length <= 0 || bytes <= 0) return std::nullopt;
+  if (climb.rises < kFewestRepeats - 1 || length <= 0 || bytes <= 0) return std::nullopt;
   // Where the windows can show it and do not, it is the highest of sizes that vary.
   if (std::ranges::count_if(history.windows, [&](const auto& window) {
         return window.first_iteration >= climb.iteration;

@@ -37,7 +37,7 @@ std::vector<CountedLoop> recorded_loops(const trace::Trace& trace) {
   }
   const auto some_have = [&](int64_t trace::Loop::* column) {
     return std::ranges::any_of(
-        loops, [&](const CountedLoop& loop) { return total_in(loop, column) >= kFewestRounds; });
+        loops, [&](const CountedLoop& loop) { return total_in(loop, column) >= kFewestRepeats; });
   };
   const auto column = some_have(&trace::Loop::steps) ? &trace::Loop::steps : &trace::Loop::model_calls;
   const bool is_counted = some_have(column);
@@ -54,7 +54,7 @@ std::vector<CountedLoop> recorded_loops(const trace::Trace& trace) {
   return loops;
 }
 
-// A job that fails in its first step has come round more often in its model's constructor. Where no loop is
+// A job that fails in its first step has iterated more often in its model's constructor. Where no loop is
 // recorded, nothing tells which of the inferred call the model.
 bool is_beside_model(const trace::Trace& trace, const CountedLoop& loop) {
   if (loop.has_leak || total_in(loop, &trace::Loop::model_calls) || total_in(loop, &trace::Loop::steps))
@@ -154,7 +154,7 @@ std::vector<trace::Batch> recorded_marks(const trace::Trace& trace, const trace:
 }  // namespace
 
 bool CountedLoop::is_telling() const {
-  return iterations >= (is_inferred() ? kFewestIterations : kFewestRounds);
+  return iterations >= (is_inferred() ? kFewestIterations : kFewestRepeats);
 }
 
 std::vector<CountedLoop> loops_of(const Summary& summary, const ProcessSummary& process) {

@@ -14,7 +14,7 @@ struct CountedLoop {
   bool has_leak = false;                    // the process's largest is counted in it
 
   bool is_inferred() const { return rows.empty(); }
-  // Whether it came round often enough to be taken for the job's loop.
+  // Whether it iterated often enough to be taken for the job's loop.
   bool is_telling() const;
 };
 

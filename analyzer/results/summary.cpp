@@ -39,13 +39,14 @@ void note_refusals(const ProcessSummary& summary, std::vector<std::string>& note
   for (const RefusalSummary& refusal : summary.refusals)
     counts[{refusal.library, refusal.in_cache}] += refusal.count;
   const trace::Progress& progress = summary.trace->process.progress;
-  const int64_t rounds = progress.steps ? progress.steps : progress.passes;
+  const int64_t iterations = progress.steps ? progress.steps : progress.passes;
   for (const auto& [caller, count] : counts) {
     std::string note = fmt::format("CUDA refused {} of {}, and the job went on", count_text(count, "request"),
                                    caller.second ? "PyTorch's allocator" : caller.first);
-    if (rounds) {
-      note += fmt::format(": {:.3g} for each of {}", static_cast<double>(count) / static_cast<double>(rounds),
-                          count_text(rounds, progress.steps ? "step" : "forward pass"));
+    if (iterations) {
+      note +=
+          fmt::format(": {:.3g} for each of {}", static_cast<double>(count) / static_cast<double>(iterations),
+                      count_text(iterations, progress.steps ? "step" : "forward pass"));
     }
     if (caller.second)
       note += ". Each makes PyTorch wait for the GPU and empty its cache, which slows the job";

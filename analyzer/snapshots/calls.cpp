@@ -59,7 +59,8 @@ void mark_calls(Snapshot& snapshot, Device& device) {
     start = end;
   }
   for (const auto& [caller, all] : runs) {
-    if (std::ssize(all) < kFewestRounds && !caller.second && std::ranges::none_of(all, is_one_call)) continue;
+    if (std::ssize(all) < kFewestRepeats && !caller.second && std::ranges::none_of(all, is_one_call))
+      continue;
     for (const Requests run : all) {
       run.front()->begins_call = true;
       for (Entry* entry : run) entry->is_in_call = true;

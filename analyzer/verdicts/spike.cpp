@@ -62,7 +62,7 @@ bool fell_back(const Trace& trace, const Site& site, const trace::LayerTotals& t
   }
   // The end of a job frees everything, so a loop's site must be seen at work again.
   const History history = history_of(trace, site);
-  if (history.size() >= kFewestRounds && trace.category(site.phase) != Category::kEval)
+  if (history.size() >= kFewestRepeats && trace.category(site.phase) != Category::kEval)
     return site.last_layer_bytes < level;
   return tensors.live_bytes < level;
 }
@@ -79,7 +79,7 @@ std::optional<Finding> spike_at_peak(const Trace& trace, const trace::LayerTotal
     return std::nullopt;
   if (category == Category::kTrain && steady->category != category) return std::nullopt;
   // A script's statements differ in size, and only a phase or an iteration has a normal to be held to.
-  if ((category == steady->category || !site->phase) && history_of(trace, *site).size() < kFewestRounds)
+  if ((category == steady->category || !site->phase) && history_of(trace, *site).size() < kFewestRepeats)
     return std::nullopt;
   if (!fell_back(trace, *site, tensors, steady->peak_bytes + kMost.of(above))) return std::nullopt;
 

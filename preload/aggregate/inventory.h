@@ -1,4 +1,4 @@
-// What the agent reports from one look at the job's objects.
+// What the agent reports from one inspection of the job's objects.
 #pragma once
 #include <optional>
 #include <string>

@@ -79,9 +79,9 @@ void Ledger::dispatch(const Event& event) {
 }
 
 void Ledger::follow_call(const Event& event) {
-  const int64_t rounds = phases_.model_rounds();
+  const int64_t before = phases_.model_iterations();
   if (!tally_.follow(event)) phases_.apply(event);
-  if (phases_.model_rounds() != rounds) iterations_.begin(phases_.progress());
+  if (phases_.model_iterations() != before) iterations_.begin(phases_.progress());
   if (event.action == Action::kEnter && event.entry->role == trace::Role::kModel)
     iterations_.note_model_call(event.detail);
   loops_.count_work(event, phases_.progress().allocations);

@@ -91,10 +91,10 @@ void LoopHistory::take_changes(trace::Rows& out) {
 
 void LoopHistories::note_late_release(const trace::Site& site, std::span<const OpenLoop> loops,
                                       int64_t bytes) {
-  const auto gone_round = std::ranges::find_if(
+  const auto iterated = std::ranges::find_if(
       loops, [&](const OpenLoop& open) { return open.row && open.iteration_began >= site.last_allocation; });
-  if (gone_round == loops.end() || gone_round->run_began >= site.last_allocation) return;
-  if (freed_.iteration_began != gone_round->iteration_began) freed_ = {gone_round->iteration_began};
+  if (iterated == loops.end() || iterated->run_began >= site.last_allocation) return;
+  if (freed_.iteration_began != iterated->iteration_began) freed_ = {iterated->iteration_began};
   freed_.bytes += bytes;
   ++freed_.blocks;
 }
@@ -120,7 +120,7 @@ int64_t LoopHistories::record(const trace::Site& site, std::span<const OpenLoop>
         open.row->model_calls > 0 || (open.previous_modules && open.row->repeats > open.row->iterations / 2);
     if (does_work) kept = std::max(kept, sample.bytes);
     auto history = std::ranges::find(histories_, open.row->id, &LoopHistory::loop);
-    // Of the loops that have gone round, the inner ones have only begun again.
+    // Of the loops that have iterated, the inner ones have only begun again.
     if (std::exchange(is_outermost, false) && history == histories_.end() && sample.bytes > 0 &&
         site.last_allocation >= open.row->first_allocation && limits.histories < kMostHistories) {
       ++limits.histories;

@@ -39,7 +39,7 @@ class Phases {
 
   const trace::Progress& progress() const { return progress_; }
   // Forward passes, and the calls of a model that make one token each.
-  int64_t model_rounds() const { return progress_.passes + tokens_; }
+  int64_t model_iterations() const { return progress_.passes + tokens_; }
   void take_changes(trace::Rows& out);
 
  private:

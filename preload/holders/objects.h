@@ -1,4 +1,4 @@
-// Reads Python's objects where they lie, past any `__getattr__`, property or metaclass. All of it needs the
+// Reads Python's objects in place, past any `__getattr__`, property or metaclass. All of it needs the
 // GIL, and every pointer is borrowed unless it is in a Reference.
 #pragma once
 #include <tsl/robin_map.h>

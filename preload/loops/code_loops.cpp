@@ -49,7 +49,7 @@ Graph search(const std::vector<Instruction>& instructions, StackEffect* stack_ef
   return graph;
 }
 
-// The instructions from which the loop can go round again. The header is first.
+// The instructions from which the loop can iterate again. The header is first.
 std::vector<int> body_of(const Graph& graph, int header, std::vector<int> pending) {
   std::vector<int> body{header};
   std::vector<bool> is_in(graph.ranks.size());

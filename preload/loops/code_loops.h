@@ -15,7 +15,7 @@ struct CodeLoop {
 };
 
 struct CodePlace {
-  // Execution gets from a rank to a lower one only by going round a loop, or in another call.
+  // Execution gets from a rank to a lower one only by iterating, or in another call.
   int rank = 0;
   int loop = cpython::kAbsent;  // the innermost
 };

@@ -1,6 +1,6 @@
 // Follows one thread through its Python loops, by comparing its frames with those of the sample before.
 //
-// A range, a list and the like show how far they have come. Any other loop has gone round when a frame in it
+// A range, a list and the like show how far they have come. Any other loop has iterated when a frame in it
 // is found at an earlier instruction, or at the same one with other variables or in another operation.
 //
 // Libraries' loops count like the user's, except within an operation: a model call, a step or a load.
@@ -13,7 +13,7 @@ namespace gpumemtrace::loops {
 
 // What takes the ledger to where a thread now is.
 struct Steps {
-  bool goes_on = false;  // some loop has ended or gone round, as in trace::Action::kLoopsGoOn
+  bool goes_on = false;  // some loop has ended or iterated, as in trace::Action::kLoopsGoOn
   size_t loops = 0;
   int64_t iterations = 0;
   std::vector<trace::Event> begun;

@@ -20,7 +20,7 @@ const Steps* Tracker::sample(stacks::Place place) {
   if (!cache_.is_usable()) return nullptr;
   if (!this_thread_) pthread_setspecific(thread_key_, this_thread_ = new Thread);
   Thread& thread = *this_thread_;
-  const bool has_looked = capture_.reader().read([&] {
+  const bool has_sampled = capture_.reader().read([&] {
     const auto unmoved = place.frames && place.frames == thread.fingerprint
                              ? thread.frames.outer_first.size()
                              : capture_.python().list_running(job_thread.outer_frames, thread.frames);
@@ -28,10 +28,10 @@ const Steps* Tracker::sample(stacks::Place place) {
       thread.follower.sample(cache_, thread.frames.outer_first, *unmoved, job_thread.operation, thread.steps);
     return unmoved.has_value();
   });
-  thread.fingerprint = has_looked ? place.frames : 0;
-  if (has_looked && place.stack && thread.follower.is_at_rest_in(job_thread.operation))
+  thread.fingerprint = has_sampled ? place.frames : 0;
+  if (has_sampled && place.stack && thread.follower.is_at_rest_in(job_thread.operation))
     std::atomic_ref(is_straight_[place.stack]).store(true, std::memory_order_relaxed);
-  return has_looked ? &thread.steps : nullptr;
+  return has_sampled ? &thread.steps : nullptr;
 }
 
 }  // namespace gpumemtrace::loops

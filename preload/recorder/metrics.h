@@ -15,7 +15,7 @@ namespace gpumemtrace::recorder {
 
 class Metrics {
  public:
-  explicit Metrics(Notifier& fold_notifier) : aggregate_notifier_(fold_notifier) {}
+  explicit Metrics(Notifier& aggregate_notifier) : aggregate_notifier_(aggregate_notifier) {}
 
   // From the allocator's hook and under its lock, so that these are exact however many events wait in the
   // queue.

@@ -24,7 +24,7 @@ constexpr size_t kQueueCapacity = 1 << 15;
 constexpr nanoseconds kQueueTimeout = 1s;
 
 // Together with a commit's own time, these keep the trace within 250 ms of the job.
-constexpr nanoseconds kFoldEvery = 50ms, kCommitEvery = 140ms;
+constexpr nanoseconds kAggregateEvery = 50ms, kCommitEvery = 140ms;
 constexpr nanoseconds kIdleCommitEvery = trace::kHeartbeat;
 constexpr nanoseconds kSlowCommit = 250ms, kLongestFailureWait = 1s, kLongestExitWait = 10s;
 // Trouble that passes sooner loses nothing, and is not worth a line.
@@ -168,7 +168,7 @@ void Pipeline::abandon(const char* cause) noexcept {
 
 void Pipeline::aggregate_loop() {
   bool told_of_delay = false;
-  int64_t late_rounds = 0;
+  int64_t late_passes = 0;
   while (!closed_) {
     const bool final = finishing_;
     std::unique_lock lock(ledger_mutex_);
@@ -187,10 +187,10 @@ void Pipeline::aggregate_loop() {
     }
     lock.unlock();
     // A job that was suspended in a commit wakes up with an old one.
-    late_rounds = is_commit_older_than(kLongestUntoldDelay) ? late_rounds + 1 : 0;
-    if (late_rounds > kRetryEvery / kFoldEvery && !finishing_ && !std::exchange(told_of_delay, true))
+    late_passes = is_commit_older_than(kLongestUntoldDelay) ? late_passes + 1 : 0;
+    if (late_passes > kRetryEvery / kAggregateEvery && !finishing_ && !std::exchange(told_of_delay, true))
       tell_of_delay();
-    aggregate_notifier_.wait(kFoldEvery, [&] {
+    aggregate_notifier_.wait(kAggregateEvery, [&] {
       return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_) ||
              metrics_.is_wanted();
     });

@@ -24,19 +24,19 @@ void Recurrences::count(trace::StackId stack) {
       !search_schedule.awaits_allocation()) [[likely]]
     return;
   counted_operation_.store(now, kRelaxed);
-  count_turn(stack, now);
+  count_hit(stack, now);
 }
 
-void Recurrences::count_turn(trace::StackId stack, uint32_t now) {
-  constexpr uint32_t kFamiliarTurns = 64;
-  const std::atomic_ref turns(counters_[stack].turns), operation(counters_[stack].operation);
+void Recurrences::count_hit(trace::StackId stack, uint32_t now) {
+  constexpr uint32_t kFamiliarHits = 64;
+  const std::atomic_ref hits(counters_[stack].hits), operation(counters_[stack].operation);
   const bool is_same_operation = operation.load(kRelaxed) == now;
   uint32_t count = 0;
   if (!is_same_operation || !job_thread.is_in_operation()) {
-    count = turns.load(kRelaxed) + 1;
-    turns.store(count, kRelaxed);
+    count = hits.load(kRelaxed) + 1;
+    hits.store(count, kRelaxed);
     operation.store(now, kRelaxed);
-    if (count == kFamiliarTurns)
+    if (count == kFamiliarHits)
       std::atomic_ref(familiar_[stack / 64]).fetch_or(uint64_t{1} << (stack % 64), kRelaxed);
   }
   search_schedule.note_allocation(count, is_same_operation);

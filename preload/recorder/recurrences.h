@@ -20,9 +20,9 @@ class Recurrences {
 
  private:
   struct Counter {
-    uint32_t turns, operation;
+    uint32_t hits, operation;
   };
-  void count_turn(trace::StackId stack, uint32_t now);
+  void count_hit(trace::StackId stack, uint32_t now);
 
   std::atomic<uint32_t> counted_operation_{0};
   std::unique_ptr<Counter[], void (*)(void*)> counters_;

@@ -18,7 +18,7 @@ TRAINING = """
     for step in range(5):
         model(torch.empty(8, 1024, device="cuda")).sum().backward()
         optimizer.step()
-        # The recorder has yet to fold these when it is asked.
+        # The recorder has yet to aggregate these when it is asked.
         kept = [torch.empty(128, device="cuda") for _ in range(3000 + step)]
         now = gpumemtrace.metrics()
         told["pairs"] += [

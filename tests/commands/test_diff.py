@@ -72,8 +72,8 @@ def test_a_leak_that_begins_and_stops(run):
     )
     assert lines_with(tool("diff", healthy, leaking, status=1).stdout, "NEW LEAK", "GPU 0", "+2.00 MiB")
 
-    mended = compare(leaking, healthy)
-    assert (mended["regression"], mended["findings"][0]["change"]) == (False, "gone")
+    fixed = compare(leaking, healthy)
+    assert (fixed["regression"], fixed["findings"][0]["change"]) == (False, "gone")
 
 
 @pytest.mark.parametrize(("steps", "leak", "change"), [(10, 4, "worse"), (40, 2, "same"), (30, 1, "better")])

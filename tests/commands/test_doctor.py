@@ -1,4 +1,4 @@
-"""`gpumemtrace doctor` tells what it finds, and how to mend what it does not."""
+"""`gpumemtrace doctor` tells what it finds, and how to fix what it does not."""
 
 import os
 import re

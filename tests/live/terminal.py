@@ -24,7 +24,7 @@ class Terminal:
         self.resize(columns, rows)
         self.first_modes = termios.tcgetattr(self.descriptor)
         env = {"PATH": os.environ["PATH"], "TERM": "xterm", "PS1": "ready> ", **variables}
-        # Unlike bash, dash does not mend a terminal that a command has left in disorder.
+        # Unlike bash, dash does not fix a terminal that a command has left in disorder.
         shell = ["setsid", "--ctty", "env", "--default-signal", "dash", "-i"]
         self.shell = subprocess.Popen(shell, stdin=theirs, stdout=theirs, stderr=theirs, env=env)
         os.close(theirs)

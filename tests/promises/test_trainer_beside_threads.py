@@ -17,7 +17,7 @@ def peaks_of(folder, preload, *flags):
 
 
 def test_trainer_beside_a_pool_of_threads(tmp_path):
-    leaky, mended = tmp_path / "leaky", tmp_path / "mended"
+    leaky, fixed = tmp_path / "leaky", tmp_path / "fixed"
     unrecorded, recorded = peaks_of(tmp_path / "bare", "", "--leak"), peaks_of(leaky, LIBRARY, "--leak")
     # Which cached block a request gets depends on the threads' timing, and what it asks for does not.
     assert recorded["requested"] == unrecorded["requested"]
@@ -29,7 +29,7 @@ def test_trainer_beside_a_pool_of_threads(tmp_path):
     assert leak["bytes_per_iteration"] == pytest.approx(LOGITS_BYTES, rel=0.03)
     assert leak["holders"][0]["path"] == "Tuner.predictions[*]"
 
-    peaks_of(mended, LIBRARY)
-    assert summarise(mended)["findings"] == []
-    tool("diff", mended, leaky, status=1)
-    assert "LEAK GONE" in tool("diff", leaky, mended).stdout
+    peaks_of(fixed, LIBRARY)
+    assert summarise(fixed)["findings"] == []
+    tool("diff", fixed, leaky, status=1)
+    assert "LEAK GONE" in tool("diff", leaky, fixed).stdout

@@ -105,7 +105,7 @@ def test_a_requeued_job_is_one_and_is_judged_by_its_last_attempt(tmp_path):
     assert (told["attempts"], told["earlier_runs"]) == (2, [])
 
 
-@pytest.mark.parametrize(("first", "second"), [("leak", "mended"), ("mended", "leak")])
+@pytest.mark.parametrize(("first", "second"), [("leak", "fixed"), ("fixed", "leak")])
 def test_the_newest_is_shown_and_the_gates_name_them_all(tmp_path, first, second):
     traces = record_script(tmp_path, f"{BARE} python train.py {first}; {BARE} python train.py {second}")
     files, told = sorted(traces.iterdir()), summarise(traces)["job"]

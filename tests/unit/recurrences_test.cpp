@@ -10,18 +10,18 @@ using namespace gpumemtrace;
 
 namespace {
 
-// The turns, counted from 1, after which a check was wanted. Each is one operation with these stacks.
-std::vector<int> checks_in(recorder::Recurrences& recurrences, int turns,
+// The hits, counted from 1, after which a check was wanted. Each is one operation with these stacks.
+std::vector<int> checks_in(recorder::Recurrences& recurrences, int hits,
                            const std::vector<trace::StackId>& stacks, bool has_doubled = false) {
   std::vector<int> checks;
   ++job_thread.operations;
-  for (int turn = 1; turn <= turns; ++turn) {
+  for (int hit = 1; hit <= hits; ++hit) {
     ++recorder::operations_begun;
     for (const trace::StackId& stack : stacks) {
       if (has_doubled && &stack == &stacks.back()) recorder::search_schedule.note_doubled_site();
       recurrences.count(stack);
     }
-    if (recorder::search_schedule.take_due([] { return true; })) checks.push_back(turn);
+    if (recorder::search_schedule.take_due([] { return true; })) checks.push_back(hit);
   }
   --job_thread.operations;
   return checks;
@@ -42,7 +42,7 @@ TEST_CASE("a loop is checked for growth each time that it has run twice as often
     checks_in(recurrences, 100, {1, 2, 3});
     CHECK(checks_in(recurrences, 40, {1, 2, 3, 4}) == std::vector{3, 7, 15, 31});
   }
-  SECTION("and whenever folding has seen a site double") {
+  SECTION("and whenever the ledger has seen a site double") {
     CHECK(checks_in(recurrences, 2, {1, 2}, true) == std::vector{1, 2});
   }
 }

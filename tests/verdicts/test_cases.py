@@ -1,4 +1,4 @@
-"""Each job of tests/cases gets the answer in expected.tsv, and its mended twin gets no alarm."""
+"""Each job of tests/cases gets the answer in expected.tsv, and its fixed twin gets no alarm."""
 
 import csv
 import re
@@ -36,4 +36,4 @@ def test_case(tmp_path, case):
             float(case["mib_per_iteration"]), rel=0.15
         )
     assert finding["advice"]
-    assert alarms(run(tmp_path / "mended", case, "--fixed")) == []
+    assert alarms(run(tmp_path / "fixed", case, "--fixed")) == []

@@ -27,7 +27,7 @@ def leaky(folder):
 
 
 @shared
-def mended(folder):
+def fixed(folder):
     return record_source(folder, SCORING, gpus="1x1GiB")
 
 

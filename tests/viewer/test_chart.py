@@ -23,7 +23,7 @@ OTHER_CUDA_COLOUR = (0xCC, 0x79, 0xA7)
 
 @pytest.fixture(scope="module")
 def spiky(tmp_path_factory):
-    """Steady at 66 MiB but for microseconds, with enough steps that the trace folds them."""
+    """Steady at 66 MiB but for microseconds, with enough steps that the trace merges them."""
     source = """
         import time, torch
 

@@ -21,9 +21,9 @@ from recordings import edited
 from support import MIB, Recording, figures_in, line_of, record_source, tool
 
 
-def test_a_regression_equals_the_json(open_diff, mended, leaky):
-    diff = json.loads(tool("diff", "--json", mended.folder, leaky.folder, status=1).stdout)
-    page = open_diff(mended, leaky)
+def test_a_regression_equals_the_json(open_diff, fixed, leaky):
+    diff = json.loads(tool("diff", "--json", fixed.folder, leaky.folder, status=1).stdout)
+    page = open_diff(fixed, leaky)
     expect(page.locator(".verdict h2")).to_contain_text("Regression")
     expect(page.locator(".verdict p")).to_have_text(diff["reasons"], ignore_case=True)
     expect(page.locator(".finding")).to_contain_text("New Leak on GPU 0")
@@ -38,15 +38,15 @@ def test_a_regression_equals_the_json(open_diff, mended, leaky):
     assert shown == [[new - old, old, new] for old, new in sites]
 
 
-def test_a_run_that_died_before_the_leak_is_not_called_mended(open_diff, leaky, tmp_path):
+def test_a_run_that_died_before_the_leak_is_not_called_fixed(open_diff, leaky, tmp_path):
     page = open_diff(leaky, record_source(tmp_path, "import driver; driver.start(); typo", status=1))
     expect(page.locator(".verdict h2")).to_contain_text("Not known")
     expect(page.get_by_text(re.compile("New run.*status 1"))).to_be_in_viewport()
     expect(page.locator(".finding")).to_contain_text("Untested Leak on GPU 0")
 
 
-def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
-    page = open_diff(mended, leaky)
+def test_both_runs_are_drawn_in_each_layer(open_diff, fixed, leaky):
+    page = open_diff(fixed, leaky)
     chart = page.locator(".chart")
     for layer, axis in {"Driver": "Iterations", "Reserved": "Time", "Tensors": "Iterations"}.items():
         press(page, layer, axis)
@@ -59,8 +59,8 @@ def test_both_runs_are_drawn_in_each_layer(open_diff, mended, leaky):
     expect(chart.locator(".tooltip")).to_contain_text("New run")
 
 
-def test_the_keys_mark_a_range_and_zoom_to_it_as_the_help_says(open_diff, mended, leaky):
-    page = open_diff(mended, leaky)
+def test_the_keys_mark_a_range_and_zoom_to_it_as_the_help_says(open_diff, fixed, leaky):
+    page = open_diff(fixed, leaky)
     chart = page.locator(".chart")
     drag(chart, 0.2, 0.9)
     start, end = span_of(chart)
@@ -75,8 +75,8 @@ def test_the_keys_mark_a_range_and_zoom_to_it_as_the_help_says(open_diff, mended
     expect(chart.locator(".marker")).to_be_hidden()
 
 
-def test_a_zoom_outlasts_a_change_of_layer_or_axis(open_diff, mended, leaky):
-    page = open_diff(mended, leaky)
+def test_a_zoom_outlasts_a_change_of_layer_or_axis(open_diff, fixed, leaky):
+    page = open_diff(fixed, leaky)
     chart = page.locator(".chart")
     drag(chart, 0.2, 0.4)
     iterations = span_of(chart)
@@ -90,8 +90,8 @@ def test_a_zoom_outlasts_a_change_of_layer_or_axis(open_diff, mended, leaky):
     assert span_of(chart) == iterations
 
 
-def test_a_mended_leak_is_good_news(open_diff, mended, leaky):
-    page = open_diff(leaky, mended)
+def test_a_fixed_leak_is_good_news(open_diff, fixed, leaky):
+    page = open_diff(leaky, fixed)
     expect(page.locator(".card h2")).to_contain_text(["No regression", "Gone Leak on GPU 0"])
     expect(page.locator(".failure")).to_have_count(0)
 
@@ -102,8 +102,8 @@ def test_each_verdict_keeps_its_own_name(open_diff, leaky, too_big):
     expect(titles).to_have_text([f"New Does not fit on GPU 0: {new}", f"Gone Leak on GPU 0: {old}"])
 
 
-def test_a_run_does_not_differ_from_itself(open_diff, mended):
-    page = open_diff(mended, mended)
+def test_a_run_does_not_differ_from_itself(open_diff, fixed):
+    page = open_diff(fixed, fixed)
     expect(page.locator(".card h2")).to_have_text("No regression")
     expect(page.get_by_text("Each line held the same.")).to_be_visible()
 

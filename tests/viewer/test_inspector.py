@@ -84,8 +84,8 @@ def test_a_click_shows_a_moment_and_a_drag_what_grew(open_report, leaky):
     expect(inspector).to_contain_text("fullest moment")
 
 
-def test_a_moment_that_is_not_stored_says_which_stands_for_it(open_report, mended):
-    page = open_report(mended)
+def test_a_moment_that_is_not_stored_says_which_stands_for_it(open_report, fixed):
+    page = open_report(fixed)
     chart, inspector = page.locator(".chart"), inspector_of(page)
     page.get_by_role("button", name="Time", exact=True).click()
     note = inspector.locator(".inspector-caption p")

@@ -31,8 +31,8 @@ def test_six_gpus_share_a_scale_and_one_stands_out(open_report, uneven):
     assert sizes_in(page.locator(".inspector h3")) == [peaks[2]]
 
 
-def test_one_leaking_rank_of_many_comes_first(open_report, leaky, mended, tmp_path):
-    job = as_ranks(tmp_path / "ranks", [leaky if rank == 13 else mended for rank in range(24)])
+def test_one_leaking_rank_of_many_comes_first(open_report, leaky, fixed, tmp_path):
+    job = as_ranks(tmp_path / "ranks", [leaky if rank == 13 else fixed for rank in range(24)])
     page = open_report(job)
     overview = page.locator(".overview")
     expect(overview.get_by_role("listitem").first).to_have_text(
@@ -57,8 +57,8 @@ def ranks_with_peaks(folder, recording, peaks):
     return as_ranks(folder / "ranks", ranks)
 
 
-def test_the_page_and_the_terminal_name_the_same_ranks(open_report, mended, tmp_path):
-    job = ranks_with_peaks(tmp_path, mended, [gib << 30 for gib in (10, 10, 10, 10, 12, 20)])
+def test_the_page_and_the_terminal_name_the_same_ranks(open_report, fixed, tmp_path):
+    job = ranks_with_peaks(tmp_path, fixed, [gib << 30 for gib in (10, 10, 10, 10, 12, 20)])
     assert [odd["rank"] for odd in job.summary["job"]["peaks"]["odd_ranks"]] == [5, 4]
     assert re.findall(r"rank (\d) differs", tool("summary", job.folder).stdout) == ["5", "4"]
     overview = open_report(job).locator(".overview")
@@ -66,8 +66,8 @@ def test_the_page_and_the_terminal_name_the_same_ranks(open_report, mended, tmp_
     expect(overview.get_by_role("listitem")).to_contain_text([re.compile("rank 5.*rank 4.*tensors")])
 
 
-def test_ranks_that_are_alike_have_no_odd_one(open_report, mended, tmp_path):
-    overview = open_report(as_ranks(tmp_path / "ranks", [mended] * 3)).locator(".overview")
+def test_ranks_that_are_alike_have_no_odd_one(open_report, fixed, tmp_path):
+    overview = open_report(as_ranks(tmp_path / "ranks", [fixed] * 3)).locator(".overview")
     expect(overview.get_by_role("listitem")).to_contain_text([re.compile("3 .*alike")])
     expect(overview.locator(".odd")).to_have_count(0)
 
@@ -94,14 +94,14 @@ def test_the_overview_the_map_and_the_inspector_fit_a_narrow_window(open_report,
     assert len({free, used, page.locator(".failure").evaluate(paint, "backgroundColor")}) == 3
 
 
-def test_a_missing_rank_is_no_all_clear(open_report, open_diff, mended, tmp_path):
-    job = as_ranks(tmp_path / "ranks", [mended, None, mended])
-    for page in (open_report(job), open_diff(mended, job)):
+def test_a_missing_rank_is_no_all_clear(open_report, open_diff, fixed, tmp_path):
+    job = as_ranks(tmp_path / "ranks", [fixed, None, fixed])
+    for page in (open_report(job), open_diff(fixed, job)):
         expect(page.locator(".notice", has_text=re.compile("no readable.*rank 1"))).to_be_in_viewport()
         expect(page.locator(".card.good")).to_have_count(0)
 
 
-def test_the_rank_that_failed_is_named(open_report, mended, limited, tmp_path):
-    job = as_ranks(tmp_path / "ranks", [mended, limited])
+def test_the_rank_that_failed_is_named(open_report, fixed, limited, tmp_path):
+    job = as_ranks(tmp_path / "ranks", [fixed, limited])
     (attempt,) = job.summary["job"]["failed_attempts"]
     expect(open_report(job).locator(".notice", has_text=attempt["text"])).to_be_in_viewport()

@@ -90,8 +90,8 @@ def test_a_flame_cell_shows_a_word_or_nothing(open_report, wordy):
     assert min(widths[1:]) > 55
 
 
-def test_no_column_of_a_table_is_out_of_view(open_report, open_diff, mended, leaky, too_big):
-    for page in (open_diff(mended, leaky), open_report(too_big)):
+def test_no_column_of_a_table_is_out_of_view(open_report, open_diff, fixed, leaky, too_big):
+    for page in (open_diff(fixed, leaky), open_report(too_big)):
         assert_in_view(narrowed(page).locator(":is(th, td):visible:not(:empty)"))
         expect(page.get_by_role("columnheader", name="Allocated by").first).to_be_visible()
 

@@ -35,16 +35,16 @@ def test_layers_equal_the_summary(open_report, leaky):
     expect(rows[0].locator("td").nth(3)).to_have_text(str(device["tensor"]["allocations"]))
 
 
-def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, mended):
-    page = open_report(mended)
+def test_a_healthy_run_says_so_and_that_it_was_simulated(open_report, fixed):
+    page = open_report(fixed)
     expect(page.locator(".card")).to_contain_text(NO_FAULT)
     expect(page.locator(".clear.good")).to_have_count(1)
-    assert sizes_in(page.locator(".card, .peak h2")) == [mended.summary["devices"][0]["tensor"]["peak_bytes"]]
+    assert sizes_in(page.locator(".card, .peak h2")) == [fixed.summary["devices"][0]["tensor"]["peak_bytes"]]
     expect(page.get_by_text("Simulated.", exact=True)).to_be_in_viewport()
 
 
-def test_a_run_with_gaps_is_not_called_healthy(open_report, mended, tmp_path):
-    page = open_report(edited(tmp_path / "gaps", mended, "UPDATE process SET dropped_events = 7"))
+def test_a_run_with_gaps_is_not_called_healthy(open_report, fixed, tmp_path):
+    page = open_report(edited(tmp_path / "gaps", fixed, "UPDATE process SET dropped_events = 7"))
     expect(page.locator(".card.clear.plain h2")).to_contain_text("was recorded")
 
 
@@ -90,24 +90,24 @@ def test_caveats_are_shown(open_report, busy):
         expect(page.get_by_text(note)).to_be_in_viewport()
 
 
-def test_processes_on_one_device_are_told_apart(open_report, leaky, mended, tmp_path):
+def test_processes_on_one_device_are_told_apart(open_report, leaky, fixed, tmp_path):
     at_once = "UPDATE process SET started_ns = 0"
-    page = open_report(edited(tmp_path / "a", leaky, at_once), edited(tmp_path / "b", mended, at_once))
-    for recording in (leaky, mended):
+    page = open_report(edited(tmp_path / "a", leaky, at_once), edited(tmp_path / "b", fixed, at_once))
+    for recording in (leaky, fixed):
         (device,) = recording.summary["devices"]
         press(page.locator(".picker"), f"GPU 0 (pid {device['pid']})")
         assert sizes_in(rows_of(page, "Layers")[0])[0] == device["tensor"]["peak_bytes"]
 
 
-def test_of_two_runs_the_newest_is_shown(open_report, leaky, mended, tmp_path):
-    page = open_report(edited(tmp_path / "old", leaky, "UPDATE process SET started_ns = 0"), mended)
+def test_of_two_runs_the_newest_is_shown(open_report, leaky, fixed, tmp_path):
+    page = open_report(edited(tmp_path / "old", leaky, "UPDATE process SET started_ns = 0"), fixed)
     expect(page.get_by_text(re.compile("2 runs.*newest"))).to_be_in_viewport()
     expect(page.locator(".card")).to_contain_text(NO_FAULT)
 
 
-def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, uneven):
+def test_markup_in_names_and_source_stays_text(open_report, open_diff, fixed, uneven):
     (job,) = uneven.folder.parent.glob("*.py")
-    for page in (open_report(uneven), open_diff(mended, uneven)):
+    for page in (open_report(uneven), open_diff(fixed, uneven)):
         line = page.locator(".finding .frame", has_text=HOSTILE)
         expect(line.locator(".file")).to_have_text(f"{job.name}:{line_of(job, HOSTILE)}")
         expect(line.locator(".file")).to_have_attribute("title", str(job))
@@ -116,7 +116,7 @@ def test_markup_in_names_and_source_stays_text(open_report, open_diff, mended, u
 
 
 def test_every_label_stays_text_even_if_it_is_no_utf8(
-    open_report, open_diff, mended, leaky, too_big, tmp_path
+    open_report, open_diff, fixed, leaky, too_big, tmp_path
 ):
     columns = (
         "process.host process.command devices.name frames.function frames.source phases.name holders.path"
@@ -125,7 +125,7 @@ def test_every_label_stays_text_even_if_it_is_no_utf8(
     sql = ";".join(f"UPDATE {table} SET {name} = {name} || CAST(? AS TEXT)" for table, name in updates)
     for name, recording in {"leaky": leaky, "too_big": too_big}.items():
         odd = edited(tmp_path / name, recording, sql, HOSTILE.encode() + b"\xff\x1b\n\xe2\x80\xa8")
-        for page in (open_report(odd), open_diff(mended, odd)):
+        for page in (open_report(odd), open_diff(fixed, odd)):
             page.locator(".finding h2").first.click()
             page.locator("details").evaluate_all("all => all.forEach(one => one.open = true)")
             point_at(page.locator(".chart").first, 0.5)
@@ -134,11 +134,11 @@ def test_every_label_stays_text_even_if_it_is_no_utf8(
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_no_source_leaves_every_line_out(open_page, mended, too_big, tmp_path):
-    stored = [run.query("SELECT source FROM frames WHERE length(source) > 24") for run in (mended, too_big)]
+def test_no_source_leaves_every_line_out(open_page, fixed, too_big, tmp_path):
+    stored = [run.query("SELECT source FROM frames WHERE length(source) > 24") for run in (fixed, too_big)]
     lines = {json.dumps(line)[1:-1].replace("<", r"\u003c") for rows in stored for (line,) in rows}
     path = tmp_path / "page.html"
-    for words in (["report", "-o", path], ["diff", "--html", path, mended.folder]):
+    for words in (["report", "-o", path], ["diff", "--html", path, fixed.folder]):
         tool(*words, too_big.folder, status=None)
         assert sum(line in path.read_text() for line in lines) > 4
         tool(*words, "--no-source", too_big.folder, status=None)
@@ -148,24 +148,24 @@ def test_no_source_leaves_every_line_out(open_page, mended, too_big, tmp_path):
         expect(open_page(path).locator(".finding").first).to_contain_text(f"job.py:{line}")
 
 
-def test_the_file_forbids_the_network_and_keeps_its_licence(open_report, mended):
-    page = open_report(mended)
+def test_the_file_forbids_the_network_and_keeps_its_licence(open_report, fixed):
+    page = open_report(fixed)
     policy = page.locator('meta[http-equiv="Content-Security-Policy"]').get_attribute("content")
     assert policy.startswith("default-src 'none';")
     assert "unsafe" not in policy
     assert "Leon Sorokin" in page.content()
 
 
-def test_a_damaged_page_says_so(open_page, mended, tmp_path):
+def test_a_damaged_page_says_so(open_page, fixed, tmp_path):
     path = tmp_path / "report.html"
-    tool("report", "-o", path, mended.folder)
+    tool("report", "-o", path, fixed.folder)
     path.write_bytes(path.read_bytes().replace(b'"kind":"report"', b'"kind":'))
     expect(open_page(path).get_by_role("alert")).to_contain_text("cannot be read")
 
 
-def test_a_file_that_was_cut_short_says_so(tabs, mended, tmp_path):
+def test_a_file_that_was_cut_short_says_so(tabs, fixed, tmp_path):
     path = tmp_path / "report.html"
-    tool("report", "-o", path, mended.folder)
+    tool("report", "-o", path, fixed.folder)
     whole = path.read_bytes()
     # A tab of its own, since the browser reports an error for a style that was cut.
     with tabs.browser.new_page(offline=True) as page:

@@ -1,4 +1,4 @@
-// What the probes' answers mean to a user, and how to mend it.
+// What the probes' answers mean to a user, and how to fix it.
 #pragma once
 #include "analyzer/command/doctor/probe_runner.h"
 
@@ -9,7 +9,7 @@ struct Check {
   enum State { kWorks, kAbsent, kLimited, kBroken } state;
   std::string text;
   std::vector<std::string> details{};
-  std::string mend{};
+  std::string fix{};
 };
 
 bool is_simulated(const Answer& driver);

@@ -14,7 +14,7 @@ constexpr const char* kSimulate =
     "to try gpumemtrace without a GPU: gpumemtrace simulate 1x24GiB -- gpumemtrace doctor";
 
 // By the codes of cuda.h.
-std::string mend_driver(const Answer& driver) {
+std::string fix_driver(const Answer& driver) {
   const std::string status = driver["status"];
   if (driver.timed_out)
     return "see whether nvidia-smi hangs too, and what dmesg says; or allow more time with --timeout";
@@ -60,7 +60,7 @@ Check check_driver(const Answer& driver) {
       driver.has("version") ? fmt::format("CUDA {}, {}", driver["version"], driver["path"]) : driver["path"];
   if (has_gpu(driver)) return {Check::kWorks, found, gpus_of(driver)};
   Check check{
-      Check::kBroken, driver.trouble.empty() ? "it has no GPU" : driver.trouble, {}, mend_driver(driver)};
+      Check::kBroken, driver.trouble.empty() ? "it has no GPU" : driver.trouble, {}, fix_driver(driver)};
   if (!found.empty()) check.details.push_back(found);
   return check;
 }
@@ -80,12 +80,12 @@ Check check_nvml(const Answer& nvml, const Answer& recording) {
   const std::string found = fmt::format("driver {}, {}", nvml["version"], nvml["path"]);
   if (!recording.trace || recording.trace->process.nvml == "reading") return {Check::kWorks, found};
   const std::string& state = recording.trace->process.nvml;
-  const char* mend =
+  const char* fix =
       state.find("container") != std::string::npos ? "start the container with --pid=host"
       : state.find("older") != std::string::npos
           ? "upgrade the driver"
           : "see whether nvidia-smi shows a running job's memory; if not, go by the driver layer";
-  return {Check::kLimited, state, {found, "so nvidia-smi's figure for the process is not known"}, mend};
+  return {Check::kLimited, state, {found, "so nvidia-smi's figure for the process is not known"}, fix};
 }
 
 Check check_cupti(const Answer& system, const Answer& native, const Answer& torch) {
@@ -123,15 +123,15 @@ Check check_driver_recording(const Answer& recorded, const Answer& plain) {
         {},
         "see in nvidia-smi whether GPU 0 is full or in exclusive mode; CUDA_VISIBLE_DEVICES picks another"};
   }
-  const char* mend =
+  const char* fix =
       "install gpumemtrace again, built for this machine's glibc, and try without any other LD_PRELOAD";
   if (!recorded.trouble.empty())
-    return {Check::kBroken, "the test fails only when it is recorded: " + recorded.trouble, {}, mend};
-  if (!recorded.trace) return {Check::kBroken, "the test ran, and no trace was written", {}, mend};
+    return {Check::kBroken, "the test fails only when it is recorded: " + recorded.trouble, {}, fix};
+  if (!recorded.trace) return {Check::kBroken, "the test ran, and no trace was written", {}, fix};
   const auto site =
       std::ranges::find(recorded.trace->sites, int64_t{kProbeBytes}, &trace::Site::allocated_bytes);
   if (site == recorded.trace->sites.end() || site->frees != 1)
-    return {Check::kBroken, "the test's allocation is not in its trace", {}, mend};
+    return {Check::kBroken, "the test's allocation is not in its trace", {}, fix};
   Check check{Check::kWorks, "an allocation from the driver, its release and its native stack"};
   for (const trace::Notice& notice : recorded.trace->notices) check.details.push_back(notice.text);
   if (site->native_stack && recorded.trace->stack(site->native_stack).parent) return check;

@@ -19,9 +19,9 @@ class Report {
     constexpr std::array kStyles{Style::kPlain, Style::kPlain, Style::kHeading, Style::kAlarm};
     out_.line(kStyles[check.state], "{:<10} {:<8} {}", subject, kWords[check.state], check.text);
     for (const std::string& detail : check.details) out_.line("{:<19} {}", "", detail);
-    std::istringstream mend(check.mend);
+    std::istringstream fix(check.fix);
     const char* lead = "try";
-    for (std::string line; std::getline(mend, line); lead = "") out_.line("{:<10} {:<8} {}", "", lead, line);
+    for (std::string line; std::getline(fix, line); lead = "") out_.line("{:<10} {:<8} {}", "", lead, line);
     worst_ = std::max(worst_, check.state);
     fflush(stdout);
   }
@@ -29,7 +29,7 @@ class Report {
   int conclude(bool is_simulated) {
     out_.blank();
     if (worst_ == Check::kBroken) {
-      out_.line(Style::kAlarm, "Not ready: mend what is marked BROKEN.");
+      out_.line(Style::kAlarm, "Not ready: fix what is marked BROKEN.");
     } else {
       out_.line(Style::kGood, "Ready to record{}.",
                 worst_ == Check::kLimited ? ", within the limits above" : "");

@@ -53,7 +53,7 @@ Check check_torch(const Answer& torch, const Answer& driver) {
             torch.has("version") ? found + " fails on the GPU" : "it cannot be imported",
             {torch.trouble},
             torch.timed_out ? "allow more time with --timeout"
-                            : "this happens without gpumemtrace too: mend or reinstall PyTorch"};
+                            : "this happens without gpumemtrace too: fix or reinstall PyTorch"};
   }
   if (!torch.has("cuda"))
     return {Check::kLimited, found + ", which is built without CUDA", {}, "install a CUDA build of PyTorch"};
@@ -61,17 +61,17 @@ Check check_torch(const Answer& torch, const Answer& driver) {
   Check check{Check::kBroken, found + " finds no GPU, though the driver has one", {}, "reinstall PyTorch"};
   if (!torch["unavailable"].empty()) check.details.push_back(torch["unavailable"]);
   if (release_of(torch["cuda"]) > release_of(driver["version"]))
-    check.mend =
+    check.fix =
         fmt::format("upgrade the driver, or install a PyTorch for CUDA {} or earlier", driver["version"]);
   return check;
 }
 
 Check check_torch_recording(const Answer& recorded) {
-  const char* mend =
+  const char* fix =
       "try without any other LD_PRELOAD, and then with GPUMEMTRACE_AGENT=0 or GPUMEMTRACE_CUPTI=0";
   if (!recorded.trouble.empty())
-    return {Check::kBroken, "PyTorch fails only when it is recorded: " + recorded.trouble, {}, mend};
-  if (!recorded.trace) return {Check::kBroken, "PyTorch ran, and no trace was written", {}, mend};
+    return {Check::kBroken, "PyTorch fails only when it is recorded: " + recorded.trouble, {}, fix};
+  if (!recorded.trace) return {Check::kBroken, "PyTorch ran, and no trace was written", {}, fix};
   const trace::Trace& trace = *recorded.trace;
   Check check{Check::kLimited, {}};
   for (const trace::Notice& notice : trace.notices) check.details.push_back(notice.text);
@@ -82,20 +82,20 @@ Check check_torch_recording(const Answer& recorded) {
     if (recorded["allocator"] == "native") {
       check.text = fmt::format("{} bytes were recorded, where PyTorch counts {}", tensor_peak(trace),
                                recorded["bytes"]);
-      check.mend = "use one of PyTorch's own builds, 1.13 or later; until then, go by the driver layer";
+      check.fix = "use one of PyTorch's own builds, 1.13 or later; until then, go by the driver layer";
     } else {
       check.text = fmt::format("the allocator {} reports none, so they are in the driver layer",
                                recorded["allocator"]);
-      check.mend =
+      check.fix =
           "for PyTorch's own figures, take backend: out of PYTORCH_CUDA_ALLOC_CONF and PYTORCH_ALLOC_CONF";
     }
   } else if (!has_lines) {
     check.text = "equal to PyTorch's own count, without Python lines";
-    check.mend = "use CPython 3.8 to 3.14";
+    check.fix = "use CPython 3.8 to 3.14";
   } else if (trace.phases.empty()) {
     check.text = "equal to PyTorch's own count, with Python lines; no phases, kinds or holders";
-    check.mend = flag("GPUMEMTRACE_AGENT", true) ? "use CPython 3.8 to 3.14, and one of PyTorch's own builds"
-                                                 : "unset GPUMEMTRACE_AGENT";
+    check.fix = flag("GPUMEMTRACE_AGENT", true) ? "use CPython 3.8 to 3.14, and one of PyTorch's own builds"
+                                                : "unset GPUMEMTRACE_AGENT";
   } else {
     check.state = Check::kWorks;
     check.text = "equal to PyTorch's own count, with Python lines and phases";
