@@ -97,13 +97,13 @@ const Site* last_loop(const Trace& trace) {
 Account left_over_at_end(const Trace& trace, int device) {
   const Site* loop = last_loop(trace);
   if (!loop) return {};
-  const History history = history_of(trace, *loop);
+  const History of_loop = history_of(trace, *loop);
   Account account;
   for (const Site& site : trace.sites) {
     const History history = history_of(trace, site);
     if (site.device != device || site.layer != trace::Layer::kTensor || history.empty() ||
         sum_of(history, &trace::SiteWindow::iterations) >= kFewestRepeats ||
-        std::ssize(history) - std::ssize(until(history, history.back().end_ns)) < kFewestRepeats)
+        std::ssize(of_loop) - std::ssize(until(of_loop, history.back().end_ns)) < kFewestRepeats)
       continue;
     const std::vector<Holder> holders = holders_of(trace, {{&site, 0, 0}});
     if (holders.empty() || holders[0].has(Trait::kLibrary) || is_start_up_pool(trace, site)) continue;

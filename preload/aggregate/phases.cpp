@@ -54,7 +54,7 @@ bool Phases::is_in_operation(const Thread& thread) {
 }
 
 void Phases::apply(const trace::Event& event) {
-  last_mode_.reset();
+  last_key_.reset();
   Thread& thread = thread_of(event);
   if (is_range(event.entry))
     return ranges_.apply(event, !is_in_operation(thread) && !event.in_backward, totals_);
@@ -142,10 +142,10 @@ void Phases::follow_mode(Thread& thread, Category mode) {
 }
 
 Context Phases::context_of(const trace::Event& request) {
-  const uint32_t mode = request.thread << 2 | request.in_backward << 1 | request.no_grad;
-  if (last_mode_ != mode) [[unlikely]] {
+  const uint32_t key = request.thread << 2 | request.in_backward << 1 | request.no_grad;
+  if (last_key_ != key) [[unlikely]] {
     last_context_ = context_in_calls(request);
-    last_mode_ = mode;
+    last_key_ = key;
   }
   Context context = last_context_;
   if (!context.phase && !context.in_operation) context.phase = ranges_.phase_of(request);

@@ -81,7 +81,7 @@ class Phases {
   // Weights are loaded on a pool of threads, which report no calls of their own.
   std::optional<Context> load_;
   // Like requests of one thread have one context, until a call begins or ends.
-  std::optional<uint32_t> last_mode_;
+  std::optional<uint32_t> last_key_;
   Context last_context_;
 };
 

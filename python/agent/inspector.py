@@ -51,8 +51,8 @@ def can_read_frames() -> bool:
     return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
 
 
-def inspect(work: Callable[[], object], most_seconds: float) -> None:
-    """Calls `work` on a thread of its own, while no other thread runs and the collector does not."""
+def inspect(task: Callable[[], object], most_seconds: float) -> None:
+    """Calls `task` on a thread of its own, while no other thread runs and the collector does not."""
 
     def work() -> None:
         try:
@@ -61,7 +61,7 @@ def inspect(work: Callable[[], object], most_seconds: float) -> None:
                 if native.keep_gil():
                     break
             with _DisableTorchFunction():
-                work()
+                task()
         except Exception as error:
             guard.turn_off(error)
         finally:
@@ -110,7 +110,7 @@ class Inspector:
         self.run(INVENTORY, lambda deadline: self.report_inventory())
 
     def in_steady_state(self, inputs: Sequence[object]) -> None:
-        def work(deadline: float) -> None:
+        def task(deadline: float) -> None:
             for tensor in tensors_in(inputs):
                 address = cuda_address(tensor)
                 if address and is_leaf(tensor):
@@ -118,13 +118,13 @@ class Inspector:
             self.report_inventory(inputs=() if self.batches.builds_graph else inputs)
             self.report_holders(STEADY_STATE, deadline)
 
-        self.run(STEADY_STATE, work)
+        self.run(STEADY_STATE, task)
 
     def on_growth(self) -> None:
         self.run(GROWTH, lambda deadline: self.report_holders(GROWTH, deadline))
 
     def at_failure(self, device: int, limit: int, free_bytes: int, is_late: bool) -> None:
-        def work(deadline: float) -> None:
+        def task(deadline: float) -> None:
             add_fact("allowed_bytes", limit)
             add_fact("free_bytes", free_bytes)
             vllm.tell_of_worker()
@@ -134,7 +134,7 @@ class Inspector:
                 self.report_holders(FAILURE, deadline)
 
         native.wait_for_inspection(1)
-        self.run(FAILURE, work)
+        self.run(FAILURE, task)
 
     def search_on_demand(
         self,
@@ -154,7 +154,7 @@ class Inspector:
             inspect(work, 2 * seconds)
         return found
 
-    def run(self, occasion: int, work: Callable[[float], None]) -> None:
+    def run(self, occasion: int, task: Callable[[float], None]) -> None:
         left, now = native.grant_ns(occasion, self.is_setting_up()) / 1e9, _clock()
         if not left or self.is_closed or sys.is_finalizing() or not native.is_recording():
             return
@@ -164,7 +164,7 @@ class Inspector:
             if self.is_closed:
                 return
             self.device = device
-            work(now + left / 2)
+            task(now + left / 2)
             native.note_time_spent(occasion, self.is_setting_up(), _clock() - now)
 
         inspect(work, left)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def check_own_version(module: Any) -> None:
+def wrap_version_check(module: Any) -> None:
     module = getattr(module, "m", module)  # It puts a wrapper in its own place.
     check = module._init
 
@@ -35,4 +35,4 @@ def check_own_version(module: Any) -> None:
     module._init = check_own_version
 
 
-after_import({"torch.backends.cudnn": check_own_version}.get)
+after_import({"torch.backends.cudnn": wrap_version_check}.get)

@@ -21,7 +21,7 @@ class Leaks:
         blocks = live_blocks(only_tallied=True)
         return blocks if sum(block.bytes for block in blocks) > self._allowed else []
 
-    def search(self, extra_roots: Mapping[str, dict[str, Any]]) -> None:
+    def find_holders(self, extra_roots: Mapping[str, dict[str, Any]]) -> None:
         """For when the test's own fixtures are gone, and those that it shares are not."""
         # A collection takes long, and most tests leave nothing for it.
         if self._left_behind():

@@ -44,7 +44,7 @@ class _Test:
         for records in self.item.stash.get(caplog_records_key, {}).values():
             records.clear()
         instance = getattr(self.item, "_instance", None)
-        self.leaks.search({"fixture: ": dict(fixtures), f"{self.item.name}: ": {"self": instance}})
+        self.leaks.find_holders({"fixture: ": dict(fixtures), f"{self.item.name}: ": {"self": instance}})
 
     def check(self) -> None:
         """Raises pytest's failure, or an Error if it cannot be known whether the markers hold."""
