@@ -69,6 +69,23 @@ std::map<int64_t, int64_t> Completion::weights_by_layer(int64_t model) const {
   return weights;
 }
 
+// A graph keeps each layer's input for the gradients of its weights.
+bool Completion::keeps_outputs(int64_t model) const {
+  return iteration_.builds_graph && std::ranges::any_of(iteration_.tensors, [&](const Tensor& tensor) {
+           return tensor.is_trainable && tensor.module && tensor.module->model == model;
+         });
+}
+
+// The layer that failed would have let go of its input as it ended.
+void Completion::free_output_of(const LayerCall& whole, const LayerCall& failed) {
+  const int length = failed.first - whole.first;
+  for (Tensor& tensor : std::views::reverse(std::span(iteration_.tensors).subspan(whole.first, length))) {
+    if (!tensor.is_open() || !tensor.is_activation()) continue;
+    tensor.freed = failed.first + length - 1;
+    return;
+  }
+}
+
 // Layers are alike if their weights and gradients are as large. A layer's stretch lasts until the next
 // begins.
 std::optional<int64_t> Completion::finish_layers() {
@@ -95,6 +112,7 @@ std::optional<int64_t> Completion::finish_layers() {
     return like;
   };
   if (!find_like(weights[latest.layer->id])) return std::nullopt;
+  if (!keeps_outputs(latest.layer->model)) free_output_of(*(&latest - 1), latest);
   const std::vector<Tensor> seen = iteration_.tensors;
   go_back_to(latest.first);
   iteration_.calls.pop_back();

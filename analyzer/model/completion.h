@@ -23,6 +23,8 @@ class Completion {
   Iteration& iteration() { return iteration_; }
 
  private:
+  bool keeps_outputs(int64_t model) const;
+  void free_output_of(const LayerCall& whole, const LayerCall& failed);
   int next_moment() { return iteration_.end++; }
   void add(TensorRole role, int64_t bytes, int born, int freed = Tensor::kNever) {
     if (bytes > 0) iteration_.tensors.push_back({role, bytes, born, freed});

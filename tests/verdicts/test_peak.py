@@ -272,3 +272,33 @@ def test_a_loss_over_pairs_grows_with_the_square_of_the_batch(tmp_path):
     (tmp_path / "largest").mkdir()
     largest = record_source(tmp_path / "largest", source, batch, gpus="1x4GiB")
     assert peak_of(largest)["bytes"] > 2048 * MIB
+
+
+@pytest.mark.parametrize("mode", ["frozen", "no_grad", "training"])
+def test_outputs_are_foreseen_for_every_layer_only_if_a_graph_keeps_them(tmp_path, mode):
+    """The second layer fails, so no output has yet been seen to be freed."""
+    source = """
+        import sys, torch
+
+        class Block(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.linear = torch.nn.Linear(1024, 1024, bias=False)
+
+            def forward(self, x):
+                return x + self.linear(x)
+
+        mode, spare = sys.argv[1], int(sys.argv[2]) << 20
+        model = torch.nn.Sequential(*(Block() for _ in range(12))).cuda()
+        model.requires_grad_(mode != "frozen")
+        batch = torch.randn(32768, 1024, device="cuda")
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + spare) / total)
+        with torch.set_grad_enabled(mode != "no_grad"):
+            model(batch)
+        print(torch.cuda.max_memory_allocated())
+    """
+    (tmp_path / "fits").mkdir()
+    needed = record_source(tmp_path / "fits", source, mode, "4096").printed
+    (finding,) = record_source(tmp_path, source, mode, "340", status=1).summary["findings"]
+    assert finding["figures"]["need_bytes"] == pytest.approx(needed, rel=0.05)
