@@ -16,6 +16,7 @@
 #include "trace/high_descriptors.h"
 #include "trace/secrets.h"
 #include "trace/trimming.h"
+#include "trace/writer_locks.h"
 
 namespace gpumemtrace::trace {
 namespace {
@@ -83,7 +84,8 @@ Writer::Writer(const std::filesystem::path& wanted)
   try {
     open_database(draft_);
   } catch (...) {
-    close(lock_descriptor_);
+    database_.reset();
+    unlock_and_close(lock_descriptor_);
     unlink(draft_.c_str());
     throw;
   }
@@ -93,8 +95,7 @@ void Writer::hold(int descriptor) {
   if (descriptor < 0) throw std::system_error(errno, std::generic_category());
   lock_descriptor_ = moved_high(descriptor);
   inode_ = inode_of(lock_descriptor_);
-  struct flock lock = writer_lock();
-  fcntl(lock_descriptor_, F_OFD_SETLK, &lock);
+  lock_through(lock_descriptor_);
 }
 
 void Writer::open_database(const std::string& path) {
@@ -111,11 +112,7 @@ void Writer::open_database(const std::string& path) {
 // The file gets its name only with its first commit, so a job that is killed leaves no empty trace.
 void Writer::publish() {
   database_.reset();
-  // Closing would leave the lock with any other process that has the descriptor for a moment.
-  struct flock lock = writer_lock();
-  lock.l_type = F_UNLCK;
-  fcntl(lock_descriptor_, F_OFD_SETLK, &lock);
-  close(std::exchange(lock_descriptor_, -1));
+  unlock_and_close(std::exchange(lock_descriptor_, -1));
   const std::filesystem::path wanted = path_;
   for (int number = 1; !move_unless_taken(draft_, path_); ++number) path_ = numbered(wanted, number);
   // If it cannot be opened, it is removed, and the next try makes no second trace.
@@ -128,7 +125,7 @@ void Writer::publish() {
 Writer::~Writer() {
   if (still_owns_descriptors()) {
     database_.reset();
-    close(lock_descriptor_);
+    unlock_and_close(lock_descriptor_);
   }
   std::ignore = database_.release();
   if (!draft_.empty()) unlink(draft_.c_str());

@@ -2,12 +2,10 @@
 
 import glob
 import os
-import subprocess
-import sys
+import sqlite3
 import time
+from contextlib import closing, suppress
 from pathlib import Path
-
-PRINT_ROWS = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]), end='')"
 
 
 def stall(function):
@@ -25,7 +23,7 @@ def wait_until(condition):
 
 
 def trace_has(query):
-    """Asks in a child. This process does not see its own locks, and would roll back a commit under way."""
     for path in glob.glob(f"{os.environ['GPUMEMTRACE_OUTPUT']}*.{os.getpid()}.db"):
-        return bool(subprocess.check_output([sys.executable, "-I", "-S", "-c", PRINT_ROWS, path, query]))
+        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path)) as database:
+            return bool(database.execute(query).fetchall())
     return False
