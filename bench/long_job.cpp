@@ -8,7 +8,6 @@
 #include <random>
 
 #include "preload/aggregate/ledger.h"
-#include "preload/system/small_heap.h"
 #include "trace/writer.h"
 
 namespace gpumemtrace::bench {
@@ -167,7 +166,6 @@ class LongJob {
 
 int main(int count, char** words) try {
   if (count != 4) throw std::invalid_argument("usage: long_job FILE ALLOCATIONS LEAKED_BLOCKS");
-  gpumemtrace::open_own_heap();
   gpumemtrace::bench::LongJob(words[1]).run(std::stoll(words[2]), std::stoll(words[3]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -19,10 +19,8 @@ set(pass_through agent/requests.cpp agent/watch.cpp hooks/cuda_hooks.cpp hooks/d
 set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fno-lto")
 
 file(GLOB sources CONFIGURE_DEPENDS agent/*.cpp api/*.cpp holders/*.cpp hooks/*.cpp late/*.cpp)
-add_library(preload SHARED ${sources} hooks/dlsym_entry.S recorder/recorder.cpp new_and_delete.cpp)
+add_library(preload SHARED ${sources} hooks/dlsym_entry.S recorder/recorder.cpp)
 compile_in_batches(preload)
-# In a batch, the path analysis follows `new` into it and finds a `free`.
-set_source_files_properties(new_and_delete.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(preload PRIVATE recording)
 
 # The agent's files as one text, in which `tail` heads each with its name.

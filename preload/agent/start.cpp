@@ -78,7 +78,7 @@ bool boot() {
 
 // Other packages have a _C too.
 bool is_torch(void* extension) {
-  if (loader::symbol(extension, GradMode::kIsEnabled)) return true;
+  if (loader::symbol(extension, grad_mode::kIsEnabled)) return true;
   const link_map* map = nullptr;
   return extension != RTLD_DEFAULT && extension != RTLD_NEXT &&
          dlinfo(extension, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 &&
@@ -95,7 +95,7 @@ void check_latecomers() {
 }
 
 void start_agent(void* extension) {
-  if (!GradMode::bind(extension))
+  if (!grad_mode::bind(extension))
     recorder::add_notice(
         "this PyTorch does not say when gradients are off, so evaluation may pass for training");
   node_numbers::bind(extension);

@@ -12,6 +12,7 @@
 #include "preload/recorder/recorder.h"
 #include "preload/recorder/recurrences.h"
 #include "preload/recorder/search_schedule.h"
+#include "preload/system/grad_mode.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/node_numbers.h"
@@ -101,7 +102,7 @@ size_t index_of(const trace::EntryPoint* entry) { return entry - entries.data();
   if (role == Role::kModel || role == Role::kStep) recorder::follow_loops();
   if (entry) {
     recorder::note({.action = Action::kEnter,
-                    .no_grad = job_thread.grad_mode.is_off(),
+                    .no_grad = grad_mode::is_off(),
                     .address = reinterpret_cast<uint64_t>(job_thread.module),
                     .detail = static_cast<uint64_t>(seen),
                     .entry = entry});
@@ -142,7 +143,7 @@ void count_compilations(int change) {
 
 void change_module(const void* module) {
   job_thread.module = module;
-  if (!job_thread.grad_mode.is_off()) job_thread.first_node = node_numbers::next();
+  if (!grad_mode::is_off()) job_thread.first_node = node_numbers::next();
 }
 
 IN_EVERY_STEP Object* watched_call(Object* function, Object* const* values, size_t count, Object* keywords) {

@@ -79,12 +79,6 @@ struct PythonLayout {
   constexpr int type_of_object() const { return free_threaded ? 24 : 8; }
   constexpr int size_of_object() const { return type_of_object() + 8; }  // or its first field of any kind
   constexpr int dealloc_of_type() const { return free_threaded ? 64 : 48; }
-
-  // The word of _PyRuntime that is set at shutdown. From 3.13 that begins with a table of its own offsets.
-  const volatile uintptr_t* finalizing_in(const uintptr_t* runtime) const {
-    const uintptr_t offset = minor < 11 ? 16 : minor < 13 ? 24 : runtime[4];
-    return runtime + offset / 8;
-  }
 };
 
 constexpr std::array<PythonLayout, 9> kPythonLayouts{{

@@ -15,7 +15,6 @@
 #include "preload/recorder/search_schedule.h"
 #include "preload/system/hot_path.h"
 #include "preload/system/job_thread.h"
-#include "preload/system/small_heap.h"
 #include "trace/fact_names.h"
 
 namespace gpumemtrace::recorder {
@@ -81,7 +80,6 @@ void start_threads() {
   if (is_late_fork) return;
   const std::lock_guard lock(start_mutex);
   if (start_was_tried.exchange(true)) return;
-  open_own_heap();
   auto* fresh = new Recording(Settings::from_environment(start_folder.data()));
   if (early) {
     for (const std::string& text : early->notices) fresh->pipeline().add_notice(text);

@@ -5,6 +5,7 @@
 #include "preload/metadata/torch_check.h"
 #include "preload/recorder/stop_signals.h"
 #include "preload/system/driver_queries.h"
+#include "preload/system/grad_mode.h"
 #include "preload/system/job_thread.h"
 #include "preload/system/loader.h"
 
@@ -40,7 +41,7 @@ struct Requester {
   }
 
   const stacks::Place place;
-  const bool no_grad = job_thread.grad_mode.is_off(), in_backward = job_thread.works_for != 0;
+  const bool no_grad = grad_mode::is_off(), in_backward = job_thread.works_for != 0;
 };
 
 }  // namespace

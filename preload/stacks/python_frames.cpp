@@ -77,10 +77,9 @@ PythonFrames::PythonFrames() {
     return;
   }
   const cpython::PythonLayout* layout = python->layout();
-  const uintptr_t* runtime = nullptr;
-  if (!layout || !bind(runtime, "_PyRuntime")) return;
+  if (!layout) return;
   layout_ = *layout;
-  finalizing_ = layout_.finalizing_in(runtime);
+  is_readable_ = true;
   FrameReader::guard_shutdown(*python);
   watch_deaths(code_type_, layout_);
   prepare_running_lines(*python, layout_);
@@ -88,7 +87,7 @@ PythonFrames::PythonFrames() {
 
 const void* PythonFrames::thread_state(const OuterFrames& outer) const {
   // Shutting down frees the frames of threads that are still running.
-  if (!is_readable() || *finalizing_) [[unlikely]]
+  if (!is_readable() || is_finalizing_()) [[unlikely]]
     return nullptr;
   return outer.thread_state ? outer.thread_state : this_thread_();
 }

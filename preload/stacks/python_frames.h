@@ -38,13 +38,9 @@ class PythonFrames {
 
   const std::optional<std::string>& version() const { return version_; }
   const cpython::PythonLayout& layout() const { return layout_; }
-  bool is_readable() const { return finalizing_ != nullptr; }
+  bool is_readable() const { return is_readable_; }
   const void* address_in_interpreter() const { return reinterpret_cast<void*>(this_thread_); }
-  bool is_shutting_down() const {
-    if (finalizing_) [[likely]]
-      return *finalizing_;
-    return is_finalizing_ && is_finalizing_();
-  }
+  bool is_shutting_down() const { return is_finalizing_ && is_finalizing_(); }
 
   // Fills `out` from the innermost frame outwards, and returns how many there are.
   size_t walk(const OuterFrames& outer, std::span<RawFrame> out) const;
@@ -76,11 +72,11 @@ class PythonFrames {
 
   static inline constinit std::atomic<bool> found_no_interpreter_{false};
   // A fingerprint needs only the first three, which lie together.
-  const volatile uintptr_t* finalizing_ = nullptr;
+  bool is_readable_ = false;
   void* (*this_thread_)() = nullptr;
   cpython::PythonLayout layout_{};
   std::optional<std::string> version_;
-  int (*is_finalizing_)() = nullptr;  // for a version that is not readable
+  int (*is_finalizing_)() = nullptr;
   void* code_type_ = nullptr;
   const void* (*older_thread_)(const void*) = nullptr;
   int (*line_of_)(const void* code, int offset) = nullptr;

@@ -1,28 +1,25 @@
 // Whether PyTorch records gradients on the calling thread.
-//
-// Its own function for that makes three calls through tables, which cost more than queueing an event. So the
-// flag is read where it lies.
 #pragma once
-#include <cstdint>
+#include <atomic>
 
-#include "preload/system/hot_path.h"
+#include "preload/system/loader.h"
 
-namespace gpumemtrace {
+namespace gpumemtrace::grad_mode {
 
-class GradMode {
- public:
-  static constexpr const char* kIsEnabled = "_ZN3c108GradMode10is_enabledEv";
+constexpr const char* kIsEnabled = "_ZN3c108GradMode10is_enabledEv";
+inline constinit std::atomic<bool (*)()> is_enabled{nullptr};
 
-  // `torch` is the loader's handle. False if it does not tell; gradients then pass for on.
-  static bool bind(void* torch);
+// `torch` is the loader's handle. False if it does not tell; gradients then pass for on.
+inline bool bind(void* torch) {
+  bool (*function)() = nullptr;
+  if (!loader::bind(function, torch, kIsEnabled)) return false;
+  is_enabled = function;
+  return true;
+}
 
-  bool is_off() { return byte_ ? (*byte_ & bit_) == 0 : ask_and_locate(); }
+inline bool is_off() {
+  const auto function = is_enabled.load(std::memory_order_acquire);
+  return function && !function();
+}
 
- private:
-  RARE bool ask_and_locate();
-
-  const uint8_t* byte_ = nullptr;
-  uint8_t bit_ = 0;
-};
-
-}  // namespace gpumemtrace
+}  // namespace gpumemtrace::grad_mode

@@ -6,7 +6,6 @@
 #include <typeinfo>
 
 #include "preload/system/clock.h"
-#include "preload/system/grad_mode.h"
 #include "preload/system/outer_frames.h"
 
 namespace gpumemtrace {
@@ -49,7 +48,6 @@ struct JobThread {
   OpenOperation operation;
   uint64_t operations_begun = 0;
   BackwardTask task;
-  GradMode grad_mode;
   QuickClock clock;
 
   uint32_t number() {
