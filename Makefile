@@ -8,7 +8,7 @@ EDITABLE := --editable . --config-settings=wheel.cmake=false --config-settings=e
 PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 CXX_FILES = $(shell find analyzer bench cupti include preload simulator tests trace -name '*.cpp' -o -name '*.h')
 
-.PHONY: all core system-packages browser demo screenshot manual test test-newest-torch test-vllm bench-vllm checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
+.PHONY: all core system-packages browser demo screenshot manual test test-newest-torch test-install test-vllm bench-vllm checked sanitize fuzz bench lint format pythons real-driver wheel portable wheel-check gpu-check gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/installed .venv/package
@@ -71,6 +71,9 @@ test-newest-torch: all browser build/prometheus/installed
 	cmake --install $(BUILD) --prefix $(NEWEST) >/dev/null
 	@$(NEWEST)/bin/python -c 'import torch; print("Testing on torch", torch.__version__)'
 	TEST_PREFIX="$(CURDIR)/$(NEWEST)" $(NEWEST)/bin/$(PYTEST)
+
+test-install: all
+	$(BIN)/pytest tests/manual/check_installing.py
 
 # vLLM pins a PyTorch of its own.
 VLLM := build/vllm

@@ -8,11 +8,11 @@ target_link_libraries(snapshots PUBLIC aggregating)
 
 file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
   loading/*.cpp results/*.cpp diff/*.cpp
-  output/*.cpp output/json/*.cpp output/page/*.cpp output/text/*.cpp output/wording/*.cpp symbols/*.cpp)
+  output/*/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)
-# Each batch pays for fmt's implementation, and reading a trace takes longer than judging it.
+# Each batch pays for fmt's implementation, and reading a trace takes longer than analyzing it.
 set_target_properties(analysis PROPERTIES UNITY_BUILD_BATCH_SIZE 18)
 set(lightly_optimised $<$<CONFIG:Release>:-O1>)
 target_compile_options(analysis PRIVATE ${lightly_optimised})
@@ -32,7 +32,7 @@ target_include_directories(live SYSTEM PRIVATE "${BEAST_INCLUDE_DIR}")
 set_source_files_properties(live/metrics_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 
 file(GLOB doctor CONFIGURE_DEPENDS command/doctor/*.cpp)
-add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/html.cpp ${doctor}
+add_executable(gpumemtrace command/child.cpp command/commands.cpp command/launch.cpp command/main.cpp output/page/html.cpp ${doctor}
   command/for_python.cpp command/help.cpp command/checkpoint_store.cpp command/one_rank.cpp command/signal_witness.cpp)
 compile_in_batches(gpumemtrace)
 # None of this takes any time to run, and optimising the parser takes a minute.

@@ -58,7 +58,12 @@ def shown_sizes():
 
 def lines_with(text, *terms):
     """The lines that have all the terms, whatever words lie between them."""
-    return [line for line in text.splitlines() if all(str(term) in line for term in terms)]
+    # "50.0 MiB" must not match "150.0 MiB".
+    patterns = [
+        re.sub(r"^(?=\d)", r"(?<![\\d.])", re.sub(r"(?<=\d)$", r"(?!\\d)", re.escape(str(term))))
+        for term in terms
+    ]
+    return [line for line in text.splitlines() if all(re.search(pattern, line) for pattern in patterns)]
 
 
 def figures_in(text):

@@ -31,7 +31,8 @@ Trace load_whole_commit(const fs::path& path, Depth depth, bool has_lock) {
     Trace trace = loaded(*std::make_unique<UntrustedFile>(path, Database::Access::kRead), depth);
     if (was_undisturbed()) return trace;
   } catch (const SqliteError& error) {
-    if (error.code != SQLITE_READONLY_ROLLBACK && was_undisturbed()) throw;
+    // A fork of a killed writer can still have its locks.
+    if (error.code != SQLITE_READONLY_ROLLBACK && error.code != SQLITE_BUSY && was_undisturbed()) throw;
   } catch (const Error&) {
     if (was_undisturbed()) throw;
   }

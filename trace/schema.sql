@@ -142,7 +142,7 @@ CREATE TABLE site_windows (
   site INTEGER NOT NULL REFERENCES sites,
   position INTEGER NOT NULL,
   turns INTEGER NOT NULL,
-  iterations INTEGER NOT NULL,        -- turns between which a pass, step, batch or operation began
+  iterations INTEGER NOT NULL,        -- hits between which a pass, step, batch or operation began
   end_ns INTEGER NOT NULL,
   least_bytes INTEGER NOT NULL,
   greatest_bytes INTEGER NOT NULL,

@@ -8,13 +8,13 @@
 #include "analyzer/live/early_warning.h"
 #include "analyzer/live/live.h"
 #include "analyzer/loading/load.h"
-#include "analyzer/output/fit.h"
-#include "analyzer/output/html.h"
-#include "analyzer/output/job_words.h"
+#include "analyzer/output/io/progress_bar.h"
 #include "analyzer/output/json/json.h"
+#include "analyzer/output/page/html.h"
 #include "analyzer/output/page/page.h"
-#include "analyzer/output/progress_bar.h"
+#include "analyzer/output/sections/fit.h"
 #include "analyzer/output/text/text.h"
+#include "analyzer/output/wording/job_words.h"
 #include "analyzer/results/lean_summary.h"
 
 namespace gpumemtrace::analyzer {
@@ -44,7 +44,7 @@ bool refuses_several_runs(const std::vector<Run>& runs, const std::string& holde
   constexpr size_t kMostNamed = 8;
   if (runs.size() < 2) return false;
   notify(fmt::format(
-      "cannot judge {} runs as one: give each a folder of its own, or name one run's trace. {}{}:",
+      "cannot check {} runs as one: give each a folder of its own, or name one run's trace. {}{}:",
       runs.size(), holder, runs.size() > kMostNamed ? ", among others" : ""));
   for (const Run& run : std::span(runs).last(std::min(runs.size(), kMostNamed))) {
     notify(fmt::format("  {}  {}{}  {}", start_text(run), run.traces.front().string(),
@@ -62,7 +62,7 @@ bool may_pass(const Options& options, const Summary& run, std::string_view name)
   } else if (run.is_cut_short()) {
     notify(fmt::format("cannot pass {}: {}", name, cut_short_sentences(run).front()));
   } else if (!run.ranks.missing.empty() && !options.allow_missing_ranks) {
-    notify(fmt::format("cannot pass {} without {}; --allow-missing-ranks judges the rest", name,
+    notify(fmt::format("cannot pass {} without {}; --allow-missing-ranks checks the rest", name,
                        ranks_text(run.ranks.missing)));
   } else {
     return true;

@@ -3,11 +3,11 @@
 
 #include "analyzer/command/commands.h"
 #include "analyzer/loading/load.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/sections/json_parts.h"
 #include "analyzer/output/text/variables.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 #include "analyzer/verdicts/leak_advice.h"
 #include "trace/marks.h"
 

@@ -5,7 +5,7 @@
 #include "analyzer/command/child.h"
 #include "analyzer/command/commands.h"
 #include "analyzer/command/help.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "trace/environment.h"
 
 namespace gpumemtrace::analyzer {

@@ -21,7 +21,7 @@ struct Tolerance {
 struct PeakChange {
   Slot slot, old_slot;
   std::optional<int64_t> old_bytes, new_bytes;
-  // Over the iterations that both runs have. Only for the layers that are judged.
+  // Over the iterations that both runs have. Only for the layers that are checked.
   std::optional<int64_t> old_compared_bytes{}, new_compared_bytes{};
   bool is_regression = false;
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "analyzer/exports/names.h"
-#include "analyzer/output/job_words.h"
+#include "analyzer/output/wording/job_words.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {
@@ -23,7 +23,8 @@ Notes::Notes(const Summary& summary) : summary_(summary) {
   if (summary.is_simulated()) add("this run was simulated");
   if (summary.runs.size() > 1) add(runs_text(summary.runs));
   for (const std::string& gap : gap_sentences(summary)) add(gap);
-  if (!summary.ranks.collapses.empty()) add(collapse_text(summary, summary.ranks.collapses.back()));
+  if (!summary.ranks.failed_attempts.empty())
+    add(failed_attempt_text(summary, summary.ranks.failed_attempts.back()));
   for (const ProcessSummary& process : summary.processes) {
     if (process.trace->running) add(process, "the job is still running, so this is its trace so far");
     for (const std::string& note : process.notes) add(process, note);

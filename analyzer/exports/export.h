@@ -1,7 +1,7 @@
 // A job in the formats of other tools. docs/reference/exports.md describes them.
 #pragma once
 #include "analyzer/exports/moment.h"
-#include "analyzer/output/result_file.h"
+#include "analyzer/output/io/result_file.h"
 
 namespace gpumemtrace::analyzer::exports {
 

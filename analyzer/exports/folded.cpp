@@ -5,7 +5,7 @@
 
 #include "analyzer/exports/export.h"
 #include "analyzer/exports/names.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {

@@ -1,7 +1,7 @@
 #include "analyzer/fit/need.h"
 #include "analyzer/fit/output.h"
-#include "analyzer/output/fit.h"
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/fit.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -1,7 +1,7 @@
 // What `fit` prints, for people and for scripts.
 #pragma once
 #include "analyzer/fit/scan.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -2,12 +2,12 @@
 
 #include "analyzer/fit/need.h"
 #include "analyzer/fit/output.h"
-#include "analyzer/output/fit.h"
-#include "analyzer/output/labels.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/peak.h"
+#include "analyzer/output/sections/fit.h"
+#include "analyzer/output/sections/peak.h"
 #include "analyzer/output/text/findings.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -1,7 +1,7 @@
 // A job's status as lines of text.
 #pragma once
 #include "analyzer/live/job_status.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer::live {
 

@@ -3,8 +3,8 @@
 #include "analyzer/live/job_status.h"
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/output/terminal.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/io/terminal.h"
+#include "analyzer/output/wording/words.h"
 #include "trace/polling.h"
 
 namespace gpumemtrace::analyzer::live {

@@ -5,9 +5,9 @@
 
 #include "analyzer/model/history.h"
 #include "analyzer/model/room.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 #include "analyzer/symbols/naming.h"
 #include "analyzer/verdicts/leaks.h"
 

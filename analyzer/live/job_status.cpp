@@ -9,8 +9,8 @@
 
 #include "analyzer/model/ending.h"
 #include "analyzer/model/one_rank.h"
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {

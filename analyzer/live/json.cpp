@@ -1,7 +1,7 @@
 #include "analyzer/live/json.h"
 
 #include "analyzer/live/figures.h"
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "analyzer/live/figures.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {

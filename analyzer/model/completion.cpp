@@ -10,7 +10,7 @@ namespace {
 using enum TensorRole;
 using trace::Stage;
 
-constexpr size_t kMostForeseen = 1 << 20, kMostLayers = 2048;
+constexpr size_t kMostPredicted = 1 << 20, kMostLayers = 2048;
 
 bool is_saved(const Tensor& tensor) {
   return tensor.is_open() && (tensor.is_activation() || tensor.role == kCast);
@@ -69,11 +69,19 @@ std::map<int64_t, int64_t> Completion::weights_by_layer(int64_t model) const {
   return weights;
 }
 
-// A graph keeps each layer's input for the gradients of its weights.
-bool Completion::keeps_outputs(int64_t model) const {
-  return iteration_.builds_graph && std::ranges::any_of(iteration_.tensors, [&](const Tensor& tensor) {
-           return tensor.is_trainable && tensor.module && tensor.module->model == model;
-         });
+// Whether the output of the last whole layer would have been kept. A graph keeps it for the next layer's
+// trainable weights, and may keep it for an input that needs a gradient.
+std::optional<bool> Completion::keeps_outputs(std::span<const LayerCall> calls) const {
+  const auto saved_by = [&](const LayerCall& call) {
+    return std::ranges::count_if(
+        std::span(iteration_.tensors).subspan(call.first, (&call + 1)->first - call.first), is_saved);
+  };
+  if (!iteration_.builds_graph) return false;
+  if (calls.size() > 2) return saved_by(calls.end()[-3]) >= saved_by(calls.end()[-2]);
+  const bool is_trained = std::ranges::any_of(iteration_.tensors, [&](const Tensor& tensor) {
+    return tensor.is_trainable && tensor.module && tensor.module->model == calls.back().layer->model;
+  });
+  return is_trained ? std::optional(true) : std::nullopt;
 }
 
 // The layer that failed would have let go of its input as it ended.
@@ -112,14 +120,15 @@ std::optional<int64_t> Completion::finish_layers() {
     return like;
   };
   if (!find_like(weights[latest.layer->id])) return std::nullopt;
-  if (!keeps_outputs(latest.layer->model)) free_output_of(*(&latest - 1), latest);
+  const auto keeps = keeps_outputs(calls);
+  if (!keeps.value_or(false)) free_output_of(*(&latest - 1), latest);
   const std::vector<Tensor> seen = iteration_.tensors;
   go_back_to(latest.first);
   iteration_.calls.pop_back();
   to_run.emplace(latest.layer->id, weights[latest.layer->id]);
-  bool is_whole = true;
+  bool is_whole = keeps.has_value();
   for (const int64_t bytes : std::views::values(to_run)) {
-    if (iteration_.tensors.size() > kMostForeseen) return std::nullopt;
+    if (iteration_.tensors.size() > kMostPredicted) return std::nullopt;
     const LayerCall* like = find_like(bytes);
     is_whole &= like != nullptr;
     if (like)
@@ -138,13 +147,13 @@ bool Completion::finish_loss(bool makes_logits) {
   const auto first = std::ranges::find_if(iteration_.tensors, is_new_logits);
   const int width =
       has_mixed_precision(failure_.facts) ? 2 : std::clamp(iteration_.weight_element_bytes(), 2, 4);
-  const double foreseen = makes_logits && iteration_.input.has_tokens
-                              ? static_cast<double>(iteration_.input.elements) *
-                                    static_cast<double>(failure_.facts.number("vocabulary").value_or(0))
-                              : 0;
+  const double predicted = makes_logits && iteration_.input.has_tokens
+                               ? static_cast<double>(iteration_.input.elements) *
+                                     static_cast<double>(failure_.facts.number("vocabulary").value_or(0))
+                               : 0;
   const int64_t elements = first != iteration_.tensors.end()
                                ? first->bytes / width
-                               : static_cast<int64_t>(std::min(foreseen, 0x1p48));
+                               : static_cast<int64_t>(std::min(predicted, 0x1p48));
   if (!elements) return true;
   const auto live = std::ranges::count_if(
       iteration_.tensors, [&](const Tensor& tensor) { return is_new_logits(tensor) && tensor.is_open(); });

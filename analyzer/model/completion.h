@@ -23,7 +23,7 @@ class Completion {
   Iteration& iteration() { return iteration_; }
 
  private:
-  bool keeps_outputs(int64_t model) const;
+  std::optional<bool> keeps_outputs(std::span<const LayerCall> calls) const;
   void free_output_of(const LayerCall& whole, const LayerCall& failed);
   int next_moment() { return iteration_.end++; }
   void add(TensorRole role, int64_t bytes, int born, int freed = Tensor::kNever) {

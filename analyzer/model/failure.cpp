@@ -174,7 +174,7 @@ FailureSummary summarise_failure(const Trace& trace, const trace::Failure& failu
   summary.composition = cut_short.empty() ? composition_of(trace, summary.shares)
                                           : composition_at(trace, cut_short[0], Tensor::kNever);
   correct_kinds(summary.kinds, summary.composition);
-  summary.forecast = foresee(trace, summary);
+  summary.forecast = predict(trace, summary);
   summary.need_bytes = std::max(summary.need_bytes, peak_of(summary.forecast.workload));
   summary.is_estimated |= summary.forecast.is_whole;
   return summary;

@@ -67,7 +67,7 @@ bool makes_logits(const Trace& trace, const Workload& earlier) {
 
 }  // namespace
 
-Forecast foresee(const Trace& trace, const FailureSummary& failure) {
+Forecast predict(const Trace& trace, const FailureSummary& failure) {
   Forecast forecast{earlier_iterations(trace, failure)};
   Completion completion(trace, failure, cut_short_by(trace, failure));
   Iteration& iteration = completion.iteration();

@@ -1,4 +1,4 @@
-// Foresees the peak that a job was heading for when it failed: with the layers that had yet to run, the loss,
+// Predicts the peak that a job was heading for when it failed: with the layers that had yet to run, the loss,
 // the backward pass, the optimizer's step, and the tokens that were still to come.
 #pragma once
 #include "analyzer/model/iteration.h"
@@ -13,6 +13,6 @@ struct Forecast {
   int64_t layers_to_come = 0, kv_cache_to_come = 0;
 };
 
-Forecast foresee(const trace::Trace& trace, const FailureSummary& failure);
+Forecast predict(const trace::Trace& trace, const FailureSummary& failure);
 
 }  // namespace gpumemtrace::analyzer

@@ -47,7 +47,7 @@ struct Tensor {
   bool is_trainable = false;
   bool is_pairwise = false;  // It has a value for each pair of samples, as for a contrastive loss.
   const trace::Module* module = nullptr;
-  const trace::IterationTensor* row = nullptr;  // null for one that is foreseen
+  const trace::IterationTensor* row = nullptr;  // null for one that is predicted
 
   bool is_open() const { return freed == kNever; }
   bool grows_with_batch() const { return role >= TensorRole::kKvCache && role <= TensorRole::kInput; }

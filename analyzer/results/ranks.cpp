@@ -81,7 +81,8 @@ void find_missing(const Job& job, const std::map<int, Members>& attempts, Ranks&
 }  // namespace
 
 bool Ranks::failed_first(size_t process) const {
-  return std::ranges::any_of(collapses, [&](const Collapse& collapse) { return collapse.first == process; });
+  return std::ranges::any_of(failed_attempts,
+                             [&](const FailedAttempt& failed) { return failed.first == process; });
 }
 
 Ranks compare_ranks(const Job& job, std::vector<ProcessSummary>& processes) {
@@ -102,12 +103,13 @@ Ranks compare_ranks(const Job& job, std::vector<ProcessSummary>& processes) {
   find_missing(job, attempts, ranks);
   if (ranks.count < 2) return ranks;
   for (const auto& [attempt, members] : attempts) {
-    if (auto collapse = collapse_of(attempt, members)) ranks.collapses.push_back(std::move(*collapse));
+    if (auto failed = failed_attempt_of(attempt, members))
+      ranks.failed_attempts.push_back(std::move(*failed));
   }
   ranks.peaks = spread_of(attempts.rbegin()->second);
   // A rank without a trace may have gone before any of these.
   if (!ranks.is_complete()) {
-    for (Collapse& collapse : ranks.collapses) collapse.is_certain = false;
+    for (FailedAttempt& failed : ranks.failed_attempts) failed.is_certain = false;
   }
   return ranks;
 }

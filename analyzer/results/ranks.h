@@ -1,7 +1,7 @@
 // The processes of a job taken together: who is missing, who failed first, and who differs.
 #pragma once
 #include "analyzer/model/job.h"
-#include "analyzer/results/collapse.h"
+#include "analyzer/results/failed_attempt.h"
 #include "analyzer/results/peak_spread.h"
 
 namespace gpumemtrace::analyzer {
@@ -12,7 +12,7 @@ struct Ranks {
   std::optional<int64_t> world_size{};
   std::vector<int64_t> missing{};
   std::vector<Unreadable> unreadable{};
-  std::vector<Collapse> collapses{};
+  std::vector<FailedAttempt> failed_attempts{};
   std::optional<PeakSpread> peaks{};
 
   bool is_complete() const { return missing.empty() && unreadable.empty(); }

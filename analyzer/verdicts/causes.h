@@ -153,7 +153,7 @@ struct VllmRefusal {
 struct VllmFailure {
   Vllm vllm;  // with the KV cache that it had then
   VllmPhase phase;
-  int64_t foreseen_weight_bytes = 0;
+  int64_t predicted_weight_bytes = 0;
 };
 
 struct HostExhausted {

@@ -187,7 +187,7 @@ std::optional<Remedy> smaller_step(const Vllm& vllm, int64_t cache, const Failur
 }
 
 // Each layer that is still to come is taken to be like those that were built.
-int64_t foreseen_weights(const Vllm& vllm, const FailureSummary& failure) {
+int64_t predicted_weights(const Vllm& vllm, const FailureSummary& failure) {
   const int64_t held = failure.allocated_bytes + failure.requested_bytes;
   if (!vllm.layers_built || vllm.layers_built >= vllm.layers) return std::max(held, vllm.weight_bytes);
   const double layers = static_cast<double>(vllm.layers) / static_cast<double>(vllm.layers_built);
@@ -225,9 +225,9 @@ std::optional<Finding> explain_in_vllm(const Case& job, const FailureSummary& fa
   place_at(failure, finding);
   std::vector<Remedy>& remedies = finding.remedies;
   if (phase == kLoading) {
-    cause.foreseen_weight_bytes = foreseen_weights(*vllm, failure);
-    finding.bytes = std::max(finding.bytes, cause.foreseen_weight_bytes - vllm->free_bytes);
-    add_remedies_for_weights(*vllm, cause.foreseen_weight_bytes, remedies);
+    cause.predicted_weight_bytes = predicted_weights(*vllm, failure);
+    finding.bytes = std::max(finding.bytes, cause.predicted_weight_bytes - vllm->free_bytes);
+    add_remedies_for_weights(*vllm, cause.predicted_weight_bytes, remedies);
   } else if (phase == kKvCache || phase == kWakeUp) {
     // The cache itself was refused, so it can have what it has got and what is free.
     const int64_t can_have = cache + failure.free_bytes.value_or(0);

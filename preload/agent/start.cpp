@@ -86,7 +86,7 @@ bool is_torch(void* extension) {
 }
 
 // A recording checks what is loaded when it starts, and a job can use CUDA before it imports PyTorch.
-void check_latecomers() {
+void check_late_imports() {
   if (!recorder::is_recording()) return;
   if (const auto notice = recorder::check_torch_hooks()) recorder::add_notice(notice->c_str());
   if (stacks::PythonFrames::found_no_interpreter())
@@ -117,7 +117,7 @@ void start_if_in_torch(void* extension) noexcept try {
   static constinit bool has_started = false;
   const int saved_errno = errno;
   if (!has_started && is_torch(extension)) {
-    check_latecomers();
+    check_late_imports();
     if (flag("GPUMEMTRACE_AGENT", true) && python.bind() && python.holds_gil() &&
         python.get_item(python.modules(), "torch")) {
       has_started = true;

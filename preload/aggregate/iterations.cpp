@@ -57,7 +57,7 @@ void Iterations::overflow(Device& device) {
 // An iteration that is kept for one stage serves for all in which it is as high, so that few are kept.
 void Iterations::keep_if_highest(Device& device) const {
   const auto highest = [&](Stage stage) { return device.highest[static_cast<size_t>(stage)]; };
-  std::array<int64_t, kStretches> reached{};
+  std::array<int64_t, kPartCount> reached{};
   if (is_setting_up_ || !(highest(Stage::kBackward) || highest(Stage::kOptimizer))) {
     reached[is_setting_up_ ? kSetUp : kInference] = std::ranges::max(device.highest);
   } else {
@@ -70,7 +70,7 @@ void Iterations::keep_if_highest(Device& device) const {
   device.changed = true;
   Span span = current_;
   span.peak_bytes = std::ranges::max(device.highest);
-  for (size_t index = 0; index < kStretches; ++index) {
+  for (size_t index = 0; index < kPartCount; ++index) {
     if (reached[index] && reached[index] >= device.kept[index].bytes)
       device.kept[index] = {reached[index], device.has_overflowed ? std::nullopt : std::optional(span)};
   }

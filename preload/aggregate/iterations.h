@@ -45,14 +45,14 @@ class Iterations {
     int64_t after;  // that allocation
   };
   // What can be the peak, each once a remedy has lowered the others.
-  enum Stretch : uint8_t { kSetUp, kInference, kForward, kBackward, kOptimizer, kBetween, kStretches };
+  enum Part : uint8_t { kSetUp, kInference, kForward, kBackward, kOptimizer, kBetween, kPartCount };
   struct Kept {
     int64_t bytes = 0;
     std::optional<Span> span{};
   };
   struct Device {
     std::array<int64_t, names_of(trace::Stage{}).size()> highest{};  // in this iteration
-    std::array<Kept, kStretches> kept{};
+    std::array<Kept, kPartCount> kept{};
     std::vector<Freed> freed{};
     size_t freed_before = 0;      // this iteration
     int64_t last_kept = 0;        // allocation of any kept iteration

@@ -100,7 +100,7 @@ void Phases::call_model(Thread& thread, const trace::Event& event) {
   ++progress_.passes;
   batches_.begin(totals_.now_ns());
   const Category category = context_in_calls(event).category;
-  thread.pass = std::exchange(thread.stretch, category) == category ? thread.pass + 1 : 1;
+  thread.pass = std::exchange(thread.pass_category, category) == category ? thread.pass + 1 : 1;
 }
 
 void Phases::leave(Thread& thread, bool has_returned) {

@@ -51,7 +51,7 @@ class Phases {
     std::vector<Call> calls;
     std::optional<Call> own_loop;  // a hand-written one
     Passes passes;
-    trace::Category stretch = trace::Category::kOther;
+    trace::Category pass_category = trace::Category::kOther;
     int64_t iteration = 0, pass = 0;
     bool is_capturing = false;
   };

@@ -25,18 +25,18 @@ void Ranges::apply(const trace::Event& event, bool is_outermost, PhaseTotals& to
   }
   if (open_.size() == trace::kMostOpenRanges) end(open_.begin(), totals);
   Named& named = names_[static_cast<const trace::RangeName*>(event.entry)];
-  if (named.open++) totals.end(named.stretch, live());
+  if (named.open++) totals.end(named.span, live());
   // What the job named for us is meant to be seen, even inside a forward pass.
-  named.stretch = totals.begin(*event.entry, is_outermost || event.detail == kJobsPhase, live());
-  named.row.phase = named.stretch.phase;
+  named.span = totals.begin(*event.entry, is_outermost || event.detail == kJobsPhase, live());
+  named.row.phase = named.span.phase;
   open_.push_back({event.address, event.detail, event.thread, &named});
   changed_ = true;
 }
 
 void Ranges::end(std::vector<Open>::iterator range, PhaseTotals& totals) {
   Named& named = *range->named;
-  totals.end(named.stretch, live());
-  if (--named.open) named.stretch = totals.resume(named.stretch, live());
+  totals.end(named.span, live());
+  if (--named.open) named.span = totals.resume(named.span, live());
   open_.erase(range);
 }
 
@@ -87,7 +87,7 @@ void Ranges::narrow_to_open(const trace::Site& site, uint32_t thread) {
 }
 
 void Ranges::reach(int device, int64_t bytes) {
-  for (Open& range : open_) range.named->stretch.reach(device, bytes);
+  for (Open& range : open_) range.named->span.reach(device, bytes);
 }
 
 void Ranges::set_driver_bytes(int device, int64_t bytes) {
@@ -102,7 +102,7 @@ void Ranges::reach_tensor_bytes(int device, int64_t bytes, PhaseTotals& totals) 
 }
 
 void Ranges::switch_to_tensors(PhaseTotals& totals) {
-  for (Open& range : open_) range.named->stretch.before = range.named->stretch.peak = {};
+  for (Open& range : open_) range.named->span.before = range.named->span.peak = {};
   for (const auto& [name, named] : names_) totals.forget_bytes(named.row.phase, driver_bytes_.size());
   has_tensors_ = changed_ = true;
 }
@@ -113,7 +113,7 @@ void Ranges::count_allocation() {
 
 void Ranges::take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way, trace::Rows& out) {
   for (auto& [name, named] : names_) {
-    if (named.open) under_way.push_back({&named.stretch, &live()});
+    if (named.open) under_way.push_back({&named.span, &live()});
     if (!changed_) continue;
     if (name->varies) totals.rename(named.row.phase, name->pattern);
     named.row.layer = has_tensors_ ? trace::Layer::kTensor : trace::Layer::kDriver;

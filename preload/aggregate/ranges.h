@@ -36,12 +36,12 @@ class Ranges {
   void take_changes(PhaseTotals& totals, std::vector<CallSoFar>& under_way, trace::Rows& out);
 
  private:
-  // Ranges of one name can overlap. Each one's beginning and end starts a new stretch, so no byte counts
+  // Ranges of one name can overlap. Each one's beginning and end starts a new span, so no byte counts
   // twice.
   struct Named {
     trace::NvtxRange row;
     int64_t open = 0;
-    OpenCall stretch;
+    OpenCall span;
   };
   struct Open {
     uint64_t owner, domain;

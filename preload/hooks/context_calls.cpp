@@ -64,13 +64,13 @@ void tell_if_refused(const Call& call, Backing backing) {
                 .backing = backing});
 }
 
-void tell_of_load(const Call& call, Backing backing, uint64_t handle) {
+void report_load(const Call& call, Backing backing, uint64_t handle) {
   if (!call.status) tell_cost(call, backing, handle, owning_context());
   tell_if_refused(call, backing);
 }
 
 // `context` is 0 after a failure.
-void tell_of_context(const Call& call, uint64_t context, uint64_t handle) {
+void report_context(const Call& call, uint64_t context, uint64_t handle) {
   if (context) used_code.add_context(context);
   if (!is_device(call.device)) return;
   // CUPTI starts now, so that what it takes for the context is measured with it.
@@ -177,15 +177,15 @@ bool prepare::to_get_function(Call& call, Unused, uint64_t module, const char* n
 
 void observe::created_context(const Call& call, const uint64_t* context) noexcept {
   if (!call.status) green_contexts.forget(*context);
-  tell_of_context(call, call.status ? 0 : *context, 0);
+  report_context(call, call.status ? 0 : *context, 0);
 }
 
 // It retains the primary context, which it may be the first to do.
 void observe::created_green_context(const Call& call, const uint64_t* green) noexcept {
-  if (call.status || !is_device(call.device)) return tell_of_context(call, 0, 0);
+  if (call.status || !is_device(call.device)) return report_context(call, 0, 0);
   green_contexts.add(*green, call.device);
   primary_contexts[call.device] = driver::active_primary_context(call.device);
-  tell_of_context(call, primary_contexts[call.device], *green);
+  report_context(call, primary_contexts[call.device], *green);
 }
 
 void observe::converted_green_context(const Call& call, const uint64_t* context, uint64_t green) noexcept {
@@ -215,13 +215,13 @@ void observe::reset_context(const Call& call, int device) noexcept {
 
 void observe::destroyed_context(const Call& call, uint64_t context) noexcept { end_context(call, context); }
 
-void observe::resized_context(const Call& call) noexcept { tell_of_load(call, Backing::kContext, 0); }
+void observe::resized_context(const Call& call) noexcept { report_load(call, Backing::kContext, 0); }
 
 void observe::loaded(const Call& call, const uint64_t* handle) noexcept {
-  tell_of_load(call, Backing::kCode, call.status ? 0 : *handle);
+  report_load(call, Backing::kCode, call.status ? 0 : *handle);
 }
 
-void observe::loaded_lazily(const Call& call) noexcept { tell_of_load(call, Backing::kCode, 0); }
+void observe::loaded_lazily(const Call& call) noexcept { report_load(call, Backing::kCode, 0); }
 
 // Unmeasured, it is taken to give back what it was measured to take.
 void observe::unloaded(const Call& call, uint64_t handle) noexcept {

@@ -131,7 +131,8 @@ void Pipeline::finish(std::optional<int> exit_status) noexcept {
   if (!commit_notifier_.wait(limit, [&] { return closed_.load(); })) end_with_loss(kStalled);
 }
 
-// Closing a file waits for its server. If it stays open, the trace only seems to run until the child ends.
+// Closing a file waits for its server. If it stays open and the job is killed, the trace seems to run until
+// the child ends, and readers may have to take a copy.
 void Pipeline::forget_in_child() noexcept {
   if (!is_commit_older_than(kSlowCommit)) output_.forget_in_child();
 }
@@ -152,7 +153,7 @@ void Pipeline::end_with_loss(std::string_view cause) noexcept {
   commit_notifier_.notify();
 }
 
-void Pipeline::tell_of_delay() {
+void Pipeline::report_delay() {
   std::unique_lock lock(facts_mutex_);
   const std::string cause = trouble_.empty() ? kStalled : trouble_;
   lock.unlock();
@@ -189,7 +190,7 @@ void Pipeline::aggregate_loop() {
     // A job that was suspended in a commit wakes up with an old one.
     late_passes = is_commit_older_than(kLongestUntoldDelay) ? late_passes + 1 : 0;
     if (late_passes > kRetryEvery / kAggregateEvery && !finishing_ && !std::exchange(told_of_delay, true))
-      tell_of_delay();
+      report_delay();
     aggregate_notifier_.wait(kAggregateEvery, [&] {
       return queue_.pushed() - queue_.popped() >= kQueueCapacity / 8 || (is_urgent() && !batch_is_ready_) ||
              metrics_.is_wanted();

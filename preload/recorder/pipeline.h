@@ -70,7 +70,7 @@ class Pipeline {
   bool is_commit_older_than(std::chrono::nanoseconds age) const;
   int64_t uncommitted_events() const;
   void set_trouble(std::string cause);
-  void tell_of_delay();
+  void report_delay();
   void end_with_loss(std::string_view cause) noexcept;
 
   // Every event reads these three.

@@ -289,7 +289,7 @@ void cupti_is_called(const void* function, CuptiUse use) noexcept {
   if (is_late_fork || (use == CuptiUse::kQuestion && !is_other_copy)) return;
   const bool must_detach = is_other_copy || use == CuptiUse::kSecondApi;
   void (*const call_driver)() = [] { driver::current_context(); };
-  guarded([&] { cupti::stop("stepped aside for another profiler", must_detach ? call_driver : nullptr); });
+  guarded([&] { cupti::stop("stopped for another profiler", must_detach ? call_driver : nullptr); });
 }
 
 void process_ends(std::optional<int> exit_status) noexcept {

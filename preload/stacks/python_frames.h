@@ -71,12 +71,12 @@ class PythonFrames {
   std::string text(const void* string) const;
 
   static inline constinit std::atomic<bool> found_no_interpreter_{false};
-  // A fingerprint needs only the first three, which lie together.
+  // A fingerprint needs only the first four, which lie together.
   bool is_readable_ = false;
+  int (*is_finalizing_)() = nullptr;
   void* (*this_thread_)() = nullptr;
   cpython::PythonLayout layout_{};
   std::optional<std::string> version_;
-  int (*is_finalizing_)() = nullptr;
   void* code_type_ = nullptr;
   const void* (*older_thread_)(const void*) = nullptr;
   int (*line_of_)(const void* code, int offset) = nullptr;

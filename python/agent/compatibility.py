@@ -20,5 +20,5 @@ def is_older_than(release: tuple[int, int]) -> bool:
     return len(numbers) == 2 and all(map(str.isdecimal, numbers)) and tuple(map(int, numbers)) < release
 
 
-def tell(problem: str) -> None:
+def add_notice(problem: str) -> None:
     native.add_notice(native.text(f"PyTorch {version() or 'of an unknown version'} {problem}"))

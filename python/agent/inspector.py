@@ -73,8 +73,8 @@ def inspect(task: Callable[[], object], most_seconds: float) -> None:
 
 
 class Inspector:
-    def __init__(self, usage: Usage, met: Objects) -> None:
-        self.usage, self.met, self.batches = usage, met, Batches()
+    def __init__(self, usage: Usage, known: Objects) -> None:
+        self.usage, self.known, self.batches = usage, known, Batches()
         native.start_budget(text(os.environ.get("GPUMEMTRACE_HOLDER_SECONDS", "").strip()))
         self.is_closed = False
         native.register_exit_callback(atexit, self.close)
@@ -127,7 +127,7 @@ class Inspector:
         def task(deadline: float) -> None:
             add_fact("allowed_bytes", limit)
             add_fact("free_bytes", free_bytes)
-            vllm.tell_of_worker()
+            vllm.report_worker()
             self.report_inventory(device)
             # Once the error is raised, its traceback would pass for the holder of everything.
             if not is_late:
@@ -171,7 +171,7 @@ class Inspector:
 
     def report_inventory(self, failed_device: int = -1, inputs: Sequence[object] = ()) -> None:
         device = self.device if failed_device < 0 else failed_device
-        inventory = take_inventory(self.usage.in_use(), [*self.met(), *self.usage.called.alive()], device)
+        inventory = take_inventory(self.usage.in_use(), [*self.known(), *self.usage.called.alive()], device)
         keys_and_values, kv_facts = self.batches.kv_cache.read(inputs, device)
         for tensor in keys_and_values:
             native.add_label(cuda_address(tensor), b"kv_cache", b"", b"", -1, False, 0)
@@ -181,7 +181,7 @@ class Inspector:
             native.add_label(address, text(kind), text(module), text(dtype), *rest)
         for identity, name, kind, *rest in inventory.modules:
             native.add_module(identity, text(name), text(kind), *rest)
-        optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.met())
+        optimizers = sum(issubclass(type(thing), torch.optim.Optimizer) for thing in self.known())
         self.tell_place(is_final=True)
         facts: dict[FactName, object] = {
             **inventory.facts,

@@ -1,4 +1,4 @@
-"""Finds the keys and values that a model is given back as it generates, and foresees how large they get."""
+"""Finds the keys and values that a model is given back as it generates, and predicts how large they get."""
 
 from __future__ import annotations
 

@@ -42,14 +42,14 @@ def _is_empty(table: Any) -> bool:
 class Schedule:
     """Due each of the first few times, and then ever more rarely.
 
-    Once the job has settled and meets no new model or optimizer, it waits until the count is `patience` times
+    Once the job has settled and has no new model or optimizer, it waits until the count is `spacing` times
     as high.
     """
 
     SETTLED = 64
 
-    def __init__(self, objects_met: Callable[[], int], patience: int) -> None:
-        self.objects_met, self.patience = objects_met, patience
+    def __init__(self, objects_known: Callable[[], int], spacing: int) -> None:
+        self.objects_known, self.spacing = objects_known, spacing
         self.count = self.next = self.last = self.objects = 0
 
     def is_due(self) -> bool:
@@ -57,8 +57,8 @@ class Schedule:
         if self.count < self.next:
             return False
         self.next = self.count + 1 + self.count // 3
-        objects = self.objects_met()
-        if self.SETTLED <= self.count < self.patience * self.last and objects == self.objects:
+        objects = self.objects_known()
+        if self.SETTLED <= self.count < self.spacing * self.last and objects == self.objects:
             return False
         self.last, self.objects = self.count, objects
         return True
@@ -66,18 +66,18 @@ class Schedule:
 
 class Observer:
     def __init__(self) -> None:
-        self.usage, self.met = Usage(), Known()
+        self.usage, self.known = Usage(), Known()
         self.has_optimizer = False
-        self.model_calls, self.step_begins = Schedule(self.objects_met, 2), Schedule(self.objects_met, 2)
+        self.model_calls, self.step_begins = Schedule(self.objects_known, 2), Schedule(self.objects_known, 2)
         # A step adds state only when the optimizer is new, and the inventory before a later step sees it too.
-        self.step_ends = Schedule(self.objects_met, 16)
-        self.loads = Schedule(self.objects_met, 16)
+        self.step_ends = Schedule(self.objects_known, 16)
+        self.loads = Schedule(self.objects_known, 16)
         self.owes_inventory = False  # until a step ends without an error
         self.inspector: Inspector | None = None
         self.has_cuda = False
 
-    def objects_met(self) -> int:
-        return self.met.additions + self.usage.called.additions
+    def objects_known(self) -> int:
+        return self.known.additions + self.usage.called.additions
 
     def cuda_is_ready(self) -> None:
         if self.has_cuda:
@@ -85,23 +85,23 @@ class Observer:
         self.has_cuda = True
         loaded = load_inspector()
         if isinstance(loaded, str):
-            compatibility.tell(f"{loaded}, so there are no kinds or holders")
+            compatibility.add_notice(f"{loaded}, so there are no kinds or holders")
         else:
-            self.inspector = loaded(self.usage, self.met.alive)
+            self.inspector = loaded(self.usage, self.known.alive)
 
-    def meet(self, /, *args: object, **kwargs: object) -> None:
+    def register(self, /, *args: object, **kwargs: object) -> None:
         module = getattr(sys.modules.get("torch.nn.modules.module"), "Module", None)
         for thing in args:
             if type(module) is type and (
                 issubclass(type(thing), module) or _name(type(thing)) == "Accelerator"
             ):
-                self.met.add(thing)
+                self.known.add(thing)
 
-    def meet_optimizer(self, optimizer: object) -> None:
+    def register_optimizer(self, optimizer: object) -> None:
         self.has_optimizer = True
-        if not self.met.has(optimizer):
+        if not self.known.has(optimizer):
             self.usage.note_optimizer()
-        self.met.add(optimizer)
+        self.known.add(optimizer)
 
     def before_model_call(self, module: object = None, /, *args: object, **kwargs: object) -> int:
         try:
@@ -141,7 +141,7 @@ class Observer:
             self.inspector.take_inventory()
 
     def after_engine_phase(self, *models: object) -> None:
-        self.meet(*models)
+        self.register(*models)
         if self.inspector:
             self.inspector.take_inventory()
 

@@ -80,7 +80,7 @@ PROGRESS: tuple[FactName, ...] = "vllm_ready", "vllm_warm", "vllm_stopped", "vll
 _worker: Callable[[], object] = type(None)  # a weak reference, once there is one
 
 
-def tell(name: FactName, value: object) -> None:
+def report_fact(name: FactName, value: object) -> None:
     if type(value) is float or type(value) is bool:
         value = int(value)
     add_lasting_fact(name, value if type(value) is int or type(value) is str else "")
@@ -88,10 +88,10 @@ def tell(name: FactName, value: object) -> None:
 
 def tell_all(owner: object, paths: dict[FactName, str]) -> None:
     for name, path in paths.items():
-        tell(name, find(owner, path))
+        report_fact(name, find(owner, path))
 
 
-def tell_of_worker() -> None:
+def report_worker() -> None:
     worker = _worker()
     if worker is None:
         return
@@ -100,7 +100,7 @@ def tell_of_worker() -> None:
     # Each layer's attention enters its name here as it is built.
     names: Any = find(worker, "vllm_config.compilation_config.static_forward_context")
     steps = [name.split(".") for name in names if type(name) is str] if type(names) is dict else []
-    tell("vllm_layers_built", len({next(filter(str.isdigit, name), "") for name in steps}))
+    report_fact("vllm_layers_built", len({next(filter(str.isdigit, name), "") for name in steps}))
 
 
 def kv_cache() -> list[object]:
@@ -108,19 +108,19 @@ def kv_cache() -> list[object]:
     return list(tensors) if type(tensors) is list else []
 
 
-def meet_worker(worker: object = None, /, *_: object, **__: object) -> bool:
+def register_worker(worker: object = None, /, *_: object, **__: object) -> bool:
     global _worker
     if worker is not None and worker is not _worker():
         _worker = weakref.ref(worker)
         for name in PROGRESS:
-            tell(name, None)
+            report_fact(name, None)
     return True
 
 
 def before_claim(*_: object, **__: object) -> bool:
     """vLLM raises an error of its own if less is free than it was told to take. The fact then stays."""
-    tell_of_worker()
-    tell("vllm_claiming", True)
+    report_worker()
+    report_fact("vllm_claiming", True)
     return True
 
 
@@ -135,9 +135,9 @@ class Check:
             return False
         offers = [offer for offer in (args[3] if type(args[3]) is list else args[3:4]) if type(offer) is int]
         tell_all(args[1], SETTINGS)
-        tell("vllm_offered_bytes", max(0, min(offers)) if offers else None)
-        tell("vllm_request_bytes", None)
-        tell("vllm_longest", None)
+        report_fact("vllm_offered_bytes", max(0, min(offers)) if offers else None)
+        report_fact("vllm_request_bytes", None)
+        report_fact("vllm_longest", None)
         self.awaits_need = True
         # Beside several workers, this process uses no GPU.
         native.start_recording()
@@ -146,46 +146,46 @@ class Check:
     def note_need(self, size: object) -> None:
         """Later calls are for other lengths."""
         if self.awaits_need:
-            tell("vllm_request_bytes", size)
+            report_fact("vllm_request_bytes", size)
         self.awaits_need = False
 
     def after(self, *_: object, **__: object) -> None:
         self.awaits_need = False
-        tell("vllm_offered_bytes", None)
+        report_fact("vllm_offered_bytes", None)
 
 
 def after_start(engine: object = None, /, *_: object, **__: object) -> None:
     tell_all(find(engine, "vllm_config"), SETTINGS)
-    tell("vllm_ready", True)
+    report_fact("vllm_ready", True)
     native.commit_now()
 
 
 def before_stop(*_: object, **__: object) -> None:
     """Its parent kills a process that takes more than a few seconds to end."""
     if sys.exc_info()[0] in (None, SystemExit):
-        tell("vllm_stopped", True)
+        report_fact("vllm_stopped", True)
     native.commit_now()
 
 
 def watch_worker(module: object, on_models: Callable[..., None]) -> None:
     def after_phase(worker: object = None, /, *_: object, **__: object) -> None:
-        tell_of_worker()
+        report_worker()
         on_models(find(worker, "model_runner.model"), find(worker, "model_runner.speculator.model"))
 
     def after_warm_up(worker: object = None, /, *_: object, **__: object) -> None:
         after_phase(worker)
-        tell("vllm_warm", True)
+        report_fact("vllm_warm", True)
         # Only now, since the warm-up calls them too.
         for name in ("execute_model", "sample_tokens"):
             watch(find(module, f"Worker.{name}"), *SERVING)
 
     for name, phase in PHASES.items():
         after = after_warm_up if name == "compile_or_warm_up_model" else after_phase
-        watch(find(module, f"Worker.{name}"), *phase, meet_worker, after)
+        watch(find(module, f"Worker.{name}"), *phase, register_worker, after)
     watch(
         find(module, "request_memory"),
         before=before_claim,
-        after=lambda *_, **__: tell("vllm_claiming", None),
+        after=lambda *_, **__: report_fact("vllm_claiming", None),
     )
     watch(find(module, "Worker.shutdown"), before=before_stop)
 
@@ -196,7 +196,7 @@ def watch_planner(module: object) -> None:
         watch(find(module, name), before=check.before, after=check.after)
     for name, note in {
         "_max_memory_usage_bytes_from_groups": check.note_need,
-        "_estimate_max_model_len_from_groups": lambda tokens: tell("vllm_longest", tokens),
+        "_estimate_max_model_len_from_groups": lambda tokens: report_fact("vllm_longest", tokens),
     }.items():
         watch(find(module, name), after=note, options=GIVES_RESULT)
 
@@ -208,7 +208,9 @@ def watch_module(name: str, on_models: Callable[..., None]) -> None:
         watch_worker(module, on_models)
     if name in RUNNERS:
         capture = find(module, "GPUModelRunner.capture_model")
-        watch(capture, *CAPTURE, after=lambda size: tell("vllm_graph_bytes", size), options=GIVES_RESULT)
+        watch(
+            capture, *CAPTURE, after=lambda size: report_fact("vllm_graph_bytes", size), options=GIVES_RESULT
+        )
     if name == ENGINE:
         watch(find(module, "EngineCore._initialize_kv_caches"), after=after_start)
         watch(find(module, "EngineCore.shutdown"), before=before_stop)

@@ -24,7 +24,7 @@ ESSENTIAL = [
 
 observer = Observer()
 BEFORE_BY_ROLE: dict[str, Callable[..., Any]] = {
-    "operation": observer.meet,
+    "operation": observer.register,
     "model": observer.before_model_call,
 }
 waiting = {*ENTRY_POINTS, *vllm.MODULES, "torch", "torch.cuda", COMPILER, GROUPS}
@@ -34,7 +34,7 @@ under_way = {name for name in waiting if name in sys.modules}
 
 def watch_steps(optimizer: object = None, /, *_: object, **__: object) -> None:
     """Each class of optimizer has a `step` of its own, which torch wraps as the first one is made."""
-    observer.meet_optimizer(optimizer)
+    observer.register_optimizer(optimizer)
     steps = (find(base, "step") for base in type(optimizer).__mro__)
     wrapper = next((step for step in steps if step is not None), None)
     # The wrapper calls it with *args, which goes through C. So a job's own class is pickled as it always was.
@@ -47,7 +47,7 @@ def cuda_is_ready() -> None:
     """By now all of torch is imported, so what is not there will not come."""
     for module, name, lost in () if observer.has_cuda else ESSENTIAL:
         if not issubclass(type(find(sys.modules.get(module), name)), FunctionType):
-            compatibility.tell(f"has no {name}, so {lost} are not seen")
+            compatibility.add_notice(f"has no {name}, so {lost} are not seen")
     observer.cuda_is_ready()
 
 
@@ -106,7 +106,7 @@ def watch_module(name: str) -> None:
         if lazy_call:
             lazy_call(native.observe_cuda)
         else:
-            compatibility.tell("does not say when CUDA starts, so there are no kinds or holders")
+            compatibility.add_notice("does not say when CUDA starts, so there are no kinds or holders")
 
 
 def after_import(name: object = None, /, *_: object, **__: object) -> None:

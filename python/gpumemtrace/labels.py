@@ -9,7 +9,7 @@ from typing import Any, Iterator
 from . import native
 
 
-def _tell(function: str, *arguments: object) -> Any:
+def _call(function: str, *arguments: object) -> Any:
     # torch.compile cannot follow a call into C, and would split its graph there.
     is_compiling = getattr(sys.modules.get("torch.compiler"), "is_dynamo_compiling", None)
     if is_compiling is not None and is_compiling():
@@ -26,12 +26,12 @@ def _checked(name: str) -> str:
 
 @contextmanager
 def _phase(name: str) -> Iterator[None]:
-    begun = _tell("v1_begin_phase", name)
+    begun = _call("v1_begin_phase", name)
     try:
         yield
     finally:
         if begun:
-            _tell("v1_end_phase", begun)
+            _call("v1_end_phase", begun)
 
 
 def phase(name: str) -> _GeneratorContextManager[None]:
@@ -41,9 +41,9 @@ def phase(name: str) -> _GeneratorContextManager[None]:
 
 def step() -> None:
     """Ends one iteration of this thread's loop."""
-    _tell("v1_step")
+    _call("v1_step")
 
 
 def mark(name: str) -> None:
     """Names this moment."""
-    _tell("v1_mark", _checked(name))
+    _call("v1_mark", _checked(name))

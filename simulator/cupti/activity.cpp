@@ -37,7 +37,7 @@ void record(const Activity& activity, uint64_t time) {
 }
 
 constexpr ActivityObserver kObserver{now, record, wants,
-                                     [](const char* function) { subscriber.tell_of_return(function); }};
+                                     [](const char* function) { subscriber.report_return(function); }};
 
 CUptiResult set_enabled(CUpti_ActivityKind kind, bool value) {
   if (kind == CUPTI_ACTIVITY_KIND_INVALID || kind >= CUPTI_ACTIVITY_KIND_COUNT)

@@ -18,7 +18,7 @@ struct Subscriber {
     handle = nullptr;
   }
 
-  void tell_of_return(const char* function) const {
+  void report_return(const char* function) const {
     if (!wants_driver_calls || !callback) return;
     const CUpti_CallbackData data{.callbackSite = CUPTI_API_EXIT, .functionName = function};
     callback.load()(argument, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent, &data);

@@ -46,15 +46,15 @@ def test_a_model_that_was_never_called_is_not_in_use(cases):
 
 
 @pytest.mark.parametrize("figure", ["gradient", "optimizer", "step"])
-def test_what_is_foreseen_before_the_first_step_is_what_pytorch_takes(cases, figure):
+def test_what_is_predicted_before_the_first_step_is_what_pytorch_takes(cases, figure):
     runs = cases["optimizers"]
-    foreseen = {name: int(run["facts"][f"expected_{figure}_bytes"]) for name, run in runs.items()}
-    # Temporary scalars are not foreseen.
+    predicted = {name: int(run["facts"][f"expected_{figure}_bytes"]) for name, run in runs.items()}
+    # Temporary scalars are not predicted.
     margin = 0.01 if figure == "step" else 0
-    assert foreseen == pytest.approx({name: run[figure] for name, run in runs.items()}, rel=margin)
+    assert predicted == pytest.approx({name: run[figure] for name, run in runs.items()}, rel=margin)
 
 
-def test_nothing_is_foreseen_of_an_optimizer_that_only_has_a_known_name(cases):
+def test_nothing_is_predicted_of_an_optimizer_that_only_has_a_known_name(cases):
     facts = cases["unknown_optimizer"]["facts"]
     assert facts["optimizer"] == "AdamW"
     assert facts["expected_gradient_bytes"] == str(EMBEDDING + 3 * BLOCK)

@@ -10,7 +10,7 @@
 #include "analyzer/fit/variables.h"
 #include "analyzer/model/gpu_work.h"
 #include "analyzer/model/simulated_run.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "analyzer/symbols/function_name.h"
 #include "analyzer/symbols/look_up.h"
 #include "analyzer/symbols/source_text.h"

@@ -193,7 +193,7 @@ def test_no_lock_is_taken(watch, start_job, traces):
     (trace,) = traces.glob("*.db")
     with open(trace, "r+b") as file:
         fcntl.lockf(file, fcntl.LOCK_EX, 1, 0x40000000)
-        assert "locked" in tool("summary", trace, status=2).stderr
+        assert "200 MiB" in tool("summary", trace).stdout
         watch().wait_for(everything)
 
 

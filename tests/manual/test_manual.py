@@ -24,12 +24,11 @@ NOT_RUN = {
     "gpumemtrace live --prometheus 9835 new/": "it never ends; the serving guide runs it in the background",
     "make wheel": "CI runs it, and `make wheel-check` installs the wheel",
     "make -C gpu-bundle": "CI runs it",
-    "sudo apt install": "it needs root and a network",
-    "cmake -S": "it builds everything, and installs it as root",
-    "cmake --install": "it needs that build",
-    "python3.11 -m venv old": "it downloads another PyTorch",
-    "export LD_PRELOAD=/shared": "it needs Slurm",
-    "containers:": "it needs Kubernetes",
+    "sudo apt install": "check_installing.py asks apt for these packages",
+    "cmake -S": "check_installing.py runs it",
+    "python3.11 -m venv old": "it is a contributor's way to run these tests on an older PyTorch",
+    "export LD_PRELOAD=/shared": "test_cluster_blocks.py runs it",
+    "containers:": "test_cluster_blocks.py runs its command",
 }
 # check_vllm_pages.py runs these blocks, since only `make test-vllm` installs vLLM.
 NEEDS_VLLM = "-- vllm serve"

@@ -33,6 +33,11 @@ REPOSITORY = """
 """
 
 
+def block_that_begins(page, start):
+    (text,) = [text for _, text in BLOCK.findall((ROOT / page).read_text()) if text.startswith(start)]
+    return text
+
+
 def commands_of(language, text):
     """Pairs of a command and the output that is shown for it."""
     if language == "sh":
@@ -76,8 +81,8 @@ def free_port():
 
 
 class Shell:
-    def __init__(self, home: Path, programs: Path = PYTHON.parent):
-        self.programs = programs
+    def __init__(self, home: Path, programs: Path = PYTHON.parent, timeout: int = 600):
+        self.programs, self.timeout = programs, timeout
         self.folder = home / "project"
         self.groups = []
         shutil.copytree(ROOT / "examples", self.folder / "examples")
@@ -105,7 +110,7 @@ class Shell:
                 start_new_session=True,
             )
             self.groups.append(process.pid)
-            process.wait(timeout=600)
+            process.wait(timeout=self.timeout)
             output.seek(0)
             printed = output.read()
         assert process.returncode == int(status), f"{command}\n{printed}"

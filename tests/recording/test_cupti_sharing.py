@@ -50,7 +50,7 @@ def test_torch_profiler_stays_whole(tmp_path, first_allocation):
     run = record_source(tmp_path, PROFILING, first_allocation, flags=["--kernels"])
     assert run.printed["kernels"] >= 1
     assert run.printed["bytes"] == 32 * MIB
-    assert "stepped aside" in run.summary["processes"][0]["cupti"]["state"]
+    assert "stopped for another profiler" in run.summary["processes"][0]["cupti"]["state"]
     early = 64 * MIB if first_allocation == "before" else 0
     assert run.summary["devices"][0]["tensor"]["peak_bytes"] == early + 160 * MIB
     assert run.query("SELECT total(bytes) FROM cupti_records WHERE bytes >= ?", 32 * MIB) == [(early,)]
@@ -132,5 +132,5 @@ def test_cupti_is_detached_for_the_second_api_and_for_a_second_copy(tmp_path, li
     """
     run = record_source(tmp_path, source)
     assert run.printed > 0
-    assert "stepped aside" in run.summary["processes"][0]["cupti"]["state"]
+    assert "stopped for another profiler" in run.summary["processes"][0]["cupti"]["state"]
     assert run.query("SELECT bytes FROM cupti_records") == [(2 * MIB,)]

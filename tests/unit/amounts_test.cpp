@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 #include "tests/unit/catch.h"
 
 using gpumemtrace::parse_size;

@@ -1,4 +1,4 @@
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 #include "tests/unit/catch.h"
 

@@ -156,7 +156,7 @@ def test_copies_of_weights_do_not_shrink_with_the_batch(tmp_path):
     assert "smaller-batch" not in offers(peak)
 
 
-def test_a_cache_of_keys_and_values_is_foreseen_to_its_end(tmp_path):
+def test_a_cache_of_keys_and_values_is_predicted_to_its_end(tmp_path):
     source = """
         import sys
         import torch
@@ -274,9 +274,18 @@ def test_a_loss_over_pairs_grows_with_the_square_of_the_batch(tmp_path):
     assert peak_of(largest)["bytes"] > 2048 * MIB
 
 
-@pytest.mark.parametrize("mode", ["frozen", "no_grad", "training"])
-def test_outputs_are_foreseen_for_every_layer_only_if_a_graph_keeps_them(tmp_path, mode):
-    """The second layer fails, so no output has yet been seen to be freed."""
+@pytest.mark.parametrize(
+    ("mode", "spare", "is_known"),
+    [
+        ("frozen", 340, False),
+        ("no_grad", 340, False),
+        ("training", 340, True),
+        ("through", 340, False),
+        ("through", 470, True),
+    ],
+)
+def test_outputs_are_predicted_for_every_layer_only_if_a_graph_keeps_them(tmp_path, mode, spare, is_known):
+    """With 340 MiB the second layer fails, so no output has yet been seen to be freed or kept."""
     source = """
         import sys, torch
 
@@ -284,14 +293,15 @@ def test_outputs_are_foreseen_for_every_layer_only_if_a_graph_keeps_them(tmp_pat
             def __init__(self):
                 super().__init__()
                 self.linear = torch.nn.Linear(1024, 1024, bias=False)
+                self.norm = torch.nn.LayerNorm(1024)
 
             def forward(self, x):
-                return x + self.linear(x)
+                return x + self.linear(self.norm(x) if mode == "through" else x)
 
         mode, spare = sys.argv[1], int(sys.argv[2]) << 20
         model = torch.nn.Sequential(*(Block() for _ in range(12))).cuda()
-        model.requires_grad_(mode != "frozen")
-        batch = torch.randn(32768, 1024, device="cuda")
+        model.requires_grad_(mode in ("training", "no_grad"))
+        batch = torch.randn(32768, 1024, device="cuda", requires_grad=mode == "through")
         total = torch.cuda.get_device_properties(0).total_memory
         torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + spare) / total)
         with torch.set_grad_enabled(mode != "no_grad"):
@@ -300,5 +310,7 @@ def test_outputs_are_foreseen_for_every_layer_only_if_a_graph_keeps_them(tmp_pat
     """
     (tmp_path / "fits").mkdir()
     needed = record_source(tmp_path / "fits", source, mode, "4096").printed
-    (finding,) = record_source(tmp_path, source, mode, "340", status=1).summary["findings"]
-    assert finding["figures"]["need_bytes"] == pytest.approx(needed, rel=0.05)
+    (finding,) = record_source(tmp_path, source, mode, str(spare), status=1).summary["findings"]
+    need = finding["figures"]["need_bytes"]
+    assert finding["figures"]["shortfall_is"] == ("estimated" if is_known else "at least")
+    assert need == pytest.approx(needed, rel=0.05) or (mode == "through" and not is_known and need < needed)

@@ -141,7 +141,7 @@ def test_workers_are_told_of_their_schedulers_refusal():
     assert "--max-model-len" in flags_of(cause)["max-model-len"]
 
 
-def test_a_long_prefill_that_profiling_did_not_foresee():
+def test_a_long_prefill_that_profiling_did_not_predict():
     flags = f"{EAGER} --fault scratch --prompt 8000"
     cause = cause_of(generate("H100", flags, status=1))
     assert (cause["verdict"], cause["phase_name"]) == ("does-not-fit", "vLLM serving")
@@ -150,7 +150,7 @@ def test_a_long_prefill_that_profiling_did_not_foresee():
         assert generate("H100", f"{flags} {flags_of(cause)[name]}").summary["fit"]["answer"] == "fits"
 
 
-def test_a_capture_that_profiling_did_not_foresee(monkeypatch):
+def test_a_capture_that_profiling_did_not_predict(monkeypatch):
     monkeypatch.setenv("VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS", "0")
     graphs = '{"mode":0,"cudagraph_mode":"FULL","cudagraph_capture_sizes":[8,8192]}'
     flags = (

@@ -36,7 +36,7 @@ test("segments lie end to end, with their free pieces", () => {
 
 test("a segment's free bytes are shared among its blocks", () => {
   assert.deepEqual(occupantsOf(piecesOf(DETAIL, MAP)), [
-    { line: "weights", used: 120, pinned: 20 },
-    { line: "scores", used: 20, pinned: 40 },
+    { line: "weights", used: 120, stranded: 20 },
+    { line: "scores", used: 20, stranded: 40 },
   ]);
 });

@@ -4,7 +4,7 @@
 #include "analyzer/command/commands.h"
 #include "analyzer/command/doctor/checks.h"
 #include "analyzer/command/doctor/probes.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer::doctor {
 namespace {

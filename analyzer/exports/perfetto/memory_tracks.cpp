@@ -3,7 +3,7 @@
 
 #include "analyzer/exports/names.h"
 #include "analyzer/exports/perfetto/process_tracks.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {

@@ -5,9 +5,9 @@
 #include "analyzer/exports/names.h"
 #include "analyzer/exports/perfetto/process_tracks.h"
 #include "analyzer/model/gpu_work.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer::exports {
 namespace {

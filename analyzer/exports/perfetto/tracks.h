@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analyzer/output/result_file.h"
+#include "analyzer/output/io/result_file.h"
 
 namespace gpumemtrace::analyzer::exports {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer::exports {
 

@@ -2,7 +2,7 @@
 #pragma once
 #include <unordered_map>
 
-#include "analyzer/output/result_file.h"
+#include "analyzer/output/io/result_file.h"
 
 namespace gpumemtrace::analyzer::exports {
 

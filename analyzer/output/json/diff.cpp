@@ -1,8 +1,8 @@
-#include "analyzer/output/diff_words.h"
 #include "analyzer/output/json/json.h"
 #include "analyzer/output/json/ranks.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/loop_words.h"
+#include "analyzer/output/sections/json_parts.h"
+#include "analyzer/output/sections/loop_words.h"
+#include "analyzer/output/wording/diff_words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -4,14 +4,14 @@
 
 #include <utility>
 
-#include "analyzer/output/cupti.h"
-#include "analyzer/output/fit.h"
 #include "analyzer/output/json/ranks.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/peak.h"
-#include "analyzer/output/sum.h"
-#include "analyzer/output/vllm.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/sections/cupti.h"
+#include "analyzer/output/sections/fit.h"
+#include "analyzer/output/sections/json_parts.h"
+#include "analyzer/output/sections/peak.h"
+#include "analyzer/output/sections/sum.h"
+#include "analyzer/output/sections/vllm.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -1,6 +1,6 @@
 #include "analyzer/output/json/ranks.h"
 
-#include "analyzer/output/job_words.h"
+#include "analyzer/output/wording/job_words.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -10,14 +10,14 @@ Json job_json(const Summary& summary) {
   const auto file_json = [](const Unreadable& file) {
     return Json{{"trace", file.path.string()}, {"message", file.message}};
   };
-  const auto collapse_json = [&](const Collapse& collapse) {
-    return Json{{"attempt", collapse.attempt},
-                {"process_index", or_null(collapse.first)},
-                {"first_rank", collapse.first ? rank_json(*collapse.first) : Json()},
-                {"certain", collapse.is_certain},
-                {"also_out_of_memory", array_of(collapse.out_of_memory, rank_json)},
-                {"also_died", array_of(collapse.others, rank_json)},
-                {"text", collapse_text(summary, collapse)}};
+  const auto failed_attempt_json = [&](const FailedAttempt& failed) {
+    return Json{{"attempt", failed.attempt},
+                {"process_index", or_null(failed.first)},
+                {"first_rank", failed.first ? rank_json(*failed.first) : Json()},
+                {"certain", failed.is_certain},
+                {"also_out_of_memory", array_of(failed.out_of_memory, rank_json)},
+                {"also_died", array_of(failed.others, rank_json)},
+                {"text", failed_attempt_text(summary, failed)}};
   };
   const auto odd_json = [&](const OddRank& odd) {
     return joined({{"process_index", odd.process},
@@ -51,7 +51,7 @@ Json job_json(const Summary& summary) {
           {"gaps", gap_sentences(summary)},
           {"earlier_runs", array_of(earlier_runs, run_json)},
           {"runs_text", earlier_runs.empty() ? Json() : Json(runs_text(summary.runs))},
-          {"failed_attempts", array_of(ranks.collapses, collapse_json)},
+          {"failed_attempts", array_of(ranks.failed_attempts, failed_attempt_json)},
           {"peaks", ranks.peaks ? spread_json(*ranks.peaks) : Json()}};
 }
 

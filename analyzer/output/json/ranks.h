@@ -1,6 +1,6 @@
 // The JSON of a job's processes taken together.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 

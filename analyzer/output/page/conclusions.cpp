@@ -1,7 +1,7 @@
 #include "analyzer/output/page/conclusions.h"
 
-#include "analyzer/output/labels.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/words.h"
 #include "analyzer/results/gpu_comparison.h"
 
 namespace gpumemtrace::analyzer {

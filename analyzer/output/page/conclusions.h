@@ -1,6 +1,6 @@
 // The labels and comparisons that the terminal also has, so that the viewer need not make its own.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 

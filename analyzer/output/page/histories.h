@@ -1,6 +1,6 @@
 // What each site held through a run, and the segments at its failures, as the page draws them.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -1,12 +1,12 @@
 #include "analyzer/output/page/page.h"
 
-#include "analyzer/output/cupti.h"
-#include "analyzer/output/labels.h"
 #include "analyzer/output/page/allowance.h"
 #include "analyzer/output/page/conclusions.h"
 #include "analyzer/output/page/histories.h"
 #include "analyzer/output/page/series.h"
-#include "analyzer/output/peak.h"
+#include "analyzer/output/sections/cupti.h"
+#include "analyzer/output/sections/peak.h"
+#include "analyzer/output/wording/labels.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

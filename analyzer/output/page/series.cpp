@@ -1,7 +1,7 @@
 #include "analyzer/output/page/series.h"
 
-#include "analyzer/output/loop_words.h"
 #include "analyzer/output/page/allowance.h"
+#include "analyzer/output/sections/loop_words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

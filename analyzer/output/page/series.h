@@ -1,6 +1,6 @@
 // What the page draws along a run's time: each layer's total, the phases and the iterations.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 #include "analyzer/results/pace.h"
 
 namespace gpumemtrace::analyzer {

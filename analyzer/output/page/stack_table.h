@@ -2,7 +2,7 @@
 #pragma once
 #include <map>
 
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 

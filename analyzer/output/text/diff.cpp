@@ -2,13 +2,13 @@
 #include <array>
 #include <span>
 
-#include "analyzer/output/diff_words.h"
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/lines.h"
 #include "analyzer/output/text/findings.h"
 #include "analyzer/output/text/ranks.h"
 #include "analyzer/output/text/text.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/diff_words.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -118,7 +118,8 @@ void print_run(Terminal& out, std::string_view lead, const Summary& run) {
     out.line(Style::kFaint, "  and {} more", run.processes.size() - 1);
     print_shared_notes(out, run, {0});
   }
-  if (!run.ranks.collapses.empty()) out.line("  {}", collapse_text(run, run.ranks.collapses.back()));
+  if (!run.ranks.failed_attempts.empty())
+    out.line("  {}", failed_attempt_text(run, run.ranks.failed_attempts.back()));
 }
 
 }  // namespace

@@ -4,13 +4,13 @@
 
 #include <utility>
 
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/labels.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/peak.h"
-#include "analyzer/output/sum.h"
+#include "analyzer/output/sections/peak.h"
+#include "analyzer/output/sections/sum.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

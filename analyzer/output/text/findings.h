@@ -1,6 +1,6 @@
 // Findings and failures as text, for the summary, `leaks` and the diff.
 #pragma once
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {

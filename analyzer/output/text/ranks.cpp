@@ -4,15 +4,15 @@
 #include <set>
 #include <span>
 
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/labels.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
 
-constexpr size_t kMostCollapses = 4, kMostOddRanks = 3, kMostSharedNotes = 6;
+constexpr size_t kMostFailedAttempts = 4, kMostOddRanks = 3, kMostSharedNotes = 6;
 
 void print_spread(Terminal& out, const Summary& summary, const PeakSpread& spread) {
   const std::string_view what = compared_text(spread.layer);
@@ -67,13 +67,13 @@ void print_gaps(Terminal& out, const Summary& summary) {
   out.blank();
 }
 
-void print_collapses(Terminal& out, const Summary& summary) {
-  const std::span all(summary.ranks.collapses);
+void print_failed_attempts(Terminal& out, const Summary& summary) {
+  const std::span all(summary.ranks.failed_attempts);
   if (all.empty()) return;
-  if (all.size() > kMostCollapses)
-    out.line("{} failed too.", count_text(std::ssize(all) - int64_t{kMostCollapses}, "earlier attempt"));
-  for (const Collapse& collapse : all.last(std::min(all.size(), kMostCollapses)))
-    out.line(Terminal::Style::kHeading, "{}.", capitalised(collapse_text(summary, collapse)));
+  if (all.size() > kMostFailedAttempts)
+    out.line("{} failed too.", count_text(std::ssize(all) - int64_t{kMostFailedAttempts}, "earlier attempt"));
+  for (const FailedAttempt& failed : all.last(std::min(all.size(), kMostFailedAttempts)))
+    out.line(Terminal::Style::kHeading, "{}.", capitalised(failed_attempt_text(summary, failed)));
   out.blank();
 }
 

@@ -1,6 +1,6 @@
 // A job of many processes as text that stays short.
 #pragma once
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {
@@ -9,7 +9,7 @@ namespace gpumemtrace::analyzer {
 void print_gaps(Terminal& out, const Summary& summary);
 
 // Who failed first, in the latest few attempts.
-void print_collapses(Terminal& out, const Summary& summary);
+void print_failed_attempts(Terminal& out, const Summary& summary);
 
 // Those of the ranks in `wanted`; without any, all of a few, or the telling ones of many. Throws if a wanted
 // rank has no trace.

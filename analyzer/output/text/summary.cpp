@@ -3,17 +3,17 @@
 #include <span>
 
 #include "analyzer/model/host.h"
-#include "analyzer/output/cupti.h"
-#include "analyzer/output/fit.h"
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/labels.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/peak.h"
-#include "analyzer/output/sum.h"
+#include "analyzer/output/sections/cupti.h"
+#include "analyzer/output/sections/fit.h"
+#include "analyzer/output/sections/peak.h"
+#include "analyzer/output/sections/sum.h"
 #include "analyzer/output/text/findings.h"
 #include "analyzer/output/text/ranks.h"
 #include "analyzer/output/text/text.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -93,7 +93,7 @@ void print_phases(Terminal& out, const std::vector<PhaseSummary>& phases) {
 // Ranks that fail alike are one finding, and its rank stands for them. So does one for those that went on.
 void print_failures(Terminal& out, const Summary& summary, Detail detail = Detail::kWhole) {
   const size_t most = detail == Detail::kBrief ? 1 : 3;
-  print_collapses(out, summary);
+  print_failed_attempts(out, summary);
   std::vector<size_t> fatal, survived;
   for (const Finding& finding : summary.findings) {
     if (finding.explains_failure && summary.processes[finding.process].fatal_failure() &&

@@ -1,7 +1,7 @@
 // What the commands print for a person.
 #pragma once
 #include "analyzer/diff/diff.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 
 namespace gpumemtrace::analyzer {
 

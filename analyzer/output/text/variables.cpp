@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "analyzer/output/lines.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -3,9 +3,9 @@
 #include "analyzer/model/libraries.h"
 #include "analyzer/model/quantities.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -2,7 +2,7 @@
 
 #include "analyzer/model/quantities.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 

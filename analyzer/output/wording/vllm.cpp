@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 
@@ -49,8 +49,8 @@ Wording word(const trace::Trace&, const Finding&, const causes::VllmFailure& fai
     return {
         .headline = fmt::format("vLLM's weights need {} {}, and {} was free",
                                 vllm.layers_built && vllm.layers_built < vllm.layers ? "about" : "at least",
-                                size_text(failure.foreseen_weight_bytes), size_text(vllm.free_bytes)),
-        .figures = {{"need_bytes", failure.foreseen_weight_bytes}}};
+                                size_text(failure.predicted_weight_bytes), size_text(vllm.free_bytes)),
+        .figures = {{"need_bytes", failure.predicted_weight_bytes}}};
   }
   // In the order of VllmPhase.
   constexpr auto kNeeds =

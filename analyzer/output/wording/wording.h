@@ -2,7 +2,7 @@
 #pragma once
 #include <fmt/format.h>
 
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -1,4 +1,4 @@
-"""Finds the job's optimizers, labels their state, and foresees what they will need."""
+"""Finds the job's optimizers, labels their state, and predicts what they will need."""
 
 from __future__ import annotations
 

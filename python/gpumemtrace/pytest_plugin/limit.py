@@ -16,7 +16,7 @@ from ..explanation import Share, explain, listed
 from ..words import size_text
 from . import tally
 
-# Beyond the limit, the first few new peaks are each looked at, and then only those that are this much higher.
+# Beyond the limit, the first few new peaks are each searched, and then only those that are this much higher.
 _FIRST_SEARCHES, _GROWTH = 8, 1.125
 _SECONDS_FOR_A_SEARCH = 5.0
 
@@ -75,7 +75,7 @@ class Limit:
                 self._seen[site] = held
 
     def _with_holders(self, whole: Share) -> Iterator[Share]:
-        """A site's bytes at the peak, divided as they were when it was looked at."""
+        """A site's bytes at the peak, divided as they were when it was searched."""
         seen = self._seen.get(whole.site)
         if not seen:
             yield whole

@@ -62,7 +62,7 @@ def repeat_in_gather(c10d: Any) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def tell_of_placeholder(source: int) -> None:
+def report_placeholder(source: int) -> None:
     log("unanswered", f"an object that rank {source} sends")
     say(
         f"rank {source} does not run, so None stands for an object that it sends; "
@@ -91,7 +91,7 @@ def keep_own_objects(c10d: Any, name: str, receive: Callable[[dict[str, Any], in
             c10d.torch.empty(1, device=given.get("device") or object_device(c10d, group)), source, group
         )
         if any(one is None for one in receive(given, group.rank())):
-            tell_of_placeholder(source)
+            report_placeholder(source)
         return None
 
     setattr(c10d, name, call)

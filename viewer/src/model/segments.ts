@@ -18,7 +18,7 @@ export interface Occupant {
   line: Step;
   used: number;
   /** Each segment's free bytes, shared among its blocks as in the verdict. */
-  pinned: number;
+  stranded: number;
 }
 
 export function piecesOf(detail: Detail, map: SegmentMap): Piece[] {
@@ -53,11 +53,11 @@ export function occupantsOf(pieces: Piece[]): Occupant[] {
     const freePerBlock = sum(own, (one) => one.bytes - one.used) / sum(own, (one) => one.blocks);
     for (const { line, used, blocks } of own) {
       if (line === null) continue;
-      const occupant = occupants.get(line) ?? { line, used: 0, pinned: 0 };
+      const occupant = occupants.get(line) ?? { line, used: 0, stranded: 0 };
       occupant.used += used;
-      occupant.pinned += blocks * freePerBlock;
+      occupant.stranded += blocks * freePerBlock;
       occupants.set(line, occupant);
     }
   }
-  return [...occupants.values()].map((one) => ({ ...one, pinned: Math.round(one.pinned) }));
+  return [...occupants.values()].map((one) => ({ ...one, stranded: Math.round(one.stranded) }));
 }

@@ -89,25 +89,25 @@ function barsView({ request, free, largest, unreserved }: Room, rowBytes: number
   );
 }
 
-function legendView(occupants: Occupant[], showsPinned: boolean): HTMLElement {
+function legendView(occupants: Occupant[], showsStranded: boolean): HTMLElement {
   const rest = occupants.slice(COLOURED_LINES);
   const others = {
     line: countText(rest.length, "other line"),
     used: sum(rest, ({ used }) => used),
-    pinned: sum(rest, ({ pinned }) => pinned),
+    stranded: sum(rest, ({ stranded }) => stranded),
   };
   const rows = [...occupants.slice(0, COLOURED_LINES), ...(rest.length > 0 ? [others] : [])];
   const key = (occupant: Occupant) =>
     element("i", { class: `used tone-${occupant === others ? "other" : rows.indexOf(occupant)}` });
-  const pinned: Column<Occupant> = {
+  const stranded: Column<Occupant> = {
     heading: "Free around it",
     kind: "figure",
-    cell: (one) => size(one.pinned),
+    cell: (one) => size(one.stranded),
   };
   const columns: Column<Occupant>[] = [
     { heading: "Colour", kind: "name", cell: key },
     { heading: "Holds", kind: "figure", cell: (one) => size(one.used) },
-    ...(showsPinned ? [pinned] : []),
+    ...(showsStranded ? [stranded] : []),
     { heading: "Allocated by", kind: "text", cell: (one) => stepView(one.line) },
   ];
   return table("Lines in the segments", columns, rows);
@@ -135,7 +135,7 @@ function mapView(
   const rowBytes = Math.max(Math.min(room.request, 2 * total), Math.ceil(total / rows));
   const isScattered = map.free_space === "scattered";
   // Where little was free, what matters is who holds the memory.
-  const key = isScattered ? "pinned" : "used";
+  const key = isScattered ? "stranded" : "used";
   const occupants = occupantsOf(pieces).sort((one, other) => other[key] - one[key]);
   const coloured = occupants.slice(0, COLOURED_LINES);
   const tones = new Map(coloured.map(({ line }, place) => [line, `tone-${place}`]));

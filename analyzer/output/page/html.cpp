@@ -1,4 +1,4 @@
-#include "analyzer/output/html.h"
+#include "analyzer/output/page/html.h"
 
 #include "embedded/viewer_page.h"
 

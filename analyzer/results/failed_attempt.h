@@ -9,7 +9,7 @@ namespace gpumemtrace::analyzer {
 struct ProcessSummary;
 
 // How one attempt at the job went wrong. The numbers are places in the summary's processes.
-struct Collapse {
+struct FailedAttempt {
   int attempt = 1;
   std::optional<size_t> first{};  // empty if the times do not tell
   bool is_certain = false;
@@ -17,6 +17,7 @@ struct Collapse {
 };
 
 // The members are in the order of their ranks and starts.
-std::optional<Collapse> collapse_of(int attempt, const std::vector<const ProcessSummary*>& members);
+std::optional<FailedAttempt> failed_attempt_of(int attempt,
+                                               const std::vector<const ProcessSummary*>& members);
 
 }  // namespace gpumemtrace::analyzer

@@ -1,4 +1,4 @@
-#include "analyzer/output/loop_words.h"
+#include "analyzer/output/sections/loop_words.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 // The report: the viewer's page with its data inside.
 #pragma once
-#include "analyzer/output/result_file.h"
+#include "analyzer/output/io/result_file.h"
 
 namespace gpumemtrace::analyzer {
 

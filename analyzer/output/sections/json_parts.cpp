@@ -1,11 +1,11 @@
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 
 #include <cmath>
 #include <set>
 
-#include "analyzer/output/job_words.h"
+#include "analyzer/output/wording/job_words.h"
 #include "analyzer/output/wording/wording.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 

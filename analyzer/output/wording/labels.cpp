@@ -1,4 +1,4 @@
-#include "analyzer/output/labels.h"
+#include "analyzer/output/wording/labels.h"
 
 namespace gpumemtrace::analyzer {
 

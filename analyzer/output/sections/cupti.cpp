@@ -1,4 +1,4 @@
-#include "analyzer/output/cupti.h"
+#include "analyzer/output/sections/cupti.h"
 
 #include "analyzer/model/gpu_work.h"
 #include "analyzer/model/quantities.h"

@@ -1,13 +1,13 @@
-#include "analyzer/output/peak.h"
+#include "analyzer/output/sections/peak.h"
 
 #include <fmt/ranges.h>
 
 #include <set>
 
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/labels.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/vllm.h"
+#include "analyzer/output/sections/vllm.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/labels.h"
+#include "analyzer/output/wording/lines.h"
 #include "analyzer/output/wording/wording.h"
 #include "analyzer/results/vllm.h"
 

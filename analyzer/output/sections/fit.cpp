@@ -1,9 +1,9 @@
-#include "analyzer/output/fit.h"
+#include "analyzer/output/sections/fit.h"
 
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/sections/json_parts.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -1,6 +1,6 @@
-#include "analyzer/output/lines.h"
+#include "analyzer/output/wording/lines.h"
 
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 

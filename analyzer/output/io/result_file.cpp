@@ -1,4 +1,4 @@
-#include "analyzer/output/result_file.h"
+#include "analyzer/output/io/result_file.h"
 
 #include <unistd.h>
 

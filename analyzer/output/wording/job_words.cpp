@@ -1,4 +1,4 @@
-#include "analyzer/output/job_words.h"
+#include "analyzer/output/wording/job_words.h"
 
 #include <fmt/ranges.h>
 
@@ -6,7 +6,7 @@
 #include <ctime>
 #include <set>
 
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -159,7 +159,7 @@ std::string runs_text(const std::vector<Run>& runs) {
                      runs.size(), start_text(runs.back()));
 }
 
-std::string collapse_text(const Summary& summary, const Collapse& collapse) {
+std::string failed_attempt_text(const Summary& summary, const FailedAttempt& failed) {
   const auto names = [&](const std::vector<size_t>& processes) {
     std::vector<int64_t> ranks;
     ranks.reserve(processes.size());
@@ -167,27 +167,27 @@ std::string collapse_text(const Summary& summary, const Collapse& collapse) {
       ranks.push_back(summary.processes[index].trace->process.rank.value_or(0));
     return ranks_text(ranks);
   };
-  const std::string when = in_attempt(summary, collapse.attempt);
-  if (!collapse.first) {
+  const std::string when = in_attempt(summary, failed.attempt);
+  if (!failed.first) {
     return fmt::format("{} failed or were killed{}, too close together to tell which was first{}",
-                       names(collapse.others), when,
-                       collapse.out_of_memory.empty()
+                       names(failed.others), when,
+                       failed.out_of_memory.empty()
                            ? ""
-                           : "; later " + names(collapse.out_of_memory) + " ran out of GPU memory");
+                           : "; later " + names(failed.out_of_memory) + " ran out of GPU memory");
   }
-  const ProcessSummary& first = summary.processes[*collapse.first];
-  const bool is_alone = collapse.others.empty() && collapse.out_of_memory.empty();
+  const ProcessSummary& first = summary.processes[*failed.first];
+  const bool is_alone = failed.others.empty() && failed.out_of_memory.empty();
   std::string text = fmt::format("{}{} {}{}: it {}", names({first.index}),
                                  summary.ranks.hosts > 1 ? " on " + first.trace->process.host : "",
-                                 is_alone              ? "failed"
-                                 : collapse.is_certain ? "failed first"
-                                                       : "probably failed first",
+                                 is_alone            ? "failed"
+                                 : failed.is_certain ? "failed first"
+                                                     : "probably failed first",
                                  when, failure_text(first));
-  if (!collapse.out_of_memory.empty())
-    text += fmt::format("; {} ran out {}", names(collapse.out_of_memory),
-                        first.fatal_failure() ? "too" : "later");
-  if (!collapse.others.empty())
-    text += fmt::format("; {} died after it, without running out", names(collapse.others));
+  if (!failed.out_of_memory.empty())
+    text +=
+        fmt::format("; {} ran out {}", names(failed.out_of_memory), first.fatal_failure() ? "too" : "later");
+  if (!failed.others.empty())
+    text += fmt::format("; {} died after it, without running out", names(failed.others));
   return text;
 }
 

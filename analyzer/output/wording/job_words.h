@@ -29,6 +29,6 @@ std::string start_text(const Run& run);
 std::string runs_text(const std::vector<Run>& runs);
 
 // Who failed first, and what became of the rest.
-std::string collapse_text(const Summary& summary, const Collapse& collapse);
+std::string failed_attempt_text(const Summary& summary, const FailedAttempt& failed);
 
 }  // namespace gpumemtrace::analyzer

@@ -1,7 +1,7 @@
-#include "analyzer/output/vllm.h"
+#include "analyzer/output/sections/vllm.h"
 
-#include "analyzer/output/job_words.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/job_words.h"
+#include "analyzer/output/wording/words.h"
 #include "analyzer/results/vllm.h"
 
 namespace gpumemtrace::analyzer {

@@ -2,7 +2,7 @@
 #pragma once
 #include <nlohmann/json_fwd.hpp>
 
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "analyzer/results/fit.h"
 
 namespace gpumemtrace::analyzer {

@@ -1,11 +1,11 @@
-#include "analyzer/output/diff_words.h"
+#include "analyzer/output/wording/diff_words.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "analyzer/output/loop_words.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/sections/loop_words.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
@@ -79,7 +79,7 @@ std::string lengths_text(const Diff& diff) {
   std::string lengths = fmt::format("in {}, the new run made {} and the old one {}",
                                     counted_loop_text(loop->after), count_text(after, "iteration"), before);
   if (std::ranges::none_of(diff.peaks, &PeakChange::is_cut)) return lengths;
-  return fmt::format("{}, so peaks are judged at an equal length of {}", lengths, std::min(before, after));
+  return fmt::format("{}, so peaks are compared at an equal length of {}", lengths, std::min(before, after));
 }
 
 std::string amounts_text(const FindingChange& change) {

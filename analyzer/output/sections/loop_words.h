@@ -1,6 +1,6 @@
 // How the loop is named in which a chart or a diff counts iterations.
 #pragma once
-#include "analyzer/output/json_parts.h"
+#include "analyzer/output/sections/json_parts.h"
 #include "analyzer/results/pace.h"
 
 namespace gpumemtrace::analyzer {

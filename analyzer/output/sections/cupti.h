@@ -1,7 +1,7 @@
 // What CUPTI adds to the summary, as text and JSON.
 #pragma once
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
+#include "analyzer/output/sections/json_parts.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -1,7 +1,7 @@
 // A device's peak, and the largest groups of tensors, for people and for scripts.
 #pragma once
-#include "analyzer/output/json_parts.h"
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
+#include "analyzer/output/sections/json_parts.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {

@@ -1,4 +1,4 @@
-#include "analyzer/results/collapse.h"
+#include "analyzer/results/failed_attempt.h"
 
 #include "analyzer/results/summary.h"
 
@@ -71,7 +71,8 @@ bool is_helper_of(const trace::Process& parent, const trace::Process& process) {
 
 }  // namespace
 
-std::optional<Collapse> collapse_of(int attempt, const std::vector<const ProcessSummary*>& members) {
+std::optional<FailedAttempt> failed_attempt_of(int attempt,
+                                               const std::vector<const ProcessSummary*>& members) {
   int64_t origin_ns = INT64_MAX;
   for (const ProcessSummary* member : members)
     origin_ns = std::min(origin_ns, member->trace->process.started_ns);
@@ -92,17 +93,16 @@ std::optional<Collapse> collapse_of(int attempt, const std::vector<const Process
   // A rank that was no longer recorded may have gone before any of these.
   const bool are_all_seen = std::ranges::none_of(
       members, [](const ProcessSummary* member) { return member->ending == Ending::kStopped; });
-  Collapse collapse{attempt, first ? std::optional(first->summary->index) : std::nullopt,
-                    first != nullptr && are_all_seen};
+  FailedAttempt collapse{attempt, first ? std::optional(first->summary->index) : std::nullopt,
+                         first != nullptr && are_all_seen};
   for (const Incident& incident : incidents) {
     if (&incident == first) continue;
-    (incident.is_out_of_memory() ? collapse.out_of_memory : collapse.others)
-        .push_back(incident.summary->index);
+    (incident.is_out_of_memory() ? failed.out_of_memory : failed.others).push_back(incident.summary->index);
     if (first && !first->is_surely_before(incident) &&
         (incident.is_out_of_memory() || !first->is_out_of_memory()))
-      collapse.is_certain = false;
+      failed.is_certain = false;
   }
-  return collapse;
+  return failed;
 }
 
 }  // namespace gpumemtrace::analyzer

@@ -2,7 +2,7 @@
 #pragma once
 #include <utility>
 
-#include "analyzer/output/terminal.h"
+#include "analyzer/output/io/terminal.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {

@@ -1,4 +1,4 @@
-#include "analyzer/output/progress_bar.h"
+#include "analyzer/output/io/progress_bar.h"
 
 #include <fmt/format.h>
 #include <unistd.h>

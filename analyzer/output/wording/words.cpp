@@ -1,4 +1,4 @@
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/words.h"
 
 #include <fmt/ranges.h>
 

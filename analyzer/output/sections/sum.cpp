@@ -1,10 +1,10 @@
-#include "analyzer/output/sum.h"
+#include "analyzer/output/sections/sum.h"
 
 #include <fmt/ranges.h>
 
 #include "analyzer/model/libraries.h"
-#include "analyzer/output/lines.h"
-#include "analyzer/output/words.h"
+#include "analyzer/output/wording/lines.h"
+#include "analyzer/output/wording/words.h"
 
 namespace gpumemtrace::analyzer {
 namespace {
