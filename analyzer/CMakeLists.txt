@@ -6,9 +6,9 @@ add_library(snapshots STATIC ${sources})
 compile_in_batches(snapshots)
 target_link_libraries(snapshots PUBLIC aggregating)
 
-file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/changes/*.cpp
-  loading/*.cpp results/*.cpp diff/*.cpp
-  output/*/*.cpp symbols/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS command/amounts.cpp command/gpus.cpp model/*.cpp verdicts/*.cpp verdicts/*/*.cpp
+  input/*.cpp results/*.cpp diff/*.cpp
+  output/*/*.cpp output/wording/*/*.cpp symbols/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/html.cpp$")
 add_library(analysis STATIC ${sources})
 compile_in_batches(analysis)

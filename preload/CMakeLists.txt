@@ -18,7 +18,7 @@ set(pass_through agent/requests.cpp agent/watch.cpp hooks/cuda_hooks.cpp hooks/d
   hooks/torch_hooks.cpp)
 set_source_files_properties(${pass_through} PROPERTIES COMPILE_OPTIONS "-fno-exceptions;-fno-lto")
 
-file(GLOB sources CONFIGURE_DEPENDS agent/*.cpp api/*.cpp holders/*.cpp hooks/*.cpp late/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS agent/*.cpp api/*.cpp holders/*.cpp hooks/*.cpp late_start/*.cpp)
 add_library(preload SHARED ${sources} hooks/dlsym_entry.S recorder/recorder.cpp)
 compile_in_batches(preload)
 target_link_libraries(preload PRIVATE recording)

@@ -43,7 +43,8 @@ constexpr auto names_of(Kind) {
                "kv_cache", "other");
 }
 
-// What a call of an entry point means. python/agent/entry_points.py explains all but NVTX's ranges.
+// What a call of an entry point means. python/agent/frameworks/entry_points.py explains all but NVTX's
+// ranges.
 enum class Role : uint8_t {
   kCall,
   kLoop,

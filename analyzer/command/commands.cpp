@@ -5,9 +5,9 @@
 #include "analyzer/command/amounts.h"
 #include "analyzer/command/child.h"
 #include "analyzer/exports/export_file.h"
+#include "analyzer/input/load.h"
 #include "analyzer/live/early_warning.h"
 #include "analyzer/live/live.h"
-#include "analyzer/loading/load.h"
 #include "analyzer/output/io/progress_bar.h"
 #include "analyzer/output/json/json.h"
 #include "analyzer/output/page/html.h"
@@ -101,7 +101,8 @@ int run(const Options& options) {
   Terminal out(stderr);
   try {
     if (outcome.traces.empty())
-      throw std::runtime_error("no trace was written: no process on this host was seen to use a GPU");
+      throw std::runtime_error("no trace was written: no process on this host was seen to use a GPU" +
+                               std::string(options.gpus ? "" : "; if it has none, add --simulate 1x24GiB"));
     const Job job = load_recording(outcome);
     out.blank();
     const Summary found = summarise(job);

@@ -2,7 +2,7 @@
 #include <iostream>
 
 #include "analyzer/command/commands.h"
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 #include "analyzer/output/sections/json_parts.h"
 #include "analyzer/output/text/variables.h"
 #include "analyzer/output/wording/lines.h"

@@ -72,11 +72,21 @@ std::vector<CLI::Option*> add_shortcuts(CLI::App& app, SimulationOptions& option
 std::vector<CLI::Option*> add_simulation_options(CLI::App& app, SimulationOptions& options) {
   std::vector<CLI::Option*> added = add_shortcuts(app, options);
   added.push_back(app.add_flag("--write-checkpoints", options.write_checkpoints,
-                               "Let the simulated job's made-up checkpoints reach their real places"));
+                               "Really write the job's checkpoints, although their values are made up"));
   return added;
 }
 
+// CLI11 wraps a footer from 2.5 on, and an example could then not be pasted.
+struct HelpFormatter : CLI::Formatter {
+  HelpFormatter() { label("Needs", "only with"); }
+  std::string make_footer(const CLI::App*) const override { return ""; }
+  std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
+    return Formatter::make_help(app, std::move(name), mode) + app->get_footer() + "\n";
+  }
+};
+
 void describe(CLI::App& app, Options& options, Command& chosen) {
+  app.formatter(std::make_shared<HelpFormatter>());
   const auto add = [&](const char* name, Command command, const char* description) -> CLI::App& {
     return *app.add_subcommand(name, description)->footer(help_footer(name))->callback([&chosen, command] {
       chosen = command;
@@ -104,7 +114,7 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
   running.add_flag("--kernels", options.recording.kernels, "Put kernels and copies on the timeline");
   running
       .add_option("--max-size", options.recording.max_size,
-                  "Thin old history to keep each trace within this; 1GiB unless given")
+                  "Largest size of a trace; older events are dropped (default 1GiB)")
       ->check(unless_empty)
       ->type_name("SIZE");
   add_job(running);
@@ -159,7 +169,8 @@ void describe(CLI::App& app, Options& options, Command& chosen) {
       .add_option("--tolerance", options.tolerance,
                   "How far a peak or a leak may rise: a percentage or a size")
       ->capture_default_str();
-  comparing.add_option("OLD", options.old_trace, "A trace, or a folder of one job's")->required();
+  comparing.add_option("OLD", options.old_trace, "A trace, or a folder with the traces of one job")
+      ->required();
   comparing.add_option("NEW", options.new_trace, "Likewise")->required();
 
   CLI::App& exporting =

@@ -52,15 +52,18 @@ void print_wrapped(Terminal& out, std::string_view label, const std::string& sta
 
 void print_need(Terminal& out, const Question& question, const Trial& on_card, const Trial& without_limit) {
   const std::optional<Need> need = need_of(question.gpus, on_card, without_limit);
-  if (!need) {
+  if (const FailureSummary* failure = without_limit.fit.failure;
+      !need && failure && !failure->is_bound_by_card()) {
+    out.line(Style::kHeading,
+             "UNKNOWN what it needs: the job sets its own memory fraction; remove that and ask again");
+  } else if (!need) {
     out.line(Style::kHeading, "UNKNOWN what it needs: with no limit, {}", outcome_text(without_limit));
   } else if (need->depends_on_card && takes_what_there_is(without_limit)) {
     out.line(Style::kHeading, "It has no need of its own: it takes a share of whatever card it is given");
   } else {
     const int count = question.gpus.count;
-    out.line(Style::kHeading, "NEEDS {}{} where memory is no limit, of which {} is tensors",
-             size_text(need->total_bytes), count > 1 ? " on the fullest GPU" : "",
-             size_text(need->tensor_bytes));
+    out.line(Style::kHeading, "NEEDS {}{}, of which {} is tensors", size_text(need->total_bytes),
+             count > 1 ? " on the fullest GPU" : "", size_text(need->tensor_bytes));
     const std::string each = count > 1 ? fmt::format("{} x any of", count) : "";
     if (!need->cards.empty()) print_wrapped(out, "fits on", each, need->cards);
     if (!need->close.empty()) print_wrapped(out, "perhaps on", each, need->close);

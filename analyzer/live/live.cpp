@@ -4,10 +4,10 @@
 #include <thread>
 #include <utility>
 
+#include "analyzer/input/load.h"
 #include "analyzer/live/json.h"
 #include "analyzer/live/prometheus.h"
 #include "analyzer/live/screen.h"
-#include "analyzer/loading/load.h"
 
 namespace gpumemtrace::analyzer::live {
 namespace {

@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 #include "analyzer/model/ending.h"
 #include "trace/liveness.h"
 #include "trace/polling.h"

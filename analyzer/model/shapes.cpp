@@ -156,6 +156,10 @@ std::optional<GrowthShape> Shapes::shape_of(const Growth& growth, const LoopHist
   if (is_set_up(growth)) return std::nullopt;
   if (waits_for_backward(growth, history)) return kForBackward;
   if (follows_input(growth)) return kFollowsInput;
+  // A save or a load that gave back all that it took has piled up nothing.
+  if (growth.loop.kind == trace::LoopKind::kInOperation && is_copying(trace_.category(growth.site->phase)) &&
+      history.summary.released_at && !growth.failure)
+    return std::nullopt;
   const bool builds_model =
       growth.loop.model_calls == 0 && !growth.holder.is_unintended() &&
       (growth.loop.id || !others_.recycle_beside(*growth.site)) &&

@@ -1,4 +1,5 @@
-// What a trace says of vLLM. python/agent/vllm.py writes it, and docs/reference/vllm.md has it in words.
+// What a trace says of vLLM. python/agent/frameworks/vllm.py writes it, and docs/reference/vllm.md has it in
+// words.
 #pragma once
 #include "trace/reader.h"
 

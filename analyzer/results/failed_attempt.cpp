@@ -93,8 +93,8 @@ std::optional<FailedAttempt> failed_attempt_of(int attempt,
   // A rank that was no longer recorded may have gone before any of these.
   const bool are_all_seen = std::ranges::none_of(
       members, [](const ProcessSummary* member) { return member->ending == Ending::kStopped; });
-  FailedAttempt collapse{attempt, first ? std::optional(first->summary->index) : std::nullopt,
-                         first != nullptr && are_all_seen};
+  FailedAttempt failed{attempt, first ? std::optional(first->summary->index) : std::nullopt,
+                       first != nullptr && are_all_seen};
   for (const Incident& incident : incidents) {
     if (&incident == first) continue;
     (incident.is_out_of_memory() ? failed.out_of_memory : failed.others).push_back(incident.summary->index);

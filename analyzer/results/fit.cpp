@@ -4,6 +4,7 @@
 
 #include "analyzer/model/facts.h"
 #include "analyzer/model/quantities.h"
+#include "analyzer/model/room.h"
 #include "analyzer/model/shares.h"
 #include "analyzer/results/vllm.h"
 
@@ -148,8 +149,24 @@ void note_on_engine(const Summary& summary, Fit& fit) {
     fit.notes.emplace_back("the server was ended once it was ready, and served no request");
 }
 
+// What is spare on the card is not all the job's to take, if it has set a memory fraction.
+void note_on_own_limit(const Summary& summary, Fit& fit) {
+  for (const ProcessSummary& process : summary.processes) {
+    for (const trace::LayerTotals& totals : process.trace->layers) {
+      if (totals.layer != trace::Layer::kReserved) continue;
+      const int64_t allowed = allowed_bytes_on(*process.trace, totals.device, fit.run.capacity_bytes);
+      if (allowed == fit.run.capacity_bytes || allowed - totals.peak_bytes >= fit.spare_bytes) continue;
+      fit.notes.push_back(
+          fmt::format("the job allows PyTorch only {} of the card, and {} of that was reserved",
+                      size_text(allowed), size_text(totals.peak_bytes)));
+      return;
+    }
+  }
+}
+
 void note_on_success(const Summary& summary, Fit& fit) {
   note_on_engine(summary, fit);
+  note_on_own_limit(summary, fit);
   if (fit.spare_bytes < kCloseCall)
     fit.notes.emplace_back("that is within the simulator's error, so a real card may run out");
   if (std::ranges::count(summary.findings, Verdict::kLeak, &Finding::verdict) ||
@@ -173,8 +190,9 @@ void note_on_success(const Summary& summary, Fit& fit) {
   const int64_t idle = fit.run.peak_bytes[fit.fullest_gpu.value_or(0)] -
                        (fit.run.capacity_bytes - fit.spare_bytes.value_or(0));
   if (idle > fit.run.capacity_bytes / 20)
-    fit.notes.push_back(fmt::format(
-        "nvidia-smi would show {} more, which PyTorch keeps only while there is room", size_text(idle)));
+    fit.notes.push_back(
+        fmt::format("nvidia-smi would show {}, since PyTorch keeps {} of idle cache while there is room",
+                    size_text(fit.run.peak_bytes[fit.fullest_gpu.value_or(0)]), size_text(idle)));
 }
 
 void note_on_failure(const FailureSummary& failure, Fit& fit) {

@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "analyzer/loading/parallel.h"
+#include "analyzer/input/parallel.h"
 #include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"
 

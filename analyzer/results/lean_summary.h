@@ -2,7 +2,7 @@
 #pragma once
 #include <list>
 
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 #include "analyzer/results/summary.h"
 
 namespace gpumemtrace::analyzer {

@@ -1,6 +1,6 @@
 #include "analyzer/results/vllm.h"
 
-#include "analyzer/verdicts/vllm.h"
+#include "analyzer/verdicts/frameworks/vllm.h"
 
 namespace gpumemtrace::analyzer {
 

@@ -1,10 +1,10 @@
 #include "analyzer/verdicts/diagnosis.h"
 
 #include "analyzer/model/host.h"
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
+#include "analyzer/verdicts/frameworks/vllm.h"
 #include "analyzer/verdicts/rules.h"
 #include "analyzer/verdicts/savings.h"
-#include "analyzer/verdicts/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

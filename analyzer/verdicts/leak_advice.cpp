@@ -2,7 +2,7 @@
 
 #include "analyzer/model/thresholds.h"
 #include "analyzer/model/vllm.h"
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

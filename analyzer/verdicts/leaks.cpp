@@ -5,10 +5,10 @@
 
 #include "analyzer/model/room.h"
 #include "analyzer/model/thresholds.h"
+#include "analyzer/verdicts/frameworks/vllm.h"
 #include "analyzer/verdicts/growth_groups.h"
 #include "analyzer/verdicts/leak_advice.h"
 #include "analyzer/verdicts/rules.h"
-#include "analyzer/verdicts/vllm.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

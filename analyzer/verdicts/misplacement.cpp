@@ -1,7 +1,7 @@
 // One device fills while others empty or stay idle.
 #include <map>
 
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
 #include "analyzer/verdicts/rules.h"
 
 namespace gpumemtrace::analyzer {

@@ -5,7 +5,7 @@
 
 #include "analyzer/model/steady_state.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
 #include "analyzer/verdicts/rules.h"
 
 namespace gpumemtrace::analyzer {

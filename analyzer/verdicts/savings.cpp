@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "analyzer/verdicts/changes/changes.h"
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
+#include "analyzer/verdicts/remedies/changes.h"
 
 namespace gpumemtrace::analyzer {
 namespace {

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Callable, Mapping, Sequence
 
 import torch
 
-from . import collector, guard, native, vllm
+from . import collector, guard, native
 from .batches import Batches, tensors_in
+from .frameworks import vllm
 from .holders import Holder, list_holders, report_holders
 from .holders.roots import Namespace
 from .inventory import take_inventory

@@ -7,9 +7,10 @@ import sys
 from types import FunctionType
 from typing import Any, Callable
 
-from . import compatibility, guard, memory_fraction, native, vllm
+from . import compatibility, guard, memory_fraction, native
 from .calls import CALLED_FROM_C, COMPILES, RUNS_BACKWARD, find, watch
-from .entry_points import ENTRY_POINTS
+from .frameworks import vllm
+from .frameworks.entry_points import ENTRY_POINTS
 from .observer import Observer, load_inspector
 from .opcodes import describe_opcodes
 

@@ -12,7 +12,7 @@ import torch
 from introspection import agent_module, is_watched
 
 missed = []
-for name, rows in agent_module("entry_points").ENTRY_POINTS.items():
+for name, rows in agent_module("frameworks.entry_points").ENTRY_POINTS.items():
     module = importlib.import_module(name)
     for qualified_name, _, _ in rows:
         if not is_watched(functools.reduce(getattr, qualified_name.split("."), module)):

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 #include "analyzer/output/text/text.h"
 #include "analyzer/snapshots/replay.h"
 #include "tests/fuzz/targets.h"

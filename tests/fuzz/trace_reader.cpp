@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "analyzer/exports/export.h"
+#include "analyzer/input/load.h"
 #include "analyzer/live/growth.h"
-#include "analyzer/loading/load.h"
 #include "analyzer/output/json/json.h"
 #include "analyzer/output/page/page.h"
 #include "analyzer/output/text/text.h"

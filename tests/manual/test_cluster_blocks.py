@@ -11,7 +11,10 @@ from transcripts import Shell, block_that_begins
 PAGE = "docs/guides/cluster.md"
 SLURM = """
 SLURM_JOB_ID=7
-srun() { for task in 0 1; do SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=2 SLURM_PROCID=$task "$@" & done; wait; }
+srun() {
+  for task in 0 1; do SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_NTASKS=2 SLURM_PROCID=$task "$@" & done
+  wait
+}
 """
 
 

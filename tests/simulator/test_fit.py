@@ -70,7 +70,7 @@ def test_cache_that_would_be_given_back_is_to_spare(tmp_path):
     fit = recording.summary["fit"]
     assert fit["peak_bytes"] == [1500 * MIB + CONTEXT]
     assert fit["spare_bytes"] == (4096 - 900) * MIB - CONTEXT
-    assert lines_with(answer(recording), "nvidia-smi", "600 MiB")
+    assert lines_with(answer(recording), "nvidia-smi", "1.98 GiB", "600 MiB")
 
 
 def test_a_close_call_is_said_to_be_one(tmp_path):
@@ -142,3 +142,14 @@ def test_a_wide_model_generates_to_the_end_on_a_named_card_in_little_host_memory
     assert printed["host_bytes"] < printed["device_bytes"] / 2
     assert recording.summary["fit"]["answer"] == "fits"
     assert lines_with(answer(recording), "generate", "length")
+
+
+def test_a_memory_fraction_is_noted_beside_what_the_card_has_to_spare(tmp_path):
+    source = """
+        import torch
+
+        torch.cuda.set_per_process_memory_fraction(1 / 16)
+        kept = torch.empty(900 << 20, dtype=torch.uint8, device="cuda")
+    """
+    fit = record_source(tmp_path, source, gpus="1x16GiB").summary["fit"]
+    assert (fit["answer"], [figures_in(note) for note in fit["notes"]]) == ("fits", [["1.00 GiB", "900 MiB"]])

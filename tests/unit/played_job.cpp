@@ -1,6 +1,6 @@
 #include "tests/unit/played_job.h"
 
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 #include "trace/temporary_folder.h"
 #include "trace/writer.h"
 

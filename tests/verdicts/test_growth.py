@@ -249,3 +249,27 @@ def test_garbage_is_a_leak_though_the_collector_ran_just_before_the_end(tmp_path
     (finding,) = record_source(tmp_path, source).summary["findings"]
     assert finding["locations"][0]["line"] == line_of(tmp_path / "job.py", "garbage")
     assert (finding["verdict"], finding["bytes_per_iteration"]) == ("leak", 4 * MIB)
+
+
+def test_copies_that_each_save_gives_back_are_a_spike_and_no_growth(tmp_path):
+    source = """
+        import io, torch
+
+        class InFloat32:
+            def __reduce__(self):
+                copies = []
+                for weight in model.parameters():
+                    copies.append(weight.float())
+                return int, (len(copies),)
+
+        layers = [torch.nn.Linear(2048, 2048, bias=False, dtype=torch.bfloat16) for _ in range(32)]
+        model = torch.nn.Sequential(*layers).cuda().requires_grad_(False)
+        for step in range(1, 21):
+            model(torch.randn(64, 2048, device="cuda", dtype=torch.bfloat16))
+            if step % 10 == 0:
+                torch.save(InFloat32(), io.BytesIO())
+    """
+    summary = record_source(tmp_path, source).summary
+    assert summary["unclear_growth"] == []
+    (spike,) = summary["findings"]
+    assert (spike["verdict"], spike["bytes"]) == ("spike", pytest.approx(512 * MIB, rel=0.01))

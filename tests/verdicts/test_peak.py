@@ -310,7 +310,8 @@ def test_outputs_are_predicted_for_every_layer_only_if_a_graph_keeps_them(tmp_pa
     """
     (tmp_path / "fits").mkdir()
     needed = record_source(tmp_path / "fits", source, mode, "4096").printed
-    (finding,) = record_source(tmp_path, source, mode, str(spare), status=1).summary["findings"]
+    summary = record_source(tmp_path, source, mode, str(spare), status=1).summary
+    (finding,) = summary["findings"]
     need = finding["figures"]["need_bytes"]
-    assert finding["figures"]["shortfall_is"] == ("estimated" if is_known else "at least")
+    assert summary["fit"]["shortfall_is"] == ("estimated" if is_known else "at least")
     assert need == pytest.approx(needed, rel=0.05) or (mode == "through" and not is_known and need < needed)

@@ -17,7 +17,7 @@ def test_a_leak_comes_first_with_its_line_and_holder(open_report, leaky):
     expect(line.locator("code")).to_have_text(finding["locations"][0]["source"])
     holder = finding["holders"][0]
     assert "views" in holder["note"]
-    expect(fact(card, "Kept alive by")).to_contain_text(holder["path"] + holder["note"])
+    expect(fact(card, "Held by")).to_contain_text(holder["path"] + holder["note"])
 
 
 def test_growth_that_is_no_fault_has_its_loop_callers_holder_and_remedy(open_report, staged):
@@ -31,7 +31,7 @@ def test_growth_that_is_no_fault_has_its_loop_callers_holder_and_remedy(open_rep
         [f"job.py:{line_of(job, 'allocates')} in score", f"called from job.py:{line_of(job, 'calls')} in"]
     )
     expect(fact(card, "Loop")).to_contain_text(f"job.py:{line_of(job, 'loops')} in evaluate() for _ in range")
-    expect(fact(card, "Kept alive by")).to_contain_text("scores")
+    expect(fact(card, "Held by")).to_contain_text("scores")
     expect(fact(card, "Try")).to_contain_text(growth["advice"])
 
 
@@ -52,7 +52,7 @@ def test_no_source_leaves_out_the_text_of_loops_and_callers(staged, tmp_path):
 
 def test_an_unknown_holder_is_said_to_be(open_report, leaky, tmp_path):
     card = open_report(edited(tmp_path / "unheld", leaky, "DELETE FROM holders")).locator(".finding")
-    expect(fact(card, "Kept alive by")).to_contain_text("not known")
+    expect(fact(card, "Held by")).to_contain_text("not known")
 
 
 def test_a_finding_has_its_library_evidence_and_ranked_remedies(open_report, too_big):

@@ -88,7 +88,7 @@ void print_cupti_memory(Terminal& out, const trace::Trace& trace) {
                      : "");
   }
   for (const trace::CuptiLoads& loads : trace.cupti_loads) {
-    out.line("  loaded when first needed: {} in {}", count_text(loads.loads, name_of(loads.kind)),
+    out.line("  loaded lazily: {} in {}", count_text(loads.loads, name_of(loads.kind)),
              busy_text(loads.duration_ns));
   }
 }

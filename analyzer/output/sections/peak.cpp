@@ -31,6 +31,7 @@ std::string group_text(const TensorGroup& group) {
   std::string text(group.role == TensorRole::kOther && group.kind ? label_of(*group.kind).name
                    : group.role                                   ? label_of(*group.role).name
                                                                   : "tensors");
+  if (text == label_of(Kind::kOther).name) text += " tensors";
   if (!group.role || !group.module) {
     const bool is_named =
         !made.empty() && (!group.line.main_frame() || group.line.main_frame()->function != made);
@@ -48,6 +49,7 @@ std::string group_text(const TensorGroup& group) {
     return fmt::format("{} made at {}:{}, under {}", text,
                        std::filesystem::path(line->file).filename().string(), line->line.value_or(0),
                        short_module(*group.module));
+  if (made == short_module(*group.module)) return fmt::format("{} made by {}", text, made);
   return fmt::format("{} made by {}, under {}", text, made, short_module(*group.module));
 }
 

@@ -98,8 +98,8 @@ std::string title_of(Verdict verdict) {
 void print_finding(Terminal& out, Style style, std::string_view title, const Summary& summary,
                    const Finding& finding, Detail detail, const std::string& comparison, bool is_past) {
   const Wording wording = wording_of(*summary.processes[finding.process].trace, finding);
-  out.line(style, "{} on {}: {}{}", title, owners_text(summary, {{finding.process, finding.device}}),
-           is_past ? "it was " : "", wording.headline);
+  out.line(style, "{} on {}{} {}", title, owners_text(summary, {{finding.process, finding.device}}),
+           is_past ? ". Before:" : ":", wording.headline);
   if (!comparison.empty()) print_rows(out, "compared", {comparison});
   if (!finding.alike.empty()) print_rows(out, "also on", {owners_text(summary, finding.alike)});
   // A failure's own lines tell more of work that is simply too large.

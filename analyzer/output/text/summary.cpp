@@ -78,8 +78,8 @@ void print_set_up(Terminal& out, const SetUp& set_up) {
 void print_phases(Terminal& out, const std::vector<PhaseSummary>& phases) {
   if (std::ranges::none_of(phases, &PhaseSummary::is_telling)) return;
   out.blank();
-  out.line(Style::kHeading, "{:<38} {:<10} {:>7} {:>12} {:>12} {:>10}", "Phases", "", "calls", "first adds",
-           "others add", "peak");
+  out.line(Style::kHeading, "{:<38} {:<10} {:>7} {:>12} {:>12} {:>10}", "Phases", "", "calls", "first call",
+           "later calls", "peak");
   const auto net = [](int64_t bytes) { return bytes ? change_text(bytes) : size_text(0); };
   for (const PhaseSummary& summary : phases) {
     if (!summary.is_telling()) continue;
@@ -156,7 +156,7 @@ void print_device(Terminal& out, const ProcessSummary& process, const DeviceSumm
   }
   if (summary.sum_at_peak && summary.sum_at_end) {
     print_sums(out, *process.trace,
-               {{"at its top", &*summary.sum_at_peak},
+               {{"at peak", &*summary.sum_at_peak},
                 {process.trace->running ? "now" : "at end", &*summary.sum_at_end}});
   }
   if (summary.peak && summary.kinds_at_peak.is_known() && !summary.peak->is_at_failure &&

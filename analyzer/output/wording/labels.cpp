@@ -14,7 +14,7 @@ Label label_of(trace::Layer layer) {
     case kPinned:
       return {"pinned", "page-locked host memory, as from pin_memory()"};
     case kProcess:
-      return {"process", "as in nvidia-smi, with CUDA's context; read now and then"};
+      return {"process", "as in nvidia-smi, with CUDA's context; sampled"};
     case kImported:
       return {"imported", "another process's memory, mapped here and counted there"};
     case kResident:

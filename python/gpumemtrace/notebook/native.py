@@ -1,4 +1,4 @@
-"""The library's functions for notebooks. preload/api/notebook.cpp and preload/late/ explain them."""
+"""The library's functions for notebooks. preload/api/notebook.cpp and preload/late_start/ explain them."""
 
 from __future__ import annotations
 

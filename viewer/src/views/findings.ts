@@ -77,7 +77,7 @@ function findingBody(summary: Summary, finding: Growth): HTMLElement {
       ["Also on", listText(finding.also_on.map((owner) => ownerText(summary, owner)))],
       [labels.lines, shares(locations, (one) => locationView(one, one === locations[0]))],
       ["In a library", libraryFramesView(finding.inside)],
-      ["Kept alive by", shares(finding.holders, holderView) || labels.missing_holder],
+      ["Held by", shares(finding.holders, holderView) || labels.missing_holder],
       ["Loop", loopView(finding.loop)],
       ["Tensors", devicesView(finding.devices)],
       ["Try", remediesView(finding.remedies)],

@@ -22,7 +22,7 @@ export function holdersTable(name: string, holders: AgedHolder[], total: number)
       cell: ({ bytes }) => [bar(bytes, total), shareText(bytes, total)],
     },
     { heading: "Age", kind: "name", cell: ageView },
-    { heading: "Kept alive by", kind: "text", cell: holderView },
+    { heading: "Held by", kind: "text", cell: holderView },
   ];
   return table(name, columns, holders, 5);
 }

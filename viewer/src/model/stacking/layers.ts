@@ -39,7 +39,7 @@ function curveOf(memory: Memory, layer: Layer): Curve {
       return {
         ...band(
           "Context and rest",
-          "all else that nvidia-smi shows; read now and then",
+          "all else that nvidia-smi shows; sampled",
           "series-other",
         ),
         startsHidden: isContextInTheWay(memory, peak("driver"), peak("process")),

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "analyzer/model/code.h"
-#include "analyzer/verdicts/changes/parts.h"
+#include "analyzer/verdicts/remedies/parts.h"
 
 namespace gpumemtrace::analyzer::changes {
 

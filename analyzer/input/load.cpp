@@ -1,8 +1,8 @@
-#include "analyzer/loading/load.h"
+#include "analyzer/input/load.h"
 
 #include <algorithm>
 
-#include "analyzer/loading/parallel.h"
+#include "analyzer/input/parallel.h"
 #include "analyzer/model/ending.h"
 #include "analyzer/snapshots/reader.h"
 #include "analyzer/symbols/naming.h"

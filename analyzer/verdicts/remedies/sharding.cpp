@@ -1,7 +1,7 @@
 #include <map>
 #include <ranges>
 
-#include "analyzer/verdicts/changes/parts.h"
+#include "analyzer/verdicts/remedies/parts.h"
 
 namespace gpumemtrace::analyzer::changes {
 

@@ -1,4 +1,4 @@
-#include "analyzer/verdicts/vllm.h"
+#include "analyzer/verdicts/frameworks/vllm.h"
 
 #include <fmt/format.h>
 

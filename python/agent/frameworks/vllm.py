@@ -9,12 +9,12 @@ import sys
 import weakref
 from typing import TYPE_CHECKING, Any, Callable
 
-from . import native
-from .calls import GIVES_RESULT, find, watch
-from .reports import add_lasting_fact
+from .. import native
+from ..calls import GIVES_RESULT, find, watch
+from ..reports import add_lasting_fact
 
 if TYPE_CHECKING:
-    from .names import FactName
+    from ..names import FactName
 
 WORKER, ENGINE = "vllm.v1.worker.gpu_worker", "vllm.v1.engine.core"
 PLANNER = "vllm.v1.core.kv_cache_planning"

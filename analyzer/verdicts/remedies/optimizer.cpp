@@ -1,4 +1,4 @@
-#include "analyzer/verdicts/changes/parts.h"
+#include "analyzer/verdicts/remedies/parts.h"
 
 namespace gpumemtrace::analyzer::changes {
 

@@ -1,4 +1,4 @@
-#include "analyzer/verdicts/frameworks.h"
+#include "analyzer/verdicts/frameworks/advice.h"
 
 #include "analyzer/model/code.h"
 

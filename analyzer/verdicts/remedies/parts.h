@@ -2,7 +2,7 @@
 #pragma once
 #include "analyzer/model/tensor_roles.h"
 #include "analyzer/model/thresholds.h"
-#include "analyzer/verdicts/changes/changes.h"
+#include "analyzer/verdicts/remedies/changes.h"
 
 namespace gpumemtrace::analyzer::changes {
 

@@ -1,0 +1,1 @@
+"""What the agent knows of each training and serving framework."""
