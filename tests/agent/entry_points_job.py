@@ -22,12 +22,12 @@ kept = torch.ones(2**20, device="cuda")
 inspector, has_begun = agent_module("watching").observer.inspector, threading.Event()
 
 
-def look(deadline):
+def task(deadline):
     has_begun.set()
     for _ in range(50_000):
         kept.detach()  # Gives up the GIL, and aborts if the interpreter has ended meanwhile.
     print(json.dumps(missed), flush=True)
 
 
-threading.Thread(target=inspector.run, args=[look], daemon=True).start()
-has_begun.wait()
+threading.Thread(target=inspector.run, args=[agent_module("inspector").GROWTH, task], daemon=True).start()
+assert has_begun.wait(60)

@@ -5,6 +5,8 @@ Nothing is wrong: the job doubles its batch until it fails, bisects, catches eac
 https://github.com/p-e-w/heretic/pull/362
 """
 
+import time
+
 import torch
 
 
@@ -19,6 +21,7 @@ def fits(model, optimizer, rows):
     try:
         step(model, optimizer, rows)
     except torch.cuda.OutOfMemoryError:
+        time.sleep(0.3)  # Autograd's thread lets go of a failed backward pass only after the error is raised.
         return False
     return True
 
