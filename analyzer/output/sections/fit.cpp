@@ -36,7 +36,10 @@ std::string fit_label(std::string_view label) { return fmt::format("  {:<11}", l
 void print_fullest(Terminal& out, const Fit& fit, size_t gpu) {
   const std::vector<int64_t>& peaks = fit.run.peak_bytes;
   const auto unused = fit.run.played_rank ? 0 : std::ranges::count(peaks, 0);
-  out.line("{}{} of {} on GPU {}{}{}", fit_label(fit.spare_bytes ? "needs" : "reached"),
+  out.line("{}{} of {} on GPU {}{}{}",
+           fit_label(!fit.spare_bytes      ? "reached"
+                     : fit.sizes_its_cache ? "peak"
+                                           : "needs"),
            size_text(fit.run.capacity_bytes - fit.spare_bytes.value_or(fit.run.capacity_bytes - peaks[gpu])),
            size_text(fit.run.capacity_bytes), gpu,
            peaks.size() > 1 && !fit.run.played_rank ? ", the fullest" : "",
