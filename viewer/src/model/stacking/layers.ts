@@ -37,11 +37,7 @@ function curveOf(memory: Memory, layer: Layer): Curve {
         : band("CUDA allocations", "all that was taken from CUDA", "series-0");
     case "process":
       return {
-        ...band(
-          "Context and rest",
-          "all else that nvidia-smi shows; sampled",
-          "series-other",
-        ),
+        ...band("Context and rest", "all else that nvidia-smi shows; sampled", "series-other"),
         startsHidden: isContextInTheWay(memory, peak("driver"), peak("process")),
       };
     case "imported":
