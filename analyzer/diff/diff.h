@@ -38,6 +38,7 @@ struct FindingChange {
   Change change;
   const Finding *before, *after;  // one that is the same can lack either
 
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): no change lacks both
   const Finding& finding() const { return after ? *after : *before; }
   bool is_regression() const { return change == Change::kNew || change == Change::kWorse; }
 };
