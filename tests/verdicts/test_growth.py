@@ -272,4 +272,4 @@ def test_copies_that_each_save_gives_back_are_a_spike_and_no_growth(tmp_path):
     summary = record_source(tmp_path, source).summary
     assert summary["unclear_growth"] == []
     (spike,) = summary["findings"]
-    assert (spike["verdict"], spike["bytes"]) == ("spike", pytest.approx(512 * MIB, rel=0.01))
+    assert (spike["verdict"], spike["locations"][0]["bytes"]) == ("spike", 512 * MIB)
