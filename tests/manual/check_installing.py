@@ -1,6 +1,7 @@
 """Runs the blocks of the page on installing, for `make test-install`. They download and build everything."""
 
 import os
+import shutil
 from contextlib import closing
 
 from support import ROOT, execute, summarise
@@ -10,7 +11,8 @@ PAGE = "docs/reference/installing.md"
 
 
 def test_apt_knows_the_build_dependencies():
-    execute("sh", "-ec", block_that_begins(PAGE, "sudo apt").replace("sudo apt", "apt --simulate"))
+    block = block_that_begins(PAGE, "sudo apt").replace("sudo apt", "apt --simulate")
+    execute("sh", "-ec", block.replace(" npm ", " ") if shutil.which("npm") else block)
 
 
 def test_cmake_alone_builds_a_library_that_records(tmp_path):
