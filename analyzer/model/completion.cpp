@@ -16,6 +16,11 @@ bool is_saved(const Tensor& tensor) {
   return tensor.is_open() && (tensor.is_activation() || tensor.role == kCast);
 }
 
+// What was made from the start of a layer's call until the next, which must follow it in their list.
+auto made_in(const LayerCall& call, auto& tensors) {
+  return std::span(tensors).subspan(call.first, (&call + 1)->first - call.first);
+}
+
 }  // namespace
 
 void Completion::add_request() {
@@ -73,8 +78,7 @@ std::map<int64_t, int64_t> Completion::weights_by_layer(int64_t model) const {
 // trainable weights, and may keep it for an input that needs a gradient.
 std::optional<bool> Completion::keeps_outputs(std::span<const LayerCall> calls) const {
   const auto saved_by = [&](const LayerCall& call) {
-    return std::ranges::count_if(
-        std::span(iteration_.tensors).subspan(call.first, (&call + 1)->first - call.first), is_saved);
+    return std::ranges::count_if(made_in(call, iteration_.tensors), is_saved);
   };
   if (!iteration_.builds_graph) return false;
   if (calls.size() > 2) return saved_by(calls.end()[-3]) >= saved_by(calls.end()[-2]);
@@ -85,17 +89,16 @@ std::optional<bool> Completion::keeps_outputs(std::span<const LayerCall> calls) 
 }
 
 // The layer that failed would have let go of its input as it ended.
-void Completion::free_output_of(const LayerCall& whole, const LayerCall& failed) {
-  const int length = failed.first - whole.first;
-  for (Tensor& tensor : std::views::reverse(std::span(iteration_.tensors).subspan(whole.first, length))) {
+void Completion::free_output_of(const LayerCall& whole) {
+  const std::span made = made_in(whole, iteration_.tensors);
+  for (Tensor& tensor : std::views::reverse(made)) {
     if (!tensor.is_open() || !tensor.is_activation()) continue;
-    tensor.freed = failed.first + length - 1;
+    tensor.freed = whole.first + 2 * static_cast<int>(made.size()) - 1;
     return;
   }
 }
 
-// Layers are alike if their weights and gradients are as large. A layer's stretch lasts until the next
-// begins.
+// Layers are alike if their weights and gradients are as large.
 std::optional<int64_t> Completion::finish_layers() {
   const std::vector<LayerCall> all = iteration_.calls;
   const std::span calls(std::ranges::lower_bound(all, iteration_.start, {}, &LayerCall::first), all.end());
@@ -121,7 +124,7 @@ std::optional<int64_t> Completion::finish_layers() {
   };
   if (!find_like(weights[latest.layer->id])) return std::nullopt;
   const auto keeps = keeps_outputs(calls);
-  if (!keeps.value_or(false)) free_output_of(*(&latest - 1), latest);
+  if (!keeps.value_or(false)) free_output_of(calls.end()[-2]);
   const std::vector<Tensor> seen = iteration_.tensors;
   go_back_to(latest.first);
   iteration_.calls.pop_back();
@@ -131,8 +134,7 @@ std::optional<int64_t> Completion::finish_layers() {
     if (iteration_.tensors.size() > kMostPredicted) return std::nullopt;
     const LayerCall* like = find_like(bytes);
     is_whole &= like != nullptr;
-    if (like)
-      repeat(std::span(seen).subspan(like->first, (like + 1)->first - like->first), *like, like->layer);
+    if (like) repeat(made_in(*like, seen), *like, like->layer);
   }
   iteration_.backward = iteration_.backward_end = iteration_.step = iteration_.step_end = iteration_.end;
   return is_whole ? std::optional<int64_t>(to_run.size()) : std::nullopt;

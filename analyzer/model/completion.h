@@ -24,7 +24,7 @@ class Completion {
 
  private:
   std::optional<bool> keeps_outputs(std::span<const LayerCall> calls) const;
-  void free_output_of(const LayerCall& whole, const LayerCall& failed);
+  void free_output_of(const LayerCall& whole);
   int next_moment() { return iteration_.end++; }
   void add(TensorRole role, int64_t bytes, int born, int freed = Tensor::kNever) {
     if (bytes > 0) iteration_.tensors.push_back({role, bytes, born, freed});
